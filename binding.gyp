@@ -1,0 +1,26 @@
+{
+  'target_defaults': {
+    'include_dirs': ['native'],
+    'cflags!': ['-O3', '-fno-omit-frame-pointer'],
+    'cflags_cc!': ['-fno-exceptions', '-fno-rtti', '-std=gnu++17'],
+    'cflags_cc': ['-std=c++20', '-O2', '-fvisibility=hidden', '-ffunction-sections', '-fdata-sections'],
+    'ldflags': ['-static-libgcc', '-Wl,--gc-sections', '<!@(sh scripts/static-link-flag.sh -static-libstdc++)'],
+  },
+  'targets': [
+    {
+      'target_name': 'isometer',
+      'sources': ['<!@(grep -v ^native/launcher/ native/sources.txt)'],
+      'dependencies': ["<!(node -p \"require('node-addon-api').targets\"):node_addon_api_except_all"],
+      'defines': ['NAPI_VERSION=8', 'NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS'],
+      # nodelete: a stuck read may outlive the worker thread that loaded the addon.
+      'ldflags': ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
+    },
+    {
+      'target_name': 'isometer-launcher',
+      'type': 'executable',
+      'sources': ['<!@(grep -E "^native/(launcher|os)/" native/sources.txt)'],
+      'ldflags!': ['-rdynamic'],
+      'ldflags': ['<!@(sh scripts/static-link-flag.sh -static)'],
+    },
+  ],
+}

@@ -1,0 +1,40 @@
+export type ErrorCode =
+  | 'ABORT_ERR'
+  | 'ADDON_UNAVAILABLE'
+  | 'ALREADY_PREPARED'
+  | 'CGROUP_FAILED'
+  | 'CLOSED'
+  | 'COMMAND_NOT_EXECUTABLE'
+  | 'COMMAND_NOT_FOUND'
+  | 'DEADLINE_EXCEEDED'
+  | 'DESTROY_FAILED'
+  | 'INVALID_ARGUMENT'
+  | 'LAUNCH_FAILED'
+  | 'LIMIT_UNENFORCEABLE'
+  | 'NO_SUCH_PROCESS'
+  | 'UNKNOWN_CONTAINER'
+  | 'UNKNOWN_EVENT';
+
+/** Every error that isometer raises. `code` is stable; the message names the cause and the fix. */
+export class IsometerError extends Error {
+  override name = 'IsometerError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function invalidArgument(message: string): IsometerError {
+  return new IsometerError('INVALID_ARGUMENT', message);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system error, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}

@@ -1,0 +1,1 @@
+export { type ErrorCode, IsometerError } from './common/errors.js';

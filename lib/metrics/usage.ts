@@ -1,0 +1,74 @@
+export interface CpuUsage {
+  userSeconds: number;
+  systemSeconds: number;
+  /** Quota periods that have passed, and those in which the quota ran out. */
+  periods?: number;
+  throttledPeriods?: number;
+  throttledSeconds?: number;
+}
+
+export interface MemoryUsage {
+  /** Charged to the cgroup now, page cache and kernel memory included. */
+  currentBytes?: number;
+  /** The cgroup's high-water mark, or `peakRssBytes` where there is none. `method.memory` says which. */
+  peakBytes?: number;
+  /** Resident memory summed over processes: a shared page counts once for each. */
+  rssBytes?: number;
+  peakRssBytes?: number;
+  anonBytes?: number;
+  fileBytes?: number;
+  mappedFileBytes?: number;
+  kernelBytes?: number;
+  swapBytes?: number;
+  /** `currentBytes` less inactive page cache. */
+  workingSetBytes?: number;
+  oomKills?: number;
+}
+
+export interface DeviceIoUsage {
+  /** `major:minor` */
+  device: string;
+  readBytes: number;
+  writeBytes: number;
+  reads: number;
+  writes: number;
+}
+
+/** Traffic to storage. Reads served from the page cache, pipes and sockets do not count. */
+export interface IoUsage {
+  readBytes: number;
+  writeBytes: number;
+  devices?: DeviceIoUsage[];
+}
+
+/** Time for which some, or all, tasks were stalled on a resource. */
+export interface Pressure {
+  someSeconds: number;
+  fullSeconds?: number;
+}
+
+export interface PerfCount {
+  /** Scaled up by `1 / coverage` if the counter was multiplexed. Exact up to 2^53. */
+  value: number;
+  unit: string;
+  /** The share of the time for which the event was counting, from 0 to 1. */
+  coverage: number;
+}
+
+/** What was measured. Anything else is absent, never 0, with its reason in `unavailable`. */
+export interface Usage {
+  cpu?: CpuUsage;
+  memory?: MemoryUsage;
+  io?: IoUsage;
+  processes?: number;
+  threads?: number;
+  pressure?: { cpu?: Pressure; memory?: Pressure; io?: Pressure };
+  /** By event name, in lower case with `_` for `-`. */
+  perf?: Record<string, PerfCount>;
+  /** The span that `perf` covers. `timestamp` is its start, in milliseconds since the epoch. */
+  perfWindow?: { timestamp: number; durationSeconds: number };
+  /** How each part was measured, as in `{ cpu: 'cgroup-v2' }`. */
+  method?: Record<string, string>;
+  /** Why a part or a field is absent, by its path, as in `perf.cycles`. */
+  unavailable?: Record<string, string>;
+}

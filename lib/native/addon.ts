@@ -1,0 +1,39 @@
+import { createRequire } from 'node:module';
+import { dirname, resolve } from 'node:path';
+import { IsometerError, messageOf } from '../common/errors.js';
+
+const require = createRequire(import.meta.url);
+
+let loaded: { addon: unknown; launcherPath: string } | undefined;
+
+function findAddon(): string {
+  const otherBuild = process.env.ISOMETER_NATIVE_DIR;
+  if (otherBuild) return resolve(otherBuild, 'isometer.node');
+  const nodeGypBuild: { path(packageRoot: string): string } = require('node-gyp-build');
+  return nodeGypBuild.path(dirname(require.resolve('isometer/package.json')));
+}
+
+function load(): NonNullable<typeof loaded> {
+  try {
+    const path = findAddon();
+    return { addon: require(path), launcherPath: resolve(path, '../isometer-launcher') };
+  } catch (cause) {
+    throw new IsometerError(
+      'ADDON_UNAVAILABLE',
+      `cannot load the native addon on ${process.platform}-${process.arch}: ${messageOf(cause).trim()}\n` +
+        'Build it with `npm rebuild isometer`, which needs Linux, python3, make and a C++20 compiler.',
+      { cause },
+    );
+  }
+}
+
+/** Loads the addon on first use. Each file of this folder declares the type of one area of it. */
+export function loadAddon<Binding>(): Binding {
+  loaded ??= load();
+  return loaded.addon as Binding;
+}
+
+export function launcherPath(): string {
+  loaded ??= load();
+  return loaded.launcherPath;
+}

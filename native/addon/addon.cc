@@ -1,0 +1,13 @@
+#include "addon/bindings.h"
+#include "addon/off_thread.h"
+
+namespace isometer {
+
+Napi::Object init(Napi::Env env, Napi::Object exports) {
+  init_off_thread(env);
+  return exports;
+}
+
+NODE_API_MODULE(isometer, init)
+
+}  // namespace isometer

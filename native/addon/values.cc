@@ -1,0 +1,54 @@
+#include "addon/values.h"
+
+#include <uv.h>
+
+#include "os/system_error.h"
+
+namespace isometer {
+
+int int_from(Napi::Value value) {
+  if (!value.IsNumber()) throw Napi::TypeError::New(value.Env(), "expected a number");
+  return value.As<Napi::Number>().Int32Value();
+}
+
+std::string string_from(Napi::Value value) {
+  if (!value.IsString()) throw Napi::TypeError::New(value.Env(), "expected a string");
+  return value.As<Napi::String>().Utf8Value();
+}
+
+Napi::Array array_from(Napi::Value value) {
+  if (!value.IsArray()) throw Napi::TypeError::New(value.Env(), "expected an array");
+  return value.As<Napi::Array>();
+}
+
+Napi::Error to_js_error(Napi::Env env, std::exception_ptr error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Napi::Error& js_error) {
+    return js_error;
+  } catch (const SystemError& system_error) {
+    char code[64];
+    Napi::Error js_error = Napi::Error::New(env, system_error.what());
+    js_error.Set("code", uv_err_name_r(-system_error.number, code, sizeof code));
+    js_error.Set("errno", Napi::Number::New(env, -system_error.number));
+    js_error.Set("syscall", system_error.syscall);
+    if (!system_error.path.empty()) js_error.Set("path", system_error.path);
+    return js_error;
+  } catch (const std::exception& other) {
+    return Napi::Error::New(env, other.what());
+  }
+}
+
+void export_function(Napi::Object exports, const char* name,
+                     Napi::Value (*function)(const Napi::CallbackInfo&)) {
+  auto guarded = [function](const Napi::CallbackInfo& info) {
+    try {
+      return function(info);
+    } catch (const SystemError&) {
+      throw to_js_error(info.Env(), std::current_exception());
+    }
+  };
+  exports.Set(name, Napi::Function::New(exports.Env(), guarded, name));
+}
+
+}  // namespace isometer

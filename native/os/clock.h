@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+namespace isometer {
+
+constexpr int64_t kNanosPerMilli = 1'000'000;
+constexpr int64_t kNanosPerSecond = 1'000'000'000;
+
+inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * kNanosPerSecond + now.tv_nsec;
+}
+
+inline timespec to_timespec(int64_t nanos) { return {nanos / kNanosPerSecond, nanos % kNanosPerSecond}; }
+
+}  // namespace isometer

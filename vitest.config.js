@@ -1,0 +1,14 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    // Tests count this process's descriptors and measure real CPU use, so they run one at a time.
+    fileParallelism: false,
+    // Emulated guests are some 20 times slower than the host.
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    // The default reporter hides why a test was skipped.
+    reporters: ['verbose'],
+  },
+});
