@@ -5,6 +5,8 @@ namespace isometer {
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   init_off_thread(env);
+  export_cgroup(exports);
+  export_proc(exports);
   return exports;
 }
 

@@ -1,0 +1,63 @@
+import type { Cgroup, Cgroups } from '../cgroup/cgroups.js';
+import { type Metric, metricsOf, type Part } from '../metrics/table.js';
+import type { CpuUsage, Usage } from '../metrics/usage.js';
+import { type CgroupSources, cgroupBinding } from '../native/cgroup.js';
+import type { Absence } from '../native/reading.js';
+import { toUsage } from './to-usage.js';
+
+const SOURCE_OF_PART = {
+  cpu: 'cpuacct',
+  memory: 'memory',
+  io: 'io',
+  pids: 'members',
+  pressure: 'unified',
+} as const;
+
+/** On v1 the split of CPU time is ours, and it takes the last one to keep both parts from falling. */
+const lastCpuUsage = new WeakMap<Cgroup, CpuUsage>();
+
+function sourceOf({ name, part }: Metric): keyof CgroupSources {
+  const isThrottling = part === 'cpu' && name !== 'cpu.userSeconds' && name !== 'cpu.systemSeconds';
+  return isThrottling ? 'cpu' : SOURCE_OF_PART[part];
+}
+
+function describeAbsence({ file, code }: Absence, metric: Metric, cgroup: Cgroup | undefined): string {
+  if (!cgroup) {
+    return metric.part === 'pressure'
+      ? 'pressure stall times need cgroup v2'
+      : `no cgroup accounts for ${metric.part}`;
+  }
+  const path = `${cgroup.path}/${file}`;
+  switch (code) {
+    case undefined:
+      return `${path} holds no valid ${metric.name}`;
+    case 'ENOENT':
+      return `${path} does not exist: this kernel lacks it, its controller is off, or the cgroup was removed`;
+    case 'ENODATA':
+      return 'this kernel counts cgroup v1 I/O only on disks that have had a throttle set: use cgroup v2';
+    case 'ENOTSUP':
+      if (metric.part === 'pressure') return 'pressure stall accounting is off: boot with psi=1';
+  }
+  return `cannot read ${path}: ${code}`;
+}
+
+/** Reads `parts` once, descendant cgroups included. What cannot be read is absent, with its reason. */
+export async function readCgroupUsage(cgroups: Cgroups, parts: readonly Part[]): Promise<Usage> {
+  const sources = {
+    ...cgroups,
+    members: cgroups.unified ?? cgroups.pids ?? Object.values(cgroups).find(Boolean),
+  };
+  // With no cpu controller there is no quota, so throttling is not missing: it does not apply.
+  const metrics = metricsOf('cgroup', parts).filter((metric) => cgroups.cpu || sourceOf(metric) !== 'cpu');
+  const names = metrics.map(({ name }) => name);
+  const { cpuacct } = cgroups;
+  const reading = await cgroupBinding().readCgroups(sources, names, cpuacct && lastCpuUsage.get(cpuacct));
+
+  const usage = toUsage(metrics, reading, {
+    method: (part) => `cgroup-v${sources[SOURCE_OF_PART[part]]?.version}`,
+    reason: (absence, metric) => describeAbsence(absence, metric, sources[sourceOf(metric)]),
+  });
+  if (usage.io) usage.io.devices = reading.devices;
+  if (usage.cpu && cpuacct?.version === 1) lastCpuUsage.set(cpuacct, { ...usage.cpu });
+  return usage;
+}

@@ -1,0 +1,82 @@
+import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
+import { type Metric, metricsOf } from '../metrics/table.js';
+import type { Usage } from '../metrics/usage.js';
+import { type ProcessTreeHandle, procBinding } from '../native/proc.js';
+import type { Absence, Reading } from '../native/reading.js';
+import { SerialSource } from './serial-source.js';
+import { type Provenance, toUsage } from './to-usage.js';
+
+const DEADLINE_MS = 10_000;
+const LARGEST_PID = 2 ** 31 - 1;
+
+export interface ProcessTreeOptions {
+  /** The root is our subreaper: leave out what it uses itself, and count what it has reaped. */
+  rootIsLauncher?: boolean;
+  /** All of them by default. Processes and threads are always counted. */
+  parts?: readonly ('cpu' | 'memory' | 'io')[];
+}
+
+function describeAbsence({ file, code }: Absence): string {
+  if (code === 'ESRCH') return 'every process of the tree has exited';
+  if (code === 'EACCES' || code === 'EPERM') {
+    return `not allowed to read ${file} of a process in the tree: run as its user, or as root`;
+  }
+  if (code === 'ENOENT') return `this kernel has no ${file}`;
+  return `cannot read ${file} of a process in the tree: ${code}`;
+}
+
+const PROVENANCE: Provenance = { method: () => 'process-tree', reason: describeAbsence };
+
+/** Sums a process and all its descendants, those that have ended included. Holds descriptors until closed. */
+export class ProcessTree {
+  readonly #pid: number;
+  readonly #metrics: readonly Metric[];
+  readonly #source: SerialSource<Reading>;
+  #handle: ProcessTreeHandle | undefined;
+
+  constructor(
+    pid: number,
+    { rootIsLauncher = false, parts = ['cpu', 'memory', 'io'] }: ProcessTreeOptions = {},
+  ) {
+    if (!Number.isInteger(pid) || pid < 1 || pid > LARGEST_PID) {
+      throw invalidArgument(`"${pid}" is not a pid. Give a whole number above 0.`);
+    }
+    this.#pid = pid;
+    this.#metrics = metricsOf('process', [...parts, 'pids']);
+    const names = this.#metrics.map(({ name }) => name);
+    this.#handle = procBinding().openProcessTree(pid, names, rootIsLauncher);
+    this.#source = new SerialSource(
+      () => this.#readNative(),
+      DEADLINE_MS,
+      `reading the tree of process ${pid}`,
+    );
+  }
+
+  /** A `background` read does not keep this process alive. */
+  async read({ background = false } = {}): Promise<Usage> {
+    return toUsage(this.#metrics, await this.#source.read({ background }), PROVENANCE);
+  }
+
+  close(): void {
+    if (this.#handle) procBinding().closeProcessTree(this.#handle);
+    this.#handle = undefined;
+  }
+
+  async #readNative(): Promise<Reading> {
+    if (!this.#handle) throw new IsometerError('CLOSED', `the tree of process ${this.#pid} was closed`);
+    try {
+      return await procBinding().readProcessTree(this.#handle);
+    } catch (cause) {
+      if (codeOf(cause) === 'ESRCH') {
+        throw new IsometerError('NO_SUCH_PROCESS', `process ${this.#pid} does not exist, or has ended`, {
+          cause,
+        });
+      }
+      throw new IsometerError(
+        'PROCESS_UNREADABLE',
+        `cannot read /proc/${this.#pid} (${messageOf(cause)}). Check that /proc is mounted and that this user may read the process.`,
+        { cause },
+      );
+    }
+  }
+}

@@ -1,0 +1,58 @@
+#include <memory>
+
+#include "addon/bindings.h"
+#include "addon/off_thread.h"
+#include "addon/readings.h"
+#include "addon/values.h"
+#include "os/system_error.h"
+#include "proc/process_tree.h"
+
+namespace isometer {
+namespace {
+
+// A read in progress shares the tree, so closing it meanwhile is safe.
+struct TreeHandle {
+  std::shared_ptr<ProcessTree> tree;
+  std::vector<Metric> metrics;
+};
+
+TreeHandle& handle_from(Napi::Value value) {
+  if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected a process tree");
+  return *value.As<Napi::External<TreeHandle>>().Data();
+}
+
+Napi::Value open_process_tree(const Napi::CallbackInfo& info) {
+  std::vector<Metric> metrics = metrics_from(info[1]);
+  ProcessTreeOptions options{.metrics = metric_set(metrics), .root_is_launcher = info[2].ToBoolean()};
+  auto* handle =
+      new TreeHandle{std::make_shared<ProcessTree>(int_from(info[0]), options), std::move(metrics)};
+  return Napi::External<TreeHandle>::New(info.Env(), handle,
+                                         [](Napi::Env, TreeHandle* unused) { delete unused; });
+}
+
+Napi::Value read_process_tree(const Napi::CallbackInfo& info) {
+  TreeHandle& shared = handle_from(info[0]);
+  if (!shared.tree) throw SystemError(EBADF, "read");
+  return off_thread(info.Env(), KeepAlive::kNo, [handle = shared]() mutable -> Completion {
+    Row row;
+    // Let go before the promise settles, so that a close after it frees the descriptors at once.
+    int error = std::exchange(handle.tree, nullptr)->read(row);
+    if (error) throw SystemError(error, "read");
+    return [row, metrics = handle.metrics](Napi::Env env) { return to_js_reading(env, row, metrics); };
+  });
+}
+
+Napi::Value close_process_tree(const Napi::CallbackInfo& info) {
+  handle_from(info[0]).tree.reset();
+  return info.Env().Undefined();
+}
+
+}  // namespace
+
+void export_proc(Napi::Object exports) {
+  export_function(exports, "openProcessTree", open_process_tree);
+  export_function(exports, "readProcessTree", read_process_tree);
+  export_function(exports, "closeProcessTree", close_process_tree);
+}
+
+}  // namespace isometer

@@ -1,0 +1,46 @@
+#include "addon/readings.h"
+
+#include <uv.h>
+
+#include "addon/values.h"
+
+namespace isometer {
+namespace {
+
+Napi::Object to_js_absence(Napi::Env env, Absence absence) {
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("file", absence.file);
+  if (absence.error) {
+    char code[64];
+    result.Set("code", uv_err_name_r(-absence.error, code, sizeof code));
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<Metric> metrics_from(Napi::Value names) {
+  return vector_from(names, [](Napi::Value value) {
+    std::string name = string_from(value);
+    std::optional<Metric> metric = metric_named(name);
+    if (!metric) throw Napi::TypeError::New(value.Env(), "no reader for the metric " + name);
+    return *metric;
+  });
+}
+
+Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics) {
+  Napi::Array values = Napi::Array::New(env, metrics.size());
+  for (uint32_t index = 0; index < metrics.size(); index++) {
+    double value = row.values[metrics[index]];
+    if (std::isnan(value)) {
+      values.Set(index, to_js_absence(env, row.absences[metrics[index]]));
+    } else {
+      values.Set(index, value);
+    }
+  }
+  Napi::Object reading = Napi::Object::New(env);
+  reading.Set("values", values);
+  return reading;
+}
+
+}  // namespace isometer

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <napi.h>
+
+#include <vector>
+
+#include "reading/metrics.h"
+
+namespace isometer {
+
+// From an array of names. Throws a TypeError on one that no reader knows.
+std::vector<Metric> metrics_from(Napi::Value names);
+
+// The `Reading` of lib/native/reading.ts, in the order of `metrics`.
+Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics);
+
+}  // namespace isometer

@@ -1,0 +1,146 @@
+#include "cgroup/cgroup_reader.h"
+
+#include <algorithm>
+
+#include "cgroup/stat_files.h"
+#include "cgroup/subtree.h"
+#include "reading/text.h"
+
+namespace isometer {
+
+struct CgroupFileSource {
+  Cgroup Cgroups::*cgroup;
+  int version;
+  const char* file;
+  void (*parse)(std::string_view, Row&);
+  MetricSet needed_by;
+};
+
+namespace {
+
+template <Metric metric>
+void parse_single(std::string_view text, Row& row) {
+  row[metric] = parse_count(text);
+}
+
+template <Metric some, Metric full>
+void parse_pressure(std::string_view text, Row& row) {
+  row[some] = parse_stall_seconds(text, "some");
+  row[full] = parse_stall_seconds(text, "full");
+}
+
+double count_oom_kills(std::string_view text) { return keyed_count(text, "oom_kill"); }
+void parse_memory_events(std::string_view text, Row& row) { row[kOomKills] = count_oom_kills(text); }
+double count_lines(std::string_view text) {
+  return static_cast<double>(std::count(text.begin(), text.end(), '\n'));
+}
+
+const MetricSet kCpuTime = metric_set({kUserSeconds, kSystemSeconds});
+const MetricSet kThrottling = metric_set({kPeriods, kThrottledPeriods, kThrottledSeconds});
+const MetricSet kCharge = metric_set({kCurrentBytes, kWorkingSetBytes});
+const MetricSet kBreakdown = metric_set({kAnonBytes, kFileBytes, kMappedFileBytes, kWorkingSetBytes});
+
+// Read in this order, so the peak is never below the current charge.
+const CgroupFileSource kFileSources[] = {
+    {&Cgroups::cpuacct, 2, "cpu.stat", parse_cpu_time_v2, kCpuTime},
+    {&Cgroups::cpu, 2, "cpu.stat", parse_throttling_v2, kThrottling},
+    {&Cgroups::cpu, 1, "cpu.stat", parse_throttling_v1, kThrottling},
+
+    {&Cgroups::memory, 2, "memory.current", parse_single<kCurrentBytes>, kCharge},
+    {&Cgroups::memory, 2, "memory.peak", parse_single<kPeakBytes>, metric_set({kPeakBytes})},
+    {&Cgroups::memory, 2, "memory.stat", parse_memory_stat_v2, kBreakdown | metric_set({kKernelBytes})},
+    {&Cgroups::memory, 2, "memory.swap.current", parse_single<kSwapBytes>, metric_set({kSwapBytes})},
+    {&Cgroups::memory, 2, "memory.events", parse_memory_events, metric_set({kOomKills})},
+
+    {&Cgroups::memory, 1, "memory.usage_in_bytes", parse_single<kCurrentBytes>, kCharge},
+    {&Cgroups::memory, 1, "memory.max_usage_in_bytes", parse_single<kPeakBytes>, metric_set({kPeakBytes})},
+    {&Cgroups::memory, 1, "memory.stat", parse_memory_stat_v1, kBreakdown | metric_set({kSwapBytes})},
+    {&Cgroups::memory, 1, "memory.kmem.usage_in_bytes", parse_single<kKernelBytes>,
+     metric_set({kKernelBytes})},
+
+    {&Cgroups::unified, 2, "cpu.pressure", parse_pressure<kCpuSome, kCpuFull>,
+     metric_set({kCpuSome, kCpuFull})},
+    {&Cgroups::unified, 2, "memory.pressure", parse_pressure<kMemorySome, kMemoryFull>,
+     metric_set({kMemorySome, kMemoryFull})},
+    {&Cgroups::unified, 2, "io.pressure", parse_pressure<kIoSome, kIoFull>, metric_set({kIoSome, kIoFull})},
+};
+
+// Files that cover one cgroup alone, and so are added up over its descendants.
+struct SubtreeSource {
+  Cgroup Cgroups::*cgroup;
+  int version;
+  const char* file;
+  double (*count)(std::string_view);
+  Metric metric;
+};
+
+constexpr SubtreeSource kSubtreeSources[] = {
+    {&Cgroups::memory, 1, "memory.oom_control", count_oom_kills, kOomKills},
+    {&Cgroups::members, 2, "cgroup.procs", count_lines, kProcesses},
+    {&Cgroups::members, 2, "cgroup.threads", count_lines, kThreads},
+    {&Cgroups::members, 1, "cgroup.procs", count_lines, kProcesses},
+    {&Cgroups::members, 1, "tasks", count_lines, kThreads},
+};
+
+void read_subtree(const SubtreeSource& source, const Cgroup& cgroup, Row& row) {
+  double sum = 0;
+  int error = sum_over_subtree(cgroup.path, source.file, source.count, sum);
+  if (!error) row[source.metric] = sum;
+  row.explain(metric_set({source.metric}), {source.file, error});
+}
+
+}  // namespace
+
+CgroupReader::CgroupReader(Cgroups cgroups, MetricSet metrics, std::string sysfs)
+    : cgroups_(std::move(cgroups)), metrics_(metrics), io_(std::move(sysfs)) {
+  const CgroupFileSource* previous = nullptr;
+  for (const CgroupFileSource& source : kFileSources) {
+    const Cgroup& cgroup = cgroups_.*source.cgroup;
+    if (cgroup.version != source.version || (metrics & source.needed_by).none()) continue;
+    bool same_file = previous && std::string_view(previous->file) == source.file &&
+                     (cgroups_.*previous->cgroup).path == cgroup.path;
+    sources_.push_back({&source, same_file, {}});
+    previous = &source;
+  }
+}
+
+void CgroupReader::read(Row& row) {
+  row.clear();
+  if (cgroups_.cpuacct.version == 1 && wants({kUserSeconds, kSystemSeconds})) read_cpu_time_v1(row);
+  read_files(row);
+  if (cgroups_.io.version && wants({kReadBytes, kWriteBytes})) io_.read(cgroups_.io, row);
+  for (const SubtreeSource& source : kSubtreeSources) {
+    const Cgroup& cgroup = cgroups_.*source.cgroup;
+    if (cgroup.version == source.version && metrics_[source.metric]) read_subtree(source, cgroup, row);
+  }
+}
+
+void CgroupReader::read_files(Row& row) {
+  TextBuffer& buffer = thread_buffer();
+  int error = 0;
+  for (auto& [source, shares_previous_text, file] : sources_) {
+    if (!shares_previous_text) error = read_cgroup_file(file, cgroups_.*source->cgroup, source->file, buffer);
+    if (!error) source->parse(buffer.text(), row);
+    // The working set takes two files. The first is not to blame unless it failed.
+    bool awaits_second_file = source->needed_by == kCharge && !std::isnan(row[kCurrentBytes]);
+    if (!awaits_second_file) row.explain(source->needed_by, {source->file, error});
+  }
+}
+
+void CgroupReader::read_cpu_time_v1(Row& row) {
+  TextBuffer& buffer = thread_buffer();
+  int error = read_cgroup_file(cpu_total_v1_, cgroups_.cpuacct, "cpuacct.usage", buffer);
+  double total_ns = error ? kAbsent : parse_count(buffer.text());
+  if (std::isnan(total_ns)) return row.explain(kCpuTime, {"cpuacct.usage", error});
+
+  error = read_cgroup_file(cpu_ticks_v1_, cgroups_.cpuacct, "cpuacct.stat", buffer);
+  double user_ticks = keyed_count(buffer.text(), "user");
+  double system_ticks = keyed_count(buffer.text(), "system");
+  if (error || std::isnan(user_ticks + system_ticks)) return row.explain(kCpuTime, {"cpuacct.stat", error});
+
+  cpu_split_.advance(total_ns / 1e9, user_ticks, system_ticks);
+  row[kUserSeconds] = cpu_split_.user_seconds;
+  row[kSystemSeconds] = cpu_split_.system_seconds;
+}
+
+}  // namespace isometer

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cgroup/cgroup.h"
+#include "cgroup/io_reader.h"
+#include "reading/cpu_split.h"
+#include "reading/metrics.h"
+
+namespace isometer {
+
+struct CgroupFileSource;
+
+// Reads the statistics of one group of processes, descendant cgroups included. It touches only the files
+// that `metrics` need, and after the first read neither opens nor allocates. One thread at a time.
+class CgroupReader {
+ public:
+  CgroupReader(Cgroups cgroups, MetricSet metrics, std::string sysfs = "/sys");
+
+  // A file that cannot be read costs only its own metrics.
+  void read(Row& row);
+
+  const std::vector<DeviceIo>& devices() const { return io_.devices(); }
+
+  // v1 only. Lets a new reader carry on from an old one's user and system time, so that neither falls.
+  void resume_from(CpuSplit split) { cpu_split_ = split; }
+
+ private:
+  struct OpenSource {
+    const CgroupFileSource* source;
+    bool shares_previous_text;
+    KernelFile file;
+  };
+
+  bool wants(std::initializer_list<Metric> metrics) const { return (metrics_ & metric_set(metrics)).any(); }
+  void read_files(Row& row);
+  void read_cpu_time_v1(Row& row);
+
+  Cgroups cgroups_;
+  MetricSet metrics_;
+  std::vector<OpenSource> sources_;
+  IoReader io_;
+  KernelFile cpu_total_v1_;
+  KernelFile cpu_ticks_v1_;
+  CpuSplit cpu_split_;
+};
+
+}  // namespace isometer

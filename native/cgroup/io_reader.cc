@@ -1,0 +1,82 @@
+#include "cgroup/io_reader.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "cgroup/block_devices.h"
+
+namespace isometer {
+namespace {
+
+constexpr const char* kV1Bytes = "blkio.throttle.io_service_bytes_recursive";
+constexpr const char* kV1Operations = "blkio.throttle.io_serviced_recursive";
+constexpr const char* kV2Stat = "io.stat";
+
+bool lists(const std::vector<DeviceIo>& devices, dev_t device) {
+  return std::any_of(devices.begin(), devices.end(), [&](const DeviceIo& io) { return io.device == device; });
+}
+
+}  // namespace
+
+void IoReader::read(const Cgroup& cgroup, Row& row) {
+  Absence failure = cgroup.version == 2 ? read_v2(cgroup) : read_v1(cgroup);
+  if (*failure.file) return row.explain(metric_set({kReadBytes, kWriteBytes}), failure);
+  row[kReadBytes] = row[kWriteBytes] = 0;
+  for (const DeviceIo& io : devices_) {
+    if (devices_.size() > 1 && is_counted_beneath(io.device)) continue;
+    row[kReadBytes] += io.read_bytes;
+    row[kWriteBytes] += io.write_bytes;
+  }
+}
+
+Absence IoReader::read_v2(const Cgroup& cgroup) {
+  TextBuffer& buffer = thread_buffer();
+  int error = read_cgroup_file(bytes_file_, cgroup, kV2Stat, buffer);
+  if (error || !parse_io_stat(buffer.text(), devices_)) return {kV2Stat, error};
+  return {};
+}
+
+Absence IoReader::read_v1(const Cgroup& cgroup) {
+  TextBuffer& buffer = thread_buffer();
+  devices_.clear();
+  int error = read_cgroup_file(bytes_file_, cgroup, kV1Bytes, buffer);
+  if (error || !parse_blkio(buffer.text(), &DeviceIo::read_bytes, &DeviceIo::write_bytes, devices_)) {
+    return {kV1Bytes, error};
+  }
+  if (!v1_counting_) v1_counting_ = is_v1_counting(cgroup);
+  if (!v1_counting_) return {kV1Bytes, ENODATA};
+  error = read_cgroup_file(operations_file_, cgroup, kV1Operations, buffer);
+  if (error || !parse_blkio(buffer.text(), &DeviceIo::reads, &DeviceIo::writes, devices_)) {
+    return {kV1Operations, error};
+  }
+  std::erase_if(devices_, [](const DeviceIo& io) {
+    return io.read_bytes + io.write_bytes + io.reads + io.writes == 0;
+  });
+  return {};
+}
+
+// Recent kernels count on a disk only once some cgroup has set a throttle on it. Until then the files look
+// just like those of an idle cgroup, but the root cgroup does not list the disk either.
+bool IoReader::is_v1_counting(const Cgroup& cgroup) {
+  TextBuffer& buffer = thread_buffer();
+  std::vector<DeviceIo> counted;
+  if (buffer.read_once(Path{cgroup.hierarchy, "/", kV1Bytes}.c_str()) == 0) {
+    parse_blkio(buffer.text(), &DeviceIo::read_bytes, &DeviceIo::write_bytes, counted);
+  }
+  if (counted.empty()) return false;
+  // A container sees only a subtree, which lists just the disks that it has used.
+  bool sees_root = access(Path{cgroup.hierarchy, "/release_agent"}.c_str(), F_OK) == 0;
+  if (!sees_root && !devices_.empty()) return true;
+  std::vector<dev_t> disks = disks_in_use(sysfs_);
+  return std::all_of(disks.begin(), disks.end(), [&](dev_t disk) { return lists(counted, disk); });
+}
+
+bool IoReader::is_counted_beneath(dev_t device) {
+  auto stack =
+      std::find_if(stacks_.begin(), stacks_.end(), [&](const Stack& known) { return known.top == device; });
+  if (stack == stacks_.end()) stack = stacks_.insert(stack, {device, devices_beneath(sysfs_, device)});
+  return std::any_of(stack->beneath.begin(), stack->beneath.end(),
+                     [&](dev_t lower) { return lists(devices_, lower); });
+}
+
+}  // namespace isometer

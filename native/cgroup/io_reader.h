@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cgroup/cgroup.h"
+#include "cgroup/io_files.h"
+#include "reading/metrics.h"
+
+namespace isometer {
+
+// A cgroup's I/O, for each device and in total.
+class IoReader {
+ public:
+  explicit IoReader(std::string sysfs) : sysfs_(std::move(sysfs)) {}
+
+  // The absence is ENODATA where v1 is not counting.
+  void read(const Cgroup& cgroup, Row& row);
+
+  // As of the last read that gave totals.
+  const std::vector<DeviceIo>& devices() const { return devices_; }
+
+ private:
+  struct Stack {
+    dev_t top;
+    std::vector<dev_t> beneath;
+  };
+
+  Absence read_v1(const Cgroup& cgroup);
+  Absence read_v2(const Cgroup& cgroup);
+  bool is_v1_counting(const Cgroup& cgroup);
+  bool is_counted_beneath(dev_t device);
+
+  std::string sysfs_;
+  KernelFile bytes_file_;
+  KernelFile operations_file_;
+  std::vector<DeviceIo> devices_;
+  std::vector<Stack> stacks_;
+  bool v1_counting_ = false;
+};
+
+}  // namespace isometer

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace isometer {
+
+// Adds to `sum` what `count` makes of `file` in a cgroup and in all beneath it, for files that the kernel
+// does not total itself. Returns 0 or an errno.
+int sum_over_subtree(const std::string& path, const char* file, double (*count)(std::string_view),
+                     double& sum);
+
+}  // namespace isometer

@@ -1,0 +1,65 @@
+#include "proc/proc_files.h"
+
+#include "reading/text.h"
+
+namespace isometer {
+namespace {
+
+constexpr int kStateField = 3;
+constexpr int kRssField = 24;
+constexpr int64_t kExitingFlag = 0x4;  // PF_EXITING
+
+std::optional<int64_t> io_field(std::string_view text, std::string_view key) {
+  return parse_integer<int64_t>(find_line(text, key));
+}
+
+}  // namespace
+
+std::optional<ProcessStat> parse_process_stat(std::string_view text) {
+  // The name can hold any byte, parentheses included, but nothing after it holds one.
+  size_t name_end = text.rfind(')');
+  if (name_end == text.npos) return std::nullopt;
+  text.remove_prefix(name_end + 1);
+  std::string_view state = take_word(text);
+  if (state.size() != 1) return std::nullopt;
+
+  int64_t fields[kRssField + 1];
+  for (int field = kStateField + 1; field <= kRssField; field++) {
+    std::optional<int64_t> value = parse_integer<int64_t>(take_word(text));
+    if (!value) return std::nullopt;
+    fields[field] = *value;
+  }
+  bool may_be_cut_short = text.empty();
+  if (may_be_cut_short) return std::nullopt;
+  return ProcessStat{
+      .state = state[0],
+      .parent = static_cast<pid_t>(fields[4]),
+      .session = static_cast<pid_t>(fields[6]),
+      .is_exiting = (fields[9] & kExitingFlag) != 0,
+      // Every child faults in a page, even one that takes less than a tick.
+      .has_reaped = fields[11] > 0,
+      .user_ticks = fields[14],
+      .system_ticks = fields[15],
+      .reaped_user_ticks = fields[16],
+      .reaped_system_ticks = fields[17],
+      .threads = fields[20],
+      .start_ticks = fields[22],
+      .rss_pages = fields[kRssField],
+  };
+}
+
+std::optional<ProcessIo> parse_process_io(std::string_view text) {
+  std::optional<int64_t> read_bytes = io_field(text, "read_bytes:");
+  std::optional<int64_t> write_bytes = io_field(text, "write_bytes:");
+  if (!read_bytes || !write_bytes) return std::nullopt;
+  return ProcessIo{*read_bytes, *write_bytes};
+}
+
+void parse_children(std::string_view text, std::vector<pid_t>& children) {
+  for (std::string_view word; !(word = take_word(text)).empty();) {
+    pid_t child = parse_integer<pid_t>(word).value_or(0);
+    if (child > 0) children.push_back(child);
+  }
+}
+
+}  // namespace isometer

@@ -1,0 +1,216 @@
+#include "proc/process_tree.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace isometer {
+namespace {
+
+// A CPU clock can lag by a scheduler tick, 10 ms at most, so it says too little about shorter intervals.
+constexpr int64_t kShortestTrustedInterval = 20 * kNanosPerMilli;
+constexpr const char* kStatFile = "/proc/PID/stat";
+
+const int64_t kPageBytes = sysconf(_SC_PAGESIZE);
+const MetricSet kIoMetrics = metric_set({kReadBytes, kWriteBytes});
+
+}  // namespace
+
+ProcessTree::ProcessTree(pid_t root, ProcessTreeOptions options)
+    : options_(options), finder_(options.scans_host) {
+  by_pid_[root] = &members_.emplace_back(root);
+  root_error_ = members_.front().process.pin();
+}
+
+int ProcessTree::read(Row& row) {
+  row.clear();
+  if (root_error_) return root_error_;
+  int64_t previous_ns = std::exchange(pass_, {}).now_ns;
+  pass_.now_ns = now_ns();
+  pass_.trusts_clocks = pass_.now_ns - previous_ns >= kShortestTrustedInterval;
+  if (int error = refresh_members()) {
+    if (error == ESRCH) root_error_ = error;
+    return error;
+  }
+  adopt_newcomers();
+  balance_ledger();
+  fill(row);
+  return 0;
+}
+
+ProcessTree::Member* ProcessTree::find(pid_t pid) {
+  auto found = by_pid_.find(pid);
+  return found == by_pid_.end() ? nullptr : found->second;
+}
+
+bool ProcessTree::is_launcher(const Member& member) const {
+  return options_.root_is_launcher && &member == &members_.front();
+}
+
+IoScope ProcessTree::io_scope(const Member& member) const {
+  if ((options_.metrics & kIoMetrics).none()) return IoScope::kNone;
+  return is_launcher(member) ? IoScope::kReapedOnly : IoScope::kAll;
+}
+
+bool ProcessTree::is_unchanged(const Member& member, int64_t clock_ns) {
+  const ProcessStat& stat = member.sample.stat;
+  if (!pass_.trusts_clocks || clock_ns != member.sample.clock_ns || pass_.now_ns >= member.refresh_due_ns) {
+    return false;
+  }
+  // A running process may be ahead of its clock, and a zombie is reaped without running.
+  if (stat.state == 'R' || stat.is_exiting) return false;
+  if (!pass_.saw_exit) return true;
+  const Member* parent = find(stat.parent);
+  return parent && !parent->sample.stat.is_exiting;
+}
+
+int ProcessTree::refresh(Member& member) {
+  std::optional<int64_t> clock_ns = member.process.cpu_clock_ns();
+  if (!clock_ns) return ESRCH;
+  if (is_unchanged(member, *clock_ns)) return 0;
+
+  ProcessSample sample = member.sample;
+  if (int error = take_sample(member.process, *clock_ns, io_scope(member), sample)) return error;
+  // Its parent may or may not have been credited with it yet.
+  if (sample.stat.state == 'X' || sample.stat.threads == 0) {
+    pass_.saw_reaping_in_progress = true;
+    return ESRCH;
+  }
+  if (sample.stat.is_exiting && sample.stat.state != member.sample.stat.state) pass_.saw_exit = true;
+  member.sample = sample;
+
+  // Spread over the period by pid, so that idle processes do not all fall due at once.
+  int64_t period = std::max<int64_t>(options_.idle_refresh_ns, 1);
+  int64_t phase = period / 1024 * (member.process.pid() % 1024 * 633 % 1024);
+  member.refresh_due_ns = pass_.now_ns + period - (pass_.now_ns + phase) % period;
+
+  Member* parent = find(sample.stat.parent);
+  member.has_foreign_parent = !parent;
+  if (parent) parent->has_had_children = true;
+  member.may_have_new_children = true;
+  expect_children(parent);
+  return 0;
+}
+
+// Even asleep, a process gains children when a descendant orphans one or clones with CLONE_PARENT.
+void ProcessTree::expect_children(Member* member) {
+  for (; member && !member->may_have_new_children; member = find(member->sample.stat.parent)) {
+    member->may_have_new_children = true;
+  }
+}
+
+int ProcessTree::refresh_members() {
+  if (int error = refresh(members_.front())) return error;
+  for (auto member = std::next(members_.begin()); member != members_.end();) {
+    int error = refresh(*member);
+    if (error != ESRCH) {
+      if (error) pass_.failure = {kStatFile, error};
+      ++member;
+      continue;
+    }
+    ledger_.record_exit(member->sample.own(), member->sample.reaped(), member->has_foreign_parent);
+    expect_children(find(member->sample.stat.parent));
+    pass_.saw_exit = true;
+    by_pid_.erase(member->process.pid());
+    member = members_.erase(member);
+  }
+  return 0;
+}
+
+void ProcessTree::adopt(pid_t pid) {
+  if (find(pid)) return;
+  Member& member = members_.emplace_back(pid);
+  int error = refresh(member);
+  // The pid may have passed to a stranger since it was listed.
+  bool is_stranger =
+      member.has_foreign_parent && member.sample.stat.session != members_.front().process.pid();
+  if (error == ESRCH || is_stranger) return members_.pop_back();
+  if (error) pass_.failure = {kStatFile, error};
+  by_pid_[pid] = &member;
+}
+
+void ProcessTree::adopt_newcomers() {
+  auto adopt_candidates = [&](int error) {
+    if (error) pass_.failure = {"/proc/PID/task/TID/children", error};
+    for (pid_t pid : candidates_) adopt(pid);
+    candidates_.clear();
+    return error == 0;
+  };
+  finder_.start_reading();
+  const Member& root = members_.front();
+  bool leads_session = root.sample.stat.session == root.process.pid();
+  if (leads_session && !options_.root_is_launcher && (root.may_have_new_children || pass_.saw_exit)) {
+    adopt_candidates(finder_.find_orphans(root.sample.stat, candidates_));
+  }
+  // Newcomers join the end of the list, and so get their turn.
+  for (Member& member : members_) {
+    if (!member.may_have_new_children) continue;
+    if (!adopt_candidates(finder_.find_children(member.process, member.sample.stat, candidates_))) {
+      member.refresh_due_ns = 0;
+    }
+  }
+  for (Member& member : members_) member.may_have_new_children = false;
+}
+
+void ProcessTree::balance_ledger() {
+  TreeCounts reaped{};
+  TreeCounts most_reaped{};
+  for (const Member& member : members_) {
+    reaped += member.sample.reaped();
+    most_reaped += member.sample.most_reaped();
+  }
+  ledger_.record_reaped(reaped);
+  if (ledger_.is_explained_by(most_reaped) || pass_.saw_reaping_in_progress) return;
+
+  // Either something escaped, or a parent reaped just after it was read. Reading children before parents
+  // tells which, as it can miss nothing on its way up.
+  most_reaped = {};
+  for (auto member = members_.rbegin(); member != members_.rend(); ++member) {
+    ProcessSample sample = member->sample;
+    if (member->has_had_children) {
+      int error = take_sample(member->process, sample.clock_ns, io_scope(*member), sample);
+      if (error || sample.stat.state == 'X') return;
+    }
+    most_reaped += sample.most_reaped();
+    // What an unreadable process has reaped is unknown, so no I/O can be shown to have escaped.
+    if (sample.io_error && member->has_had_children) {
+      for (TreeCounter counter : {kBytesRead, kBytesWritten})
+        most_reaped[counter] += ledger_.departed()[counter];
+    }
+  }
+  ledger_.infer_escapes(most_reaped);
+}
+
+void ProcessTree::fill(Row& row) {
+  if (pass_.failure.error) return row.explain(options_.metrics, pass_.failure);
+  TreeCounts total = ledger_.departed();
+  int64_t processes = 0, threads = 0, rss_pages = 0;
+  int io_error = members_.front().sample.io_error;
+  for (const Member& member : members_) {
+    if (is_launcher(member)) continue;
+    const ProcessSample& sample = member.sample;
+    total += sample.own();
+    if (sample.stat.live_threads() == 0) continue;
+    processes++;
+    threads += sample.stat.live_threads();
+    rss_pages += sample.stat.rss_pages;
+    // Only root can open the io file of an exiting process. Its parent is about to inherit the counts.
+    bool is_ending = sample.stat.is_exiting && sample.stat.state != 'Z';
+    if (sample.io_error && !is_ending) io_error = sample.io_error;
+  }
+
+  cpu_split_.advance(total[kCpuNanos] / 1e9, total[kUserTicks], total[kSystemTicks]);
+  row[kUserSeconds] = cpu_split_.user_seconds;
+  row[kSystemSeconds] = cpu_split_.system_seconds;
+  row[kProcesses] = processes;
+  row[kThreads] = threads;
+  if (processes > 0) row[kRssBytes] = rss_pages * kPageBytes;
+  row.explain(metric_set({kRssBytes}), {kStatFile, ESRCH});
+  if ((options_.metrics & kIoMetrics).any() && !io_error) {
+    row[kReadBytes] = total[kBytesRead];
+    row[kWriteBytes] = total[kBytesWritten];
+  }
+  row.explain(kIoMetrics, {"/proc/PID/io", io_error});
+}
+
+}  // namespace isometer

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <list>
+#include <unordered_map>
+#include <vector>
+
+#include "os/clock.h"
+#include "proc/child_finder.h"
+#include "proc/process_sample.h"
+#include "reading/cpu_split.h"
+#include "reading/metrics.h"
+
+namespace isometer {
+
+struct ProcessTreeOptions {
+  MetricSet metrics;
+  // The root is a subreaper that is not part of the workload: only what it has reaped counts.
+  bool root_is_launcher = false;
+  // While a process's CPU clock stands still, its files are read only this often.
+  int64_t idle_refresh_ns = 5 * kNanosPerSecond;
+  bool scans_host = !kernel_lists_children();
+};
+
+// Follows a process and all its descendants, wherever they are reparented to. It allocates only when a
+// process joins. One thread at a time.
+class ProcessTree {
+ public:
+  // Opens one file and reads none, so it cannot block.
+  ProcessTree(pid_t root, ProcessTreeOptions options);
+
+  // Returns 0, or the errno for which the root cannot be read: ESRCH if it has gone.
+  int read(Row& row);
+
+ private:
+  struct Member {
+    explicit Member(pid_t pid) : process(pid) {}
+
+    Process process;
+    ProcessSample sample;
+    int64_t refresh_due_ns = 0;
+    bool may_have_new_children = false;
+    bool has_had_children = false;
+    bool has_foreign_parent = false;
+  };
+
+  // What is known of the reading in progress.
+  struct Pass {
+    int64_t now_ns = 0;
+    bool trusts_clocks = false;
+    bool saw_exit = false;
+    bool saw_reaping_in_progress = false;
+    Absence failure;
+  };
+
+  Member* find(pid_t pid);
+  bool is_launcher(const Member& member) const;
+  IoScope io_scope(const Member& member) const;
+  bool is_unchanged(const Member& member, int64_t clock_ns);
+  int refresh(Member& member);
+  void expect_children(Member* member);
+  int refresh_members();
+  void adopt(pid_t pid);
+  void adopt_newcomers();
+  void balance_ledger();
+  void fill(Row& row);
+
+  ProcessTreeOptions options_;
+  // Ancestors come before their descendants. A child is thus seen alive only after its parent was read, and
+  // is never counted both for itself and as reaped.
+  std::list<Member> members_;
+  std::unordered_map<pid_t, Member*> by_pid_;
+  ChildFinder finder_;
+  std::vector<pid_t> candidates_;
+  Ledger ledger_;
+  CpuSplit cpu_split_;
+  Pass pass_;
+  int root_error_ = 0;
+};
+
+}  // namespace isometer

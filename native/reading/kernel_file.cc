@@ -1,0 +1,82 @@
+#include "reading/kernel_file.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+
+namespace isometer {
+namespace {
+
+constexpr size_t kPageBytes = 4096;
+// The kernel hands out a list a page at a time, less the entry that did not fit. A shorter read is the last,
+// which saves the call that would find the end.
+constexpr size_t kShortestPartialRead = kPageBytes - 64;
+
+std::atomic<rlim_t> files_kept{0};
+
+bool take_from_budget() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (files_kept++ < limit.rlim_cur / 4) return true;
+  files_kept--;
+  return false;
+}
+
+}  // namespace
+
+int TextBuffer::read(int fd) {
+  length_ = 0;
+  for (;;) {
+    if (bytes_.size() < length_ + kPageBytes) bytes_.resize(2 * (length_ + kPageBytes));
+    ssize_t count = TEMP_FAILURE_RETRY(pread(fd, &bytes_[length_], bytes_.size() - length_, length_));
+    if (count < 0) return errno;
+    length_ += count;
+    if (static_cast<size_t>(count) < kShortestPartialRead) return 0;
+  }
+}
+
+int TextBuffer::read_once(const char* path, int directory) {
+  UniqueFd file(openat(directory < 0 ? AT_FDCWD : directory, path, O_RDONLY | O_CLOEXEC));
+  return file ? read(file.get()) : errno;
+}
+
+TextBuffer& thread_buffer() {
+  thread_local TextBuffer buffer;
+  return buffer;
+}
+
+Path::Path(std::initializer_list<std::string_view> parts) {
+  size_t length = 0;
+  for (std::string_view part : parts) {
+    if (length + part.size() >= sizeof text_) {
+      length = 0;
+      break;
+    }
+    length += part.copy(text_ + length, part.size());
+  }
+  text_[length] = '\0';
+}
+
+KernelFile::~KernelFile() {
+  if (fd_) files_kept--;
+}
+
+int KernelFile::pin(const Path& path) {
+  fd_.reset(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd_) return errno;
+  files_kept++;
+  return 0;
+}
+
+int KernelFile::open_and_read(TextBuffer& buffer, const Path& path) {
+  UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return errno;
+  int error = buffer.read(file.get());
+  if (!error && take_from_budget()) fd_ = std::move(file);
+  return error;
+}
+
+}  // namespace isometer

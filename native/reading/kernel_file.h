@@ -1,0 +1,62 @@
+#pragma once
+
+#include <climits>
+#include <initializer_list>
+#include <string_view>
+#include <vector>
+
+#include "os/unique_fd.h"
+
+namespace isometer {
+
+// Holds the text of the file read last. It grows to the largest and then allocates no more.
+class TextBuffer {
+ public:
+  // Both return 0 or an errno. `read_once` opens and closes `path`, which may be relative to `directory`.
+  int read(int fd);
+  int read_once(const char* path, int directory = -1);
+
+  std::string_view text() const { return {bytes_.data(), length_}; }
+
+ private:
+  std::vector<char> bytes_;
+  size_t length_ = 0;
+};
+
+// The buffer of the calling thread, which all readers on it share.
+TextBuffer& thread_buffer();
+
+// A path joined on the stack. One that is too long comes out empty, and so fails to open.
+class Path {
+ public:
+  Path(std::initializer_list<std::string_view> parts);
+  const char* c_str() const { return text_; }
+
+ private:
+  char text_[PATH_MAX];
+};
+
+// A file of /proc or of a cgroup that is read again and again. It stays open while such files hold less than
+// a quarter of the process's descriptor limit. Beyond that it is opened for each read.
+class KernelFile {
+ public:
+  KernelFile() = default;
+  KernelFile(KernelFile&&) = default;
+  ~KernelFile();
+
+  // Opens the file and keeps it open whatever the budget. Returns 0 or an errno.
+  int pin(const Path& path);
+
+  // Returns 0 or an errno. `make_path` is called only if the file has to be opened.
+  template <typename MakePath>
+  int read(TextBuffer& buffer, MakePath make_path) {
+    return fd_ ? buffer.read(fd_.get()) : open_and_read(buffer, make_path());
+  }
+
+ private:
+  int open_and_read(TextBuffer& buffer, const Path& path);
+
+  UniqueFd fd_;
+};
+
+}  // namespace isometer

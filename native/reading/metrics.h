@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cmath>
+#include <initializer_list>
+#include <limits>
+#include <optional>
+#include <string_view>
+
+namespace isometer {
+
+// Each name is that of a row in lib/metrics/table.ts.
+#define ISOMETER_METRICS(X)                     \
+  X(kUserSeconds, "cpu.userSeconds")            \
+  X(kSystemSeconds, "cpu.systemSeconds")        \
+  X(kPeriods, "cpu.periods")                    \
+  X(kThrottledPeriods, "cpu.throttledPeriods")  \
+  X(kThrottledSeconds, "cpu.throttledSeconds")  \
+  X(kCurrentBytes, "memory.currentBytes")       \
+  X(kPeakBytes, "memory.peakBytes")             \
+  X(kRssBytes, "memory.rssBytes")               \
+  X(kAnonBytes, "memory.anonBytes")             \
+  X(kFileBytes, "memory.fileBytes")             \
+  X(kMappedFileBytes, "memory.mappedFileBytes") \
+  X(kKernelBytes, "memory.kernelBytes")         \
+  X(kSwapBytes, "memory.swapBytes")             \
+  X(kWorkingSetBytes, "memory.workingSetBytes") \
+  X(kOomKills, "memory.oomKills")               \
+  X(kReadBytes, "io.readBytes")                 \
+  X(kWriteBytes, "io.writeBytes")               \
+  X(kProcesses, "processes")                    \
+  X(kThreads, "threads")                        \
+  X(kCpuSome, "pressure.cpu.someSeconds")       \
+  X(kCpuFull, "pressure.cpu.fullSeconds")       \
+  X(kMemorySome, "pressure.memory.someSeconds") \
+  X(kMemoryFull, "pressure.memory.fullSeconds") \
+  X(kIoSome, "pressure.io.someSeconds")         \
+  X(kIoFull, "pressure.io.fullSeconds")
+
+#define ISOMETER_METRIC_ID(id, name) id,
+#define ISOMETER_METRIC_NAME(id, name) name,
+enum Metric { ISOMETER_METRICS(ISOMETER_METRIC_ID) kMetricCount };
+constexpr std::string_view kMetricNames[] = {ISOMETER_METRICS(ISOMETER_METRIC_NAME)};
+
+inline std::optional<Metric> metric_named(std::string_view name) {
+  for (int metric = 0; metric < kMetricCount; metric++) {
+    if (kMetricNames[metric] == name) return static_cast<Metric>(metric);
+  }
+  return std::nullopt;
+}
+
+using MetricSet = std::bitset<kMetricCount>;
+
+template <typename Metrics = std::initializer_list<Metric>>
+MetricSet metric_set(const Metrics& metrics) {
+  MetricSet set;
+  for (Metric metric : metrics) set.set(metric);
+  return set;
+}
+
+constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
+
+// Why a metric has no value. An `error` of 0 means that the file was read and does not hold it.
+struct Absence {
+  const char* file = "";
+  int error = 0;
+};
+
+// One reading of one target. Values are in the unit that the metric's name gives, and exact up to 2^53.
+struct Row {
+  std::array<double, kMetricCount> values;
+  std::array<Absence, kMetricCount> absences;
+
+  Row() { clear(); }
+  double& operator[](Metric metric) { return values[metric]; }
+
+  void clear() {
+    values.fill(kAbsent);
+    absences.fill({});
+  }
+
+  // Gives a reason to those of `metrics` that have neither a value nor a reason yet.
+  void explain(MetricSet metrics, Absence absence) {
+    for (int metric = 0; metric < kMetricCount; metric++) {
+      if (metrics[metric] && std::isnan(values[metric]) && !*absences[metric].file)
+        absences[metric] = absence;
+    }
+  }
+};
+
+}  // namespace isometer
