@@ -7,6 +7,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   init_off_thread(env);
   export_cgroup(exports);
   export_proc(exports);
+  export_perf(exports);
   return exports;
 }
 

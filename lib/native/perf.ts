@@ -1,0 +1,55 @@
+import { loadAddon } from './addon.js';
+
+/** native/perf/counter_set.h has the same values, and says what they mean. */
+export const CounterFlag = {
+  excludeUser: 1 << 0,
+  excludeKernel: 1 << 1,
+  excludeHypervisor: 1 << 2,
+  excludeIdle: 1 << 3,
+  excludeHost: 1 << 4,
+  excludeGuest: 1 << 5,
+  pinned: 1 << 6,
+  exclusive: 1 << 7,
+  userModeWillDo: 1 << 8,
+  unscaled: 1 << 9,
+} as const;
+
+export interface CounterGroup {
+  /** For each counter: the index of its event, type, config, config1, config2, flags. */
+  readonly counters: BigUint64Array;
+  /** Where to count a cgroup. */
+  readonly cpus: readonly number[];
+}
+
+/** A cgroup's directory, or threads with all that they go on to start. */
+export type CounterTarget =
+  { readonly cgroup: string } | { readonly tasks: readonly number[]; readonly startOnExec: boolean };
+
+export type CounterHandle = { readonly opaque: unique symbol };
+
+export interface OpenedCounters {
+  readonly handle: CounterHandle;
+  /** For each event, the errno with which it failed to open, or 0. */
+  readonly errors: readonly number[];
+  readonly userModeOnly: boolean;
+  /** A group did not fit and was opened in parts. */
+  readonly split: boolean;
+}
+
+/** Each call runs off the JavaScript thread, and none keeps the process alive. */
+export interface PerfBinding {
+  openCounters(
+    target: CounterTarget,
+    groups: readonly CounterGroup[],
+    eventCount: number,
+  ): Promise<OpenedCounters>;
+  /**
+   * The seconds since opening or the last `restart`, then each event's scaled value and its coverage.
+   * The value is NaN if the event never got a counter.
+   */
+  readCounters(handle: CounterHandle, restart: boolean): Promise<Float64Array>;
+  /** Can be repeated. A read in progress keeps the descriptors until it returns. */
+  closeCounters(handle: CounterHandle): Promise<void>;
+}
+
+export const perfBinding = () => loadAddon<PerfBinding>();

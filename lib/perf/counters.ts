@@ -1,0 +1,63 @@
+import type { PerfCount } from '../metrics/usage.js';
+import type { CounterHandle, OpenedCounters, PerfBinding } from '../native/perf.js';
+import type { PerfEvent } from './event.js';
+import { NEVER_COUNTED } from './reasons.js';
+
+export interface PerfReading {
+  readonly perf: Record<string, PerfCount>;
+  /** By `perf.NAME`. */
+  readonly unavailable: Record<string, string>;
+  readonly durationSeconds: number;
+  /** Absent if no event could be opened. */
+  readonly method: string | undefined;
+}
+
+/** Open counters on one target. Calls can hang and do not keep the process alive, so give them a deadline. */
+export class Counters {
+  readonly #binding: PerfBinding;
+  readonly #handle: CounterHandle;
+  readonly #events: readonly PerfEvent[];
+  readonly #method: string | undefined;
+
+  constructor(binding: PerfBinding, opened: OpenedCounters, events: readonly PerfEvent[], onCgroup: boolean) {
+    this.#binding = binding;
+    this.#handle = opened.handle;
+    this.#events = events;
+    if (events.every((event) => event.unavailable)) return;
+    this.#method =
+      (onCgroup ? 'cgroup' : 'per-task') +
+      (opened.userModeOnly ? ', user mode only' : '') +
+      (opened.split ? ', groups split' : '');
+  }
+
+  /** What was counted since opening, or since the last `restart`. */
+  async read(): Promise<PerfReading> {
+    const numbers = await this.#binding.readCounters(this.#handle, false);
+    const counts: [string, PerfCount][] = [];
+    const unavailable: Record<string, string> = {};
+    for (const [index, { name, measure, unavailable: reason }] of this.#events.entries()) {
+      const count = numbers[1 + 2 * index] ?? Number.NaN;
+      if (reason !== undefined || Number.isNaN(count)) {
+        unavailable[`perf.${name}`] = reason ?? NEVER_COUNTED;
+        continue;
+      }
+      // Dividing keeps 1,100,000 ns from becoming 1.0999999999999999 ms.
+      const value = measure ? Math.round(count) / (1 / measure.scale) : Math.round(count);
+      counts.push([name, { value, unit: measure?.unit ?? 'count', coverage: numbers[2 + 2 * index] ?? 0 }]);
+    }
+    return {
+      perf: Object.fromEntries(counts),
+      unavailable,
+      durationSeconds: numbers[0] ?? 0,
+      method: this.#method,
+    };
+  }
+
+  async restart(): Promise<void> {
+    await this.#binding.readCounters(this.#handle, true);
+  }
+
+  close(): Promise<void> {
+    return this.#binding.closeCounters(this.#handle);
+  }
+}

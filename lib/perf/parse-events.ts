@@ -1,0 +1,111 @@
+import { invalidArgument } from '../common/errors.js';
+import { didYouMean } from '../common/suggest.js';
+import { CounterFlag } from '../native/perf.js';
+import {
+  type EventDefinition,
+  EventType,
+  lacking,
+  type PerfEvent,
+  reportedName,
+  unknownEvent,
+} from './event.js';
+import {
+  defineCoreEvent,
+  defineSoftwareEvent,
+  findGenericEvent,
+  genericEventNames,
+} from './generic-events.js';
+import { areModifiers, flagsOf, parseModifiers } from './modifiers.js';
+import { aliasesOf, definePmuEvent } from './pmu-events.js';
+import { parseGroups } from './syntax.js';
+import type { Sysfs } from './sysfs.js';
+import { defineTracepoints } from './tracepoints.js';
+
+const COMPUTED_BY_PERF = ['duration_time', 'user_time', 'system_time'];
+
+function defineBuiltIn(sysfs: Sysfs, name: string): EventDefinition | undefined {
+  const generic = /^r[\da-fA-F]{1,16}$/.test(name)
+    ? { name, type: EventType.raw, config: BigInt(`0x${name.slice(1)}`) }
+    : findGenericEvent(name);
+  if (generic?.type === EventType.software)
+    return defineSoftwareEvent(reportedName(generic.name), generic.config);
+  if (generic) return defineCoreEvent(generic, sysfs.coreTypes());
+  if (!COMPUTED_BY_PERF.includes(name)) return undefined;
+  return lacking(name, 'this is no kernel event: wall time and CPU time are reported on their own');
+}
+
+/** A name from sysfs without its PMU, such as `tsc`. */
+function defineAlias(sysfs: Sysfs, name: string): EventDefinition {
+  const pmus = sysfs.listPmus().filter((pmu) => aliasesOf(sysfs, pmu).includes(name));
+  const [first, ...others] = pmus.map((pmu) => definePmuEvent(sysfs, pmu, name));
+  if (first === undefined) {
+    const known = [...genericEventNames(), ...sysfs.listPmus().flatMap((pmu) => aliasesOf(sysfs, pmu))];
+    throw unknownEvent(
+      name,
+      didYouMean(name, known) || ' Use a name such as cycles, task-clock or page-faults.',
+    );
+  }
+  const encodings = [first, ...others].flatMap((definition) => definition.encodings);
+  if (encodings.length > 1 && !encodings.every(({ coreType }) => coreType)) {
+    throw invalidArgument(`perf event "${name}" is in several PMUs. Name one, as in ${pmus[0]}/${name}/.`);
+  }
+  return { ...first, name: reportedName(name), encodings };
+}
+
+function withModifiers(
+  definition: EventDefinition,
+  modifiers: string,
+  name: string,
+): Omit<PerfEvent, 'group'> {
+  const flags = flagsOf(modifiers, definition.kernelOnly ?? false);
+  if (definition.kernelOnly && flags & CounterFlag.excludeKernel) {
+    return { ...lacking(name, 'it happens only in kernel mode, which its modifiers leave out'), flags };
+  }
+  return { ...definition, name, flags };
+}
+
+function parseEvent(sysfs: Sysfs, text: string, groupModifiers: string): Omit<PerfEvent, 'group'>[] {
+  const [, pmu, terms = '', pmuModifiers = ''] = /^(\w[\w.-]*)\/([^/]*)\/:?(\w*)$/.exec(text) ?? [];
+  if (pmu !== undefined) {
+    const modifiers = parseModifiers(pmuModifiers + groupModifiers, text);
+    const { isNamed, ...definition } = definePmuEvent(sysfs, pmu, terms);
+    return [withModifiers(definition, modifiers, definition.name + (isNamed ? '' : modifiers))];
+  }
+
+  const [, first, second = '', third] = /^([\w*?.-]+)(?::([\w*?-]+))?(?::(\w+))?$/.exec(text) ?? [];
+  if (first === undefined) {
+    throw invalidArgument(
+      `"${text}" is not a perf event. Write one as in cycles:u, r01c2, cpu/event=0x3c/ or sched:sched_switch.`,
+    );
+  }
+  const builtIn = third === undefined ? defineBuiltIn(sysfs, first) : undefined;
+  const isTracepoint = !builtIn && (third !== undefined || !areModifiers(second)) && !first.includes('.');
+  const modifiers = parseModifiers((isTracepoint ? (third ?? '') : second) + groupModifiers, text);
+  const definitions = isTracepoint
+    ? defineTracepoints(sysfs.root, first, second)
+    : [builtIn ?? defineAlias(sysfs, first)];
+  return definitions.map((definition) =>
+    withModifiers(definition, modifiers, modifiers ? `${definition.name}:${modifiers}` : definition.name),
+  );
+}
+
+const identity = ({ encodings, flags }: Omit<PerfEvent, 'group'>) =>
+  `${flags} ${encodings.map(({ type, config }) => `${type}:${config}`)}`;
+
+/** Events as `perf stat -e` takes them. Duplicates collapse into the first. */
+export function parseEvents(sysfs: Sysfs, lists: readonly string[]): PerfEvent[] {
+  const events = new Map<string, PerfEvent>();
+  for (const [group, { members, modifiers }] of lists.flatMap(parseGroups).entries()) {
+    for (const event of members.flatMap((member) => parseEvent(sysfs, member, modifiers))) {
+      const earlier = events.get(event.name);
+      if (earlier === undefined) {
+        events.set(event.name, { ...event, group });
+      } else if (identity(earlier) !== identity(event)) {
+        throw invalidArgument(
+          `two different perf events are named "${event.name}". Give each its own name= term.`,
+        );
+      }
+    }
+  }
+  return [...events.values()];
+}

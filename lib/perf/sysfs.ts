@@ -1,0 +1,64 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import type { CoreType } from './event.js';
+
+export function readText(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8').trim();
+  } catch {
+    return undefined;
+  }
+}
+
+export function listNames(directory: string): string[] {
+  try {
+    return readdirSync(directory).sort();
+  } catch {
+    return [];
+  }
+}
+
+/** `0-2,7` is 0, 1, 2 and 7. The kernel writes CPUs and bit positions this way. */
+export function parseRanges(text: string): number[] {
+  return [...text.matchAll(/(\d+)(?:-(\d+))?/g)].flatMap(([, first, last = first]) =>
+    Array.from({ length: Number(last) - Number(first) + 1 }, (_, offset) => Number(first) + offset),
+  );
+}
+
+/** What the kernel says of its CPUs and PMUs. */
+export class Sysfs {
+  readonly root: string;
+  #corePmus: CoreType[] | undefined;
+
+  constructor(root: string) {
+    this.root = root;
+  }
+
+  listPmus(path = ''): string[] {
+    return listNames(`${this.root}/bus/event_source/devices/${path}`);
+  }
+
+  readPmu(path: string): string | undefined {
+    return readText(`${this.root}/bus/event_source/devices/${path}`);
+  }
+
+  /** The PMUs that are in the CPU's cores. Most virtual machines have none. */
+  corePmus(): readonly CoreType[] {
+    this.#corePmus ??= this.listPmus()
+      .filter((pmu) => pmu === 'cpu' || this.listPmus(pmu).includes('cpus'))
+      .map((pmu) => ({ pmu, type: Number(this.readPmu(`${pmu}/type`)) }));
+    return this.#corePmus;
+  }
+
+  /** Empty unless the CPU is hybrid. */
+  coreTypes(): readonly CoreType[] {
+    return this.corePmus().length > 1 ? this.corePmus() : [];
+  }
+
+  onlineCpus(): number[] {
+    return parseRanges(readFileSync(`${this.root}/devices/system/cpu/online`, 'utf8'));
+  }
+
+  cpusOf({ pmu }: CoreType): number[] {
+    return parseRanges(this.readPmu(`${pmu}/cpus`) ?? '');
+  }
+}

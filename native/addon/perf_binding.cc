@@ -1,0 +1,136 @@
+#include <cmath>
+#include <memory>
+#include <mutex>
+
+#include "addon/bindings.h"
+#include "addon/off_thread.h"
+#include "addon/values.h"
+#include "os/clock.h"
+#include "os/system_error.h"
+#include "perf/counter_set.h"
+
+namespace isometer {
+namespace {
+
+// Counters, and where the span that they report began.
+class Stopwatch {
+ public:
+  Stopwatch(const CounterTarget& target, const std::vector<GroupSpec>& groups, size_t event_count)
+      : counters_(target, groups, event_count), start_(event_count) {}
+
+  const std::vector<EventStatus>& status() const { return counters_.status(); }
+
+  // The span's length in seconds, then each event's value and coverage.
+  std::vector<double> read(bool restart) {
+    std::lock_guard lock(mutex_);
+    std::vector<Tally> tallies(start_.size());
+    if (!counters_.read(tallies)) throw SystemError(errno, "read", "perf counters");
+    int64_t read_ns = now_ns();
+    std::vector<double> numbers{static_cast<double>(read_ns - start_ns_) / kNanosPerSecond};
+    for (size_t event = 0; event < tallies.size(); event++) {
+      Estimate result =
+          estimate(tallies[event] - start_[event], status()[event].scaled).value_or(Estimate{NAN, 0});
+      numbers.insert(numbers.end(), {result.value, result.coverage});
+    }
+    if (restart) {
+      start_ = tallies;
+      start_ns_ = read_ns;
+    }
+    return numbers;
+  }
+
+ private:
+  std::mutex mutex_;
+  CounterSet counters_;
+  std::vector<Tally> start_;
+  int64_t start_ns_ = now_ns();
+};
+
+// A read in progress shares it, so closing never pulls a descriptor from under one.
+using Handle = std::shared_ptr<Stopwatch>;
+
+Handle& handle_from(Napi::Value value) {
+  if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected perf counters");
+  return *value.As<Napi::External<Handle>>().Data();
+}
+
+GroupSpec group_from(Napi::Value value) {
+  constexpr size_t kWordsPerCounter = 6;
+  Napi::Object group = value.ToObject();
+  auto words = group.Get("counters").As<Napi::BigUint64Array>();
+  GroupSpec spec{{}, vector_from(group.Get("cpus"), int_from)};
+  for (size_t at = 0; at + kWordsPerCounter <= words.ElementLength(); at += kWordsPerCounter) {
+    spec.counters.push_back({static_cast<uint32_t>(words[at]),
+                             static_cast<uint32_t>(words[at + 1]),
+                             {words[at + 2], words[at + 3], words[at + 4]},
+                             static_cast<uint32_t>(words[at + 5])});
+  }
+  return spec;
+}
+
+CounterTarget target_from(Napi::Value value) {
+  Napi::Object target = value.ToObject();
+  if (target.Has("cgroup")) return {string_from(target.Get("cgroup")), {}, false};
+  return {"", vector_from(target.Get("tasks"), int_from), target.Get("startOnExec").ToBoolean()};
+}
+
+Napi::Value to_js(Napi::Env env, const Handle& handle) {
+  Napi::Array errors = Napi::Array::New(env);
+  bool user_mode_only = false;
+  bool split = false;
+  uint32_t event = 0;
+  for (const EventStatus& status : handle->status()) {
+    errors.Set(event++, status.error);
+    user_mode_only |= status.user_mode_only;
+    split |= status.split;
+  }
+  Napi::Object opened = Napi::Object::New(env);
+  opened.Set("handle", Napi::External<Handle>::New(env, new Handle(handle),
+                                                   [](Napi::Env, Handle* own) { delete own; }));
+  opened.Set("errors", errors);
+  opened.Set("userModeOnly", user_mode_only);
+  opened.Set("split", split);
+  return opened;
+}
+
+Napi::Value open_counters(const Napi::CallbackInfo& info) {
+  auto work = [target = target_from(info[0]), groups = vector_from(info[1], group_from),
+               event_count = int_from(info[2])]() -> Completion {
+    return [handle = std::make_shared<Stopwatch>(target, groups, event_count)](Napi::Env env) mutable {
+      return to_js(env, std::exchange(handle, nullptr));
+    };
+  };
+  return off_thread(info.Env(), KeepAlive::kNo, std::move(work));
+}
+
+Napi::Value read_counters(const Napi::CallbackInfo& info) {
+  auto work = [handle = handle_from(info[0]), restart = info[1].ToBoolean().Value()]() mutable -> Completion {
+    // Let go before the promise settles, so that a close which follows really closes.
+    Handle held = std::move(handle);
+    if (!held) throw SystemError(EBADF, "read", "perf counters");
+    return [numbers = held->read(restart)](Napi::Env env) {
+      auto array = Napi::Float64Array::New(env, numbers.size());
+      std::copy(numbers.begin(), numbers.end(), array.Data());
+      return array;
+    };
+  };
+  return off_thread(info.Env(), KeepAlive::kNo, std::move(work));
+}
+
+Napi::Value close_counters(const Napi::CallbackInfo& info) {
+  auto work = [handle = std::move(handle_from(info[0]))]() mutable -> Completion {
+    handle.reset();
+    return [](Napi::Env env) { return env.Undefined(); };
+  };
+  return off_thread(info.Env(), KeepAlive::kNo, std::move(work));
+}
+
+}  // namespace
+
+void export_perf(Napi::Object exports) {
+  export_function(exports, "openCounters", open_counters);
+  export_function(exports, "readCounters", read_counters);
+  export_function(exports, "closeCounters", close_counters);
+}
+
+}  // namespace isometer

@@ -1,0 +1,135 @@
+import { spawnSync } from 'node:child_process';
+import { describe, expect, test } from 'vitest';
+import { EventCatalog } from '../../../lib/perf/catalog.js';
+import { DEFAULT_EVENTS } from '../../../lib/perf/index.js';
+import { fakeSysfs } from '../../perf/fake-sysfs.js';
+import { hasProgram, isEmulated } from '../../support/machine.js';
+import { workload } from '../../support/programs.js';
+import { abilities, countPerfDescriptors, hold, makeCgroup, makeIsolator, need } from './harness.js';
+
+const PAGES = isEmulated ? 20_000 : 50_000;
+const touchPages = [workload('known-events'), String(PAGES), '0'];
+
+async function measure(command, events, info = {}, environment = undefined) {
+  const { isolator, launch, warnings } = makeIsolator(undefined, environment);
+  const held = await launch('job', command, { events, ...info });
+  expect(await held.release()).toEqual([0, null]);
+  const usage = await isolator.usage('job');
+  await isolator.cleanup('job');
+  expect(countPerfDescriptors()).toBe(0);
+  expect(warnings).toEqual([]);
+  return usage;
+}
+
+function expectPageFaults({ value }) {
+  expect(value).toBeGreaterThanOrEqual(PAGES);
+  expect(value).toBeLessThan(PAGES * 1.01);
+}
+
+describe.for(['per-task', 'cgroup'])('counting %s', (method) => {
+  function place(context) {
+    need(context, 'software');
+    return { cgroup: method === 'cgroup' ? makeCgroup(context) : undefined };
+  }
+
+  test("a child's page faults, under every spelling", async (context) => {
+    const events = ['faults', '{minor-faults,page-faults}:u', 'software/config=2,name=pf/u'];
+    const usage = await measure(touchPages, events, place(context));
+    expect(Object.keys(usage.perf)).toEqual(['page_faults', 'minor_faults:u', 'page_faults:u', 'pf']);
+    for (const count of Object.values(usage.perf)) expectPageFaults(count);
+    expect(usage.perf.pf).toMatchObject({ unit: 'count', coverage: 1 });
+    expect(usage.method.perf).toBe(abilities.kernelMode.available ? method : `${method}, user mode only`);
+  });
+
+  test('page faults agree with perf stat', async (context) => {
+    const info = place(context);
+    if (!hasProgram('perf')) context.skip('perf is not installed');
+    const peer = spawnSync('perf', ['stat', '-x,', '-e', 'page-faults', ...touchPages], { encoding: 'utf8' });
+    if (peer.status !== 0) context.skip(`perf stat does not work: ${peer.stderr}`);
+    const { perf } = await measure(touchPages, ['page-faults'], info);
+    expect(Math.abs(perf.page_faults.value / Number.parseInt(peer.stderr, 10) - 1)).toBeLessThan(0.01);
+  });
+
+  test('clocks are in milliseconds, wherever they stand in a group', async (context) => {
+    const usage = await measure([workload('burn'), '300'], ['{faults,task-clock,cpu-clock}'], place(context));
+    for (const clock of [usage.perf.task_clock, usage.perf.cpu_clock]) {
+      expect(clock.unit).toBe('ms');
+      // The held shell's start-up is part of the 300 ms. perf's clocks include steal time, so wall time is the bound.
+      expect(clock.value).toBeGreaterThan(isEmulated ? 100 : 285);
+      expect(clock.value).toBeLessThan(usage.perfWindow.durationSeconds * 1000);
+    }
+  });
+
+  test('a tracepoint counts exactly', async (context) => {
+    need(context, 'tracepoints');
+    const command = [workload('known-events'), '0', '10000'];
+    const { perf } = await measure(command, ['syscalls:sys_e*_getppid'], place(context));
+    expect(perf['syscalls:sys_enter_getppid'].value).toBe(10_000);
+    expect(perf['syscalls:sys_exit_getppid'].value).toBe(10_000);
+  });
+
+  test('each default event is either counted or explained', async (context) => {
+    const { perf, unavailable } = await measure(['sleep', '0.01'], DEFAULT_EVENTS, place(context));
+    expect(Object.keys(perf).length + Object.keys(unavailable).length).toBe(10);
+    expect(perf.task_clock.value).toBeGreaterThan(0);
+    if (abilities.kernelMode.available) expect(perf.context_switches.value).toBeGreaterThan(0);
+    else expect(unavailable['perf.context_switches']).toMatch(/kernel mode/);
+    if (!abilities.hardware.available)
+      expect(unavailable['perf.instructions']).toBe(abilities.hardware.reason);
+  });
+
+  test('a group goes on without a leader that the machine lacks', async (context) => {
+    const usage = await measure(touchPages, ['{software/config=999/,faults}'], place(context));
+    expect(Object.keys(usage.unavailable)).toEqual(['perf.software/config=999/']);
+    expectPageFaults(usage.perf.page_faults);
+  });
+});
+
+test("a hybrid CPU's core types add up in a cgroup", async (context) => {
+  const cgroup = makeCgroup(context);
+  // Both are really the software PMU, whose event 2 is page faults.
+  const root = fakeSysfs({
+    'cpu_core/type': 1,
+    'cpu_core/cpus': 0,
+    'cpu_atom/type': 1,
+    'cpu_atom/cpus': '1-4095',
+  });
+  const { perf } = await measure(touchPages, ['r2'], { cgroup }, { catalog: new EventCatalog(root) });
+  expectPageFaults(perf.r2);
+});
+
+test('a one-shot container is counted per task even if it has a cgroup', async (context) => {
+  const usage = await measure(['true'], ['faults'], { cgroup: makeCgroup(context), oneShot: true });
+  expect(usage.method.perf).toBe('per-task');
+});
+
+test('reads succeed while tasks with an inherited group come and go', async (context) => {
+  need(context, 'software');
+  const { isolator, launch, warnings } = makeIsolator({
+    events: '{faults,task-clock,minor-faults}',
+    continuous: true,
+  });
+  const held = await launch('job', ['sh', '-c', `for i in $(seq ${isEmulated ? 30 : 500}); do (:); done`]);
+  let running = true;
+  void held.release().then(() => {
+    running = false;
+  });
+  while (running) await isolator.usage('job');
+  expect(warnings).toEqual([]);
+});
+
+test('a recovered container counts from its recovery, and one without a cgroup has no perf', async (context) => {
+  const cgroup = makeCgroup(context);
+  const { pid, release } = await hold(touchPages, cgroup);
+  const { isolator } = makeIsolator({ events: 'faults', continuous: true });
+  const before = Date.now();
+  await isolator.recover([
+    { id: 'kept', pid, oneShot: false, cgroups: { perf_event: cgroup } },
+    { id: 'bare', pid, oneShot: false, cgroups: {} },
+  ]);
+  await release();
+  const usage = await isolator.usage('kept');
+  expectPageFaults(usage.perf.page_faults);
+  expect(usage.perfWindow.timestamp).toBeGreaterThanOrEqual(before);
+  expect(await isolator.usage('bare')).toEqual({});
+});

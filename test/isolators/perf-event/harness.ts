@@ -1,0 +1,90 @@
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { PerfEventIsolator } from '../../../lib/isolators/perf-event/index.js';
+import { findPerfHierarchy, probePerf } from '../../../lib/perf/probe.js';
+import { eventually } from '../../support/machine.js';
+
+export const abilities = await probePerf();
+
+export function need(context, ...kinds: string[]) {
+  for (const kind of kinds) if (!abilities[kind].available) context.skip(abilities[kind].reason);
+}
+
+export function countPerfDescriptors(): number {
+  return readdirSync('/proc/self/fd').filter((fd) => {
+    try {
+      return readlinkSync(`/proc/self/fd/${fd}`).includes('perf_event');
+    } catch {
+      return false;
+    }
+  }).length;
+}
+
+export function makeCgroup(context) {
+  need(context, 'cgroup');
+  const hierarchy = findPerfHierarchy();
+  const own = readFileSync('/proc/self/cgroup', 'utf8');
+  const onV1 = /^\d+:[^:]*perf_event[^:]*:(.*)/m.exec(own);
+  const path = join(hierarchy, (onV1 ?? /^0::(.*)/m.exec(own))[1], `perf-test-${randomUUID()}`);
+  try {
+    mkdirSync(path);
+  } catch (error) {
+    context.skip(`cannot create a cgroup: ${error.code}`);
+  }
+  onTestFinished(() =>
+    eventually(() => {
+      try {
+        rmdirSync(path);
+        return true;
+      } catch (error) {
+        return error.code === 'ENOENT';
+      }
+    }),
+  );
+  return { path, hierarchy, version: onV1 ? 1 : 2 };
+}
+
+/** A process that waits to exec `command` until it is released, as under the launcher. */
+export async function hold(command: string[], cgroup?) {
+  const child = spawn('sh', ['-c', 'echo; read go; exec "$@"', 'sh', ...command], { detached: true });
+  const exited = once(child, 'exit');
+  onTestFinished(async () => {
+    if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
+    await exited;
+  });
+  await once(child.stdout, 'data');
+  if (cgroup) writeFileSync(join(cgroup.path, 'cgroup.procs'), String(child.pid));
+  const release = () => {
+    child.stdin.end('\n');
+    return exited;
+  };
+  return { pid: child.pid, release };
+}
+
+export function makeIsolator(options, environment?) {
+  const warnings: string[] = [];
+  const isolator = new PerfEventIsolator(options, (message) => warnings.push(message), environment);
+  onTestFinished(() => isolator.close());
+
+  /** Takes a container as far as `isolate`. */
+  async function launch(id: string, command: string[], { cgroup = undefined, ...info } = {}) {
+    const held = await hold(command, cgroup);
+    isolator.prepare(id, { id, oneShot: false, cgroups: { perf_event: cgroup }, ...info });
+    await isolator.isolate(id, held.pid);
+    return held;
+  }
+
+  /** The first window that began after now. */
+  function nextSample(id: string) {
+    const now = Date.now();
+    return eventually(() => {
+      const usage = isolator.usage(id);
+      return usage.perfWindow.timestamp > now && usage;
+    });
+  }
+  return { isolator, warnings, launch, nextSample };
+}
