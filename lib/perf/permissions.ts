@@ -8,7 +8,7 @@ export function paranoidLevel(): number | undefined {
   return text === undefined ? undefined : Number(text);
 }
 
-export function hasPerfCapability(): boolean {
+function hasPerfCapability(): boolean {
   const [, effective = '0'] = /^CapEff:\s*(\w+)/m.exec(readText('/proc/self/status') ?? '') ?? [];
   return (BigInt(`0x${effective}`) & (CAP_SYS_ADMIN | CAP_PERFMON)) !== 0n;
 }

@@ -3,13 +3,13 @@ import { getSystemErrorName } from 'node:util';
 import { codeOf, messageOf } from '../common/errors.js';
 import { CounterFlag } from '../native/perf.js';
 import { EventType, type PerfEvent } from './event.js';
-import { hasPerfCapability, paranoidLevel } from './permissions.js';
+import { paranoidLevel } from './permissions.js';
 import type { Sysfs } from './sysfs.js';
 
 export const NO_HARDWARE_COUNTERS = 'this machine exposes no hardware counters';
 export const TRACEFS_UNMOUNTED = 'tracefs is not mounted';
 export const TRACEFS_UNREADABLE = 'this user may not read tracefs';
-export const FORBIDDEN = 'perf_event_open is forbidden here, as by a seccomp filter or a security module';
+export const FORBIDDEN = 'perf_event_open is forbidden here, as by a seccomp filter';
 export const NO_SYSTEM_CALL = 'perf_event_open is missing from this kernel, or hidden by a seccomp filter';
 export const NEVER_COUNTED =
   'it never got a hardware counter: count fewer events, use smaller groups, or run for longer';
@@ -24,16 +24,15 @@ function whyDenied(event: PerfEvent, onCgroup: boolean): string {
   if (level === undefined) return FORBIDDEN;
   const needs = (what: string, most: number) =>
     `${what} needs CAP_PERFMON or kernel.perf_event_paranoid at ${most} or less, and it is ${level}`;
-  const needsKernelMode = !(event.flags & CounterFlag.excludeKernel);
+  // Where user mode will do, only a PMU that cannot tell modes apart is refused for the sake of kernel mode.
+  const needsKernelMode =
+    event.flags & CounterFlag.userModeWillDo
+      ? event.encodings.some(({ type }) => type > EventType.raw)
+      : !(event.flags & CounterFlag.excludeKernel);
   if (onCgroup && level > 0) return needs('counting a cgroup', 0);
+  if (needsKernelMode && level > 1) return needs('counting in kernel mode', 1);
   if (level > 2) return needs('counting', 2);
-  if (needsKernelMode && level > 1 && !hasPerfCapability()) {
-    const hasFallback = event.flags & CounterFlag.userModeWillDo;
-    const isGeneric = event.encodings.every(({ type }) => type <= EventType.raw);
-    if (hasFallback && isGeneric)
-      return 'this user may not observe the process, or a security module forbids it';
-  }
-  return needsKernelMode && level > 1 ? needs('counting in kernel mode', 1) : FORBIDDEN;
+  return 'this user may not observe the process, or a security module forbids it';
 }
 
 export function whyNotOpened(errno: number, event: PerfEvent, onCgroup: boolean, sysfs: Sysfs): string {

@@ -40,7 +40,9 @@ perf_event_attr attributes_of(const CounterSpec& counter, const CounterTarget& t
       PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   attributes.inherit = target.cgroup.empty();
   attributes.disabled = leads;
-  attributes.enable_on_exec = leads && target.start_on_exec;
+  // Even where we enable it ourselves: without this, Arm leaves a disabled leader out when it checks that a
+  // group fits, and so accepts one that can never run.
+  attributes.enable_on_exec = leads;
   attributes.pinned = leads && has(kPinned);
   attributes.exclusive = leads && has(kExclusive);
   attributes.exclude_user = has(kExcludeUser);

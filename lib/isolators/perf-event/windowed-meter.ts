@@ -8,6 +8,8 @@ import type { Warn } from '../isolator.js';
 import { type Meter, toUsage } from './meter.js';
 import type { WindowSource } from './window-source.js';
 
+const BACKGROUND = { background: true };
+
 /** Serves a container's last good window. */
 export class WindowedMeter implements Meter {
   /** How many windows have passed since the last good one. */
@@ -33,23 +35,28 @@ export class WindowedMeter implements Meter {
   /** A window that fails or is late is discarded. */
   async sample(timestamp: number, durationMs: number, graceMs: number): Promise<void> {
     if (this.#closed) return;
+    if (this.#unfinished.size >= this.source.mostStuck)
+      return this.#discard('an earlier window is still stuck');
     const abandon = new AbortController();
+    const { reading, released } = this.#count(durationMs, abandon.signal);
+    this.#unfinished.set(
+      abandon,
+      released.then(() => this.#unfinished.delete(abandon)),
+    );
     try {
-      if (this.#unfinished.size >= this.source.mostStuck) throw new Error('an earlier window is still stuck');
-      const window = this.#count(durationMs, abandon.signal).finally(() => this.#unfinished.delete(abandon));
-      this.#unfinished.set(abandon, window);
-      const reading = await withDeadline(window, durationMs + graceMs, 'the window', { background: true });
-      this.#last = toUsage(reading, timestamp);
+      this.#last = toUsage(
+        await withDeadline(reading, durationMs + graceMs, 'the window', BACKGROUND),
+        timestamp,
+      );
       this.missed = 0;
     } catch (error) {
       abandon.abort();
-      if (this.#closed) return;
-      this.missed++;
-      const reason = whyFailed(error);
-      const hasSample = Boolean(this.#last.perfWindow?.durationSeconds);
-      if (!hasSample) this.#last = { ...this.#last, unavailable: this.events.allUnavailable(reason) };
-      this.warn(`discarded a perf window: ${reason}`);
+      return this.#discard(whyFailed(error));
     }
+    // Closing a tracepoint is slow, which is no reason to lose a sample.
+    await withDeadline(released, graceMs, 'closing perf counters', BACKGROUND).catch((error) =>
+      this.warn(whyFailed(error)),
+    );
   }
 
   async close(): Promise<void> {
@@ -58,13 +65,24 @@ export class WindowedMeter implements Meter {
     await Promise.allSettled([this.source.close(), ...this.#unfinished.values()]);
   }
 
-  async #count(durationMs: number, signal: AbortSignal): Promise<PerfReading> {
-    const counters = await this.source.begin();
-    try {
-      await sleep(durationMs, undefined, { signal, ref: false });
-      return await counters.read();
-    } finally {
-      await this.source.end(counters);
-    }
+  #count(
+    durationMs: number,
+    signal: AbortSignal,
+  ): { reading: Promise<PerfReading>; released: Promise<void> } {
+    const begun = this.source.begin();
+    const reading = begun
+      .then((counters) => sleep(durationMs, counters, { signal, ref: false }))
+      .then((counters) => counters.read());
+    const release = async () => this.source.end(await begun);
+    // A failure to begin is reported through `reading`.
+    return { reading, released: reading.then(release, release).catch(() => {}) };
+  }
+
+  #discard(reason: string): void {
+    if (this.#closed) return;
+    this.missed++;
+    const hasSample = Boolean(this.#last.perfWindow?.durationSeconds);
+    if (!hasSample) this.#last = { ...this.#last, unavailable: this.events.allUnavailable(reason) };
+    this.warn(`discarded a perf window: ${reason}`);
   }
 }

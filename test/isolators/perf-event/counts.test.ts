@@ -63,8 +63,13 @@ describe.for(['per-task', 'cgroup'])('counting %s', (method) => {
   test('a tracepoint counts exactly', async (context) => {
     need(context, 'tracepoints');
     const command = [workload('known-events'), '0', '10000'];
-    const { perf } = await measure(command, ['syscalls:sys_e*_getppid'], place(context));
+    const { perf } = await measure(
+      command,
+      ['syscalls:sys_e*_getppid', 'syscalls:sys_enter_getppid:u'],
+      place(context),
+    );
     expect(perf['syscalls:sys_enter_getppid'].value).toBe(10_000);
+    expect(perf['syscalls:sys_enter_getppid:u'].value).toBe(10_000);
     expect(perf['syscalls:sys_exit_getppid'].value).toBe(10_000);
   });
 
