@@ -24,6 +24,8 @@ struct ProcessStat {
   int64_t start_ticks = 0;
   int64_t rss_pages = 0;
 
+  bool is_being_reaped() const { return state == 'X' || threads == 0; }
+
   // A main thread that has exited shows as a zombie, and is counted, while other threads run on.
   int64_t live_threads() const { return state == 'Z' && threads > 0 ? threads - 1 : threads; }
 };

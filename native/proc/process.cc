@@ -67,7 +67,10 @@ std::optional<int64_t> Process::cpu_clock_ns() const {
 
 int Process::read_stat(ProcessStat& stat) {
   auto path = [&] { return process_path(pid_, "stat"); };
-  if (int error = read_and_parse(stat_file_, path, parse_process_stat, stat)) return classify(error);
+  int error = read_and_parse(stat_file_, path, parse_process_stat, stat);
+  // When another thread calls exec, the old main thread can be caught dying. Its successor has the pid.
+  if (!error && stat.is_being_reaped()) error = read_and_parse(stat_file_, path, parse_process_stat, stat);
+  if (error) return classify(error);
   // An open file stays with its process, but one that is reopened follows the pid.
   if (!start_ticks_) start_ticks_ = stat.start_ticks;
   if (stat.start_ticks != *start_ticks_) return ESRCH;

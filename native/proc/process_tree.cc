@@ -72,7 +72,7 @@ int ProcessTree::refresh(Member& member) {
   ProcessSample sample = member.sample;
   if (int error = take_sample(member.process, *clock_ns, io_scope(member), sample)) return error;
   // Its parent may or may not have been credited with it yet.
-  if (sample.stat.state == 'X' || sample.stat.threads == 0) {
+  if (sample.stat.is_being_reaped()) {
     pass_.saw_reaping_in_progress = true;
     return ESRCH;
   }
@@ -169,7 +169,7 @@ void ProcessTree::balance_ledger() {
     ProcessSample sample = member->sample;
     if (member->has_had_children) {
       int error = take_sample(member->process, sample.clock_ns, io_scope(*member), sample);
-      if (error || sample.stat.state == 'X') return;
+      if (error || sample.stat.is_being_reaped()) return;
     }
     most_reaped += sample.most_reaped();
     // What an unreadable process has reaped is unknown, so no I/O can be shown to have escaped.
