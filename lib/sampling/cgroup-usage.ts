@@ -2,7 +2,7 @@ import type { Cgroup, Cgroups } from '../cgroup/cgroups.js';
 import { type Metric, metricsOf, type Part } from '../metrics/table.js';
 import type { CpuUsage, Usage } from '../metrics/usage.js';
 import { type CgroupSources, cgroupBinding } from '../native/cgroup.js';
-import type { Absence } from '../native/reading.js';
+import { type Absence, codeOfAbsence } from '../native/reading.js';
 import { toUsage } from './to-usage.js';
 
 const SOURCE_OF_PART = {
@@ -21,13 +21,14 @@ function sourceOf({ name, part }: Metric): keyof CgroupSources {
   return isThrottling ? 'cpu' : SOURCE_OF_PART[part];
 }
 
-function describeAbsence({ file, code }: Absence, metric: Metric, cgroup: Cgroup | undefined): string {
+function describeAbsence(absence: Absence, metric: Metric, cgroup: Cgroup | undefined): string {
   if (!cgroup) {
     return metric.part === 'pressure'
       ? 'pressure stall times need cgroup v2'
       : `no cgroup accounts for ${metric.part}`;
   }
-  const path = `${cgroup.path}/${file}`;
+  const path = `${cgroup.path}/${absence.file}`;
+  const code = codeOfAbsence(absence);
   switch (code) {
     case undefined:
       return `${path} holds no valid ${metric.name}`;

@@ -2,7 +2,7 @@ import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/err
 import { type Metric, metricsOf } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
 import { type ProcessTreeHandle, procBinding } from '../native/proc.js';
-import type { Absence, Reading } from '../native/reading.js';
+import { type Absence, codeOfAbsence, type Reading } from '../native/reading.js';
 import { SerialSource } from './serial-source.js';
 import { type Provenance, toUsage } from './to-usage.js';
 
@@ -16,7 +16,9 @@ export interface ProcessTreeOptions {
   parts?: readonly ('cpu' | 'memory' | 'io')[];
 }
 
-function describeAbsence({ file, code }: Absence): string {
+function describeAbsence(absence: Absence): string {
+  const { file } = absence;
+  const code = codeOfAbsence(absence);
   if (code === 'ESRCH') return 'every process of the tree has exited';
   if (code === 'EACCES' || code === 'EPERM') {
     return `not allowed to read ${file} of a process in the tree: run as its user, or as root`;

@@ -1,7 +1,5 @@
 #include "addon/readings.h"
 
-#include <uv.h>
-
 #include "addon/values.h"
 
 namespace isometer {
@@ -10,10 +8,7 @@ namespace {
 Napi::Object to_js_absence(Napi::Env env, Absence absence) {
   Napi::Object result = Napi::Object::New(env);
   result.Set("file", absence.file);
-  if (absence.error) {
-    char code[64];
-    result.Set("code", uv_err_name_r(-absence.error, code, sizeof code));
-  }
+  result.Set("errno", absence.error);
   return result;
 }
 
