@@ -35,7 +35,7 @@ function describeAbsence(absence: Absence, metric: Metric, cgroup: Cgroup | unde
     case 'ENOENT':
       return `${path} does not exist: this kernel lacks it, its controller is off, or the cgroup was removed`;
     case 'ENODATA':
-      return 'this kernel counts cgroup v1 I/O only on disks that have had a throttle set: use cgroup v2';
+      return 'this kernel counts cgroup v1 I/O only where a throttle has been set: use cgroup v2';
     case 'ENOTSUP':
       if (metric.part === 'pressure') return 'pressure stall accounting is off: boot with psi=1';
   }

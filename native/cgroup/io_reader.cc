@@ -9,8 +9,11 @@ namespace isometer {
 namespace {
 
 constexpr const char* kV1Bytes = "blkio.throttle.io_service_bytes_recursive";
+constexpr const char* kV1OwnBytes = "blkio.throttle.io_service_bytes";
 constexpr const char* kV1Operations = "blkio.throttle.io_serviced_recursive";
 constexpr const char* kV2Stat = "io.stat";
+
+bool is_idle(const DeviceIo& io) { return io.read_bytes + io.write_bytes + io.reads + io.writes == 0; }
 
 bool lists(const std::vector<DeviceIo>& devices, dev_t device) {
   return std::any_of(devices.begin(), devices.end(), [&](const DeviceIo& io) { return io.device == device; });
@@ -49,24 +52,23 @@ Absence IoReader::read_v1(const Cgroup& cgroup) {
   if (error || !parse_blkio(buffer.text(), &DeviceIo::reads, &DeviceIo::writes, devices_)) {
     return {kV1Operations, error};
   }
-  std::erase_if(devices_, [](const DeviceIo& io) {
-    return io.read_bytes + io.write_bytes + io.reads + io.writes == 0;
-  });
+  std::erase_if(devices_, is_idle);
   return {};
 }
 
-// Recent kernels count on a disk only once some cgroup has set a throttle on it. Until then the files look
-// just like those of an idle cgroup, but the root cgroup does not list the disk either.
+// Some kernels count only in cgroups that have a throttle, and recent ones only on disks that have had one.
+// The files then look just like those of an idle cgroup, but the root cgroup shows no I/O of its own either.
 bool IoReader::is_v1_counting(const Cgroup& cgroup) {
-  TextBuffer& buffer = thread_buffer();
-  std::vector<DeviceIo> counted;
-  if (buffer.read_once(Path{cgroup.hierarchy, "/", kV1Bytes}.c_str()) == 0) {
-    parse_blkio(buffer.text(), &DeviceIo::read_bytes, &DeviceIo::write_bytes, counted);
-  }
-  if (counted.empty()) return false;
-  // A container sees only a subtree, which lists just the disks that it has used.
+  // A container sees only a subtree, whose top may well be idle.
   bool sees_root = access(Path{cgroup.hierarchy, "/release_agent"}.c_str(), F_OK) == 0;
-  if (!sees_root && !devices_.empty()) return true;
+  if (!sees_root && !std::all_of(devices_.begin(), devices_.end(), is_idle)) return true;
+
+  TextBuffer& buffer = thread_buffer();
+  if (buffer.read_once(Path{cgroup.hierarchy, "/", kV1OwnBytes}.c_str()) != 0) return false;
+  std::vector<DeviceIo> counted;
+  parse_blkio(buffer.text(), &DeviceIo::read_bytes, &DeviceIo::write_bytes, counted);
+  std::erase_if(counted, is_idle);
+  if (counted.empty()) return false;
   std::vector<dev_t> disks = disks_in_use(sysfs_);
   return std::all_of(disks.begin(), disks.end(), [&](dev_t disk) { return lists(counted, disk); });
 }

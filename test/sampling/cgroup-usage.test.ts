@@ -151,11 +151,12 @@ describe('from crafted files', () => {
   });
 
   test('v1 I/O that the kernel is not counting is absent', async () => {
-    const name = 'blkio.throttle.io_service_bytes_recursive';
-    const usage = await readCgroupUsage(
-      fakeCgroups(1, { [name]: 'Total 0\n', [`../${name}`]: 'Total 0\n' }),
-      ['io'],
-    );
+    const idle = '254:0 Read 0\n254:0 Write 0\nTotal 0\n';
+    const cgroups = fakeCgroups(1, {
+      'blkio.throttle.io_service_bytes_recursive': idle,
+      '../blkio.throttle.io_service_bytes': idle,
+    });
+    const usage = await readCgroupUsage(cgroups, ['io']);
     expect(usage).toEqual({ method: {}, unavailable: { io: expect.stringMatching(/throttle/) } });
   });
 
@@ -246,21 +247,33 @@ describe('from the kernel', () => {
     expect(memory.peakBytes / MIB).toBeCloseTo(62, -1);
   });
 
-  test.for([1, 2])('v%d I/O', async (version, context) => {
-    // This overwrites the disk, so the environment's word that this is a guest is not enough.
-    const isGuest =
-      isEmulated &&
-      existsSync('/run/guest/job') &&
-      readFileSync('/sys/block/vda/size', 'utf8') === `${2 ** 21}\n`;
-    if (!isGuest) context.skip("needs a guest's blank disk");
-    const cgroup = await runBeneath(context, version, version === 1 ? 'blkio' : 'io', 'write /dev/vda 4');
-    const { rdev } = statSync('/dev/vda');
-    const { io } = await readCgroupUsage({ io: cgroup }, ['io']);
-    expect(io).toMatchObject({
-      writeBytes: 4 * MIB,
-      devices: [{ device: `${rdev >> 8}:${rdev & 255}`, writeBytes: 4 * MIB }],
-    });
-  });
+  test.for([1, 2])(
+    'v%d I/O is right, or absent where the kernel did not count it',
+    async (version, context) => {
+      // This overwrites the disk, so the environment's word that this is a guest is not enough.
+      const isGuest =
+        isEmulated &&
+        existsSync('/run/guest/job') &&
+        readFileSync('/sys/block/vda/size', 'utf8') === `${2 ** 21}\n`;
+      if (!isGuest) context.skip("needs a guest's blank disk");
+      const cgroup = await runBeneath(context, version, version === 1 ? 'blkio' : 'io', 'write /dev/vda 4');
+      const { rdev } = statSync('/dev/vda');
+      const { io, unavailable } = await readCgroupUsage({ io: cgroup }, ['io']);
+      const counted =
+        version === 2 ||
+        !readFileSync(join(cgroup.path, 'blkio.throttle.io_serviced_recursive'), 'utf8').endsWith(
+          'Total 0\n',
+        );
+      if (!counted)
+        return expect({ io, unavailable }).toEqual({
+          unavailable: { io: expect.stringMatching(/throttle/) },
+        });
+      expect(io).toMatchObject({
+        writeBytes: 4 * MIB,
+        devices: [{ device: `${rdev >> 8}:${rdev & 255}`, writeBytes: 4 * MIB }],
+      });
+    },
+  );
 
   test('pressure', async (context) => {
     const cgroup = await runBeneath(context, 2, undefined, 'burn 10');

@@ -57,9 +57,12 @@ TEST_CASE("v1 gives 0 only when every disk in use is being counted") {
   machine.write("cgroup/release_agent", "");
   machine.write("cgroup/job/" + bytes, "Total 0\n");
   machine.write("cgroup/job/blkio.throttle.io_serviced_recursive", "Total 0\n");
-  machine.write("cgroup/" + bytes, "8:0 Read 1\nTotal 1\n");
-  CHECK(machine.read(1).absences[kReadBytes].error == ENODATA);
-  machine.write("cgroup/" + bytes, "8:0 Read 1\n8:16 Read 0\nTotal 1\n");
+  const std::string root_bytes = "cgroup/blkio.throttle.io_service_bytes";
+  for (const char* uncounted : {"Total 0\n", "8:0 Read 1\nTotal 1\n", "8:0 Read 1\n8:16 Read 0\nTotal 1\n"}) {
+    machine.write(root_bytes, uncounted);
+    CHECK(machine.read(1).absences[kReadBytes].error == ENODATA);
+  }
+  machine.write(root_bytes, "8:0 Read 1\n8:16 Write 1\nTotal 2\n");
   CHECK(machine.read(1)[kReadBytes] == 0);
   machine.write("cgroup/job/" + bytes, "8:0 Read 7\n8:0 Write 9\n8:0 Sync 16\n8:0 Total 16\nTotal 16\n");
   CHECK(machine.read(1)[kWriteBytes] == 9);
