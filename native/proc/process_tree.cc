@@ -32,7 +32,7 @@ int ProcessTree::read(Row& row) {
     if (error == ESRCH) root_error_ = error;
     return error;
   }
-  adopt_newcomers();
+  if (pass_.saw_run || pass_.saw_exit) adopt_newcomers();
   balance_ledger();
   fill(row);
   return 0;
@@ -77,6 +77,8 @@ int ProcessTree::refresh(Member& member) {
     return ESRCH;
   }
   if (sample.stat.is_exiting && sample.stat.state != member.sample.stat.state) pass_.saw_exit = true;
+  bool must_retry = member.refresh_due_ns == 0;
+  bool may_have_run = !pass_.trusts_clocks || *clock_ns != member.sample.clock_ns || sample.stat.state == 'R';
   member.sample = sample;
 
   // Spread over the period by pid, so that idle processes do not all fall due at once.
@@ -87,8 +89,10 @@ int ProcessTree::refresh(Member& member) {
   Member* parent = find(sample.stat.parent);
   member.has_foreign_parent = !parent;
   if (parent) parent->has_had_children = true;
-  member.may_have_new_children = true;
-  expect_children(parent);
+  if (may_have_run || must_retry) {
+    pass_.saw_run = true;
+    expect_children(&member);
+  }
   return 0;
 }
 
@@ -139,7 +143,7 @@ void ProcessTree::adopt_newcomers() {
   finder_.start_reading();
   const Member& root = members_.front();
   bool leads_session = root.sample.stat.session == root.process.pid();
-  if (leads_session && !options_.root_is_launcher && (root.may_have_new_children || pass_.saw_exit)) {
+  if (leads_session && !options_.root_is_launcher) {
     adopt_candidates(finder_.find_orphans(root.sample.stat, candidates_));
   }
   // Newcomers join the end of the list, and so get their turn.

@@ -47,6 +47,7 @@ class ProcessTree {
   struct Pass {
     int64_t now_ns = 0;
     bool trusts_clocks = false;
+    bool saw_run = false;
     bool saw_exit = false;
     bool saw_reaping_in_progress = false;
     Absence failure;
