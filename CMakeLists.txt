@@ -33,9 +33,14 @@ if(ISOMETER_SANITIZE)
   target_link_options(core PUBLIC -fsanitize=${ISOMETER_SANITIZE})
 endif()
 
+# cmake-js supplies only Node-API's headers. libuv's are installed beside Node.
+execute_process(COMMAND node -p "path.resolve(process.execPath, '../../include/node')"
+                OUTPUT_VARIABLE NODE_INCLUDE OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_path(UV_INCLUDE uv.h HINTS ${NODE_INCLUDE} REQUIRED)
+
 add_library(isometer MODULE ${ADDON_SOURCES})
 set_target_properties(isometer PROPERTIES PREFIX "" SUFFIX ".node")
-target_include_directories(isometer SYSTEM PRIVATE ${CMAKE_JS_INC})
+target_include_directories(isometer SYSTEM PRIVATE ${CMAKE_JS_INC} ${UV_INCLUDE})
 target_compile_definitions(isometer PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_ADDON_API_CPP_EXCEPTIONS_ALL
                                             NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 target_link_libraries(isometer PRIVATE core)

@@ -6,6 +6,9 @@ export type ErrorCode =
   | 'CLOSED'
   | 'COMMAND_NOT_EXECUTABLE'
   | 'COMMAND_NOT_FOUND'
+  | 'CONTAINER_DESTROYED'
+  | 'CONTAINER_RUNNING'
+  | 'DAMAGED_CHECKPOINT'
   | 'DEADLINE_EXCEEDED'
   | 'DESTROY_FAILED'
   | 'INVALID_ARGUMENT'
@@ -13,8 +16,12 @@ export type ErrorCode =
   | 'LIMIT_UNENFORCEABLE'
   | 'NO_SUCH_PROCESS'
   | 'PROCESS_UNREADABLE'
+  | 'RECOVERY_FAILED'
   | 'UNKNOWN_CONTAINER'
-  | 'UNKNOWN_EVENT';
+  | 'UNKNOWN_EVENT'
+  | 'UPDATE_FAILED'
+  | 'WORK_DIR_FAILED'
+  | 'WORK_DIR_IN_USE';
 
 /** Every error that isometer raises. `code` is stable; the message names the cause and the fix. */
 export class IsometerError extends Error {
@@ -38,4 +45,15 @@ export function messageOf(error: unknown): string {
 /** The `code` of a system error, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+/** Keeps an error of ours as it is, and gives any other a code and a context. */
+export function asIsometerError(error: unknown, code: ErrorCode, context: string): IsometerError {
+  if (error instanceof IsometerError) return error;
+  return new IsometerError(code, `${context}: ${messageOf(error)}`, { cause: error });
+}
+
+/** For `catch`: a missing file is an absent value, and any other error stands. */
+export function absentIfMissing(error: unknown): undefined {
+  if (codeOf(error) !== 'ENOENT') throw error;
 }

@@ -8,6 +8,9 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   export_cgroup(exports);
   export_proc(exports);
   export_perf(exports);
+  export_launcher(exports);
+  export_poll(exports);
+  export_system(exports);
   return exports;
 }
 

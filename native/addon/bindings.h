@@ -8,5 +8,8 @@ namespace isometer {
 void export_cgroup(Napi::Object exports);
 void export_proc(Napi::Object exports);
 void export_perf(Napi::Object exports);
+void export_launcher(Napi::Object exports);
+void export_poll(Napi::Object exports);
+void export_system(Napi::Object exports);
 
 }  // namespace isometer

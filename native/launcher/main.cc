@@ -1,1 +1,26 @@
-int main() { return 125; }
+// The launcher starts one workload, reaps all that it starts, and removes its cgroups even if its owner is
+// killed. It is a separate, small program because a forked child inherits its parent's peak memory.
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "launcher/session.h"
+
+int main(int argc, char** argv) {
+  if (argc != 2 || atoi(argv[1]) <= STDERR_FILENO) {
+    fputs("isometer starts this program itself.\n", stderr);
+    return 125;
+  }
+  // It is spawned with every signal blocked and keeps them so: only its owner, or SIGKILL, ends it.
+  signal(SIGCHLD, SIG_DFL);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  try {
+    isometer::Session(atoi(argv[1])).run();
+    return 0;
+  } catch (const std::exception&) {
+    // Standard error is the workload's. An owner that is still there sees the socket close.
+    return 125;
+  }
+}

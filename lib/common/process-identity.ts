@@ -1,0 +1,11 @@
+import { readFileSync } from 'node:fs';
+
+/** When a process started, in clock ticks since boot. With its pid, this identifies it. */
+export function startTicksOf(pid: number | 'self'): number | undefined {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+    return Number(stat.slice(stat.lastIndexOf(')')).split(' ')[20]);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,144 @@
+import { open } from 'node:fs/promises';
+import { connect, Socket } from 'node:net';
+import { codeOf, IsometerError } from '../common/errors.js';
+import { type Deferred, defer, ignore } from '../common/promises.js';
+import { type Descriptor, type LauncherProcess, spawnLauncher } from '../native/launcher.js';
+import { explain } from './failure.js';
+import { type Command, type Event, type ExitReport, encode, type Progress } from './protocol.js';
+
+export interface SpawnOptions {
+  readonly stdio?: readonly Descriptor[];
+  readonly inheritEnv?: boolean;
+  readonly name?: string;
+}
+
+/** Launchers that this thread started and that still run. They are ours to move between cgroups. */
+export const launcherPids = new Set<number>();
+
+const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
+
+/** The client of one launcher process. It keeps this process alive only while a request is outstanding. */
+export class Launcher {
+  /** Called when the launcher begins to end the workload for a limit. */
+  onLimited: (limitation: string) => void = ignore;
+  readonly #socket: Socket;
+  readonly #process: LauncherProcess | undefined;
+  readonly #requests: Deferred<Progress>[] = [];
+  readonly #exit = defer<ExitReport | undefined>();
+  #input = '';
+  #closed = false;
+
+  static async spawn({
+    stdio = ['ignore', 'ignore', 'ignore'],
+    inheritEnv = false,
+    name = 'isometer-launcher',
+  }: SpawnOptions = {}): Promise<Launcher> {
+    const child = await spawnLauncher(name, stdio, inheritEnv);
+    launcherPids.add(child.pid);
+    return new Launcher(new Socket({ fd: child.socket }), child);
+  }
+
+  /** Takes over the launcher that serves `directory`, if it still runs. */
+  static async reconnect(directory: string): Promise<Launcher | undefined> {
+    // Through a descriptor, because a socket's path may have only 107 bytes.
+    const handle = await open(directory);
+    const socket = connect(`/proc/self/fd/${handle.fd}/launcher.sock`);
+    let failure: unknown;
+    socket.on('error', (error) => {
+      failure = error;
+    });
+    const launcher = new Launcher(socket);
+    const answered = await launcher.request().catch(ignore);
+    await handle.close();
+    if (failure && !NOBODY_LISTENS.includes(codeOf(failure) ?? '')) throw failure;
+    return answered && launcher;
+  }
+
+  /** Carries out `commands` in a launcher of their own, which then removes the cgroups that it was given. */
+  static async once(commands: readonly Command[]): Promise<void> {
+    const launcher = await Launcher.spawn();
+    await launcher.request(commands).finally(() => launcher.remove());
+  }
+
+  private constructor(socket: Socket, child?: LauncherProcess) {
+    this.#socket = socket;
+    this.#process = child;
+    socket.unref();
+    socket.on('data', (chunk: Buffer) => this.#receive(chunk));
+    socket.on('error', ignore);
+    socket.on('close', () => this.#onClose());
+  }
+
+  /** Unknown for a launcher that another process started. */
+  get pid(): number | undefined {
+    return this.#process?.pid;
+  }
+
+  get pipes(): readonly (number | undefined)[] {
+    return this.#process?.pipes ?? [];
+  }
+
+  /** Resolves when every process is dead, or with nothing if the launcher went away first. */
+  get exited(): Promise<ExitReport | undefined> {
+    return this.#exit.promise;
+  }
+
+  get gone(): boolean {
+    return this.#closed;
+  }
+
+  request(commands: readonly Command[] = []): Promise<Progress> {
+    if (this.#closed) return Promise.reject(lost());
+    const reply = defer<Progress>();
+    this.#requests.push(reply);
+    this.#socket.ref();
+    this.#socket.write(encode([...commands, ['sync']]));
+    return reply.promise;
+  }
+
+  /** Kills what is left, removes the cgroups, and waits for the launcher to exit. */
+  async remove(): Promise<void> {
+    try {
+      await this.request([['remove']]);
+    } finally {
+      const reaped = this.#process?.reap();
+      this.#socket.destroy();
+      await reaped;
+    }
+  }
+
+  /** Hangs up. The launcher then cleans up, unless it was told to persist. */
+  detach(): void {
+    this.#socket.destroy();
+  }
+
+  #receive(chunk: Buffer): void {
+    // Bytes are kept as they are until a line is whole, so that no character is split.
+    const lines = (this.#input + chunk.toString('latin1')).split('\n');
+    this.#input = lines.pop() ?? '';
+    for (const line of lines) this.#handle(JSON.parse(Buffer.from(line, 'latin1').toString()));
+  }
+
+  #handle(event: Event): void {
+    if (event.event === 'exited') this.#exit.resolve(event);
+    else if (event.event === 'limited') this.onLimited(event.limitation);
+    else {
+      const reply = this.#requests.shift();
+      if (this.#requests.length === 0) this.#socket.unref();
+      if (event.event === 'done') reply?.resolve(event);
+      else reply?.reject(explain(event));
+    }
+  }
+
+  #onClose(): void {
+    this.#closed = true;
+    launcherPids.delete(this.pid ?? 0);
+    this.#process?.reapLater();
+    for (const reply of this.#requests.splice(0)) reply.reject(lost());
+    this.#exit.resolve(undefined);
+  }
+}
+
+function lost(): IsometerError {
+  return new IsometerError('LAUNCH_FAILED', 'the launcher process was killed');
+}

@@ -1,0 +1,75 @@
+/** Text, or raw bytes for an argument that is not valid UTF-8. */
+export type Word = string | Buffer;
+
+/** Arranges cgroups. The launcher kills and removes what it has created or adopted. */
+export type CgroupCommand =
+  | ['create' | 'adopt' | 'ensure' | 'thaw-into', path: string]
+  | ['write', path: string, text: string]
+  | ['copy', from: string, to: string]
+  | ['vacate', cgroup: string, leaf: string, ...pids: number[]];
+
+/** native/launcher/commands.cc carries these out in order. After a failure it skips to the next `sync`. */
+export type Command =
+  | CgroupCommand
+  | ['argv', ...Word[]]
+  | ['setenv', name: string, value: string]
+  | ['cwd' | 'join-v1' | 'join-v2', path: string]
+  | ['user', uid: number, gid: number, ...groups: number[]]
+  | ['new-session' | 'fork' | 'count-cpu' | 'release' | 'remove' | 'sync']
+  /** Once released, the workload outlives its owner, and is found again through this directory. */
+  | ['persist', directory: string]
+  | ['follow', pid: number, startTicks: number, startedNanos: number]
+  | ['timeout', nanos: number, graceNanos: number]
+  | ['terminate', graceNanos: number, limitation: string]
+  | ['signal' | 'signal-if-outside-group' | 'expect-signal', signal: number]
+  | ['rename', name: string];
+
+/** The answer to `sync`. A field is 0 until the step that sets it. */
+export interface Progress {
+  readonly pid: number;
+  readonly startTicks: number;
+  /** On the monotonic clock. */
+  readonly startedNanos: number;
+}
+
+export interface Failure {
+  readonly call: string;
+  readonly errno: number;
+  readonly path: string;
+}
+
+/** Sent when every process is dead. The optional figures are absent if the command never started. */
+export interface ExitReport {
+  readonly startedNanos: number;
+  /** Processes that outlived the first one, and those that could not be killed. */
+  readonly leftovers: number;
+  readonly survivors: number;
+  readonly limitation?: string;
+  readonly status?: number;
+  readonly wallNanos?: number;
+  readonly userNanos?: number;
+  readonly systemNanos?: number;
+  readonly largestRssBytes?: number;
+  readonly readBytes?: number;
+  readonly writeBytes?: number;
+  readonly taskClockNanos?: number;
+  readonly hostStealNanos?: number;
+}
+
+export type Event =
+  | ({ event: 'done' } & Progress)
+  | ({ event: 'failed' } & Failure)
+  | ({ event: 'exited' } & ExitReport)
+  | { event: 'limited'; limitation: string };
+
+const NUL = Buffer.of(0);
+
+export function encode(commands: readonly Command[]): string | Buffer {
+  const fields = commands.flatMap((command) => [command.length, ...command]);
+  if (fields.every((field) => typeof field !== 'object')) return `${fields.join('\0')}\0`;
+  return Buffer.concat(
+    fields.flatMap((field) => [typeof field === 'object' ? field : Buffer.from(`${field}`), NUL]),
+  );
+}
+
+export const toNanos = (seconds: number): number => Math.round(seconds * 1e9);

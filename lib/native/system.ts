@@ -1,0 +1,26 @@
+import { loadAddon } from './addon.js';
+
+export interface Account {
+  readonly name: string;
+  readonly home: string;
+  readonly uid: number;
+  readonly gid: number;
+  readonly groups: readonly number[];
+}
+
+export type StopWatching = () => void;
+
+interface SystemBinding {
+  /** These two run on our own threads: a cgroup write can wait on a global lock, or on reclaim. */
+  readKernelFile(path: string): Promise<string>;
+  writeKernelFile(path: string, text: string): Promise<void>;
+  /** An exclusive flock, which the kernel drops when the process dies. */
+  tryLock(fd: number): boolean;
+  findUser(nameOrUid: string): Promise<Account | undefined>;
+  findGroup(name: string): Promise<number | undefined>;
+  /** Neither watch keeps the process alive. `changed` must not throw. */
+  watchEventsFile(path: string, changed: () => void): StopWatching;
+  watchV1Oom(cgroup: string, changed: () => void): StopWatching;
+}
+
+export const systemBinding = (): SystemBinding => loadAddon();

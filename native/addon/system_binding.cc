@@ -1,0 +1,74 @@
+// Small system calls that Node lacks, or would make on libuv's pool.
+#include <sys/file.h>
+
+#include "addon/bindings.h"
+#include "addon/off_thread.h"
+#include "addon/values.h"
+#include "os/files.h"
+#include "os/system_error.h"
+#include "spawn/users.h"
+
+namespace isometer {
+namespace {
+
+Napi::Value read_kernel_file(const Napi::CallbackInfo& info) {
+  return off_thread(info.Env(), KeepAlive::kYes, [path = string_from(info[0])]() -> Completion {
+    auto text = read_file(path);
+    if (!text) throw SystemError(errno, "read", path);
+    return [content = *text](Napi::Env env) { return Napi::String::New(env, content); };
+  });
+}
+
+Napi::Value write_kernel_file(const Napi::CallbackInfo& info) {
+  auto work = [path = string_from(info[0]), text = string_from(info[1])]() -> Completion {
+    if (!write_file(path, text)) throw SystemError(errno, "write", path);
+    return [](Napi::Env env) { return env.Undefined(); };
+  };
+  return off_thread(info.Env(), KeepAlive::kYes, work);
+}
+
+Napi::Value try_lock(const Napi::CallbackInfo& info) {
+  bool locked = flock(int_from(info[0]), LOCK_EX | LOCK_NB) == 0;
+  if (!locked && errno != EWOULDBLOCK) throw SystemError(errno, "flock");
+  return Napi::Boolean::New(info.Env(), locked);
+}
+
+Napi::Value describe(Napi::Env env, const Account& account) {
+  Napi::Array groups = Napi::Array::New(env);
+  for (gid_t group : account.groups) groups.Set(groups.Length(), group);
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("name", account.name);
+  result.Set("home", account.home);
+  result.Set("uid", account.uid);
+  result.Set("gid", account.gid);
+  result.Set("groups", groups);
+  return result;
+}
+
+Napi::Value look_up_user(const Napi::CallbackInfo& info) {
+  return off_thread(info.Env(), KeepAlive::kYes, [user = string_from(info[0])]() -> Completion {
+    return [account = find_user(user)](Napi::Env env) {
+      return account ? describe(env, *account) : env.Undefined();
+    };
+  });
+}
+
+Napi::Value look_up_group(const Napi::CallbackInfo& info) {
+  return off_thread(info.Env(), KeepAlive::kYes, [name = string_from(info[0])]() -> Completion {
+    return [gid = find_group(name)](Napi::Env env) {
+      return gid ? Napi::Number::New(env, *gid) : env.Undefined();
+    };
+  });
+}
+
+}  // namespace
+
+void export_system(Napi::Object exports) {
+  export_function(exports, "readKernelFile", read_kernel_file);
+  export_function(exports, "writeKernelFile", write_kernel_file);
+  export_function(exports, "tryLock", try_lock);
+  export_function(exports, "findUser", look_up_user);
+  export_function(exports, "findGroup", look_up_group);
+}
+
+}  // namespace isometer

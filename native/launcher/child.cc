@@ -1,0 +1,142 @@
+#include "launcher/child.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/limits.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/system_error.h"
+
+namespace isometer {
+
+// Shared memory, so that the child can stamp the clock and report a failure without a system call.
+struct HeldChild::Report {
+  int64_t started_ns;
+  int error_number;
+  const char* call;
+  char path[PATH_MAX];
+};
+
+namespace {
+
+// Declared here so that the build needs no recent kernel headers.
+constexpr long kClone3 = 435;
+constexpr uint64_t kCloneIntoCgroup = 0x200000000;
+struct CloneArguments {
+  uint64_t flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls, set_tid, set_tid_size,
+      cgroup;
+};
+
+pid_t fork_into(const std::string& cgroup) {
+  UniqueFd directory(open(cgroup.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!directory) return -1;
+  CloneArguments arguments{};
+  arguments.flags = kCloneIntoCgroup;
+  arguments.exit_signal = SIGCHLD;
+  arguments.cgroup = directory.get();
+  return syscall(kClone3, &arguments, sizeof arguments);
+}
+
+[[noreturn]] void fail(HeldChild::Report& report, const char* call, const std::string& path = "") {
+  report.error_number = errno;
+  report.call = call;
+  snprintf(report.path, sizeof report.path, "%s", path.c_str());
+  _exit(127);
+}
+
+void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& report) {
+  auto join = [&](const std::string& file) {
+    if (!write_file(file, "0")) fail(report, "join", file);
+  };
+  if (!born_in_cgroup && !spec.unified_cgroup.empty()) join(spec.unified_cgroup + "/cgroup.procs");
+  // A thread that moves itself skips a global lock, which costs a write to cgroup.procs some 15 ms.
+  for (const std::string& cgroup : spec.v1_cgroups) join(cgroup + "/tasks");
+
+  if (spec.new_session) {
+    if (setsid() < 0) fail(report, "setsid");
+  } else if (spec.process_group > 0 && setpgid(0, spec.process_group) != 0) {
+    fail(report, "setpgid");
+  }
+  if (const auto& user = spec.user) {
+    if (setgroups(user->groups.size(), user->groups.data()) != 0) fail(report, "setgroups");
+    if (setgid(user->gid) != 0) fail(report, "setgid");
+    if (setuid(user->uid) != 0) fail(report, "setuid");
+  }
+  if (!spec.cwd.empty() && chdir(spec.cwd.c_str()) != 0) fail(report, "chdir", spec.cwd);
+
+  // Node makes its pipes non-blocking and ignores some signals. Other programs expect neither.
+  for (int fd = 0; fd <= STDERR_FILENO; fd++) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
+  for (int number : {SIGPIPE, SIGXFSZ}) signal(number, SIG_DFL);
+}
+
+[[noreturn]] void run_child(const ChildSpec& spec, bool born_in_cgroup, int gate, HeldChild::Report& report) {
+  set_up(spec, born_in_cgroup, report);
+  std::vector<char*> argv;
+  for (const std::string& word : spec.argv) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+
+  char token = 0;
+  if (write(gate, &token, 1) != 1 || read(gate, &token, 1) != 1) _exit(127);
+  sigset_t none;
+  sigemptyset(&none);
+  report.started_ns = now_ns();
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  execvp(argv[0], argv.data());
+  fail(report, "exec", spec.argv[0]);
+}
+
+}  // namespace
+
+HeldChild::HeldChild(const ChildSpec& spec) {
+  if (spec.argv.empty()) throw SystemError(EINVAL, "exec");
+  void* page = mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw SystemError(errno, "mmap");
+  report_ = static_cast<Report*>(page);
+  // Old kernels and some seccomp policies refuse clone3, and some kernels kill a child that is cloned
+  // out of a cgroup whose cgroup.kill was ever written.
+  if (!spec.unified_cgroup.empty() && start(spec, true)) return;
+  if (!start(spec, false)) throw SystemError(errno, "fork");
+}
+
+bool HeldChild::start(const ChildSpec& spec, bool born_in_cgroup) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) throw SystemError(errno, "socketpair");
+  gate_.reset(ends[0]);
+  UniqueFd child_end(ends[1]);
+  pid_ = born_in_cgroup ? fork_into(spec.unified_cgroup) : fork();
+  if (pid_ < 0) return false;
+  if (pid_ == 0) {
+    gate_.reset();
+    run_child(spec, born_in_cgroup, child_end.get(), *report_);
+  }
+  child_end.reset();
+  char token;
+  if (read(gate_.get(), &token, 1) == 1) return true;
+  waitpid(pid_, nullptr, 0);
+  throw_reported_failure();
+  errno = ESRCH;
+  return false;
+}
+
+void HeldChild::release() {
+  char token = 0;
+  if (send(gate_.get(), &token, 1, MSG_NOSIGNAL) == 1) recv(gate_.get(), &token, 1, 0);
+  gate_.reset();
+  throw_reported_failure();
+}
+
+int64_t HeldChild::started_ns() const { return report_->error_number == 0 ? report_->started_ns : 0; }
+
+void HeldChild::throw_reported_failure() const {
+  if (report_->error_number != 0) throw SystemError(report_->error_number, report_->call, report_->path);
+}
+
+}  // namespace isometer
