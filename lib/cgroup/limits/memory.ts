@@ -1,0 +1,80 @@
+import { codeOf } from '../../common/errors.js';
+import { formatBytes } from '../../metrics/format.js';
+import type { Cgroup } from '../cgroups.js';
+import { readOrEmpty } from '../layout.js';
+import { countIn, readControl, unenforceable, writeControl } from './control-files.js';
+
+/** `Infinity` is no limit. */
+export interface MemoryCap {
+  readonly memoryBytes: number;
+  readonly swapBytes: number;
+}
+
+const V1_UNLIMITED_FROM = 2 ** 62;
+
+const spell = ({ version }: Cgroup, bytes: number) =>
+  Number.isFinite(bytes) ? bytes : version === 2 ? 'max' : -1;
+
+export async function readMemoryLimit(cgroup: Cgroup): Promise<number> {
+  const bytes = Number(
+    await readControl(cgroup, cgroup.version === 2 ? 'memory.max' : 'memory.limit_in_bytes'),
+  );
+  return bytes < V1_UNLIMITED_FROM ? bytes : Number.POSITIVE_INFINITY;
+}
+
+export async function setMemoryProtection(cgroup: Cgroup, bytes: number | undefined): Promise<void> {
+  if (cgroup.version === 2) await writeControl(cgroup, 'memory.low', bytes ?? 0);
+  else await writeControl(cgroup, 'memory.soft_limit_in_bytes', bytes ?? -1);
+}
+
+function belowUsage(bytes: number, cause?: unknown): Error {
+  return unenforceable(
+    `memory limit: the container uses more than ${formatBytes(bytes)} and would be killed. Choose a higher limit, or let it free memory first.`,
+    cause,
+  );
+}
+
+/** Swap that cannot be limited matters only where there is some. */
+async function canLimitSwap(cgroup: Cgroup, file: string, { swapBytes }: MemoryCap): Promise<boolean> {
+  if ((await readControl(cgroup, file)) !== undefined) return true;
+  if (!Number.isFinite(swapBytes) || !/\n./.test(readOrEmpty('/proc/swaps'))) return false;
+  throw unenforceable(
+    'memory limit: this kernel does not account for swap, so the workload could pass the limit. Boot with swapaccount=1, or accept that with --swap unlimited.',
+  );
+}
+
+async function setV2Cap(cgroup: Cgroup, cap: MemoryCap): Promise<void> {
+  // v2 takes a limit below usage and kills to meet it. Page cache does not stand in the way, but tmpfs does.
+  const [current, stat] = await Promise.all([
+    readControl(cgroup, 'memory.current'),
+    readControl(cgroup, 'memory.stat'),
+  ]);
+  const reclaimable = ['active_file', 'inactive_file', 'slab_reclaimable'].map((key) => countIn(stat, key));
+  if (reclaimable.reduce((rest, bytes) => rest - bytes, Number(current)) > cap.memoryBytes) {
+    throw belowUsage(cap.memoryBytes);
+  }
+  if (await canLimitSwap(cgroup, 'memory.swap.max', cap)) {
+    await writeControl(cgroup, 'memory.swap.max', spell(cgroup, cap.swapBytes));
+  }
+  await writeControl(cgroup, 'memory.max', spell(cgroup, cap.memoryBytes));
+}
+
+async function setV1Cap(cgroup: Cgroup, cap: MemoryCap): Promise<void> {
+  const both = 'memory.memsw.limit_in_bytes';
+  const writes: [string, number][] = [['memory.limit_in_bytes', cap.memoryBytes]];
+  if (await canLimitSwap(cgroup, both, cap)) {
+    // The limit on memory plus swap must never be below the one on memory.
+    const raising = cap.memoryBytes > Number(await readControl(cgroup, both));
+    writes[raising ? 'unshift' : 'push']([both, cap.memoryBytes + cap.swapBytes]);
+  }
+  for (const [file, bytes] of writes) {
+    await writeControl(cgroup, file, spell(cgroup, bytes)).catch((error: Error) => {
+      throw codeOf(error.cause) === 'EBUSY' ? belowUsage(bytes, error.cause) : error;
+    });
+  }
+}
+
+/** Refuses a limit that could be met only by killing. */
+export function setMemoryCap(cgroup: Cgroup, cap: MemoryCap): Promise<void> {
+  return cgroup.version === 2 ? setV2Cap(cgroup, cap) : setV1Cap(cgroup, cap);
+}

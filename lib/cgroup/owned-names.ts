@@ -1,0 +1,52 @@
+// A cgroup that must not outlive its owner is named after it, so that a later start can tell it was abandoned.
+import { readdirSync, statSync } from 'node:fs';
+import { threadId } from 'node:worker_threads';
+import { codeOf } from '../common/errors.js';
+import { startTicksOf } from '../common/process-identity.js';
+import { ignore } from '../common/promises.js';
+import { Launcher } from '../launcher/launcher.js';
+
+const OWNED_NAME = /^isometer-(\d+)-(\d+)-(\d+)-\w+$/;
+
+const ownPidNamespace = () => statSync('/proc/self/ns/pid', { throwIfNoEntry: false })?.ino ?? 0;
+
+let prefix: string | undefined;
+let made = 0;
+
+export function newOwnedName(): string {
+  // The random part keeps two copies of this library in one thread apart.
+  prefix ??= `isometer-${ownPidNamespace()}-${process.pid}-${startTicksOf('self')}-${threadId}${Math.random().toString(36).slice(2, 6)}_`;
+  return prefix + made++;
+}
+
+function isAbandoned(name: string): boolean {
+  const [, namespace, pid, startTicks] = OWNED_NAME.exec(name)?.map(Number) ?? [];
+  // A pid means nothing outside its namespace.
+  if (!pid || namespace !== ownPidNamespace()) return false;
+  try {
+    process.kill(pid, 0);
+  } catch (error) {
+    if (codeOf(error) === 'ESRCH') return true;
+  }
+  return (startTicksOf(pid) ?? startTicks) !== startTicks;
+}
+
+export function childCgroupNames(parent: string): string[] {
+  try {
+    return readdirSync(parent, { withFileTypes: true }).flatMap((entry) =>
+      entry.isDirectory() ? [entry.name] : [],
+    );
+  } catch {
+    return [];
+  }
+}
+
+/** A launcher cleans up after its owner, so there is work here only if both were killed. */
+export async function sweepAbandoned(parents: readonly string[]): Promise<void> {
+  const abandoned = parents.flatMap((parent) =>
+    childCgroupNames(parent)
+      .filter(isAbandoned)
+      .map((name) => `${parent}/${name}`),
+  );
+  if (abandoned.length > 0) await Launcher.once(abandoned.map((path) => ['adopt', path])).catch(ignore);
+}

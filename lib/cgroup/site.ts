@@ -1,0 +1,100 @@
+import { type Base, findBases } from './bases.js';
+import type { Cgroup, Cgroups, Controller } from './cgroups.js';
+import { enableControllers, readWords } from './delegation.js';
+import { cgroupAt, currentLayout, type Hierarchy } from './layout.js';
+import { sweepAbandoned } from './owned-names.js';
+
+export type Obstacles = Readonly<Partial<Record<Controller, string>>>;
+
+/** Where cgroups can be made. */
+export interface Site {
+  /** The parent of new cgroups, for each controller that is usable. */
+  readonly parents: Cgroups;
+  /** Why each of the others is not, with the fix. */
+  readonly obstacles: Obstacles;
+  /** Our own v1 freezer cgroup. A process that was frozen elsewhere dies once moved here. */
+  readonly thawTarget?: string;
+}
+
+export interface SiteOptions {
+  /** `false` measures without cgroups. */
+  cgroup?: boolean;
+  /** Create cgroups beneath this one, which must exist, and not beneath our own. Default: ISOMETER_CGROUP_ROOT. */
+  cgroupRoot?: string;
+}
+
+export const V2_CONTROLLERS: readonly Controller[] = ['cpu', 'cpuset', 'io', 'memory', 'pids'];
+const BUILT_INTO_V2: readonly Controller[] = ['unified', 'cpuacct', 'freezer', 'perf_event'];
+export const ALL_CONTROLLERS = [...BUILT_INTO_V2, ...V2_CONTROLLERS];
+
+export function siteWithoutCgroups(reason: string): Site {
+  return { parents: {}, obstacles: Object.fromEntries(ALL_CONTROLLERS.map((name) => [name, reason])) };
+}
+
+const v1NameOf = (controller: Controller) => (controller === 'io' ? 'blkio' : controller);
+
+function baseFor(controller: Controller, bases: readonly Base[]): Base | undefined {
+  const v2 = bases.find(({ hierarchy }) => hierarchy.version === 2);
+  const v1 = bases.find(({ hierarchy }) => hierarchy.controllers.includes(v1NameOf(controller)));
+  // On hybrid, one v2 cgroup gives CPU time and freezing with no v1 cgroups to make.
+  const v2Serves = (controller === 'cpuacct' || controller === 'freezer') && v2 && !v2.obstacle;
+  return v2Serves ? v2 : (v1 ?? v2);
+}
+
+async function v2Obstacles({ path }: Base, wanted: readonly Controller[]): Promise<Obstacles> {
+  const offered = readWords(`${path}/cgroup.controllers`);
+  const enabled = readWords(`${path}/cgroup.subtree_control`);
+  const toEnable = wanted.filter((name) => offered.includes(name) && !enabled.includes(name));
+  const refusal = toEnable.length > 0 ? await enableControllers(path, toEnable) : undefined;
+  const obstacleTo = (name: Controller) => {
+    if (offered.includes(name)) return toEnable.includes(name) ? refusal : undefined;
+    return `the ${name} controller is not delegated to ${path}: add it to cgroup.subtree_control of each cgroup above (with systemd, to Delegate=)`;
+  };
+  return Object.fromEntries(wanted.map((name) => [name, obstacleTo(name)]));
+}
+
+async function survey(layout: readonly Hierarchy[], root: string | undefined, wanted: readonly Controller[]) {
+  const bases = findBases(layout, root);
+  const v2 = bases.find(({ hierarchy, obstacle }) => hierarchy.version === 2 && !obstacle);
+  const needsEnabling = (name: Controller) => V2_CONTROLLERS.includes(name) && baseFor(name, bases) === v2;
+  await sweepAbandoned(bases.flatMap(({ path, obstacle }) => (obstacle ? [] : [path])));
+  const refused = v2 ? await v2Obstacles(v2, wanted.filter(needsEnabling)) : {};
+
+  const parents: Partial<Record<Controller, Cgroup>> = {};
+  const obstacles: Partial<Record<Controller, string>> = {};
+  for (const name of ALL_CONTROLLERS) {
+    const base = baseFor(name, bases);
+    const obstacle = base ? (base.obstacle ?? refused[name]) : `no cgroup hierarchy for ${name} is mounted`;
+    if (!base || obstacle) obstacles[name] = obstacle;
+    else if (!needsEnabling(name) || wanted.includes(name))
+      parents[name] = cgroupAt(base.hierarchy, base.path);
+  }
+  return {
+    parents,
+    obstacles,
+    thawTarget: layout.find(({ controllers }) => controllers.includes('freezer'))?.own,
+  };
+}
+
+const surveys = new WeakMap<readonly Hierarchy[], Map<string, Promise<Site>>>();
+
+/**
+ * Finds where cgroups go, enables the `wanted` v2 controllers there, and removes what dead owners left.
+ * The answer is kept until this process moves, or `fresh` is asked for.
+ */
+export async function openSite(
+  options: SiteOptions,
+  wanted: readonly Controller[],
+  fresh = false,
+): Promise<Site> {
+  if (options.cgroup === false) return siteWithoutCgroups('cgroups were turned off: leave out --no-cgroup');
+  const root = options.cgroupRoot ?? (process.env.ISOMETER_CGROUP_ROOT || undefined);
+  const layout = currentLayout();
+  const known = surveys.get(layout) ?? new Map<string, Promise<Site>>();
+  surveys.set(layout, known);
+  const key = `${process.geteuid?.()}:${wanted}:${root}`;
+  const site = (!fresh && known.get(key)) || survey(layout, root, wanted);
+  known.set(key, site);
+  site.catch(() => known.delete(key));
+  return site;
+}
