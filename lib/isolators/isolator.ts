@@ -1,5 +1,8 @@
 import type { Cgroups, Controller } from '../cgroup/cgroups.js';
+import type { Obstacles } from '../cgroup/site.js';
+import type { ExitReport } from '../launcher/protocol.js';
 import type { Usage } from '../metrics/usage.js';
+import type { Allotment, ResolvedLimits } from '../resources/limits.js';
 
 type Awaitable<T> = T | Promise<T>;
 
@@ -11,10 +14,18 @@ export interface ContainerInfo {
   readonly id: string;
   /** Its own cgroups, which exist from before `prepare` until after `cleanup`. Empty if it has none. */
   readonly cgroups: Cgroups;
+  /** Its requests and limits at launch, or at recovery. `update` brings later ones. */
+  readonly allotment: Allotment;
   /** perf events to count for its whole life, in place of the containerizer's. */
   readonly events?: readonly string[];
   /** True under `run`: nothing joins the container, resizes it or recovers it. */
   readonly oneShot: boolean;
+  /** @internal Why it lacks a cgroup for a controller. */
+  readonly obstacles?: Obstacles;
+  /** @internal How often to sample resident memory for its peak, if at all. */
+  readonly sampleIntervalMs?: number | 'adaptive';
+  /** @internal What its launcher knows. This object changes as the container runs. */
+  readonly supervision?: { readonly launcherPid?: number; readonly exit?: ExitReport };
 }
 
 export interface RecoveredContainer extends ContainerInfo {
@@ -25,28 +36,39 @@ export interface Limitation {
   /** `memory`, `pids`, `timeout`, `cpu-time`, or a name of the isolator's own. */
   readonly resource: string;
   readonly message: string;
+  /** The limit is holding by itself: record it, and let the container run on. */
+  readonly survivable?: boolean;
 }
 
 export interface LaunchAdditions {
   readonly env?: Readonly<Record<string, string>>;
 }
 
-/** Confines or measures containers in one respect. docs/containers.md gives the order of the calls. */
+/** Confines or measures containers in one respect. docs/isolators.md gives the order of the calls. */
 export interface Isolator {
   readonly name: string;
   /** Without this, it gets no call about a nested container that shares its parent's cgroups. */
   readonly supportsNesting?: boolean;
+  /** A limit that no isolator of a container enforces is refused. */
+  readonly enforces?: readonly (keyof ResolvedLimits)[];
   /** The cgroups to make for a container, where this machine allows. */
   controllers?(container: Omit<ContainerInfo, 'cgroups'>): readonly Controller[];
-  recover?(containers: readonly RecoveredContainer[]): Awaitable<void>;
+  /** `orphans` are the ids of launches that were cut short. Each gets a `cleanup`. */
+  recover?(containers: readonly RecoveredContainer[], orphans: readonly string[]): Awaitable<void>;
   /** Before the fork. */
   prepare?(id: string, container: ContainerInfo): Awaitable<LaunchAdditions | undefined> | Awaitable<void>;
   /** The first process exists, in its cgroups, and is held until every isolator has returned. */
   isolate?(id: string, pid: number): Awaitable<void>;
   /** Resolves when a limit is hit, which ends the container. */
   watch?(id: string): Promise<Limitation>;
+  /** Asked once every process is dead, so that a limit is not missed when the exit is noticed first. */
+  finalLimitation?(id: string): Awaitable<Limitation | undefined>;
+  /** If any isolator fails, all are called again with the earlier allotment. */
+  update?(id: string, allotment: Allotment): Awaitable<void>;
   /** Also called once after the last process has died and before `cleanup`, for the final figures. */
   usage?(id: string): Awaitable<Usage>;
+  /** Anything that `Containerizer.status` should show, under this isolator's name. */
+  status?(id: string): Awaitable<unknown>;
   /** Must succeed for an unknown id, on a repeat, and when `prepare` never ran. */
   cleanup?(id: string): Awaitable<void>;
   /** The containerizer is closing: release everything, and leave containers as they are. */

@@ -1,0 +1,141 @@
+import type { Cgroup, Controller } from '../cgroup/cgroups.js';
+import { unenforceable } from '../cgroup/limits/control-files.js';
+import { messageOf } from '../common/errors.js';
+import { type Deferred, defer } from '../common/promises.js';
+import { metricsOf, type Part } from '../metrics/table.js';
+import type { Usage } from '../metrics/usage.js';
+import type { StopWatching } from '../native/system.js';
+import { type Allotment, limitName, NO_ALLOTMENT, type ResolvedLimits } from '../resources/limits.js';
+import { readCgroupUsage } from '../sampling/cgroup-usage.js';
+import { ContainerTable } from './container-table.js';
+import type { ContainerInfo, Isolator, Limitation, RecoveredContainer, Warn } from './isolator.js';
+
+export interface Tracked {
+  readonly container: ContainerInfo;
+  /** The last one that was written, or tried. */
+  allotment: Allotment;
+  watching?: { limitation: Deferred<Limitation>; stop?: StopWatching };
+}
+
+/** How an isolator learns that its limit was hit. */
+export interface LimitSensor {
+  /** Whether `allotment` sets such a limit. */
+  applies(allotment: Allotment): boolean;
+  watch(cgroup: Cgroup, changed: () => void): StopWatching;
+  check(cgroup: Cgroup, tracked: Tracked, notified: boolean): Promise<Limitation | undefined>;
+}
+
+function obstacleTo(controller: Controller, { obstacles }: ContainerInfo): string {
+  return obstacles?.[controller] ?? `the container has no ${controller} cgroup`;
+}
+
+/** The lifecycle that the isolators for one cgroup controller share. */
+export abstract class CgroupIsolator implements Isolator {
+  abstract readonly name: string;
+  abstract readonly enforces: readonly (keyof ResolvedLimits)[];
+  protected abstract readonly controller: Controller;
+  protected abstract readonly parts: readonly Part[];
+  protected readonly sensor?: LimitSensor;
+  protected readonly containers = new ContainerTable<Tracked>();
+  protected readonly warn: Warn;
+
+  constructor(warn: Warn) {
+    this.warn = warn;
+  }
+
+  /** Writes what differs between the two allotments. */
+  protected abstract apply(cgroup: Cgroup, previous: Allotment, next: Allotment): Promise<void>;
+
+  /** Whether it needs the controller to enforce `allotment`. Returns the limit that does. */
+  protected limitNeedingController({ limits }: Allotment): keyof ResolvedLimits | undefined {
+    return this.enforces.find((key) => limits[key] != null);
+  }
+
+  /** A container that cannot be resized gets the controller only for a limit. */
+  controllers({ oneShot, allotment }: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
+    return !oneShot || this.limitNeedingController(allotment) ? [this.controller] : [];
+  }
+
+  recover(containers: readonly RecoveredContainer[]): void {
+    for (const container of containers)
+      this.containers.add(container.id, { container, allotment: container.allotment });
+  }
+
+  async prepare(id: string, container: ContainerInfo): Promise<void> {
+    this.containers.add(id, { container, allotment: NO_ALLOTMENT });
+    await this.update(id, container.allotment);
+  }
+
+  async update(id: string, next: Allotment): Promise<void> {
+    const tracked = this.containers.require(id);
+    const { container, allotment: previous } = tracked;
+    const cgroup = container.cgroups[this.controller];
+    tracked.allotment = next;
+    if (cgroup) {
+      this.#listen(tracked);
+      return this.apply(cgroup, previous, next);
+    }
+    const limit = this.limitNeedingController(next);
+    if (limit)
+      throw unenforceable(
+        `cannot enforce the ${limitName(limit)} limit: ${obstacleTo(this.controller, container)}.`,
+      );
+  }
+
+  watch(id: string): Promise<Limitation> {
+    const tracked = this.containers.require(id);
+    tracked.watching ??= { limitation: defer() };
+    this.#listen(tracked);
+    return tracked.watching.limitation.promise;
+  }
+
+  async finalLimitation(id: string): Promise<Limitation | undefined> {
+    const tracked = this.containers.require(id);
+    const cgroup = tracked.container.cgroups[this.controller];
+    return cgroup && this.sensor?.applies(tracked.allotment)
+      ? this.sensor.check(cgroup, tracked, false)
+      : undefined;
+  }
+
+  async usage(id: string): Promise<Usage> {
+    const { container } = this.containers.require(id);
+    if (this.parts.length === 0) return {};
+    if (container.cgroups[this.controller]) return readCgroupUsage(container.cgroups, this.parts);
+    return this.unmeasured(container, this.controller);
+  }
+
+  cleanup(id: string): void {
+    this.containers.take(id)?.watching?.stop?.();
+  }
+
+  close(): void {
+    for (const id of [...this.containers.keys()]) this.cleanup(id);
+  }
+
+  protected unmeasured(container: ContainerInfo, lacking: Controller): Usage {
+    const reason = obstacleTo(lacking, container);
+    const paths = metricsOf('cgroup', this.parts).map(({ name }) => name);
+    return { unavailable: Object.fromEntries(paths.map((path) => [path, reason])) };
+  }
+
+  #listen(tracked: Tracked): void {
+    const { sensor } = this;
+    const { watching, container } = tracked;
+    const cgroup = container.cgroups[this.controller];
+    if (!sensor || !cgroup || !watching || watching.stop || !sensor.applies(tracked.allotment)) return;
+    const check = async (notified: boolean) => {
+      const limitation = await sensor.check(cgroup, tracked, notified);
+      if (!limitation) return;
+      watching.stop?.();
+      watching.limitation.resolve(limitation);
+    };
+    const checkAndCarryOn = (notified: boolean) =>
+      void check(notified).catch((error) => {
+        if (this.containers.get(container.id) === tracked)
+          this.warn(`container "${container.id}": ${messageOf(error)}`);
+      });
+    watching.stop = sensor.watch(cgroup, () => checkAndCarryOn(true));
+    // It may have been hit before the watch was set.
+    checkAndCarryOn(false);
+  }
+}

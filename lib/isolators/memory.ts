@@ -1,0 +1,109 @@
+import { totalmem } from 'node:os';
+import type { Cgroup, Controller } from '../cgroup/cgroups.js';
+import { countOomKills, ranOutOfMemory, watchOom } from '../cgroup/limits/limit-events.js';
+import {
+  type MemoryCap,
+  readMemoryLimit,
+  setMemoryCap,
+  setMemoryProtection,
+} from '../cgroup/limits/memory.js';
+import { formatBytes } from '../metrics/format.js';
+import { systemBinding } from '../native/system.js';
+import type { Allotment } from '../resources/limits.js';
+import { readCgroupUsage } from '../sampling/cgroup-usage.js';
+import { CgroupIsolator, type LimitSensor } from './cgroup-isolator.js';
+import type { Limitation, Warn } from './isolator.js';
+
+const SMALLEST_REQUEST_BYTES = 32 * 2 ** 20;
+const UNLIMITED = Number.POSITIVE_INFINITY;
+const SIGKILL_STATUS = 9;
+
+const protectedBytes = ({ requests }: Allotment) =>
+  requests.memoryBytes && Math.max(requests.memoryBytes, SMALLEST_REQUEST_BYTES);
+
+/** An explicit limit is set as given. Without one, the request is the limit. */
+function hardLimitOf(allotment: Allotment): number {
+  const { memoryBytes } = allotment.limits;
+  return (memoryBytes === undefined ? protectedBytes(allotment) : memoryBytes) ?? UNLIMITED;
+}
+
+const OUT_OF_MEMORY: LimitSensor = {
+  applies: (allotment) => hardLimitOf(allotment) < UNLIMITED,
+  watch: watchOom,
+  async check(cgroup, _, notified) {
+    if (!(await ranOutOfMemory(cgroup, notified))) return undefined;
+    const [limit, { memory }] = await Promise.all([
+      readMemoryLimit(cgroup),
+      readCgroupUsage({ memory: cgroup }, ['memory']),
+    ]);
+    const figures = { limit, peak: memory?.peakBytes, anon: memory?.anonBytes, file: memory?.fileBytes };
+    const known = Object.entries(figures).flatMap(([name, bytes]) =>
+      bytes === undefined || bytes === UNLIMITED ? [] : [`${name} ${formatBytes(bytes)}`],
+    );
+    return { resource: 'memory', message: `Memory limit exceeded: ${known.join(', ')}` };
+  },
+};
+
+export class MemoryIsolator extends CgroupIsolator {
+  readonly name = 'cgroups/mem';
+  readonly enforces = ['memoryBytes', 'swapBytes'] as const;
+  protected readonly controller = 'memory';
+  protected readonly parts = ['memory'] as const;
+  protected override readonly sensor = OUT_OF_MEMORY;
+  readonly #limitSwap: boolean;
+
+  /** `limitSwap` extends a limit that comes from a request to swap. An explicit limit always covers it. */
+  constructor(warn: Warn, limitSwap = false) {
+    super(warn);
+    this.#limitSwap = limitSwap;
+  }
+
+  override controllers(): readonly Controller[] {
+    return [this.controller];
+  }
+
+  /** When the host runs out, a container that may go beyond its request is killed before one that may not. */
+  async isolate(id: string, pid: number): Promise<void> {
+    const { allotment } = this.containers.require(id);
+    const request = allotment.requests.memoryBytes;
+    if (
+      request === undefined ||
+      allotment.limits.memoryBytes === undefined ||
+      hardLimitOf(allotment) <= request
+    )
+      return;
+    const adjustment = Math.max(1000 - Math.floor((1000 * request) / totalmem()), 0);
+    await systemBinding().writeKernelFile(`/proc/${pid}/oom_score_adj`, `${adjustment}`);
+  }
+
+  override async finalLimitation(id: string): Promise<Limitation | undefined> {
+    const own = await super.finalLimitation(id);
+    const { cgroups, supervision } = this.containers.require(id).container;
+    if (own || !cgroups.memory || supervision?.exit?.status !== SIGKILL_STATUS) return own;
+    if ((await countOomKills(cgroups.memory)) === 0) return undefined;
+    return { resource: 'memory', message: 'Memory limit exceeded: the host or an enclosing cgroup ran out' };
+  }
+
+  protected override limitNeedingController(allotment: Allotment) {
+    return hardLimitOf(allotment) < UNLIMITED ? 'memoryBytes' : undefined;
+  }
+
+  protected async apply(cgroup: Cgroup, previous: Allotment, next: Allotment): Promise<void> {
+    if (protectedBytes(next) !== protectedBytes(previous))
+      await setMemoryProtection(cgroup, protectedBytes(next));
+    const [before, cap] = [this.#capOf(previous), this.#capOf(next)];
+    if (cap.memoryBytes === before.memoryBytes && cap.swapBytes === before.swapBytes) return;
+    // A limit that comes from a request is only ever raised, so that shrinking a request kills nothing.
+    const fromRequests = [previous, next].every(({ limits }) => limits.memoryBytes === undefined);
+    if (fromRequests && before.memoryBytes < UNLIMITED && cap.memoryBytes <= (await readMemoryLimit(cgroup)))
+      return;
+    await setMemoryCap(cgroup, cap);
+  }
+
+  #capOf(allotment: Allotment): MemoryCap {
+    const { memoryBytes: explicit, swapBytes = 0 } = allotment.limits;
+    const memoryBytes = hardLimitOf(allotment);
+    const coversSwap = memoryBytes < UNLIMITED && (explicit !== undefined || this.#limitSwap);
+    return { memoryBytes, swapBytes: coversSwap ? (swapBytes ?? UNLIMITED) : UNLIMITED };
+  }
+}

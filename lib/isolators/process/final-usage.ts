@@ -1,0 +1,50 @@
+import { existsSync } from 'node:fs';
+import type { ExitReport } from '../../launcher/protocol.js';
+import type { Usage } from '../../metrics/usage.js';
+
+/** The host's steal time is known only to the tick, on each side of the run. */
+const STEAL_RESOLUTION_NANOS = 20e6;
+
+let kernelCountsIo: boolean | undefined;
+
+/**
+ * rusage misses a child that nobody waited for, and the task clock does not. But the clock also runs while
+ * a hypervisor steals the CPU, so it is believed only when it is ahead by more than that can explain.
+ */
+function cpuOf({ userNanos = 0, systemNanos = 0, taskClockNanos = 0, hostStealNanos = 0 }: ExitReport) {
+  const waitedFor = userNanos + systemNanos;
+  const missedSome = taskClockNanos - waitedFor > hostStealNanos + STEAL_RESOLUTION_NANOS;
+  const total = missedSome ? taskClockNanos : waitedFor;
+  const user = waitedFor > 0 ? Math.round(total * (userNanos / waitedFor)) : total;
+  return {
+    cpu: { userSeconds: user / 1e9, systemSeconds: (total - user) / 1e9 },
+    method: missedSome ? 'task-clock' : 'rusage',
+  };
+}
+
+/** What the launcher added up as it reaped. `sampledPeakBytes` is absent if memory was not sampled. */
+export function finalUsage(exit: ExitReport, sampledPeakBytes: number | undefined): Usage {
+  const { readBytes, writeBytes, largestRssBytes } = exit;
+  if (readBytes === undefined || writeBytes === undefined || largestRssBytes === undefined) {
+    const reason = exit.startedNanos ? 'its launcher was killed' : 'the command never started';
+    return { unavailable: { cpu: reason, memory: reason, io: reason } };
+  }
+  const { cpu, method: cpuMethod } = cpuOf(exit);
+  const method: Record<string, string> = { cpu: cpuMethod };
+  const unavailable: Record<string, string> = {};
+  const usage: Usage = { cpu, method, unavailable };
+
+  kernelCountsIo ??= existsSync('/proc/self/io');
+  if (kernelCountsIo) [usage.io, method.io] = [{ readBytes, writeBytes }, 'rusage'];
+  else unavailable.io = 'this kernel was built without CONFIG_TASK_IO_ACCOUNTING';
+
+  if (sampledPeakBytes === undefined) {
+    unavailable['memory.peakRssBytes'] =
+      'resident memory was not sampled throughout: see the interval option';
+  } else {
+    // No sample can miss the peak of the largest single process, which the kernel keeps.
+    usage.memory = { peakRssBytes: Math.max(sampledPeakBytes, largestRssBytes) };
+    method.rss = 'sampled-rss';
+  }
+  return usage;
+}
