@@ -1,2 +1,31 @@
 #!/usr/bin/env node
-export {};
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { codeOf, messageOf } from '../common/errors.js';
+import { printable } from '../common/text.js';
+import { EXIT_OUR_FAILURE } from './exit-status.js';
+import { writeError } from './output.js';
+import { defineRun } from './run/define.js';
+
+// Each command's definition is light, and imports what does the work only when it is chosen.
+const COMMANDS = [defineRun];
+
+const program = new Command('isometer')
+  .description('Run Linux workloads in containers, hold them to limits, and measure what they use.')
+  .version(createRequire(import.meta.url)('isometer/package.json').version)
+  .enablePositionalOptions()
+  .showHelpAfterError('(see --help)')
+  .exitOverride();
+for (const define of COMMANDS) define(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : EXIT_OUR_FAILURE;
+  } else {
+    writeError(`isometer: ${messageOf(error).split('\n').map(printable).join('\n')}\n`);
+    const shellStatuses: Record<string, number> = { COMMAND_NOT_EXECUTABLE: 126, COMMAND_NOT_FOUND: 127 };
+    process.exitCode = shellStatuses[codeOf(error) ?? ''] ?? EXIT_OUR_FAILURE;
+  }
+}

@@ -1,0 +1,26 @@
+import { returnToOwnCgroup } from '../../cgroup/delegation.js';
+import { startRun } from '../../containers/run.js';
+import { exitStatusOf } from '../exit-status.js';
+import { prepareOutput, writeError } from '../output.js';
+import { toRunOptions } from '../workload-flags.js';
+import type { RunFlags } from './define.js';
+import { inheritedStdio, rawWords } from './inheritance.js';
+import { SignalRelay } from './signal-relay.js';
+import { formatSummary } from './summary.js';
+
+export async function runCommand(words: string[], flags: RunFlags): Promise<void> {
+  const stdio = inheritedStdio();
+  const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
+  const relay = new SignalRelay();
+  try {
+    const active = await startRun(rawWords(words), { ...toRunOptions(flags), stdio });
+    relay.deliverTo(active.container);
+    const result = await active.result;
+    process.exitCode = exitStatusOf(result);
+    if (!flags.quiet) writeError(formatSummary(result));
+    writeJson?.(`${JSON.stringify(result, null, 2)}\n`);
+  } finally {
+    await relay.close();
+    await returnToOwnCgroup();
+  }
+}

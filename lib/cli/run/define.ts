@@ -1,0 +1,32 @@
+import type { Command } from 'commander';
+import { addWorkloadFlags, type WorkloadFlags } from '../workload-flags.js';
+
+export interface RunFlags extends WorkloadFlags {
+  json?: string;
+  quiet?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  isometer run -- make -j8
+  isometer run --memory 1G --cpus 2 --timeout 10m -- npm test
+  isometer run -e cycles,instructions --json result.json -- ./solver input.txt
+
+The exit status is the command's, or 128+n if signal n ended it, 124 at a time limit,
+125 for a failure of isometer's own, 126 if it cannot be executed, 127 if it is not found.`;
+
+export function defineRun(program: Command): void {
+  const command = program
+    .command('run')
+    .description('run a command, and report what it and everything that it started used')
+    .usage('[options] -- COMMAND...')
+    .argument('<command...>', 'the program and its arguments')
+    .passThroughOptions()
+    .option('--json <file>', 'also write the result as JSON; - is standard output')
+    .option('-q, --quiet', 'print no summary')
+    .addHelpText('after', EXAMPLES);
+  addWorkloadFlags(command).action(async (words: string[], flags: RunFlags) => {
+    const { runCommand } = await import('./action.js');
+    await runCommand(words, flags);
+  });
+}

@@ -1,0 +1,107 @@
+import { printable, quoteCommand } from '../../common/text.js';
+import type { RunResult } from '../../containers/run-result.js';
+import { formatBytes, formatCount, formatSeconds } from '../../metrics/format.js';
+import type { PerfCount } from '../../metrics/usage.js';
+
+type Row = readonly [label: string, value: string, remark?: string];
+
+const LONGEST_COMMAND = 200;
+const percent = (ratio: number) => `${(ratio * 100).toFixed(1)}%`;
+
+function verdictOf({ exitCode, signal }: RunResult): string {
+  if (signal) return `killed by ${signal}`;
+  return exitCode === null ? 'exit status unknown' : `exit ${exitCode}`;
+}
+
+function resourceRows({ wallSeconds, cpu, memory, io }: RunResult): Row[] {
+  const rows: Row[] = [];
+  if (wallSeconds !== undefined) rows.push(['wall time', formatSeconds(wallSeconds)]);
+  if (cpu) {
+    const total = cpu.userSeconds + cpu.systemSeconds;
+    const split = `user ${formatSeconds(cpu.userSeconds)}, system ${formatSeconds(cpu.systemSeconds)}`;
+    const cores = wallSeconds && wallSeconds >= 0.01 ? `, ${(total / wallSeconds).toFixed(2)} cores` : '';
+    rows.push(['cpu time', formatSeconds(total), split + cores]);
+    if (cpu.throttledSeconds) {
+      rows.push([
+        'throttled',
+        formatSeconds(cpu.throttledSeconds),
+        `in ${cpu.throttledPeriods} of ${cpu.periods} periods`,
+      ]);
+    }
+  }
+  return [...rows, ...memoryRows(memory), ...(io ? ioRows(io) : [])];
+}
+
+function memoryRows(memory: RunResult['memory']): Row[] {
+  const { peakBytes, peakRssBytes, oomKills } = memory ?? {};
+  const rows: Row[] = [];
+  if (peakBytes !== undefined && peakBytes !== peakRssBytes) {
+    rows.push(['peak memory', formatBytes(peakBytes), 'charged to it, page cache included']);
+  }
+  if (peakRssBytes !== undefined)
+    rows.push(['peak resident', formatBytes(peakRssBytes), 'summed over processes, sampled']);
+  if (oomKills) rows.push(['oom kills', formatCount(oomKills)]);
+  return rows;
+}
+
+function ioRows({ readBytes, writeBytes }: NonNullable<RunResult['io']>): Row[] {
+  return [
+    ['disk read', formatBytes(readBytes)],
+    ['disk written', formatBytes(writeBytes)],
+  ];
+}
+
+function formatPerf({ value, unit }: PerfCount): string {
+  if (unit === 'ms') return formatSeconds(value / 1000);
+  return unit === 'count' ? formatCount(value) : `${value.toFixed(2)} ${unit}`;
+}
+
+function perfRows({ perf, rates }: RunResult): Row[] {
+  const { instructionsPerCycle, branchMissRatio, cacheMissRatio } = rates;
+  const rateOf: Record<string, string | false> = {
+    instructions: instructionsPerCycle !== undefined && `${instructionsPerCycle.toFixed(2)} per cycle`,
+    branch_misses: branchMissRatio !== undefined && `${percent(branchMissRatio)} of branches`,
+    cache_misses: cacheMissRatio !== undefined && `${percent(cacheMissRatio)} of references`,
+  };
+  return Object.entries(perf).map(([name, count]) => {
+    const scaled = count.coverage < 0.9995 && `scaled from ${percent(count.coverage)} of the time`;
+    const rate = Object.hasOwn(rateOf, name) && rateOf[name];
+    return [name, formatPerf(count), [rate, scaled].filter(Boolean).join(', ')];
+  });
+}
+
+/** One line for each reason, so that six hardware events do not take six lines. */
+function absences({ unavailable }: RunResult): string[] {
+  const byReason = new Map<string, string[]>();
+  for (const [path, reason] of Object.entries(unavailable)) {
+    byReason.set(reason, [...(byReason.get(reason) ?? []), path.replace(/^perf\./, '')]);
+  }
+  return [...byReason].map(([reason, paths]) => `not measured: ${paths.join(', ')} (${reason})`);
+}
+
+function notes(result: RunResult): string[] {
+  const { leftoverProcesses: left, message, warnings, method } = result;
+  const methods = Object.entries(method).filter(([part]) => part !== 'rss');
+  return [
+    ...(message ? [message] : []),
+    ...(left
+      ? [`${left} ${left === 1 ? 'process was' : 'processes were'} left running: counted, then killed`]
+      : []),
+    ...warnings.map((warning) => `warning: ${warning}`),
+    ...absences(result),
+    `method: ${methods.map(([part, name]) => `${part} ${name}`).join('; ')}`,
+  ];
+}
+
+export function formatSummary(result: RunResult): string {
+  const rows = [...resourceRows(result), ...perfRows(result)];
+  const labelWidth = Math.max(...rows.map(([label]) => label.length));
+  const valueWidth = Math.max(...rows.map(([, value]) => value.length));
+  const table = rows.map(([label, value, remark = '']) =>
+    `${label.padEnd(labelWidth)}  ${value.padStart(valueWidth)}  ${remark}`.trimEnd(),
+  );
+  const command = quoteCommand(result.command);
+  const shown = command.length > LONGEST_COMMAND ? `${command.slice(0, LONGEST_COMMAND)}...` : command;
+  const body = [...table, '', ...notes(result)].map((line) => line && `  ${printable(line)}`);
+  return `\n${shown}: ${verdictOf(result)}\n\n${body.join('\n')}\n`;
+}

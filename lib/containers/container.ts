@@ -1,0 +1,290 @@
+import type { Placement } from '../cgroup/placement.js';
+import { asIsometerError, IsometerError, messageOf } from '../common/errors.js';
+import { defer, errorsOf, ignore } from '../common/promises.js';
+import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
+import type { Command, ExitReport } from '../launcher/protocol.js';
+import { type Allotment, combineAllotments } from '../resources/limits.js';
+import { watchCpuTime } from './cpu-time-limit.js';
+import { IsolatorChain } from './isolator-chain.js';
+import { type MergedUsage, mergeUsage } from './merge-usage.js';
+import type { Pacer } from './pacer.js';
+import { Pipes } from './pipes.js';
+import { Supervisor } from './supervisor.js';
+import { describeLimit, type Termination, toTermination } from './termination.js';
+import type { User } from './user.js';
+
+export type ContainerState = 'preparing' | 'isolating' | 'running' | 'destroying';
+
+/** Keeps a container on disk, so that it can be recovered. */
+export interface Journal {
+  /** The launcher's socket and exit file go here. */
+  readonly directory: string;
+  /** `pending` is an update that is about to be applied. */
+  save(container: Container, pending?: Allotment): Promise<void>;
+  saveTermination(termination: Termination): Promise<void>;
+  /** Nothing of the container is left but its termination. */
+  close(): Promise<void>;
+}
+
+export interface ContainerSetup {
+  readonly info: Omit<ContainerInfo, 'cgroups' | 'supervision'>;
+  readonly command: readonly string[];
+  readonly placement: Placement;
+  readonly isolators: readonly Isolator[];
+  readonly warn: Warn;
+  readonly parent?: Container;
+  readonly thawTarget?: string;
+  readonly journal?: Journal;
+  readonly pacer?: Pacer;
+  readonly onLimitation?: (limitation: Limitation) => void;
+}
+
+/** A destroy can fail and still know how the container ended. */
+export interface Outcome {
+  readonly termination: Termination;
+  readonly failure?: IsometerError;
+}
+
+/** One container, from its launch or recovery to its termination. start.ts has the steps of a launch. */
+export class Container {
+  readonly id: string;
+  readonly setup: ContainerSetup;
+  readonly info: ContainerInfo;
+  readonly isolators: IsolatorChain;
+  readonly supervisor: Supervisor;
+  readonly standingOrders: readonly Command[];
+  readonly children = new Set<Container>();
+  state: ContainerState = 'preparing';
+  allotment: Allotment;
+  user: User | undefined;
+  pipes = new Pipes();
+  readonly #outcome = defer<Outcome>();
+  /** The launch and the updates, one after another. A destroy waits for them. */
+  #changes: Promise<unknown> = Promise.resolve();
+  readonly #limitations: Limitation[] = [];
+  #note: string | undefined;
+  #knownTermination: Termination | undefined;
+  #stopCpuTimeWatch: (() => void) | undefined;
+  #detached = false;
+
+  constructor(setup: ContainerSetup) {
+    const { info, placement, journal, thawTarget } = setup;
+    this.id = info.id;
+    this.setup = setup;
+    this.allotment = info.allotment;
+    this.isolators = new IsolatorChain(this.id, setup.isolators, setup.warn);
+    this.standingOrders = [
+      ...(thawTarget ? [['thaw-into', thawTarget] satisfies Command] : []),
+      ...(journal ? [['persist', journal.directory] satisfies Command] : []),
+    ];
+    this.supervisor = new Supervisor({ cgroups: placement.cgroups, standingOrders: this.standingOrders });
+    this.supervisor.onLimited = (resource) => this.#record(describeLimit(resource, this.allotment.limits));
+    this.info = { ...info, cgroups: placement.cgroups, supervision: this.supervisor };
+    setup.parent?.children.add(this);
+  }
+
+  get pid(): number | undefined {
+    return this.supervisor.progress.pid || undefined;
+  }
+
+  /** Resolves once the container has ended and all of it is gone. */
+  get outcome(): Promise<Outcome> {
+    return this.#outcome.promise;
+  }
+
+  /** Runs the steps of a launch. If one fails, those before it are undone before this rejects. */
+  async launch(steps: () => Promise<void>): Promise<void> {
+    try {
+      await this.#enqueue(steps);
+      this.#run();
+    } catch (cause) {
+      const error = asIsometerError(cause, 'LAUNCH_FAILED', `cannot launch container "${this.id}"`);
+      await this.destroy(error.message);
+      throw error;
+    }
+  }
+
+  /** Carries on with a recovered container. `termination` is known if the last owner had begun to destroy it. */
+  resume({ termination, note }: { termination?: Termination; note?: string }): void {
+    this.#knownTermination = termination;
+    this.#note = note;
+    this.watch();
+    this.#run();
+  }
+
+  /** Throws if the launch should go no further. */
+  proceed(state: ContainerState = this.state): void {
+    if (this.state === 'destroying') {
+      const reason =
+        this.#note ?? this.#limitations[0]?.message ?? 'it was destroyed before its command started';
+      throw new IsometerError('CONTAINER_DESTROYED', `container "${this.id}" was not launched: ${reason}`);
+    }
+    this.state = state;
+  }
+
+  watch(): void {
+    this.isolators.watch(
+      (limitation) => this.#limited(limitation),
+      (message) => void this.destroy(message),
+    );
+  }
+
+  async usage(): Promise<MergedUsage> {
+    if (this.state === 'preparing' || this.state === 'isolating') {
+      return mergeUsage([
+        { unavailable: { cpu: 'the command has not started', memory: 'the command has not started' } },
+      ]);
+    }
+    const usage = this.state === 'running' ? await this.#paced(() => this.#usageIfRunning()) : undefined;
+    // Figures that were read while the cgroups were being removed may be partial.
+    return usage && this.state === 'running' ? usage : (await this.outcome).termination.usage;
+  }
+
+  /** On failure the earlier allotment stands. Ignored once the container is being destroyed. */
+  update(change: Allotment): Promise<void> {
+    return this.#enqueue(async () => {
+      if (this.state !== 'running' || this.#detached) return;
+      const next = combineAllotments(this.allotment, change);
+      this.isolators.checkEnforced(change.limits);
+      await this.setup.journal?.save(this, next);
+      await this.#apply(next);
+    });
+  }
+
+  /** Finishes an update that a crash cut short. */
+  finishUpdate(pending: Allotment): Promise<void> {
+    return this.#enqueue(() => this.#apply(pending));
+  }
+
+  async signal(number: number, command: 'signal' | 'signal-if-outside-group' = 'signal'): Promise<void> {
+    if (this.state === 'running') await this.supervisor.request([[command, number]]).catch(ignore);
+    else void this.destroy();
+  }
+
+  /** Every call shares one result, and it never rejects. */
+  destroy(note?: string): Promise<Outcome> {
+    if (this.state !== 'destroying' && !this.#detached) {
+      this.state = 'destroying';
+      this.#note ??= note;
+      this.#stopCpuTimeWatch?.();
+      this.#tearDown().then(this.#outcome.resolve, this.#outcome.reject);
+    }
+    return this.outcome;
+  }
+
+  /** Lets go of a container that is to outlive this process. One that is being destroyed is finished first. */
+  async detach(): Promise<void> {
+    await this.#changes;
+    if (this.state === 'destroying') return this.outcome.then(ignore, ignore);
+    this.#detached = true;
+    this.#stopCpuTimeWatch?.();
+    this.#outcome.reject(
+      new IsometerError('CLOSED', `the containerizer was closed; container "${this.id}" runs on`),
+    );
+    await Promise.all([this.supervisor.detach(), this.pipes.close()]);
+  }
+
+  #enqueue(change: () => Promise<void>): Promise<void> {
+    const done = this.#changes.then(() => this.#paced(change));
+    this.#changes = done.catch(ignore);
+    return done;
+  }
+
+  #paced<T>(task: () => Promise<T>): Promise<T> {
+    return this.setup.pacer ? this.setup.pacer.run(task) : task();
+  }
+
+  async #usageIfRunning(): Promise<MergedUsage | undefined> {
+    return this.state === 'running' ? this.isolators.usage() : undefined;
+  }
+
+  #run(): void {
+    if (this.state === 'destroying') return;
+    this.state = 'running';
+    this.#watchCpuTime();
+    void this.supervisor.exited.then(() => void this.destroy());
+  }
+
+  async #apply(next: Allotment): Promise<void> {
+    try {
+      await this.isolators.update(next);
+      this.allotment = next;
+      await this.supervisor.request([this.supervisor.timeoutCommand(next.limits)]).catch(ignore);
+      this.#watchCpuTime();
+    } catch (error) {
+      await this.isolators.update(this.allotment).catch((failure) => {
+        void this.destroy(`its limits are unknown after a failed update: ${messageOf(failure)}`);
+      });
+      throw asIsometerError(error, 'UPDATE_FAILED', `cannot update container "${this.id}"`);
+    } finally {
+      await this.setup.journal?.save(this);
+    }
+  }
+
+  #watchCpuTime(): void {
+    this.#stopCpuTimeWatch?.();
+    const { cpuTimeSeconds } = this.allotment.limits;
+    if (!cpuTimeSeconds || this.state !== 'running') return;
+    const exceeded = () => this.supervisor.terminate({ limitation: 'cpu-time', gently: true });
+    this.#stopCpuTimeWatch = watchCpuTime(cpuTimeSeconds, () => this.isolators.usage(), exceeded);
+  }
+
+  #record(limitation: Limitation): void {
+    if (this.#limitations.some(({ resource }) => resource === limitation.resource)) return;
+    this.#limitations.push(limitation);
+    this.setup.onLimitation?.(limitation);
+  }
+
+  #limited(limitation: Limitation): void {
+    if (this.state === 'destroying' || this.#detached) return;
+    this.#record(limitation);
+    if (limitation.survivable) return;
+    if (this.state === 'running') this.supervisor.terminate({ limitation: limitation.resource });
+    void this.destroy();
+  }
+
+  async #tearDown(): Promise<Outcome> {
+    const failures: unknown[] = [];
+    for (const { failure } of await Promise.all([...this.children].map((child) => child.destroy()))) {
+      if (failure) failures.push(failure);
+    }
+    await this.#changes;
+    const termination = await this.#paced(() => this.#killAndRelease(failures));
+    this.setup.parent?.children.delete(this);
+    if (failures.length === 0) return { termination };
+    const message = `cannot fully destroy container "${this.id}": ${failures.map(messageOf).join('; ')}`;
+    return { termination, failure: new IsometerError('DESTROY_FAILED', message) };
+  }
+
+  async #killAndRelease(failures: unknown[]): Promise<Termination> {
+    const { supervisor, setup } = this;
+    const attempt = async (...steps: unknown[]) => failures.push(...(await errorsOf(steps)));
+    supervisor.terminate();
+    const exit = await supervisor.exited;
+    const termination = this.#knownTermination ?? (await this.#conclude(exit));
+    await attempt(setup.journal?.saveTermination(termination), this.pipes.close());
+
+    // What survivors may still use stays held.
+    if (exit.survivors > 0) failures.push(`${exit.survivors} of its processes could not be killed`);
+    if (exit.survivors === 0 || this.info.oneShot) failures.push(...(await this.isolators.cleanup()));
+    const removalErrors = await errorsOf([supervisor.removeCgroups()]);
+    failures.push(...removalErrors);
+    if (removalErrors.length === 0) await attempt(setup.journal?.close());
+    return termination;
+  }
+
+  async #conclude(exit: ExitReport): Promise<Termination> {
+    if (!exit.startedNanos)
+      return toTermination(this.id, exit, mergeUsage([]), this.#limitations[0], this.#note);
+    const [usage, final] = await Promise.all([this.isolators.usage(), this.isolators.finalLimitations()]);
+    const isFatal = ({ survivable }: Limitation) => !survivable;
+    // The isolators' account of a limit is fuller than the launcher's, which is only a name.
+    for (const limitation of final)
+      if (!exit.limitation || exit.limitation === limitation.resource) this.#record(limitation);
+    if (exit.limitation) this.#record(describeLimit(exit.limitation, this.allotment.limits));
+    const limitation = this.#limitations.find(isFatal) ?? this.#limitations[0];
+    const lost =
+      exit.status === undefined ? 'its exit status was lost, because its launcher was killed' : undefined;
+    return toTermination(this.id, exit, usage, limitation, this.#note ?? lost);
+  }
+}

@@ -1,0 +1,130 @@
+import { withDeadline } from '../common/deadline.js';
+import { IsometerError, messageOf } from '../common/errors.js';
+import { allSettledOrThrow } from '../common/promises.js';
+import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
+import type { Usage } from '../metrics/usage.js';
+import { type Allotment, limitName, type ResolvedLimits } from '../resources/limits.js';
+import { type MergedUsage, mergeUsage } from './merge-usage.js';
+import { checkEnvironment } from './workload-spec.js';
+
+const QUESTION_DEADLINE_MS = 15_000;
+const CLEANUP_DEADLINE_MS = 60_000;
+const TIME_LIMITS: readonly string[] = ['timeoutSeconds', 'cpuTimeSeconds', 'killGraceSeconds'];
+
+/** One container's isolators, called in the order that docs/isolators.md promises. */
+export class IsolatorChain {
+  readonly #id: string;
+  readonly #isolators: readonly Isolator[];
+  readonly #warn: Warn;
+
+  constructor(id: string, isolators: readonly Isolator[], warn: Warn) {
+    this.#id = id;
+    this.#isolators = isolators;
+    this.#warn = warn;
+  }
+
+  get names(): string[] {
+    return this.#isolators.map(({ name }) => name);
+  }
+
+  /** Refuses a limit that would otherwise be ignored. */
+  checkEnforced(limits: ResolvedLimits): void {
+    for (const key of Object.keys(limits) as (keyof ResolvedLimits)[]) {
+      if (limits[key] == null || TIME_LIMITS.includes(key)) continue;
+      if (this.#isolators.some(({ enforces }) => enforces?.includes(key))) continue;
+      throw new IsometerError(
+        'LIMIT_UNENFORCEABLE',
+        `no isolator of container "${this.#id}" enforces the ${limitName(key)} limit. Add its cgroups/ isolator to the isolation option.`,
+      );
+    }
+    if (limits.cpuTimeSeconds && !this.names.some((name) => name === 'posix' || name === 'cgroups/cpu')) {
+      throw new IsometerError(
+        'LIMIT_UNENFORCEABLE',
+        'the cpuTime limit needs CPU time to be measured. Add cgroups/cpu or posix/cpu to the isolation option.',
+      );
+    }
+  }
+
+  /** Returns the variables that the isolators add. `proceed` throws to skip the isolators that remain. */
+  async prepare(container: ContainerInfo, proceed: () => void): Promise<Record<string, string>> {
+    const env: Record<string, string> = {};
+    for (const isolator of this.#isolators) {
+      proceed();
+      const additions = await isolator.prepare?.(this.#id, container);
+      if (additions?.env) Object.assign(env, checkEnvironment(additions.env));
+    }
+    return env;
+  }
+
+  watch(limited: (limitation: Limitation) => void, failed: (message: string) => void): void {
+    for (const isolator of this.#isolators) {
+      if (!isolator.watch) continue;
+      const watching = async () => isolator.watch?.(this.#id);
+      watching().then(
+        (limitation) => limitation && limited(limitation),
+        (error) => failed(`isolator ${isolator.name} failed to watch it: ${messageOf(error)}`),
+      );
+    }
+  }
+
+  isolate(pid: number): Promise<void> {
+    return allSettledOrThrow(this.#isolators.map(async (isolator) => isolator.isolate?.(this.#id, pid)));
+  }
+
+  update(allotment: Allotment): Promise<void> {
+    return allSettledOrThrow(this.#isolators.map(async (isolator) => isolator.update?.(this.#id, allotment)));
+  }
+
+  async usage(): Promise<MergedUsage> {
+    const failed = (name: string, reason: string): Usage => ({ unavailable: { [name]: reason } });
+    const answers = await this.#ask('usage', (isolator) => isolator.usage?.(this.#id), failed);
+    return mergeUsage(answers.map(([, usage]) => usage));
+  }
+
+  async status(): Promise<Record<string, unknown>> {
+    return Object.fromEntries(await this.#ask('status', (isolator) => isolator.status?.(this.#id)));
+  }
+
+  async finalLimitations(): Promise<Limitation[]> {
+    const answers = await this.#ask('finalLimitation', (isolator) => isolator.finalLimitation?.(this.#id));
+    return answers.map(([, limitation]) => limitation);
+  }
+
+  /** Runs every one whatever fails, and returns the failures. */
+  async cleanup(): Promise<string[]> {
+    const failures: string[] = [];
+    for (const isolator of this.#isolators.toReversed()) {
+      try {
+        await inTime(isolator.cleanup?.(this.#id), CLEANUP_DEADLINE_MS, 'cleanup');
+      } catch (error) {
+        failures.push(`isolator ${isolator.name}: ${messageOf(error)}`);
+      }
+    }
+    return failures;
+  }
+
+  /** Asks all at once. An isolator that fails or is late is logged and left out. */
+  async #ask<Answer>(
+    call: 'usage' | 'status' | 'finalLimitation',
+    question: (isolator: Isolator) => Answer | undefined | Promise<Answer | undefined>,
+    instead?: (name: string, reason: string) => Answer,
+  ): Promise<[string, Answer][]> {
+    const askOne = async (isolator: Isolator): Promise<[string, Answer][]> => {
+      let answer: Answer | undefined;
+      try {
+        answer = await inTime(question(isolator), QUESTION_DEADLINE_MS, call);
+      } catch (error) {
+        this.#warn(
+          `container "${this.#id}": ${call} of isolator ${isolator.name} failed: ${messageOf(error)}`,
+        );
+        answer = instead?.(isolator.name, messageOf(error));
+      }
+      return answer === undefined ? [] : [[isolator.name, answer]];
+    };
+    return (await Promise.all(this.#isolators.filter((isolator) => isolator[call]).map(askOne))).flat();
+  }
+}
+
+function inTime<T>(answer: T | Promise<T>, milliseconds: number, call: string): T | Promise<T> {
+  return answer instanceof Promise ? withDeadline(answer, milliseconds, call) : answer;
+}

@@ -1,0 +1,43 @@
+import type { IoUsage, Usage } from '../metrics/usage.js';
+
+/** A cgroup misses writes still in the page cache, and rusage misses children that nobody waited for. */
+function mergeIo(earlier: Usage, later: Usage): { io: IoUsage | undefined; method: string | undefined } {
+  const [first, second] = [earlier.io, later.io];
+  if (!first || !second) return { io: first ?? second, method: (first ? earlier : later).method?.io };
+  const readBytes = Math.max(first.readBytes, second.readBytes);
+  const writeBytes = Math.max(first.writeBytes, second.writeBytes);
+  const sawAll = (io: IoUsage) => io.readBytes === readBytes && io.writeBytes === writeBytes;
+  const witness = [later, earlier].find(({ io }) => io && sawAll(io));
+  const method = witness ? witness.method?.io : `${earlier.method?.io} and ${later.method?.io}`;
+  return { io: { ...second, readBytes, writeBytes }, method };
+}
+
+function mergeTwo(earlier: Usage, later: Usage): Usage {
+  const { io, method } = mergeIo(earlier, later);
+  return {
+    ...earlier,
+    ...later,
+    ...(earlier.memory && later.memory && { memory: { ...earlier.memory, ...later.memory } }),
+    ...(io && { io }),
+    method: { ...earlier.method, ...later.method, ...(method && { io: method }) },
+    unavailable: { ...earlier.unavailable, ...later.unavailable },
+  };
+}
+
+function isPresent(usage: Usage, path: string): boolean {
+  const step = (value: unknown, key: string) => (value as Record<string, unknown> | undefined)?.[key];
+  return path.split('.').reduce(step, usage) !== undefined;
+}
+
+export type MergedUsage = Usage & Required<Pick<Usage, 'method' | 'unavailable'>>;
+
+/** Joins the isolators' figures. Where two have one, the later wins. */
+export function mergeUsage(parts: readonly Usage[]): MergedUsage {
+  const { method = {}, unavailable = {}, ...usage } = parts.reduce(mergeTwo, {});
+  if (usage.memory?.peakRssBytes !== undefined && usage.memory.peakBytes === undefined) {
+    usage.memory = { peakBytes: usage.memory.peakRssBytes, ...usage.memory };
+    method.memory = 'sampled-rss';
+  }
+  const stillAbsent = Object.entries(unavailable).filter(([path]) => !isPresent(usage, path));
+  return { ...usage, method, unavailable: Object.fromEntries(stillAbsent) };
+}

@@ -1,0 +1,74 @@
+import type { CpuUsage, IoUsage, MemoryUsage, PerfCount } from '../metrics/usage.js';
+import { type DerivedRates, derivedRates } from '../perf/index.js';
+import type { ResolvedLimits } from '../resources/limits.js';
+import type { Termination } from './termination.js';
+
+/** What a command and all that it started used. docs/run.md explains each field. */
+export interface RunResult {
+  schemaVersion: 1;
+  command: string[];
+  exitCode: number | null;
+  signal: string | null;
+  limitation: 'memory' | 'pids' | 'timeout' | 'cpu-time' | null;
+  /** Says more about the limitation, or why the exit status is unknown. */
+  message?: string;
+  wallSeconds?: number;
+  cpu?: CpuUsage;
+  memory?: Pick<MemoryUsage, 'peakBytes' | 'peakRssBytes' | 'oomKills'>;
+  io?: IoUsage;
+  perf: Record<string, PerfCount>;
+  rates: DerivedRates;
+  /** Processes that outlived the command. They were counted, then killed. */
+  leftoverProcesses: number;
+  limits: ResolvedLimits;
+  method: Record<string, string>;
+  unavailable: Record<string, string>;
+  warnings: string[];
+  /** Only for an output that was `'pipe'`. */
+  stdout?: string;
+  stderr?: string;
+}
+
+const REPORTED_PATHS = /^(?:(?:cpu|memory|io)$|cpu\.(?:user|system)|memory\.peak|io\.|perf|posix|cgroups\/)/;
+
+function definedOnly<T extends object>(object: T): T {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+}
+
+export function toRunResult(
+  { usage, ...termination }: Termination,
+  { command, limits, warnings }: Pick<RunResult, 'command' | 'limits' | 'warnings'>,
+): RunResult {
+  const { cpu, memory, io, perf = {} } = usage;
+  const { pids: _, ...method } = usage.method;
+  const unavailable = Object.fromEntries(
+    Object.entries(usage.unavailable).filter(([path]) => REPORTED_PATHS.test(path)),
+  );
+  if (termination.wallSeconds === undefined)
+    unavailable.wallSeconds = termination.message ?? 'it never started';
+  return definedOnly<RunResult>({
+    schemaVersion: 1,
+    command,
+    exitCode: termination.exitCode,
+    signal: termination.signal,
+    limitation: termination.limitation as RunResult['limitation'],
+    message: termination.message,
+    wallSeconds: termination.wallSeconds,
+    cpu,
+    memory:
+      memory &&
+      definedOnly({
+        peakBytes: memory.peakBytes,
+        peakRssBytes: memory.peakRssBytes,
+        oomKills: memory.oomKills,
+      }),
+    io,
+    perf,
+    rates: derivedRates(perf),
+    leftoverProcesses: termination.leftoverProcesses,
+    limits,
+    method,
+    unavailable,
+    warnings,
+  });
+}

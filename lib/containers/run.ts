@@ -1,0 +1,111 @@
+import { newOwnedName } from '../cgroup/owned-names.js';
+import { cgroupsBeneath, place } from '../cgroup/placement.js';
+import { openSite, type Site, type SiteOptions, siteWithoutCgroups } from '../cgroup/site.js';
+import { codeOf, IsometerError, messageOf } from '../common/errors.js';
+import { checkOptionNames } from '../common/options.js';
+import { keepingAlive } from '../common/promises.js';
+import { createIsolators } from '../isolators/registry.js';
+import type { Word } from '../launcher/protocol.js';
+import { DEFAULT_EVENTS } from '../perf/index.js';
+import { Container } from './container.js';
+import { type RunResult, toRunResult } from './run-result.js';
+import { RunStreams, STREAM_OPTIONS, type StreamOptions } from './run-streams.js';
+import { start } from './start.js';
+import { resolveUser } from './user.js';
+import { parseWorkload, WORKLOAD_OPTIONS, type WorkloadOptions, type WorkloadSpec } from './workload-spec.js';
+
+export interface RunOptions extends WorkloadOptions, StreamOptions, SiteOptions {
+  /** Ends the workload: SIGTERM, then SIGKILL after `limits.killGrace`. `run` then rejects with an AbortError. */
+  signal?: AbortSignal;
+}
+
+const RUN_OPTIONS = [...WORKLOAD_OPTIONS, ...STREAM_OPTIONS, 'cgroup', 'cgroupRoot', 'signal'];
+
+/** A workload that has started. */
+export interface ActiveRun {
+  readonly container: Container;
+  readonly result: Promise<RunResult>;
+}
+
+function aborted(signal: AbortSignal, result?: RunResult): IsometerError {
+  const error = new IsometerError('ABORT_ERR', 'the run was aborted', { cause: signal.reason });
+  return Object.assign(error, { name: 'AbortError', result });
+}
+
+async function launch(
+  spec: WorkloadSpec,
+  options: RunOptions,
+  streams: RunStreams,
+  warn: (message: string) => void,
+) {
+  const { allotment, events = DEFAULT_EVENTS, sampleIntervalMs = 'adaptive' } = spec;
+  const info = { id: 'run', oneShot: true, allotment, events, sampleIntervalMs };
+  const isolators = createIsolators({}, warn);
+  const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
+  const user = options.user === undefined ? undefined : await resolveUser(options.user);
+
+  const launchAt = async ({ parents, obstacles, thawTarget }: Site) => {
+    const placement = place(cgroupsBeneath(parents, newOwnedName(), wanted), [], false);
+    const command = spec.command.map(String);
+    const container = new Container({
+      info: { ...info, obstacles },
+      command,
+      placement,
+      isolators,
+      warn,
+      thawTarget,
+    });
+    container.user = user;
+    await container.launch(() => start(container, spec, { stdio: streams.descriptors }));
+    return container;
+  };
+
+  const site = await openSite(options, wanted);
+  try {
+    return await launchAt(site);
+  } catch (error) {
+    if (codeOf(error) !== 'CGROUP_FAILED' || options.cgroupRoot || process.env.ISOMETER_CGROUP_ROOT)
+      throw error;
+    // Measuring degrades. A limit that needs a cgroup is still refused, now with this reason.
+    warn(`measured without cgroups: ${messageOf(error)}`);
+    return launchAt({ ...siteWithoutCgroups(messageOf(error)), thawTarget: site.thawTarget });
+  }
+}
+
+/** `run` in two halves, for callers that signal or observe the workload. */
+export async function startRun(command: readonly Word[], options: RunOptions = {}): Promise<ActiveRun> {
+  checkOptionNames(options, RUN_OPTIONS, 'the options of run');
+  const spec = parseWorkload(command, options);
+  const streams = new RunStreams(options);
+  const { signal } = options;
+  if (signal?.aborted) throw aborted(signal);
+
+  const warnings: string[] = [];
+  const warn = (message: string) => warnings.push(message.replace(/^container "run": /, ''));
+  const container = await launch(spec, options, streams, warn);
+  const abort = () => container.supervisor.terminate({ gently: true });
+  if (signal?.aborted) abort();
+  signal?.addEventListener('abort', abort);
+
+  const finish = async () => {
+    const [{ termination, failure }, output] = await Promise.all([
+      container.outcome,
+      streams.connect(container.pipes, warn),
+    ]);
+    signal?.removeEventListener('abort', abort);
+    if (failure) warn(failure.message);
+    const details = { command: [...container.setup.command], limits: spec.allotment.limits, warnings };
+    const result = Object.assign(toRunResult(termination, details), output);
+    if (signal?.aborted) throw aborted(signal, result);
+    return result;
+  };
+  return { container, result: keepingAlive(finish()) };
+}
+
+/**
+ * Runs a command and reports what it, and everything that it started, used. It resolves however the command
+ * ends, and rejects only if the command could not be started or `signal` aborted it.
+ */
+export async function run(command: readonly string[], options?: RunOptions): Promise<RunResult> {
+  return (await startRun(command, options)).result;
+}

@@ -1,0 +1,52 @@
+import { isMainThread } from 'node:worker_threads';
+import { commandsToSettle } from '../cgroup/placement.js';
+import { Launcher } from '../launcher/launcher.js';
+import type { Command } from '../launcher/protocol.js';
+import type { Descriptor } from '../native/launcher.js';
+import type { Container } from './container.js';
+import { Pipes } from './pipes.js';
+import { environmentOf } from './user.js';
+import { checkEnvironment, commandsToDescribe, type WorkloadSpec } from './workload-spec.js';
+
+export interface StartOptions {
+  readonly stdio: readonly Descriptor[];
+  /** For the launcher, before it makes the container's cgroups. */
+  readonly preamble?: readonly Command[];
+}
+
+/** The steps of a launch. No instruction of the workload runs before every isolator has confined it. */
+export async function start(
+  container: Container,
+  spec: WorkloadSpec,
+  { stdio, preamble = [] }: StartOptions,
+) {
+  const { supervisor, isolators, info, user, setup } = container;
+  container.proceed();
+
+  // Inheriting is cheaper than reading process.env, and keeps bytes that are not UTF-8. A worker's is its own.
+  const inheritEnv = spec.env === undefined && isMainThread;
+  const launcher = await Launcher.spawn({ stdio, inheritEnv });
+  supervisor.attach(launcher);
+  container.pipes = new Pipes(launcher.pipes);
+  // The launcher makes the cgroups, so that there is no moment at which nobody would remove them.
+  await supervisor.request([...preamble, ...container.standingOrders, ...commandsToSettle(setup.placement)]);
+  const additions = await isolators.prepare(info, () => container.proceed());
+
+  container.proceed('isolating');
+  const inherited = spec.env || inheritEnv ? {} : checkEnvironment(process.env);
+  const commands = commandsToDescribe(
+    spec,
+    { ...inherited, ...environmentOf(user), ...spec.env, ...additions },
+    user,
+  );
+  if (!info.oneShot) commands.push(['new-session']);
+  commands.push(['fork']);
+  if (!info.cgroups.cpuacct) commands.push(['count-cpu']);
+  const { pid } = await supervisor.request(commands);
+  container.watch();
+  await isolators.isolate(pid);
+  await setup.journal?.save(container);
+
+  container.proceed();
+  await supervisor.request([supervisor.timeoutCommand(spec.allotment.limits), ['release']]);
+}

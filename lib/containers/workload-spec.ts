@@ -1,0 +1,98 @@
+import { fileURLToPath } from 'node:url';
+import { invalidArgument } from '../common/errors.js';
+import type { Command, Word } from '../launcher/protocol.js';
+import { type Duration, parseDuration } from '../metrics/units.js';
+import { checkEvents } from '../perf/index.js';
+import {
+  type Allotment,
+  combineAllotments,
+  type Limits,
+  NO_ALLOTMENT,
+  parseAllotment,
+  type Requests,
+} from '../resources/limits.js';
+import type { User } from './user.js';
+
+/** What `run` and `Containerizer.launch` both take. */
+export interface WorkloadOptions {
+  cwd?: string | URL;
+  env?: Readonly<Record<string, string | undefined>>;
+  /** `name`, `uid`, `name:group` or `uid:gid`. The workload gets that user's groups and none of ours. */
+  user?: string | number;
+  limits?: Limits;
+  /** perf events to count throughout, as `perf stat -e` takes them. */
+  events?: string | readonly string[];
+  /** How often resident memory is sampled for its peak. */
+  interval?: Duration;
+}
+
+export const WORKLOAD_OPTIONS = ['cwd', 'env', 'user', 'limits', 'events', 'interval'];
+
+/** Checked, and ready for the launcher. */
+export interface WorkloadSpec {
+  readonly command: readonly Word[];
+  readonly cwd?: string;
+  readonly env?: Readonly<Record<string, string>>;
+  readonly allotment: Allotment;
+  readonly events?: readonly string[];
+  readonly sampleIntervalMs?: number | 'adaptive';
+}
+
+function checkText<Text extends Word>(text: Text, what: string): Text {
+  if (typeof text !== 'string' && !Buffer.isBuffer(text)) throw invalidArgument(`${what} must be a string.`);
+  if (text.includes('\0'))
+    throw invalidArgument(`${what} holds a NUL character, which Linux cannot pass on.`);
+  return text;
+}
+
+function checkCommand(command: readonly Word[]): readonly Word[] {
+  if (!Array.isArray(command) || !command[0]?.length) {
+    throw invalidArgument(
+      "the command must be a program and its arguments, as in ['make', '-j8'] or ['sh', '-c', line].",
+    );
+  }
+  return command.map((word, index) => checkText(word, `argument ${index} of the command`));
+}
+
+export function checkEnvironment(env: NonNullable<WorkloadOptions['env']>): Record<string, string> {
+  const entries = Object.entries(env).flatMap(([name, value]) => {
+    if (!/^[^=\0]+$/.test(name))
+      throw invalidArgument(`env: ${JSON.stringify(name)} cannot be a variable's name.`);
+    return value === undefined ? [] : [[name, checkText(`${value}`, `env: ${name}`)]];
+  });
+  return Object.fromEntries(entries);
+}
+
+function parseInterval(interval: Duration): number {
+  const milliseconds = parseDuration(interval, 'interval');
+  if (milliseconds >= 1 && milliseconds < 2 ** 31) return milliseconds;
+  throw invalidArgument(`interval: "${interval}" is out of range. Give 1ms to 24 days.`);
+}
+
+export function parseWorkload(
+  command: readonly Word[],
+  { cwd, env, limits, requests, events, interval }: WorkloadOptions & { requests?: Requests },
+): WorkloadSpec {
+  const eventList = typeof events === 'string' ? [events] : events;
+  if (eventList !== undefined && eventList.length !== 0) checkEvents(eventList);
+  return {
+    command: checkCommand(command),
+    cwd: cwd === undefined ? undefined : checkText(cwd instanceof URL ? fileURLToPath(cwd) : cwd, 'cwd'),
+    env: env && checkEnvironment(env),
+    allotment: combineAllotments(NO_ALLOTMENT, parseAllotment({ limits, requests })),
+    events: eventList,
+    sampleIntervalMs: interval === undefined ? undefined : parseInterval(interval),
+  };
+}
+
+export function commandsToDescribe(
+  { command, cwd }: WorkloadSpec,
+  env: Readonly<Record<string, string>>,
+  user: User | undefined,
+): Command[] {
+  const commands: Command[] = [['argv', ...command]];
+  for (const [name, value] of Object.entries(env)) commands.push(['setenv', name, value]);
+  if (cwd) commands.push(['cwd', cwd]);
+  if (user) commands.push(['user', user.uid, user.gid, ...user.groups]);
+  return commands;
+}
