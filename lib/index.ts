@@ -1,6 +1,17 @@
 export { type ErrorCode, IsometerError } from './common/errors.js';
+export type { RecoveryReport } from './containers/checkpoints/recover.js';
+export {
+  Containerizer,
+  type ContainerizerOptions,
+  type ContainerStatus,
+  type ContainerUsage,
+} from './containers/containerizer.js';
+export type { ContainerHandle } from './containers/handle.js';
+export type { LaunchConfig } from './containers/launch-config.js';
 export { type RunOptions, run } from './containers/run.js';
 export type { RunResult } from './containers/run-result.js';
+export type { Termination } from './containers/termination.js';
+export type { ContainerInfo, Isolator, Limitation } from './isolators/isolator.js';
 export type { Duration, Size } from './metrics/units.js';
 export type { Usage } from './metrics/usage.js';
-export type { Limits } from './resources/limits.js';
+export type { Allotment, Limits, Requests } from './resources/limits.js';

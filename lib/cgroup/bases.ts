@@ -11,8 +11,9 @@ export interface Base {
   readonly obstacle?: string;
 }
 
+export const SELF_LEAF_PREFIX = 'isometer.self.';
 /** Where this process sits after it has vacated its own cgroup. */
-export const SELF_LEAF = `isometer.self.${process.pid}`;
+export const SELF_LEAF = `${SELF_LEAF_PREFIX}${process.pid}`;
 
 export const DELEGATION_FIX =
   'run it in a cgroup of its own (systemd-run --user --scope -p Delegate=yes COMMAND), or name an empty, writable one with --cgroup-root';

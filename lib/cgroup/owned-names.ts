@@ -1,10 +1,11 @@
 // A cgroup that must not outlive its owner is named after it, so that a later start can tell it was abandoned.
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, rmdirSync, statSync } from 'node:fs';
 import { threadId } from 'node:worker_threads';
 import { codeOf } from '../common/errors.js';
 import { startTicksOf } from '../common/process-identity.js';
 import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
+import { SELF_LEAF_PREFIX } from './bases.js';
 
 const OWNED_NAME = /^isometer-(\d+)-(\d+)-(\d+)-\w+$/;
 
@@ -41,8 +42,20 @@ export function childCgroupNames(parent: string): string[] {
   }
 }
 
+/** An owner that leaves containers running cannot give its own cgroup back, so its leaf stays. */
+function removeEmptySelfLeaves(parent: string): void {
+  for (const name of childCgroupNames(parent).filter((child) => child.startsWith(SELF_LEAF_PREFIX))) {
+    try {
+      rmdirSync(`${parent}/${name}`);
+    } catch {
+      // It is in use.
+    }
+  }
+}
+
 /** A launcher cleans up after its owner, so there is work here only if both were killed. */
 export async function sweepAbandoned(parents: readonly string[]): Promise<void> {
+  for (const parent of parents) removeEmptySelfLeaves(parent);
   const abandoned = parents.flatMap((parent) =>
     childCgroupNames(parent)
       .filter(isAbandoned)

@@ -76,6 +76,10 @@ async function survey(layout: readonly Hierarchy[], root: string | undefined, wa
   };
 }
 
+export function namedRoot({ cgroupRoot }: SiteOptions): string | undefined {
+  return cgroupRoot ?? (process.env.ISOMETER_CGROUP_ROOT || undefined);
+}
+
 const surveys = new WeakMap<readonly Hierarchy[], Map<string, Promise<Site>>>();
 
 /**
@@ -88,7 +92,7 @@ export async function openSite(
   fresh = false,
 ): Promise<Site> {
   if (options.cgroup === false) return siteWithoutCgroups('cgroups were turned off: leave out --no-cgroup');
-  const root = options.cgroupRoot ?? (process.env.ISOMETER_CGROUP_ROOT || undefined);
+  const root = namedRoot(options);
   const layout = currentLayout();
   const known = surveys.get(layout) ?? new Map<string, Promise<Site>>();
   surveys.set(layout, known);

@@ -58,6 +58,8 @@ export class Container {
   allotment: Allotment;
   user: User | undefined;
   pipes = new Pipes();
+  /** Settles with its launch, for those who launch the same id meanwhile. */
+  launched: Promise<void> = Promise.resolve();
   readonly #outcome = defer<Outcome>();
   /** The launch and the updates, one after another. A destroy waits for them. */
   #changes: Promise<unknown> = Promise.resolve();
@@ -77,7 +79,11 @@ export class Container {
       ...(thawTarget ? [['thaw-into', thawTarget] satisfies Command] : []),
       ...(journal ? [['persist', journal.directory] satisfies Command] : []),
     ];
-    this.supervisor = new Supervisor({ cgroups: placement.cgroups, standingOrders: this.standingOrders });
+    this.supervisor = new Supervisor({
+      cgroups: placement.cgroups,
+      standingOrders: this.standingOrders,
+      limits: () => this.allotment.limits,
+    });
     this.supervisor.onLimited = (resource) => this.#record(describeLimit(resource, this.allotment.limits));
     this.info = { ...info, cgroups: placement.cgroups, supervision: this.supervisor };
     setup.parent?.children.add(this);
@@ -173,7 +179,8 @@ export class Container {
   }
 
   /** Lets go of a container that is to outlive this process. One that is being destroyed is finished first. */
-  async detach(): Promise<void> {
+  async detach(): Promise<undefined> {
+    await this.launched.catch(ignore);
     await this.#changes;
     if (this.state === 'destroying') return this.outcome.then(ignore, ignore);
     this.#detached = true;
@@ -209,7 +216,7 @@ export class Container {
     try {
       await this.isolators.update(next);
       this.allotment = next;
-      await this.supervisor.request([this.supervisor.timeoutCommand(next.limits)]).catch(ignore);
+      await this.supervisor.request([this.supervisor.timeoutCommand()]).catch(ignore);
       this.#watchCpuTime();
     } catch (error) {
       await this.isolators.update(this.allotment).catch((failure) => {

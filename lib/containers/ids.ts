@@ -1,6 +1,6 @@
 import { invalidArgument } from '../common/errors.js';
 
-export const DEEPEST_NESTING = 8;
+const DEEPEST_NESTING = 8;
 const LONGEST_PART_BYTES = 242;
 /** Every other cgroup control file has a dot in its name. */
 const CONTROL_FILES = ['tasks', 'notify_on_release', 'release_agent'];
@@ -29,8 +29,17 @@ export function checkId(id: unknown): asserts id is string {
 }
 
 export const depthOf = (id: string): number => id.split('.').length;
-export const ownPartOf = (id: string): string => id.slice(id.lastIndexOf('.') + 1);
+const ownPartOf = (id: string): string => id.slice(id.lastIndexOf('.') + 1);
 
 export function parentOf(id: string): string | undefined {
   return id.includes('.') ? id.slice(0, id.lastIndexOf('.')) : undefined;
+}
+
+export function isId(id: string): boolean {
+  return depthOf(id) <= DEEPEST_NESTING && !id.split('.').some(faultOf);
+}
+
+/** The name of a container's own cgroup, beneath its parent's or the enclosure. */
+export function cgroupNameOf(id: string): string {
+  return parentOf(id) === undefined ? id : `nested.${ownPartOf(id)}`;
 }

@@ -3,19 +3,19 @@ import { IsometerError, messageOf } from '../common/errors.js';
 import { allSettledOrThrow } from '../common/promises.js';
 import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
 import type { Usage } from '../metrics/usage.js';
-import { type Allotment, limitName, type ResolvedLimits } from '../resources/limits.js';
+import { type Allotment, limitName, type ResolvedLimits, TIME_LIMITS } from '../resources/limits.js';
 import { type MergedUsage, mergeUsage } from './merge-usage.js';
 import { checkEnvironment } from './workload-spec.js';
 
 const QUESTION_DEADLINE_MS = 15_000;
 const CLEANUP_DEADLINE_MS = 60_000;
-const TIME_LIMITS: readonly string[] = ['timeoutSeconds', 'cpuTimeSeconds', 'killGraceSeconds'];
 
 /** One container's isolators, called in the order that docs/isolators.md promises. */
 export class IsolatorChain {
   readonly #id: string;
   readonly #isolators: readonly Isolator[];
   readonly #warn: Warn;
+  #lastStatus: Promise<unknown> = Promise.resolve();
 
   constructor(id: string, isolators: readonly Isolator[], warn: Warn) {
     this.#id = id;
@@ -81,8 +81,13 @@ export class IsolatorChain {
     return mergeUsage(answers.map(([, usage]) => usage));
   }
 
+  /** Answers come in the order of the calls. */
   async status(): Promise<Record<string, unknown>> {
-    return Object.fromEntries(await this.#ask('status', (isolator) => isolator.status?.(this.#id)));
+    const answers = this.#lastStatus.then(() =>
+      this.#ask('status', (isolator) => isolator.status?.(this.#id)),
+    );
+    this.#lastStatus = answers;
+    return Object.fromEntries(await answers);
   }
 
   async finalLimitations(): Promise<Limitation[]> {

@@ -1,6 +1,6 @@
 import { newOwnedName } from '../cgroup/owned-names.js';
 import { cgroupsBeneath, place } from '../cgroup/placement.js';
-import { openSite, type Site, type SiteOptions, siteWithoutCgroups } from '../cgroup/site.js';
+import { namedRoot, openSite, type Site, type SiteOptions, siteWithoutCgroups } from '../cgroup/site.js';
 import { codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { keepingAlive } from '../common/promises.js';
@@ -64,8 +64,7 @@ async function launch(
   try {
     return await launchAt(site);
   } catch (error) {
-    if (codeOf(error) !== 'CGROUP_FAILED' || options.cgroupRoot || process.env.ISOMETER_CGROUP_ROOT)
-      throw error;
+    if (codeOf(error) !== 'CGROUP_FAILED' || namedRoot(options)) throw error;
     // Measuring degrades. A limit that needs a cgroup is still refused, now with this reason.
     warn(`measured without cgroups: ${messageOf(error)}`);
     return launchAt({ ...siteWithoutCgroups(messageOf(error)), thawTarget: site.thawTarget });

@@ -48,5 +48,5 @@ export async function start(
   await setup.journal?.save(container);
 
   container.proceed();
-  await supervisor.request([supervisor.timeoutCommand(spec.allotment.limits), ['release']]);
+  await supervisor.request([supervisor.timeoutCommand(), ['release']]);
 }

@@ -11,6 +11,7 @@ interface Charge {
   readonly cgroups: Cgroups;
   /** Sent to each launcher that takes over. */
   readonly standingOrders: readonly Command[];
+  limits(): ResolvedLimits;
 }
 
 const graceNanosOf = ({ killGraceSeconds = DEFAULT_KILL_GRACE_SECONDS }: ResolvedLimits) =>
@@ -36,7 +37,6 @@ export class Supervisor {
   readonly #charge: Charge;
   readonly #exited = defer<ExitReport>();
   #launcher: Promise<Launcher | undefined> = Promise.resolve(undefined);
-  #limits: ResolvedLimits = {};
   #termination: Command | undefined;
   #released = false;
 
@@ -67,15 +67,15 @@ export class Supervisor {
   }
 
   /** The launcher keeps the time, so the limit holds while this process is busy or down. */
-  timeoutCommand(limits: ResolvedLimits): Command {
-    this.#limits = limits;
+  timeoutCommand(): Command {
+    const limits = this.#charge.limits();
     return ['timeout', toNanos(limits.timeoutSeconds ?? 0), graceNanosOf(limits)];
   }
 
   /** `gently` sends SIGTERM first, and SIGKILL after the grace period. */
   terminate({ limitation = '', gently = false } = {}): void {
     if (this.exit) return;
-    const order: Command = ['terminate', gently ? graceNanosOf(this.#limits) : 0, limitation];
+    const order: Command = ['terminate', gently ? graceNanosOf(this.#charge.limits()) : 0, limitation];
     // If the launcher is lost meanwhile, its stand-in gets the order.
     this.#termination = order;
     void this.#launcher.then((launcher) => {
@@ -121,7 +121,7 @@ export class Supervisor {
     const orders: Command[] = [
       ...commandsToAdopt(this.#charge.cgroups),
       ['follow', pid, startTicks, startedNanos],
-      this.timeoutCommand(this.#limits),
+      this.timeoutCommand(),
       ...(this.#termination ? [this.#termination] : []),
       ...this.#charge.standingOrders,
     ];

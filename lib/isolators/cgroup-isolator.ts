@@ -32,6 +32,7 @@ function obstacleTo(controller: Controller, { obstacles }: ContainerInfo): strin
 /** The lifecycle that the isolators for one cgroup controller share. */
 export abstract class CgroupIsolator implements Isolator {
   abstract readonly name: string;
+  readonly supportsNesting = 'own-cgroups';
   abstract readonly enforces: readonly (keyof ResolvedLimits)[];
   protected abstract readonly controller: Controller;
   protected abstract readonly parts: readonly Part[];

@@ -47,8 +47,8 @@ export interface LaunchAdditions {
 /** Confines or measures containers in one respect. docs/isolators.md gives the order of the calls. */
 export interface Isolator {
   readonly name: string;
-  /** Without this, it gets no call about a nested container that shares its parent's cgroups. */
-  readonly supportsNesting?: boolean;
+  /** Without this it gets no call about a nested container. `'own-cgroups'` is only those that do not share. */
+  readonly supportsNesting?: boolean | 'own-cgroups';
   /** A limit that no isolator of a container enforces is refused. */
   readonly enforces?: readonly (keyof ResolvedLimits)[];
   /** The cgroups to make for a container, where this machine allows. */

@@ -57,6 +57,8 @@ export interface Allotment {
 }
 
 export const NO_ALLOTMENT: Allotment = { requests: {}, limits: {} };
+/** These need no cgroup. */
+export const TIME_LIMITS: readonly string[] = ['timeoutSeconds', 'cpuTimeSeconds', 'killGraceSeconds'];
 export const DEFAULT_KILL_GRACE_SECONDS = 3;
 
 const SMALLEST_MEMORY_BYTES = 2 ** 20;

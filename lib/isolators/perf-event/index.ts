@@ -30,7 +30,7 @@ interface Counted {
   readonly windowed: boolean;
   readonly cgroup: Cgroup | undefined;
   /** What it reports until there is a sample. */
-  readonly initial: Usage;
+  initial: Usage;
   readonly warn: Warn;
   meter?: Meter;
 }
@@ -38,6 +38,7 @@ interface Counted {
 /** Counts perf events for each container. A failure to count never fails a container. */
 export class PerfEventIsolator implements Isolator {
   readonly name = 'cgroups/perf_event';
+  readonly supportsNesting = 'own-cgroups';
   readonly #containers = new ContainerTable<Counted>();
   /** By hierarchy. */
   readonly #cgroupsCount = new Map<string, boolean>();
@@ -71,10 +72,16 @@ export class PerfEventIsolator implements Isolator {
 
   async recover(containers: readonly RecoveredContainer[]): Promise<void> {
     const recoverOne = async (container: RecoveredContainer) => {
-      if (container.cgroups.perf_event === undefined) return;
       const counted = this.#add(container.id, container);
       const { events, cgroup } = counted;
-      if (events === undefined || cgroup === undefined) return;
+      if (events === undefined) return;
+      if (cgroup === undefined || container.supervision?.exit) {
+        const reason = cgroup
+          ? 'it ended while nothing counted'
+          : 'it was recovered, and has no cgroup to count';
+        counted.initial = { unavailable: { perf: reason } };
+        return;
+      }
       await this.#start(container.id, counted, events, this.#meterOnCgroup(counted, events, cgroup));
     };
     await Promise.all(

@@ -26,7 +26,7 @@ function cpuOf({ userNanos = 0, systemNanos = 0, taskClockNanos = 0, hostStealNa
 export function finalUsage(exit: ExitReport, sampledPeakBytes: number | undefined): Usage {
   const { readBytes, writeBytes, largestRssBytes } = exit;
   if (readBytes === undefined || writeBytes === undefined || largestRssBytes === undefined) {
-    const reason = exit.startedNanos ? 'its launcher was killed' : 'the command never started';
+    const reason = exit.startedNanos ? 'its launcher died before it did' : 'the command never started';
     return { unavailable: { cpu: reason, memory: reason, io: reason } };
   }
   const { cpu, method: cpuMethod } = cpuOf(exit);

@@ -1,0 +1,144 @@
+// The first half of recovery: find out what each runtime directory stands for, and change nothing.
+import { stat } from 'node:fs/promises';
+import type { Cgroup } from '../../cgroup/cgroups.js';
+import { directoriesOf, type Placement } from '../../cgroup/placement.js';
+import { withDeadline } from '../../common/deadline.js';
+import { absentIfMissing, codeOf, IsometerError, messageOf } from '../../common/errors.js';
+import { startTicksOf } from '../../common/process-identity.js';
+import type { Warn } from '../../isolators/isolator.js';
+import { Launcher } from '../../launcher/launcher.js';
+import type { ExitReport } from '../../launcher/protocol.js';
+import type { Termination } from '../termination.js';
+import { CHECKPOINT_FILE, type Checkpoint, currentBootId } from './format.js';
+import { damaged, readCheckpoint, readExit, readTermination } from './read.js';
+import type { WorkDirectory } from './work-directory.js';
+
+/** A launcher answers at once, unless it is in the middle of a kill, which has 60 s. */
+const RECONNECT_DEADLINE_MS = 75_000;
+
+export interface Survivor {
+  readonly kind: 'survivor';
+  readonly checkpoint: Checkpoint;
+  /** Less the cgroups that have gone. */
+  readonly placement: Placement;
+  readonly launcher?: Launcher;
+  /** Set if it has ended. */
+  readonly exit?: ExitReport;
+  readonly termination?: Termination;
+  readonly note?: string;
+}
+
+export type Finding =
+  | Survivor
+  | { readonly kind: 'finished'; readonly termination: Termination }
+  | { readonly kind: 'damaged'; readonly reason: string }
+  | { readonly kind: 'orphan' };
+
+export function reconnect(directory: string): Promise<Launcher | undefined> {
+  return withDeadline(Launcher.reconnect(directory), RECONNECT_DEADLINE_MS, 'reaching its launcher');
+}
+
+async function exists(id: string, { path, hierarchy }: Cgroup): Promise<boolean> {
+  try {
+    return (await stat(`${path}/cgroup.procs`).catch(absentIfMissing)) !== undefined;
+  } catch (cause) {
+    throw new IsometerError(
+      'RECOVERY_FAILED',
+      `cannot check the cgroup ${path} in hierarchy ${hierarchy} for container "${id}": ${messageOf(cause)}`,
+      { cause },
+    );
+  }
+}
+
+async function survivingPlacement({ id, placement }: Checkpoint, warn: Warn | undefined): Promise<Placement> {
+  const gone: Cgroup[] = [];
+  for (const cgroup of directoriesOf(placement.cgroups)) {
+    if (await exists(id, cgroup)) continue;
+    gone.push(cgroup);
+    warn?.(
+      `container "${id}": its cgroup ${cgroup.path} in hierarchy ${cgroup.hierarchy} is gone; it runs on without`,
+    );
+  }
+  const remains = (cgroup: Cgroup) => !gone.some(({ hierarchy }) => hierarchy === cgroup.hierarchy);
+  return {
+    cgroups: Object.fromEntries(Object.entries(placement.cgroups).filter(([, cgroup]) => remains(cgroup))),
+    homes: placement.homes.filter(remains),
+  };
+}
+
+/** Recovery kills and removes what a checkpoint names, so it must name only what is ours. */
+function checkOwnership(work: WorkDirectory, id: string, checkpoint: Checkpoint): void {
+  const path = `${work.runtimeOf(id)}/${CHECKPOINT_FILE}`;
+  if (checkpoint.id !== id) throw damaged(path, `is for container "${checkpoint.id}"`);
+  if (checkpoint.bootId !== currentBootId()) return;
+  const { cgroups, homes } = checkpoint.placement;
+  const ours = `/${work.cgroupName}/${id.split('.')[0]}/`;
+  const foreign = [...directoriesOf(cgroups), ...homes].find(
+    (cgroup) => !`${cgroup.path}/`.includes(ours) || cgroup.path.includes('/..'),
+  );
+  if (foreign)
+    throw damaged(
+      path,
+      `names ${foreign.path}, which is not this work directory's. Is the directory a copy?`,
+    );
+}
+
+async function inspectCheckpointed(
+  work: WorkDirectory,
+  checkpoint: Checkpoint,
+  warn: Warn,
+): Promise<Finding> {
+  const { id, pid, startTicks, startedNanos } = checkpoint;
+  const directory = work.runtimeOf(id);
+  const warnIfDamaged = (error: unknown) => {
+    if (codeOf(error) !== 'DAMAGED_CHECKPOINT') throw error;
+    warn(`container "${id}": ${messageOf(error)}`);
+    return undefined;
+  };
+  const termination = await readTermination(directory).catch(warnIfDamaged);
+  const rebooted = checkpoint.bootId !== currentBootId();
+  const launcher = rebooted ? undefined : await reconnect(directory);
+  try {
+    // Only now: a launcher that does not answer has written all that it ever will.
+    const recorded = launcher ? undefined : await readExit(directory).catch(warnIfDamaged);
+    if (recorded?.startedNanos === 0) return { kind: 'orphan' };
+    const placement = rebooted
+      ? { cgroups: {}, homes: [] }
+      : await survivingPlacement(checkpoint, termination ? undefined : warn);
+    const found = { kind: 'survivor', checkpoint, placement, launcher, termination } as const;
+    if (launcher || recorded) return { ...found, exit: recorded };
+    if (!rebooted && startTicksOf(pid) === startTicks) return found;
+    const note = `its exit status is unknown: ${rebooted ? 'the host rebooted' : 'its launcher left no record'}`;
+    return { ...found, exit: { startedNanos, leftovers: 0, survivors: 0 }, note };
+  } catch (error) {
+    launcher?.detach();
+    throw error;
+  }
+}
+
+export async function inspect(
+  work: WorkDirectory,
+  id: string,
+  parent: Finding | undefined,
+  warn: Warn,
+): Promise<Finding> {
+  if (parent?.kind === 'damaged')
+    return { kind: 'damaged', reason: 'the checkpoint of its parent is damaged' };
+  try {
+    const checkpoint = await readCheckpoint(work.runtimeOf(id));
+    if (!checkpoint) {
+      const termination = parent?.kind === 'orphan' ? undefined : await readTermination(work.runtimeOf(id));
+      return termination ? { kind: 'finished', termination } : { kind: 'orphan' };
+    }
+    checkOwnership(work, id, checkpoint);
+    return parent && parent.kind !== 'survivor'
+      ? { kind: 'orphan' }
+      : await inspectCheckpointed(work, checkpoint, warn);
+  } catch (cause) {
+    if (codeOf(cause) === 'DAMAGED_CHECKPOINT') return { kind: 'damaged', reason: messageOf(cause) };
+    if (codeOf(cause) === 'RECOVERY_FAILED') throw cause;
+    throw new IsometerError('RECOVERY_FAILED', `cannot recover container "${id}": ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+}

@@ -1,0 +1,174 @@
+import { withDeadline } from '../../common/deadline.js';
+import { IsometerError, messageOf } from '../../common/errors.js';
+import { allSettledOrThrow, ignore } from '../../common/promises.js';
+import type { Isolator, Warn } from '../../isolators/isolator.js';
+import { Container } from '../container.js';
+import type { Grounds } from '../grounds.js';
+import { parentOf } from '../ids.js';
+import { IsolatorChain } from '../isolator-chain.js';
+import type { Roster } from '../roster.js';
+import type { Finding, Survivor } from './inspect.js';
+import { idsWithCgroups, removeRemains } from './orphans.js';
+import type { WorkDirectory } from './work-directory.js';
+
+/** Orphans that take longer to remove are left to it in the background. */
+const ORPHAN_WAIT_MS = 5000;
+
+/** What `recover` found, by container id. */
+export interface RecoveryReport {
+  readonly running: readonly string[];
+  /** `wait` gives the termination of each. */
+  readonly ended: readonly string[];
+  /** Launches that were cut short, and cgroups with no checkpoint. They were removed. */
+  readonly orphans: readonly string[];
+  /** Left as they are, and running if they were. `remove` gives one up. */
+  readonly damaged: readonly { readonly id: string; readonly reason: string }[];
+  readonly warnings: readonly string[];
+}
+
+export const NOTHING_RECOVERED: RecoveryReport = {
+  running: [],
+  ended: [],
+  orphans: [],
+  damaged: [],
+  warnings: [],
+};
+
+/** Parents come before their children. */
+type Findings = Map<string, Finding>;
+
+async function inspectAll(grounds: Grounds, work: WorkDirectory, findings: Findings, warn: Warn) {
+  const beneath = async (parent?: string): Promise<void> => {
+    const visit = async (id: string) => {
+      const { inspect } = await import('./inspect.js');
+      findings.set(id, await grounds.pacer.run(() => inspect(work, id, findings.get(parent ?? ''), warn)));
+      await beneath(id);
+    };
+    await allSettledOrThrow((await work.list(parent)).map(visit));
+  };
+  await beneath();
+  for (const id of idsWithCgroups(grounds.enclosure.site.parents)) {
+    if (!findings.has(id)) findings.set(id, { kind: 'orphan' });
+  }
+}
+
+function rebuild(grounds: Grounds, { checkpoint, placement, exit }: Survivor, parent: Container | undefined) {
+  const { id, command, allotment, events, pid, startTicks, startedNanos } = checkpoint;
+  const container = new Container({
+    ...grounds.setupFor(id),
+    info: { id, allotment, events, oneShot: false },
+    command,
+    placement,
+    parent,
+    // An isolator that was enabled since knows nothing of this container.
+    isolators: grounds.isolators.filter(({ name }) => checkpoint.isolators.includes(name)),
+  });
+  container.user = checkpoint.user;
+  if (!parent) grounds.noteEnclosureOf(placement.cgroups);
+  container.supervisor.progress = { pid, startTicks, startedNanos };
+  if (exit) container.supervisor.takeOver(exit);
+  return container;
+}
+
+async function recoverIsolators(
+  grounds: Grounds,
+  containers: readonly Container[],
+  orphans: readonly string[],
+) {
+  const recoverOne = async (isolator: Isolator) => {
+    const its = containers.filter(({ setup }) => setup.isolators.includes(isolator));
+    const states = its.map(({ info, supervisor }) => ({ ...info, pid: supervisor.progress.pid }));
+    try {
+      await isolator.recover?.(
+        states,
+        orphans.filter((id) => isolator.supportsNesting || !parentOf(id)),
+      );
+    } catch (cause) {
+      throw new IsometerError(
+        'RECOVERY_FAILED',
+        `isolator ${isolator.name} cannot recover: ${messageOf(cause)}`,
+        { cause },
+      );
+    }
+  };
+  await allSettledOrThrow(grounds.isolators.map(recoverOne));
+}
+
+/** Resolves once one that has ended is destroyed, or an update that was cut short is finished. */
+async function resume(container: Container, found: Survivor, warn: Warn): Promise<void> {
+  const { launcher, exit, checkpoint, termination } = found;
+  if (launcher) container.supervisor.attach(launcher, checkpoint.launcherPid);
+  else if (!exit) container.supervisor.takeOver();
+  container.resume(found);
+  // A parent destroys its children, so all must be resumed before any is destroyed.
+  await Promise.resolve();
+  if (exit || termination) await container.destroy();
+  else if (checkpoint.pending)
+    await container.finishUpdate(checkpoint.pending).catch((error) => warn(messageOf(error)));
+}
+
+async function removeOrphan(
+  grounds: Grounds,
+  work: WorkDirectory,
+  roster: Roster,
+  id: string,
+): Promise<void> {
+  await removeRemains(work, id, grounds.cgroupsAbove(id, roster));
+  const isolators = grounds.isolators.filter(({ supportsNesting }) => supportsNesting || !parentOf(id));
+  const failures = await new IsolatorChain(id, isolators, grounds.warn).cleanup();
+  if (failures.length > 0) throw new Error(failures.join('; '));
+}
+
+/** Fills `roster` from the work directory. If it throws, every container is as it was, and the roster is empty. */
+export async function recover(
+  grounds: Grounds,
+  work: WorkDirectory,
+  roster: Roster,
+): Promise<RecoveryReport> {
+  const warnings: string[] = [];
+  const warn = (message: string) => {
+    warnings.push(message);
+    grounds.warn(message);
+  };
+  const findings: Findings = new Map();
+  const idsOf = (kind: Finding['kind']) =>
+    [...findings].flatMap(([id, found]) => (found.kind === kind ? [id] : []));
+  const containers = new Map<string, Container>();
+  try {
+    await inspectAll(grounds, work, findings, warn);
+    for (const [id, found] of findings) {
+      if (found.kind === 'survivor')
+        containers.set(id, rebuild(grounds, found, containers.get(parentOf(id) ?? '')));
+    }
+    await recoverIsolators(grounds, [...containers.values()], idsOf('orphan'));
+  } catch (error) {
+    for (const found of findings.values()) if (found.kind === 'survivor') found.launcher?.detach();
+    throw error;
+  }
+
+  const damaged: { id: string; reason: string }[] = [];
+  const resumed: Promise<unknown>[] = [];
+  for (const [id, found] of findings) {
+    const container = containers.get(id);
+    if (found.kind === 'finished') roster.addFinished({ termination: found.termination });
+    if (found.kind === 'damaged') damaged.push({ id, reason: found.reason });
+    if (found.kind !== 'survivor' || !container) continue;
+    roster.add(container);
+    resumed.push(resume(container, found, warn));
+  }
+  for (const { id, reason } of damaged) roster.damaged.set(id, reason);
+  const removals = idsOf('orphan').map((id) =>
+    roster.tidy(id, () =>
+      removeOrphan(grounds, work, roster, id).catch((error) =>
+        warn(`cannot remove the orphan "${id}": ${messageOf(error)}`),
+      ),
+    ),
+  );
+  await Promise.all(resumed);
+  await withDeadline(Promise.all(removals), ORPHAN_WAIT_MS, 'removing orphans').catch(ignore);
+
+  const known = [...idsOf('survivor'), ...idsOf('finished')].sort();
+  const isRunning = (id: string) => containers.get(id)?.state === 'running';
+  const ended = known.filter((id) => !isRunning(id));
+  return { running: known.filter(isRunning), ended, orphans: idsOf('orphan').sort(), damaged, warnings };
+}

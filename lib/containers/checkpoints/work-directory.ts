@@ -1,0 +1,124 @@
+import { constants } from 'node:fs';
+import {
+  type FileHandle,
+  mkdir,
+  open,
+  readdir,
+  realpath,
+  rename,
+  rm,
+  stat,
+  writeFile,
+} from 'node:fs/promises';
+import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
+import { systemBinding } from '../../native/system.js';
+import type { Journal } from '../container.js';
+import { isId } from '../ids.js';
+import { CHECKPOINT_FILE, FORMAT_VERSION, TERMINATION_FILE, toCheckpoint } from './format.js';
+
+const nestedPath = (id: string) => id.replaceAll('.', '/containers/');
+const removeTree = (path: string) => rm(path, { recursive: true, force: true, maxRetries: 3 });
+
+async function writeAtomically(path: string, content: object): Promise<void> {
+  const partial = `${path}.partial`;
+  try {
+    await writeFile(partial, `${JSON.stringify({ version: FORMAT_VERSION, ...content }, null, 2)}\n`, {
+      flush: true,
+    });
+    await rename(partial, path);
+  } catch (error) {
+    await rm(partial, { force: true });
+    throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot write the checkpoint ${path}`);
+  }
+}
+
+async function lock(path: string): Promise<FileHandle> {
+  const file = await open(`${path}/lock`, constants.O_RDWR | constants.O_CREAT, 0o600);
+  try {
+    if (!systemBinding().tryLock(file.fd)) {
+      const holder = Number(await file.readFile('utf8'));
+      throw new IsometerError(
+        'WORK_DIR_IN_USE',
+        `the work directory ${path} is in use${holder ? ` by process ${holder}` : ''}. Stop that one, or choose another directory.`,
+      );
+    }
+    await file.truncate();
+    await file.write(`${process.pid}\n`, 0);
+    return file;
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+}
+
+/** Where containers that outlive their owner are kept. One process at a time has it. */
+export class WorkDirectory {
+  readonly path: string;
+  /** The name of its containers' enclosure. It follows a rename of the directory, and differs for a copy. */
+  readonly cgroupName: string;
+  readonly #lock: FileHandle;
+
+  static async open(given: string): Promise<WorkDirectory> {
+    try {
+      await mkdir(given, { recursive: true });
+      const path = await realpath(given);
+      await mkdir(`${path}/containers`, { recursive: true, mode: 0o700 });
+      const { dev, ino } = await stat(path, { bigint: true });
+      return new WorkDirectory(path, `isometer-work-${dev}-${ino}`, await lock(path));
+    } catch (error) {
+      throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot use ${given} as the work directory`);
+    }
+  }
+
+  private constructor(path: string, cgroupName: string, lockFile: FileHandle) {
+    this.path = path;
+    this.cgroupName = cgroupName;
+    this.#lock = lockFile;
+  }
+
+  runtimeOf(id: string): string {
+    return `${this.path}/containers/${nestedPath(id)}`;
+  }
+
+  sandboxOf(id: string): string {
+    return `${this.path}/sandboxes/${nestedPath(id)}`;
+  }
+
+  /** The ids that have a runtime directory directly beneath `parent`, or at the top. */
+  async list(parent?: string): Promise<string[]> {
+    const directory = `${parent === undefined ? this.path : this.runtimeOf(parent)}/containers`;
+    const entries = (await readdir(directory, { withFileTypes: true }).catch(absentIfMissing)) ?? [];
+    const parts = entries
+      .filter((entry) => entry.isDirectory() && !entry.name.includes('.'))
+      .map(({ name }) => name);
+    return parts.map((part) => (parent === undefined ? part : `${parent}.${part}`)).filter(isId);
+  }
+
+  async makeRuntime(id: string): Promise<void> {
+    await removeTree(this.runtimeOf(id));
+    await mkdir(this.runtimeOf(id), { recursive: true, mode: 0o700 });
+  }
+
+  removeRuntime(id: string): Promise<void> {
+    return removeTree(this.runtimeOf(id));
+  }
+
+  removeSandbox(id: string): Promise<void> {
+    return removeTree(this.sandboxOf(id));
+  }
+
+  journalOf(id: string): Journal {
+    const directory = this.runtimeOf(id);
+    return {
+      directory,
+      save: (container, pending) =>
+        writeAtomically(`${directory}/${CHECKPOINT_FILE}`, toCheckpoint(container, pending)),
+      saveTermination: (termination) => writeAtomically(`${directory}/${TERMINATION_FILE}`, { termination }),
+      close: () => rm(`${directory}/${CHECKPOINT_FILE}`, { force: true }),
+    };
+  }
+
+  close(): Promise<void> {
+    return this.#lock.close();
+  }
+}

@@ -1,0 +1,287 @@
+import { EventEmitter } from 'node:events';
+import { directoriesOf } from '../cgroup/placement.js';
+import type { SiteOptions } from '../cgroup/site.js';
+import { asIsometerError, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
+import { checkOptionNames } from '../common/options.js';
+import { errorsOf, ignore, keepingAlive } from '../common/promises.js';
+import { signalNumber } from '../common/signals.js';
+import type { Isolator, Limitation } from '../isolators/isolator.js';
+import { createIsolators, type IsolationOptions } from '../isolators/registry.js';
+import { type Allotment, type Limits, parseAllotment, type Requests } from '../resources/limits.js';
+import { removeRemains } from './checkpoints/orphans.js';
+import { NOTHING_RECOVERED, type RecoveryReport, recover } from './checkpoints/recover.js';
+import type { Container, ContainerState, Outcome } from './container.js';
+import { Grounds } from './grounds.js';
+import type { ContainerHandle } from './handle.js';
+import { checkId, parentOf } from './ids.js';
+import { launch } from './launch.js';
+import { type LaunchConfig, parseLaunchConfig, refuseResourcesOfSharer } from './launch-config.js';
+import type { MergedUsage } from './merge-usage.js';
+import { Roster } from './roster.js';
+import type { Termination } from './termination.js';
+
+export interface ContainerizerOptions extends IsolationOptions, SiteOptions {
+  /** With one, containers outlive this process and can be recovered. Without, they die with it. */
+  workDir?: string;
+}
+
+const OPTIONS = [
+  'isolation',
+  'isolators',
+  'perf',
+  'capCpuRequests',
+  'limitSwap',
+  'cgroup',
+  'cgroupRoot',
+  'workDir',
+];
+
+export interface ContainerizerEvents {
+  launched: [event: { id: string; pid: number }];
+  limitation: [event: Limitation & { id: string }];
+  terminated: [termination: Termination];
+  /** Something failed, such as a sample, and isometer carried on. */
+  warning: [message: string];
+}
+
+/** `timestamp` is in milliseconds since the epoch. */
+export type ContainerUsage = MergedUsage & Allotment & { readonly timestamp: number };
+
+export interface ContainerStatus extends Allotment {
+  readonly id: string;
+  readonly state: ContainerState;
+  readonly pid?: number;
+  readonly command: readonly string[];
+  /** The directories of its own cgroups. */
+  readonly cgroups: readonly string[];
+  readonly sandbox?: string;
+  /** What each isolator's `status` returned, by its name. */
+  readonly isolators: Readonly<Record<string, unknown>>;
+}
+
+interface Opened {
+  readonly grounds: Grounds;
+  readonly report: RecoveryReport;
+}
+
+/** Launches, measures, resizes and destroys containers. docs/containers.md is its manual. */
+export class Containerizer extends EventEmitter<ContainerizerEvents> implements AsyncDisposable {
+  readonly #options: ContainerizerOptions;
+  readonly #roster = new Roster({
+    terminated: ({ termination }) => this.#announce(() => this.emit('terminated', termination)),
+    erase: (id) => this.#erase(id),
+  });
+  readonly #warn = (message: string) => this.#announce(() => this.emit('warning', message));
+  #isolators: readonly Isolator[];
+  #opened: Promise<Opened> | undefined;
+  #closed: Promise<void> | undefined;
+
+  constructor(options: ContainerizerOptions = {}) {
+    super();
+    checkOptionNames(options, OPTIONS, 'the options of Containerizer');
+    if (options.workDir === '') throw invalidArgument('workDir is empty. Give a path, or leave it out.');
+    this.#options = { ...options };
+    this.#isolators = createIsolators(options, this.#warn);
+  }
+
+  /** Takes over what an earlier process left in the work directory. Every other method does this first. */
+  async recover(): Promise<RecoveryReport> {
+    return (await this.#ready()).report;
+  }
+
+  /** Resolves once the command is running. An id such as `a.b` nests the container in `a`. */
+  async launch(id: string, config: LaunchConfig): Promise<ContainerHandle> {
+    checkId(id);
+    const spec = parseLaunchConfig(id, config);
+    const { grounds } = await this.#ready();
+    const fault = this.#roster.damaged.get(id);
+    if (fault)
+      throw new IsometerError(
+        'DAMAGED_CHECKPOINT',
+        `container "${id}" may still run: ${fault}. Remove it first.`,
+      );
+    const existing = this.#roster.live.get(id);
+    const container = existing ?? launch(grounds, this.#roster, id, spec);
+    await keepingAlive(container.launched);
+    const handle = this.#handleOf(container, existing !== undefined);
+    if (!existing) this.#announce(() => this.emit('launched', { id, pid: handle.pid }));
+    return handle;
+  }
+
+  /** Resolves when the container has ended and is gone, or with nothing for an unknown id. */
+  async wait(id: string): Promise<Termination | undefined> {
+    await this.#ready(id);
+    const outcome = this.#roster.live.get(id)?.outcome ?? this.#roster.finished(id);
+    return outcome && this.#claim(outcome);
+  }
+
+  /** Kills every process of the container and of those nested in it. Resolves like `wait`. */
+  async destroy(id: string): Promise<Termination | undefined> {
+    await this.#ready(id);
+    const outcome = this.#roster.live.get(id)?.destroy() ?? this.#roster.finished(id);
+    return outcome && this.#claim(outcome, true);
+  }
+
+  /** Signals the first process only. Resolves with false for an unknown id. */
+  async kill(id: string, signal: string | number = 'SIGTERM'): Promise<boolean> {
+    const number = signalNumber(signal);
+    await this.#ready(id);
+    const container = this.#roster.live.get(id);
+    await container?.signal(number);
+    return container !== undefined;
+  }
+
+  async usage(id: string): Promise<ContainerUsage> {
+    await this.#ready(id);
+    const container = this.#require(id);
+    const usage = await keepingAlive(container.usage());
+    return { timestamp: Date.now(), ...usage, ...structuredClone(container.allotment) };
+  }
+
+  async status(id: string): Promise<ContainerStatus> {
+    const { grounds } = await this.#ready(id);
+    const container = this.#require(id);
+    const isolators = await container.isolators.status();
+    const { state, pid, setup, info, allotment } = container;
+    const cgroups = directoriesOf(info.cgroups).map(({ path }) => path);
+    const sandbox = grounds.work?.sandboxOf(id);
+    return {
+      id,
+      state,
+      pid,
+      command: [...setup.command],
+      ...structuredClone(allotment),
+      cgroups,
+      sandbox,
+      isolators,
+    };
+  }
+
+  /** Changes the requests and limits that are named, or none if it fails. Does nothing for an unknown id. */
+  async update(id: string, change: { requests?: Requests; limits?: Limits }): Promise<void> {
+    checkOptionNames(change, ['requests', 'limits'], 'the options of update');
+    const allotment = parseAllotment(change);
+    await this.#ready(id);
+    const container = this.#roster.live.get(id);
+    if (!container) return;
+    if (parentOf(id) && directoriesOf(container.info.cgroups).length === 0)
+      refuseResourcesOfSharer(id, allotment);
+    await keepingAlive(container.update(allotment));
+  }
+
+  /** The ids of the live containers, parents first. */
+  async list(): Promise<string[]> {
+    await this.#ready();
+    return [...this.#roster.live.keys()];
+  }
+
+  /** Deletes the termination and the sandbox of a container that has ended. One that is damaged is killed. */
+  async remove(id: string): Promise<void> {
+    const { grounds } = await this.#ready(id);
+    const roster = this.#roster;
+    if (roster.live.has(id))
+      throw new IsometerError('CONTAINER_RUNNING', `container "${id}" is live. Destroy it first.`);
+    if (parentOf(id) && !roster.finished(id) && !roster.damaged.has(id)) this.#require(id);
+    const { work } = grounds;
+    if (work && roster.damaged.has(id)) await removeRemains(work, id, grounds.cgroupsAbove(id, roster));
+    const removal = roster.tidied(id).then(() => work?.removeSandbox(id));
+    await Promise.all([roster.forget(id), roster.tidy(id, () => removal.catch(ignore))]);
+    await removal.catch((error) => {
+      throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot remove the sandbox of container "${id}"`);
+    });
+  }
+
+  /** Destroys every container, or with a work directory leaves them running for the next `recover`. */
+  close(): Promise<void> {
+    this.#closed ??= keepingAlive(this.#shutDown());
+    return this.#closed;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  /** Not async, so that calls made in one turn take effect in the order in which they were made. */
+  #ready(...id: [string] | []): Promise<Opened> {
+    if (id.length > 0) checkId(id[0]);
+    if (this.#closed) throw new IsometerError('CLOSED', 'the containerizer is closed. Make a new one.');
+    this.#opened ??= keepingAlive(this.#open());
+    return this.#opened;
+  }
+
+  async #open(): Promise<Opened> {
+    let grounds: Grounds | undefined;
+    try {
+      grounds = await Grounds.open(this.#options, this.#isolators, {
+        warn: this.#warn,
+        limited: (id, limitation) => this.#announce(() => this.emit('limitation', { ...limitation, id })),
+      });
+      return {
+        grounds,
+        report: grounds.work ? await recover(grounds, grounds.work, this.#roster) : NOTHING_RECOVERED,
+      };
+    } catch (error) {
+      // The next call starts afresh.
+      await grounds?.close();
+      if (grounds) this.#isolators = createIsolators(this.#options, this.#warn);
+      this.#opened = undefined;
+      throw asIsometerError(error, 'RECOVERY_FAILED', 'cannot start the containerizer');
+    }
+  }
+
+  async #shutDown(): Promise<void> {
+    const grounds = (await this.#opened?.catch(ignore))?.grounds;
+    if (!grounds) return errorsOf(this.#isolators.map(async (isolator) => isolator.close?.())).then(ignore);
+    const containers = [...this.#roster.live.values()];
+    const outcomes = await Promise.all(
+      containers.map((each) => (grounds.work ? each.detach() : each.destroy())),
+    );
+    await Promise.all(containers.map(({ launched }) => launched.catch(ignore)));
+    await this.#roster.allTidied();
+    await grounds.close();
+    const failure = outcomes.find((outcome) => outcome?.failure)?.failure;
+    if (failure) throw failure;
+  }
+
+  #require(id: string): Container {
+    const container = this.#roster.live.get(id);
+    if (container) return container;
+    const advice = this.#roster.finished(id) ? ': it has ended, and wait() gives its final usage' : '';
+    throw new IsometerError('UNKNOWN_CONTAINER', `unknown container "${id}"${advice}`);
+  }
+
+  /** `wait` returns before the record is erased, so that a crash in between repeats a termination and loses none. */
+  async #claim(pending: Outcome | Promise<Outcome>, untilErased = false): Promise<Termination> {
+    const outcome = await keepingAlive(Promise.resolve(pending));
+    const erased = this.#roster.claim(outcome);
+    if (untilErased) await erased;
+    if (outcome.failure) throw outcome.failure;
+    return outcome.termination;
+  }
+
+  async #erase(id: string): Promise<void> {
+    const work = (await this.#opened?.catch(ignore))?.grounds.work;
+    await work?.removeRuntime(id).catch((error) => this.#warn(`container "${id}": ${messageOf(error)}`));
+  }
+
+  #handleOf(container: Container, alreadyLaunched: boolean): ContainerHandle {
+    const { id, pipes, supervisor } = container;
+    const destroy = () => this.#claim(container.destroy(), true);
+    return {
+      id,
+      pid: supervisor.progress.pid,
+      alreadyLaunched,
+      stdin: pipes.stdin,
+      stdout: pipes.stdout,
+      stderr: pipes.stderr,
+      wait: () => this.#claim(container.outcome),
+      destroy,
+      [Symbol.asyncDispose]: async () => (alreadyLaunched ? undefined : destroy().then(ignore)),
+    };
+  }
+
+  /** Outside the lifecycle, which a listener that throws must not interrupt. */
+  #announce(emit: () => void): void {
+    queueMicrotask(emit);
+  }
+}

@@ -1,0 +1,117 @@
+import type { FileHandle } from 'node:fs/promises';
+import { cgroupsBeneath, commandsToHandDown, place } from '../cgroup/placement.js';
+import { IsometerError, invalidArgument } from '../common/errors.js';
+import { ignore } from '../common/promises.js';
+import type { Descriptor } from '../native/launcher.js';
+import { Container } from './container.js';
+import type { Grounds } from './grounds.js';
+import { cgroupNameOf, parentOf } from './ids.js';
+import type { LaunchSpec } from './launch-config.js';
+import type { Roster } from './roster.js';
+import { makeSandbox, openLog } from './sandbox.js';
+import { start } from './start.js';
+import { resolveUser } from './user.js';
+
+function findParent(id: string, roster: Roster): Container | undefined {
+  const parentId = parentOf(id);
+  if (parentId === undefined) return undefined;
+  const parent = roster.live.get(parentId);
+  if (parent?.state === 'running') return parent;
+  const advice = parent
+    ? `is ${parent.state}`
+    : 'does not exist. A dot in an id nests a container in another';
+  throw new IsometerError('UNKNOWN_CONTAINER', `cannot launch "${id}": its parent "${parentId}" ${advice}.`);
+}
+
+function createContainer(grounds: Grounds, roster: Roster, id: string, spec: LaunchSpec): Container {
+  const parent = findParent(id, roster);
+  const { allotment, events, sampleIntervalMs, ownsCgroups } = spec;
+  const info = {
+    id,
+    allotment,
+    events,
+    sampleIntervalMs,
+    oneShot: false,
+    obstacles: grounds.enclosure.site.obstacles,
+  };
+  const isolators = grounds.isolators.filter(
+    ({ supportsNesting }) => !parent || supportsNesting === true || (supportsNesting && ownsCgroups),
+  );
+  if (events?.length && !isolators.some(({ name }) => name === 'cgroups/perf_event')) {
+    throw invalidArgument(
+      'events: they need the cgroups/perf_event isolator, and a nested container needs shareCgroups: false.',
+    );
+  }
+  const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
+  const cgroups = ownsCgroups
+    ? cgroupsBeneath(grounds.cgroupsAbove(id, roster), cgroupNameOf(id), wanted)
+    : {};
+  const placement = place(cgroups, parent?.setup.placement.homes ?? [], !parent);
+  return new Container({
+    ...grounds.setupFor(id),
+    info,
+    command: spec.command.map(String),
+    placement,
+    isolators,
+    parent,
+  });
+}
+
+async function startInSandbox(
+  grounds: Grounds,
+  container: Container,
+  spec: LaunchSpec,
+  sandbox: string | undefined,
+) {
+  const { parent } = container.setup;
+  const logs: FileHandle[] = [];
+  const descriptorFor = async (index: number, logName?: string): Promise<Descriptor> => {
+    const chosen = spec.stdio[index];
+    if (chosen !== undefined || !sandbox || !logName) return chosen ?? 'ignore';
+    const log = await openLog(sandbox, logName, container.user);
+    logs.push(log);
+    return log.fd;
+  };
+  try {
+    const stdio = [
+      await descriptorFor(0),
+      await descriptorFor(1, 'stdout'),
+      await descriptorFor(2, 'stderr'),
+    ];
+    const preamble = [
+      ...grounds.enclosure.commandsToShelterLauncher(),
+      ...(parent && spec.ownsCgroups ? commandsToHandDown(parent.info.cgroups) : []),
+    ];
+    await start(container, { ...spec, cwd: spec.cwd ?? sandbox }, { stdio, preamble });
+  } finally {
+    await Promise.all(logs.map((log) => log.close()));
+  }
+}
+
+/** Puts a new container on the roster at once, and launches it. A launch that fails leaves nothing behind. */
+export function launch(grounds: Grounds, roster: Roster, id: string, spec: LaunchSpec): Container {
+  const { work } = grounds;
+  const container = createContainer(grounds, roster, id, spec);
+  const sandbox = work?.sandboxOf(id);
+  let madeSandbox = false;
+  roster.add(container);
+
+  const steps = async () => {
+    await roster.tidied(id);
+    await work?.makeRuntime(id);
+    container.isolators.checkEnforced(spec.allotment.limits);
+    container.user = spec.user === undefined ? container.setup.parent?.user : await resolveUser(spec.user);
+    if (sandbox) madeSandbox = await makeSandbox(sandbox, container.user);
+    await startInSandbox(grounds, container, spec, sandbox);
+  };
+  container.launched = container.launch(steps).catch(async (error) => {
+    // A listener may have launched the id again already.
+    if (roster.live.has(id)) throw error;
+    await Promise.all([
+      roster.forget(id),
+      madeSandbox && roster.tidy(id, async () => work?.removeSandbox(id).catch(ignore)),
+    ]);
+    throw error;
+  });
+  return container;
+}
