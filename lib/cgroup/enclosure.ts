@@ -44,7 +44,7 @@ export class Enclosure {
       await keeper.remove().catch(ignore);
       await new Enclosure({ ...site, parents }).close();
       if (codeOf(error) !== 'CGROUP_FAILED' || namedRoot(options)) throw error;
-      return new Enclosure({ ...siteWithoutCgroups(messageOf(error)), thawTarget: site.thawTarget });
+      return new Enclosure(siteWithoutCgroups(messageOf(error)));
     }
     if (lastingName) await keeper.remove();
     return new Enclosure({ ...site, parents }, lastingName ? undefined : keeper);

@@ -27,8 +27,13 @@ export const V2_CONTROLLERS: readonly Controller[] = ['cpu', 'cpuset', 'io', 'me
 const BUILT_INTO_V2: readonly Controller[] = ['unified', 'cpuacct', 'freezer', 'perf_event'];
 export const ALL_CONTROLLERS = [...BUILT_INTO_V2, ...V2_CONTROLLERS];
 
+function ownFreezer(layout: readonly Hierarchy[]): string | undefined {
+  return layout.find(({ controllers }) => controllers.includes('freezer'))?.own;
+}
+
 export function siteWithoutCgroups(reason: string): Site {
-  return { parents: {}, obstacles: Object.fromEntries(ALL_CONTROLLERS.map((name) => [name, reason])) };
+  const obstacles = Object.fromEntries(ALL_CONTROLLERS.map((name) => [name, reason]));
+  return { parents: {}, obstacles, thawTarget: ownFreezer(currentLayout()) };
 }
 
 const v1NameOf = (controller: Controller) => (controller === 'io' ? 'blkio' : controller);
@@ -72,7 +77,7 @@ async function survey(layout: readonly Hierarchy[], root: string | undefined, wa
   return {
     parents,
     obstacles,
-    thawTarget: layout.find(({ controllers }) => controllers.includes('freezer'))?.own,
+    thawTarget: ownFreezer(layout),
   };
 }
 

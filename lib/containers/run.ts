@@ -67,7 +67,7 @@ async function launch(
     if (codeOf(error) !== 'CGROUP_FAILED' || namedRoot(options)) throw error;
     // Measuring degrades. A limit that needs a cgroup is still refused, now with this reason.
     warn(`measured without cgroups: ${messageOf(error)}`);
-    return launchAt({ ...siteWithoutCgroups(messageOf(error)), thawTarget: site.thawTarget });
+    return launchAt(siteWithoutCgroups(messageOf(error)));
   }
 }
 

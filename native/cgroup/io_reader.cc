@@ -67,6 +67,7 @@ bool IoReader::is_v1_counting(const Cgroup& cgroup) {
   if (buffer.read_once(Path{cgroup.hierarchy, "/", kV1OwnBytes}.c_str()) != 0) return false;
   std::vector<DeviceIo> counted;
   parse_blkio(buffer.text(), &DeviceIo::read_bytes, &DeviceIo::write_bytes, counted);
+  counted.insert(counted.end(), devices_.begin(), devices_.end());
   std::erase_if(counted, is_idle);
   if (counted.empty()) return false;
   std::vector<dev_t> disks = disks_in_use(sysfs_);

@@ -72,9 +72,8 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
   }
   if (!spec.cwd.empty() && chdir(spec.cwd.c_str()) != 0) fail(report, "chdir", spec.cwd);
 
-  // Node makes its pipes non-blocking and ignores some signals. Other programs expect neither.
+  // Node makes its pipes non-blocking, which other programs do not expect.
   for (int fd = 0; fd <= STDERR_FILENO; fd++) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
-  for (int number : {SIGPIPE, SIGXFSZ}) signal(number, SIG_DFL);
 }
 
 [[noreturn]] void run_child(const ChildSpec& spec, bool born_in_cgroup, int gate, HeldChild::Report& report) {

@@ -2,7 +2,6 @@
 // killed. It is a separate, small program because a forked child inherits its parent's peak memory.
 #include <sys/prctl.h>
 
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -14,7 +13,6 @@ int main(int argc, char** argv) {
     return 125;
   }
   // It is spawned with every signal blocked and keeps them so: only its owner, or SIGKILL, ends it.
-  signal(SIGCHLD, SIG_DFL);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   try {
     isometer::Session(atoi(argv[1])).run();

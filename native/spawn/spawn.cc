@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <csignal>
+#include <cstring>
 
 #include "os/system_error.h"
 
@@ -15,8 +16,9 @@ struct SpawnSettings {
   SpawnSettings() {
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
+    // Not sigfillset: it leaves out glibc's own two signals, which the child would then ignore.
     sigset_t all;
-    sigfillset(&all);
+    memset(&all, 0xff, sizeof all);
     posix_spawnattr_setsigmask(&attributes, &all);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);

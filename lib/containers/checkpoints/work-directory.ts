@@ -10,11 +10,15 @@ import {
   stat,
   writeFile,
 } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
 import { systemBinding } from '../../native/system.js';
 import type { Journal } from '../container.js';
 import { isId } from '../ids.js';
 import { CHECKPOINT_FILE, FORMAT_VERSION, TERMINATION_FILE, toCheckpoint } from './format.js';
+
+/** A child that a killed owner was spawning holds the lock until it calls exec. */
+const LOCK_PATIENCE_MS = 1000;
 
 const nestedPath = (id: string) => id.replaceAll('.', '/containers/');
 const removeTree = (path: string) => rm(path, { recursive: true, force: true, maxRetries: 3 });
@@ -35,7 +39,10 @@ async function writeAtomically(path: string, content: object): Promise<void> {
 async function lock(path: string): Promise<FileHandle> {
   const file = await open(`${path}/lock`, constants.O_RDWR | constants.O_CREAT, 0o600);
   try {
-    if (!systemBinding().tryLock(file.fd)) {
+    const deadline = performance.now() + LOCK_PATIENCE_MS;
+    while (!systemBinding().tryLock(file.fd)) {
+      await sleep(10);
+      if (performance.now() < deadline) continue;
       const holder = Number(await file.readFile('utf8'));
       throw new IsometerError(
         'WORK_DIR_IN_USE',
