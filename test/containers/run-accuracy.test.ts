@@ -1,0 +1,151 @@
+import { spawnSync } from 'node:child_process';
+import { statfsSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { run } from '../../lib/index.js';
+import { probePerf } from '../../lib/perf/index.js';
+import { actor, cpuSeconds, MiB, needCgroups, scratchDirectory, sh, site } from '../support/containers.js';
+import { hasProgram, isEmulated } from '../support/machine.js';
+import { nodeProgram, startProcess } from '../support/node-process.js';
+import { workload } from '../support/programs.js';
+
+const perf = await probePerf();
+const TMPFS = 0x01021994;
+const OVERLAY = 0x794c7630;
+
+function expectNear(value: number, truth: number, tolerance: number) {
+  expect(value).toBeGreaterThanOrEqual(truth * (1 - tolerance));
+  expect(value).toBeLessThanOrEqual(truth * (1 + tolerance));
+}
+
+describe.for([
+  { name: 'with cgroups', cgroup: true },
+  { name: 'without cgroups', cgroup: false },
+])('run $name', ({ cgroup }) => {
+  const measure = (context, command, options = {}) => {
+    if (cgroup) needCgroups(context, 'cpuacct');
+    return run(command, { cgroup, stdio: 'pipe', ...options });
+  };
+  // Starting a process is some 20 times dearer under emulation.
+  const cpuTolerance = isEmulated ? 0.25 : 0.03;
+
+  test('counts a detached grandchild', async (context) => {
+    // The pipe to cat keeps the shell until the grandchild, which it cannot wait for, is done.
+    const result = await measure(context, sh('(setsid "$0" 1000 &) | cat', workload('burn')));
+    expectNear(cpuSeconds(result), 1, cpuTolerance);
+    expect(result.method.cpu).toMatch(cgroup ? /^cgroup-v[12]$/ : /^(rusage|task-clock)$/);
+  });
+
+  test('counts 100 short children', async (context) => {
+    // `times` is the shell's own account of itself and its children, in ticks.
+    const script = 'i=0; while [ $i -lt 100 ]; do "$0" 10; i=$((i+1)); done; times';
+    const result = await measure(context, sh(script, workload('burn')));
+    const byShell = [...result.stdout.matchAll(/0m([\d.]+)s/g)].reduce(
+      (sum, [, seconds]) => sum + Number(seconds),
+      0,
+    );
+    expect(cpuSeconds(result)).toBeGreaterThanOrEqual(1);
+    expect(Math.abs(cpuSeconds(result) - byShell)).toBeLessThan(0.03 + byShell * cpuTolerance);
+  });
+
+  test('counts children that nobody waits for', async (context) => {
+    if (!cgroup && !perf.software.available) context.skip(perf.software.reason);
+    const result = await measure(context, actor('no-zombies fork [ burn 1000 ] reap'));
+    expect(cpuSeconds(result)).toBeGreaterThan(0.97);
+    // The task clock also runs while the hypervisor steals the CPU.
+    expect(cpuSeconds(result)).toBeLessThan(cgroup ? 1 + cpuTolerance : result.wallSeconds + 0.1);
+    if (!cgroup) expect(result.method.cpu).toBe('task-clock');
+  });
+
+  test('counts what is left running, then kills it', async (context) => {
+    const [program] = actor('stay');
+    const result = await measure(context, sh('("$0" burn 300 say burn 60000 &) | head -n 1', program));
+    expect(result.leftoverProcesses).toBe(1);
+    expect(cpuSeconds(result)).toBeGreaterThan(0.3);
+    expect(() => process.kill(Number(result.stdout), 0)).toThrow('ESRCH');
+  });
+
+  test('sums the peak memory of processes that hold it at once', async (context) => {
+    const script =
+      'sleep 600 | "$0" repeat 4 [ fork [ hold 100 say stay ] ] stay | { head -n 4; sleep 0.5; kill $$; }';
+    const { memory, method } = await measure(context, sh(script, workload('actor')));
+    expectNear(memory.peakBytes, 400 * MiB, 0.05);
+    expectNear(memory.peakRssBytes, 400 * MiB, 0.05);
+    expect(method.memory).toMatch(cgroup && site.parents.memory ? /^cgroup-v[12]$/ : /^sampled-rss$/);
+  });
+
+  test('sees the peak of one process between samples', async (context) => {
+    const { memory } = await measure(context, actor('hold 100'), { interval: '1h' });
+    expectNear(memory.peakRssBytes, 100 * MiB, 0.05);
+  });
+
+  test("does not charge the caller's memory to the workload", async (context) => {
+    if (cgroup) needCgroups(context, 'cpuacct');
+    const { stdout, stderr } = await startProcess(
+      nodeProgram(`
+        const ballast = Buffer.alloc(${isEmulated ? 2e8 : 1e9}, 1);
+        const { memory } = await isometer.run(['true'], { cgroup: ${cgroup} });
+        console.log(JSON.stringify({ ...memory, held: process.memoryUsage.rss() >= ballast.length }));`),
+    ).ended;
+    expect(stderr).toBe('');
+    const { peakBytes, peakRssBytes, held } = JSON.parse(stdout);
+    expect(held).toBe(true);
+    for (const bytes of [peakBytes, peakRssBytes]) expectNear(bytes, 4 * MiB, 0.99);
+  });
+
+  test('counts page faults as perf stat does', async (context) => {
+    if (!perf.software.available) context.skip(perf.software.reason);
+    if (!hasProgram('perf')) context.skip('perf is not installed');
+    const command = [workload('known-events'), '50000', '0'];
+    const peer = spawnSync('perf', ['stat', '-x,', '-e', 'page-faults', ...command], { encoding: 'utf8' });
+    if (peer.status !== 0) context.skip(`perf stat does not work: ${peer.stderr}`);
+    const result = await measure(context, command);
+    expectNear(result.perf.page_faults.value, Number.parseInt(peer.stderr, 10), 0.01);
+    expectNear(result.perf.page_faults.value, 50_000, 0.01);
+  });
+
+  test('counts a tracepoint exactly', async (context) => {
+    if (!perf.tracepoints.available) context.skip(perf.tracepoints.reason);
+    const events = 'syscalls:sys_enter_getppid';
+    const result = await measure(context, [workload('known-events'), '0', '10000'], { events });
+    expect(result.perf[events].value).toBe(10_000);
+  });
+
+  test('counts writes that are still in the page cache, and direct reads', async (context) => {
+    const cwd = scratchDirectory();
+    if ([TMPFS, OVERLAY].includes(statfsSync(cwd).type)) context.skip(`${cwd} is not on a disk`);
+    const written = await measure(context, sh('dd if=/dev/zero of=file bs=1M count=32'), { cwd });
+    expectNear(written.io.writeBytes, 32 * MiB, 0.05);
+    const read = await measure(context, sh('dd if=file of=/dev/null bs=1M iflag=direct'), { cwd });
+    expectNear(read.io.readBytes, 32 * MiB, 0.05);
+  });
+
+  test.for([
+    ['brackets', Buffer.from('a) b (c')],
+    ['a newline', Buffer.from('a\nb 1 2 3')],
+    ['invalid UTF-8', Buffer.from([0x61, 0xff, 0xe8, 0xa1])],
+  ])('measures a process whose name has %s', async ([, name], context) => {
+    const steps = `name ${name.toString('hex')} repeat 2 [ fork [ hold 50 burn 400 ] ] reap`;
+    const result = await measure(context, actor(steps));
+    const plain = await measure(context, actor(steps.replace(/name \w+/, 'name 61')));
+    expectNear(cpuSeconds(result), cpuSeconds(plain), isEmulated ? 0.3 : 0.15);
+    expectNear(result.memory.peakRssBytes, 103 * MiB, 0.05);
+  });
+
+  test('times the command alone', async (context) => {
+    const before = performance.now();
+    const { wallSeconds } = await measure(context, ['sleep', '0.3']);
+    expect(wallSeconds).toBeGreaterThan(0.3);
+    expect(wallSeconds).toBeLessThan((performance.now() - before) / 1000);
+  });
+
+  test('goes on where perf_event_open is forbidden', async (context) => {
+    if (cgroup) needCgroups(context, 'cpuacct');
+    const program = nodeProgram(
+      `console.log(JSON.stringify(await isometer.run([${JSON.stringify(workload('burn'))}, '200'], { cgroup: ${cgroup} })))`,
+    );
+    const result = JSON.parse((await startProcess([workload('forbid-perf'), '1', ...program]).ended).stdout);
+    expectNear(cpuSeconds(result), 0.2, cpuTolerance * 2);
+    expect(result.perf).toEqual({});
+    expect(result.unavailable['perf.task_clock']).toMatch(/perf_event/);
+  });
+});

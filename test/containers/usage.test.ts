@@ -1,0 +1,92 @@
+import { describe, expect, test } from 'vitest';
+import { probePerf } from '../../lib/perf/index.js';
+import {
+  actor,
+  containerizer,
+  cpuSeconds,
+  firstLine,
+  MiB,
+  needCgroups,
+  SLEEP,
+  sh,
+} from '../support/containers.js';
+import { eventually } from '../support/machine.js';
+import { workload } from '../support/programs.js';
+
+const perf = await probePerf();
+
+describe.for([
+  { isolation: 'posix/cpu,posix/mem', method: /^process-tree$/, controllers: [] },
+  {
+    isolation: 'cgroups/cpu,cgroups/mem,cgroups/pids',
+    method: /^cgroup-v/,
+    controllers: ['cpuacct', 'memory', 'pids'],
+  },
+])('usage under $isolation', ({ isolation, method, controllers }) => {
+  test.for([
+    ['userSeconds', sh('while :; do :; done')],
+    ['systemSeconds', ['dd', 'if=/dev/urandom', 'of=/dev/null', 'bs=1M']],
+  ])('%s grows with the work', async ([field, command], context) => {
+    needCgroups(context, ...controllers);
+    const owner = containerizer({ isolation });
+    await owner.launch('job', { command });
+    await eventually(async () => (await owner.usage('job')).cpu[field] > 0.25);
+    const usage = await owner.usage('job');
+    expect(usage.cpu[field]).toBeGreaterThan(cpuSeconds(usage) / 2);
+    expect(usage.method.cpu).toMatch(method);
+  });
+
+  test('memory, processes and threads of a tree with an orphan', async (context) => {
+    needCgroups(context, ...controllers);
+    const owner = containerizer({ isolation });
+    const command = actor('fork [ fork [ hold 64 say stay ] ] reap thread [ stay ] stay');
+    await firstLine((await owner.launch('job', { command, stdio: 'pipe' })).stdout);
+    const usage = await eventually(async () => {
+      const now = await owner.usage('job');
+      return now.processes === 2 && now.threads === 3 && now;
+    });
+    expect((usage.memory.rssBytes ?? usage.memory.anonBytes) / MiB).toBeCloseTo(66, -1);
+    expect(Math.abs(usage.timestamp - Date.now())).toBeLessThan(5000);
+  });
+
+  test('the termination has the final figures', async (context) => {
+    needCgroups(context, ...controllers);
+    const job = await containerizer({ isolation }).launch('job', { command: [workload('burn'), '300'] });
+    expect(cpuSeconds((await job.wait()).usage)).toBeCloseTo(0.32, 1);
+  });
+});
+
+test('every statistic is there, or has a reason', async () => {
+  const owner = containerizer();
+  await owner.launch('job', { command: SLEEP });
+  const usage = await owner.usage('job');
+  const memory = ['anonBytes', 'fileBytes', 'kernelBytes', 'swapBytes', 'workingSetBytes', 'rssBytes'];
+  const paths = [
+    ...memory.map((name) => `memory.${name}`),
+    'io.readBytes',
+    'threads',
+    'pressure.cpu.someSeconds',
+  ];
+  for (const path of paths) {
+    const value = path.split('.').reduce((part, key) => part?.[key], usage);
+    const reason = usage.unavailable[path] ?? usage.unavailable[path.split('.')[0]];
+    expect([path, typeof value === 'number']).toEqual([path, reason === undefined]);
+  }
+});
+
+test('perf is there at once, and then follows the windows', async (context) => {
+  if (!perf.software.available) context.skip(perf.software.reason);
+  const owner = containerizer({
+    perf: { events: 'cycles,task-clock', duration: '250ms', interval: '500ms' },
+  });
+  await owner.launch('job', { command: sh('while :; do :; done') });
+  const first = await owner.usage('job');
+  expect(first.perfWindow.timestamp).toBeGreaterThan(0);
+  const later = await eventually(async () => {
+    const usage = await owner.usage('job');
+    return usage.perfWindow.timestamp > first.perfWindow.timestamp && usage;
+  });
+  expect(later.perf.task_clock.value).toBeGreaterThan(0);
+  expect(later.perf.task_clock.value).toBeLessThan(later.perfWindow.durationSeconds * 1100);
+  expect('cycles' in later.perf).toBe(!('perf.cycles' in later.unavailable));
+});
