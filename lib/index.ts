@@ -15,3 +15,9 @@ export type { ContainerInfo, Isolator, Limitation } from './isolators/isolator.j
 export type { Duration, Size } from './metrics/units.js';
 export type { Usage } from './metrics/usage.js';
 export type { Allotment, Limits, Requests } from './resources/limits.js';
+export type { Batch, Row } from './sampling/batch.js';
+export type { Column, MetricChoice } from './sampling/columns.js';
+export { type Monitor, type MonitorStats, monitor } from './sampling/monitor.js';
+export type { MonitorOptions } from './sampling/monitor-options.js';
+export type { Target, TargetSpec, WorkloadTarget } from './sampling/target.js';
+export { type UsageOptions, usage } from './sampling/usage.js';

@@ -15,6 +15,8 @@ export interface MemoryUsage {
   /** Resident memory summed over processes: a shared page counts once for each. */
   rssBytes?: number;
   peakRssBytes?: number;
+  /** Resident memory with each shared page divided among those who share it. */
+  pssBytes?: number;
   anonBytes?: number;
   fileBytes?: number;
   mappedFileBytes?: number;
@@ -62,6 +64,10 @@ export interface Usage {
   io?: IoUsage;
   processes?: number;
   threads?: number;
+  /** Page faults. A major one had to wait for storage. */
+  faults?: { minor?: number; major?: number };
+  /** Context switches, and time spent ready to run but waiting for a CPU. */
+  scheduler?: { voluntarySwitches?: number; involuntarySwitches?: number; waitSeconds?: number };
   pressure?: { cpu?: Pressure; memory?: Pressure; io?: Pressure };
   /** By event name, in lower case with `_` for `-`. */
   perf?: Record<string, PerfCount>;

@@ -18,6 +18,9 @@ interface CgroupBinding {
     metrics: readonly string[],
     earlier?: CpuUsage,
   ): Promise<Reading & { devices: DeviceIoUsage[] }>;
+  /** A line for each cgroup beneath: its inode, a space, and its path from there. It does not keep the process alive. */
+  listCgroups(directory: string): Promise<string>;
+  listCgroupsNow(directory: string): string;
 }
 
 export const cgroupBinding = () => loadAddon<CgroupBinding>();

@@ -18,12 +18,16 @@ export class EventSet {
     this.#binding = binding;
   }
 
+  get events(): readonly PerfEvent[] {
+    return this.#events;
+  }
+
   /** Can hang and does not keep the process alive, so give it a deadline. */
   async open(target: CounterTarget): Promise<Counters> {
     const onCgroup = 'cgroup' in target;
     const events = this.#events;
     const binding = this.#binding();
-    const opened = await binding.openCounters(target, this.#plan(onCgroup), events.length);
+    const opened = await binding.openCounters(target, this.plan(onCgroup), events.length);
     const outcomes = events.map((event, index) => {
       const errno = opened.errors[index];
       if (!errno) return event;
@@ -49,7 +53,11 @@ export class EventSet {
     );
   }
 
-  #plan(onCgroup: boolean): CounterGroup[] {
+  whyNotOpened(errno: number, event: PerfEvent, onCgroup: boolean): string {
+    return whyNotOpened(errno, event, onCgroup, this.#sysfs);
+  }
+
+  plan(onCgroup: boolean): CounterGroup[] {
     // A cgroup's plan depends on which CPUs are online now.
     if (onCgroup) return planGroups(this.#events, true, this.#sysfs);
     this.#taskPlan ??= planGroups(this.#events, false, this.#sysfs);

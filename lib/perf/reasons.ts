@@ -11,6 +11,8 @@ export const TRACEFS_UNMOUNTED = 'tracefs is not mounted';
 export const TRACEFS_UNREADABLE = 'this user may not read tracefs';
 export const FORBIDDEN = 'perf_event_open is forbidden here, as by a seccomp filter';
 export const NO_SYSTEM_CALL = 'perf_event_open is missing from this kernel, or hidden by a seccomp filter';
+export const TOO_FEW_DESCRIPTORS =
+  'too few file descriptors are left for its counters: raise the limit (ulimit -n) or count fewer events';
 export const NEVER_COUNTED =
   'it never got a hardware counter: count fewer events, use smaller groups, or run for longer';
 
@@ -53,7 +55,5 @@ export function whyNotOpened(errno: number, event: PerfEvent, onCgroup: boolean,
 
 /** For a failure of a whole set of counters. */
 export function whyFailed(error: unknown): string {
-  return codeOf(error) === 'EMFILE'
-    ? 'too few file descriptors are left for its counters: raise the limit (ulimit -n) or count fewer events'
-    : messageOf(error);
+  return codeOf(error) === 'EMFILE' ? TOO_FEW_DESCRIPTORS : messageOf(error);
 }

@@ -11,17 +11,20 @@ const SOURCE_OF_PART = {
   io: 'io',
   pids: 'members',
   pressure: 'unified',
+  faults: 'memory',
+  scheduler: 'members',
+  pss: 'members',
 } as const;
 
 /** On v1 the split of CPU time is ours, and it takes the last one to keep both parts from falling. */
 const lastCpuUsage = new WeakMap<Cgroup, CpuUsage>();
 
-function sourceOf({ name, part }: Metric): keyof CgroupSources {
+export function sourceOf({ name, part }: Metric): keyof CgroupSources {
   const isThrottling = part === 'cpu' && name !== 'cpu.userSeconds' && name !== 'cpu.systemSeconds';
   return isThrottling ? 'cpu' : SOURCE_OF_PART[part];
 }
 
-function describeAbsence(absence: Absence, metric: Metric, cgroup: Cgroup | undefined): string {
+export function describeCgroupAbsence(absence: Absence, metric: Metric, cgroup: Cgroup | undefined): string {
   if (!cgroup) {
     return metric.part === 'pressure'
       ? 'pressure stall times need cgroup v2'
@@ -34,6 +37,8 @@ function describeAbsence(absence: Absence, metric: Metric, cgroup: Cgroup | unde
       return `${path} holds no valid ${metric.name}`;
     case 'ENOENT':
       return `${path} does not exist: this kernel lacks it, its controller is off, or the cgroup was removed`;
+    case 'ENODEV':
+      return `${cgroup.path} was removed`;
     case 'ENODATA':
       return 'this kernel counts cgroup v1 I/O only where a throttle has been set: use cgroup v2';
     case 'ENOTSUP':
@@ -42,12 +47,13 @@ function describeAbsence(absence: Absence, metric: Metric, cgroup: Cgroup | unde
   return `cannot read ${path}: ${code}`;
 }
 
+export function cgroupSourcesOf(cgroups: Cgroups): CgroupSources {
+  return { ...cgroups, members: cgroups.unified ?? cgroups.pids ?? Object.values(cgroups).find(Boolean) };
+}
+
 /** Reads `parts` once, descendant cgroups included. What cannot be read is absent, with its reason. */
 export async function readCgroupUsage(cgroups: Cgroups, parts: readonly Part[]): Promise<Usage> {
-  const sources = {
-    ...cgroups,
-    members: cgroups.unified ?? cgroups.pids ?? Object.values(cgroups).find(Boolean),
-  };
+  const sources = cgroupSourcesOf(cgroups);
   // With no cpu controller there is no quota, so throttling is not missing: it does not apply.
   const metrics = metricsOf('cgroup', parts).filter((metric) => cgroups.cpu || sourceOf(metric) !== 'cpu');
   const names = metrics.map(({ name }) => name);
@@ -56,7 +62,7 @@ export async function readCgroupUsage(cgroups: Cgroups, parts: readonly Part[]):
 
   const usage = toUsage(metrics, reading, {
     method: (part) => `cgroup-v${sources[SOURCE_OF_PART[part]]?.version}`,
-    reason: (absence, metric) => describeAbsence(absence, metric, sources[sourceOf(metric)]),
+    reason: (absence, metric) => describeCgroupAbsence(absence, metric, sources[sourceOf(metric)]),
   });
   if (usage.io) usage.io.devices = reading.devices;
   if (usage.cpu && cpuacct?.version === 1) lastCpuUsage.set(cpuacct, { ...usage.cpu });

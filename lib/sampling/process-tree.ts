@@ -9,16 +9,23 @@ import { type Provenance, toUsage } from './to-usage.js';
 const DEADLINE_MS = 10_000;
 const LARGEST_PID = 2 ** 31 - 1;
 
+export const PROCESS_PARTS = ['cpu', 'memory', 'io', 'pss', 'faults', 'scheduler', 'pids'] as const;
+export type ProcessPart = (typeof PROCESS_PARTS)[number];
+
 export interface ProcessTreeOptions {
   /** The root is our subreaper: leave out what it uses itself, and count what it has reaped. */
   rootIsLauncher?: boolean;
-  /** All of them by default. Processes and threads are always counted. */
-  parts?: readonly ('cpu' | 'memory' | 'io')[];
+  /** `false` reads the root alone. */
+  descendants?: boolean;
+  /** CPU, memory and I/O by default. Processes and threads are always counted. */
+  parts?: readonly ProcessPart[];
 }
 
-function describeAbsence(absence: Absence): string {
+export function describeProcessAbsence(absence: Absence): string {
   const { file } = absence;
   const code = codeOfAbsence(absence);
+  if (code === 'ESRCH' && file.endsWith('smaps_rollup'))
+    return 'no process of the tree has memory of its own';
   if (code === 'ESRCH') return 'every process of the tree has exited';
   if (code === 'EACCES' || code === 'EPERM') {
     return `not allowed to read ${file} of a process in the tree: run as its user, or as root`;
@@ -27,26 +34,45 @@ function describeAbsence(absence: Absence): string {
   return `cannot read ${file} of a process in the tree: ${code}`;
 }
 
-const PROVENANCE: Provenance = { method: () => 'process-tree', reason: describeAbsence };
+export function checkPid(pid: number): void {
+  if (!Number.isInteger(pid) || pid < 1 || pid > LARGEST_PID) {
+    throw invalidArgument(`"${pid}" is not a pid. Give a whole number above 0.`);
+  }
+}
+
+export function noSuchProcess(pid: number, cause: unknown): IsometerError {
+  return new IsometerError('NO_SUCH_PROCESS', `process ${pid} does not exist, or has ended`, { cause });
+}
+
+export function processUnreadable(pid: number, cause: unknown): IsometerError {
+  return new IsometerError(
+    'PROCESS_UNREADABLE',
+    `cannot read /proc/${pid} (${messageOf(cause)}). Check that /proc is mounted and that this user may read the process.`,
+    { cause },
+  );
+}
 
 /** Sums a process and all its descendants, those that have ended included. Holds descriptors until closed. */
 export class ProcessTree {
   readonly #pid: number;
   readonly #metrics: readonly Metric[];
+  readonly #provenance: Provenance;
   readonly #source: SerialSource<Reading>;
   #handle: ProcessTreeHandle | undefined;
 
   constructor(
     pid: number,
-    { rootIsLauncher = false, parts = ['cpu', 'memory', 'io'] }: ProcessTreeOptions = {},
+    { rootIsLauncher = false, descendants = true, parts = ['cpu', 'memory', 'io'] }: ProcessTreeOptions = {},
   ) {
-    if (!Number.isInteger(pid) || pid < 1 || pid > LARGEST_PID) {
-      throw invalidArgument(`"${pid}" is not a pid. Give a whole number above 0.`);
-    }
+    checkPid(pid);
     this.#pid = pid;
+    this.#provenance = {
+      method: () => (descendants ? 'process-tree' : 'process'),
+      reason: describeProcessAbsence,
+    };
     this.#metrics = metricsOf('process', [...parts, 'pids']);
     const names = this.#metrics.map(({ name }) => name);
-    this.#handle = procBinding().openProcessTree(pid, names, rootIsLauncher);
+    this.#handle = procBinding().openProcessTree(pid, names, rootIsLauncher, descendants);
     this.#source = new SerialSource(
       () => this.#readNative(),
       DEADLINE_MS,
@@ -56,7 +82,7 @@ export class ProcessTree {
 
   /** A `background` read does not keep this process alive. */
   async read({ background = false } = {}): Promise<Usage> {
-    return toUsage(this.#metrics, await this.#source.read({ background }), PROVENANCE);
+    return toUsage(this.#metrics, await this.#source.read({ background }), this.#provenance);
   }
 
   close(): void {
@@ -69,16 +95,7 @@ export class ProcessTree {
     try {
       return await procBinding().readProcessTree(this.#handle);
     } catch (cause) {
-      if (codeOf(cause) === 'ESRCH') {
-        throw new IsometerError('NO_SUCH_PROCESS', `process ${this.#pid} does not exist, or has ended`, {
-          cause,
-        });
-      }
-      throw new IsometerError(
-        'PROCESS_UNREADABLE',
-        `cannot read /proc/${this.#pid} (${messageOf(cause)}). Check that /proc is mounted and that this user may read the process.`,
-        { cause },
-      );
+      throw codeOf(cause) === 'ESRCH' ? noSuchProcess(this.#pid, cause) : processUnreadable(this.#pid, cause);
     }
   }
 }

@@ -12,10 +12,10 @@ interface Tree {
   [key: string]: Tree | number;
 }
 
-function setPath(root: Tree, path: string, value: number): void {
+export function setPath(root: object, path: string, value: number): void {
   const keys = path.split('.');
   const last = keys.pop() ?? path;
-  let node = root;
+  let node = root as Tree;
   for (const key of keys) {
     node[key] ??= {};
     node = node[key] as Tree;

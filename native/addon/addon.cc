@@ -10,6 +10,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   export_perf(exports);
   export_launcher(exports);
   export_poll(exports);
+  export_sampler(exports);
   export_system(exports);
   return exports;
 }

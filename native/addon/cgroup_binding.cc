@@ -3,23 +3,13 @@
 #include "addon/bindings.h"
 #include "addon/off_thread.h"
 #include "addon/readings.h"
+#include "addon/specs.h"
 #include "addon/values.h"
 #include "cgroup/cgroup_reader.h"
+#include "cgroup/subtree.h"
 
 namespace isometer {
 namespace {
-
-Cgroup cgroup_from(Napi::Value value) {
-  if (value.IsUndefined()) return {};
-  Napi::Object cgroup = value.ToObject();
-  return {string_from(cgroup.Get("path")), int_from(cgroup.Get("version")),
-          string_from(cgroup.Get("hierarchy"))};
-}
-
-Cgroups cgroups_from(Napi::Object cgroups) {
-  auto get = [&](const char* name) { return cgroup_from(cgroups.Get(name)); };
-  return {get("cpuacct"), get("cpu"), get("memory"), get("io"), get("members"), get("unified")};
-}
 
 CpuSplit cpu_split_from(Napi::Value value) {
   if (value.IsUndefined()) return {};
@@ -57,8 +47,22 @@ Napi::Value read_cgroups(const Napi::CallbackInfo& info) {
   return off_thread(info.Env(), KeepAlive::kYes, std::move(work));
 }
 
+Napi::Value list_cgroups_now(const Napi::CallbackInfo& info) {
+  return Napi::String::New(info.Env(), list_subtree(string_from(info[0])));
+}
+
+Napi::Value list_cgroups(const Napi::CallbackInfo& info) {
+  return off_thread(info.Env(), KeepAlive::kNo, [directory = string_from(info[0])]() -> Completion {
+    return [paths = list_subtree(directory)](Napi::Env env) { return Napi::String::New(env, paths); };
+  });
+}
+
 }  // namespace
 
-void export_cgroup(Napi::Object exports) { export_function(exports, "readCgroups", read_cgroups); }
+void export_cgroup(Napi::Object exports) {
+  export_function(exports, "readCgroups", read_cgroups);
+  export_function(exports, "listCgroups", list_cgroups);
+  export_function(exports, "listCgroupsNow", list_cgroups_now);
+}
 
 }  // namespace isometer

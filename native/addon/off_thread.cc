@@ -72,6 +72,15 @@ void init_off_thread(Napi::Env env) {
   env.SetInstanceData(new SharedMailbox(mailbox));
 }
 
+std::pair<Napi::Promise, std::function<void()>> make_signal(Napi::Env env) {
+  auto deferred = Napi::Promise::Deferred::New(env);
+  auto resolve = [mailbox = *env.GetInstanceData<SharedMailbox>(), deferred] {
+    Completion nothing = [](Napi::Env later) { return later.Undefined(); };
+    mailbox->post(std::make_unique<Call>(Call{deferred, KeepAlive::kNo, nothing, nullptr}));
+  };
+  return {deferred.Promise(), resolve};
+}
+
 Napi::Promise off_thread(Napi::Env env, KeepAlive keep_alive, std::function<Completion()> work) {
   SharedMailbox mailbox = *env.GetInstanceData<SharedMailbox>();
   auto deferred = Napi::Promise::Deferred::New(env);

@@ -3,6 +3,7 @@
 #include <napi.h>
 
 #include <functional>
+#include <utility>
 
 namespace isometer {
 
@@ -16,6 +17,9 @@ using Completion = std::function<Napi::Value(Napi::Env)>;
 
 // Runs `work` on the worker pool, never libuv's. What it throws rejects the promise.
 Napi::Promise off_thread(Napi::Env env, KeepAlive keep_alive, std::function<Completion()> work);
+
+// A promise that does not keep the process alive, and a function that any thread may call once to resolve it.
+std::pair<Napi::Promise, std::function<void()>> make_signal(Napi::Env env);
 
 void init_off_thread(Napi::Env env);
 

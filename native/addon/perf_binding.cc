@@ -4,6 +4,7 @@
 
 #include "addon/bindings.h"
 #include "addon/off_thread.h"
+#include "addon/specs.h"
 #include "addon/values.h"
 #include "os/clock.h"
 #include "os/system_error.h"
@@ -52,20 +53,6 @@ using Handle = std::shared_ptr<Stopwatch>;
 Handle& handle_from(Napi::Value value) {
   if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected perf counters");
   return *value.As<Napi::External<Handle>>().Data();
-}
-
-GroupSpec group_from(Napi::Value value) {
-  constexpr size_t kWordsPerCounter = 6;
-  Napi::Object group = value.ToObject();
-  auto words = group.Get("counters").As<Napi::BigUint64Array>();
-  GroupSpec spec{{}, vector_from(group.Get("cpus"), int_from)};
-  for (size_t at = 0; at + kWordsPerCounter <= words.ElementLength(); at += kWordsPerCounter) {
-    spec.counters.push_back({static_cast<uint32_t>(words[at]),
-                             static_cast<uint32_t>(words[at + 1]),
-                             {words[at + 2], words[at + 3], words[at + 4]},
-                             static_cast<uint32_t>(words[at + 5])});
-  }
-  return spec;
 }
 
 CounterTarget target_from(Napi::Value value) {

@@ -23,7 +23,9 @@ TreeHandle& handle_from(Napi::Value value) {
 
 Napi::Value open_process_tree(const Napi::CallbackInfo& info) {
   std::vector<Metric> metrics = metrics_from(info[1]);
-  ProcessTreeOptions options{.metrics = metric_set(metrics), .root_is_launcher = info[2].ToBoolean()};
+  ProcessTreeOptions options{.metrics = metric_set(metrics),
+                             .root_is_launcher = info[2].ToBoolean(),
+                             .follows_children = info[3].ToBoolean()};
   auto* handle =
       new TreeHandle{std::make_shared<ProcessTree>(int_from(info[0]), options), std::move(metrics)};
   return Napi::External<TreeHandle>::New(info.Env(), handle,

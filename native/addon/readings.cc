@@ -3,7 +3,6 @@
 #include "addon/values.h"
 
 namespace isometer {
-namespace {
 
 Napi::Object to_js_absence(Napi::Env env, Absence absence) {
   Napi::Object result = Napi::Object::New(env);
@@ -11,8 +10,6 @@ Napi::Object to_js_absence(Napi::Env env, Absence absence) {
   result.Set("errno", absence.error);
   return result;
 }
-
-}  // namespace
 
 std::vector<Metric> metrics_from(Napi::Value names) {
   return vector_from(names, [](Napi::Value value) {

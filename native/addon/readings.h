@@ -11,6 +11,8 @@ namespace isometer {
 // From an array of names. Throws a TypeError on one that no reader knows.
 std::vector<Metric> metrics_from(Napi::Value names);
 
+Napi::Object to_js_absence(Napi::Env env, Absence absence);
+
 // The `Reading` of lib/native/reading.ts, in the order of `metrics`.
 Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics);
 

@@ -23,12 +23,6 @@ void parse_single(std::string_view text, Row& row) {
   row[metric] = parse_count(text);
 }
 
-template <Metric some, Metric full>
-void parse_pressure(std::string_view text, Row& row) {
-  row[some] = parse_stall_seconds(text, "some");
-  row[full] = parse_stall_seconds(text, "full");
-}
-
 double count_oom_kills(std::string_view text) { return keyed_count(text, "oom_kill"); }
 void parse_memory_events(std::string_view text, Row& row) { row[kOomKills] = count_oom_kills(text); }
 double count_lines(std::string_view text) {
@@ -38,7 +32,8 @@ double count_lines(std::string_view text) {
 const MetricSet kCpuTime = metric_set({kUserSeconds, kSystemSeconds});
 const MetricSet kThrottling = metric_set({kPeriods, kThrottledPeriods, kThrottledSeconds});
 const MetricSet kCharge = metric_set({kCurrentBytes, kWorkingSetBytes});
-const MetricSet kBreakdown = metric_set({kAnonBytes, kFileBytes, kMappedFileBytes, kWorkingSetBytes});
+const MetricSet kBreakdown =
+    metric_set({kAnonBytes, kFileBytes, kMappedFileBytes, kWorkingSetBytes, kMinorFaults, kMajorFaults});
 
 // Read in this order, so the peak is never below the current charge.
 const CgroupFileSource kFileSources[] = {
@@ -113,6 +108,11 @@ void CgroupReader::read(Row& row) {
     const Cgroup& cgroup = cgroups_.*source.cgroup;
     if (cgroup.version == source.version && metrics_[source.metric]) read_subtree(source, cgroup, row);
   }
+}
+
+bool CgroupReader::holds_a_file() const {
+  return cpu_total_v1_.is_open() || io_.holds_a_file() ||
+         std::ranges::any_of(sources_, [](const OpenSource& source) { return source.file.is_open(); });
 }
 
 void CgroupReader::read_files(Row& row) {

@@ -23,6 +23,11 @@ class CgroupReader {
 
   const std::vector<DeviceIo>& devices() const { return io_.devices(); }
 
+  // Saves a file on v1, for those who want no `devices`.
+  void omit_io_operations() { io_.omit_operations(); }
+
+  bool holds_a_file() const;
+
   // v1 only. Lets a new reader carry on from an old one's user and system time, so that neither falls.
   void resume_from(CpuSplit split) { cpu_split_ = split; }
 

@@ -48,9 +48,11 @@ Absence IoReader::read_v1(const Cgroup& cgroup) {
   }
   if (!v1_counting_) v1_counting_ = is_v1_counting(cgroup);
   if (!v1_counting_) return {kV1Bytes, ENODATA};
-  error = read_cgroup_file(operations_file_, cgroup, kV1Operations, buffer);
-  if (error || !parse_blkio(buffer.text(), &DeviceIo::reads, &DeviceIo::writes, devices_)) {
-    return {kV1Operations, error};
+  if (reads_operations_) {
+    error = read_cgroup_file(operations_file_, cgroup, kV1Operations, buffer);
+    if (error || !parse_blkio(buffer.text(), &DeviceIo::reads, &DeviceIo::writes, devices_)) {
+      return {kV1Operations, error};
+    }
   }
   std::erase_if(devices_, is_idle);
   return {};

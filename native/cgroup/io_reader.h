@@ -20,6 +20,9 @@ class IoReader {
   // As of the last read that gave totals.
   const std::vector<DeviceIo>& devices() const { return devices_; }
 
+  void omit_operations() { reads_operations_ = false; }
+  bool holds_a_file() const { return bytes_file_.is_open(); }
+
  private:
   struct Stack {
     dev_t top;
@@ -36,6 +39,7 @@ class IoReader {
   KernelFile operations_file_;
   std::vector<DeviceIo> devices_;
   std::vector<Stack> stacks_;
+  bool reads_operations_ = true;
   bool v1_counting_ = false;
 };
 

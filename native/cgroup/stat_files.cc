@@ -49,6 +49,7 @@ void parse_memory_stat_v2(std::string_view memory_stat, Row& row) {
   row[kMappedFileBytes] = keyed_count(memory_stat, "file_mapped");
   row[kKernelBytes] = kernel_bytes_v2(memory_stat);
   row[kWorkingSetBytes] = working_set(row[kCurrentBytes], keyed_count(memory_stat, "inactive_file"));
+  parse_faults(memory_stat, "pgfault", "pgmajfault", row);
 }
 
 void parse_memory_stat_v1(std::string_view memory_stat, Row& row) {
@@ -59,6 +60,12 @@ void parse_memory_stat_v1(std::string_view memory_stat, Row& row) {
   row[kMappedFileBytes] = keyed_count(totals, "total_mapped_file");
   row[kSwapBytes] = keyed_count(totals, "total_swap");
   row[kWorkingSetBytes] = working_set(row[kCurrentBytes], keyed_count(totals, "total_inactive_file"));
+  parse_faults(totals, "total_pgfault", "total_pgmajfault", row);
+}
+
+void parse_faults(std::string_view text, std::string_view all_key, std::string_view major_key, Row& row) {
+  row[kMajorFaults] = keyed_count(text, major_key);
+  row[kMinorFaults] = keyed_count(text, all_key) - row[kMajorFaults];
 }
 
 double parse_stall_seconds(std::string_view pressure, std::string_view kind) {

@@ -20,4 +20,13 @@ void parse_memory_stat_v1(std::string_view memory_stat, Row& row);
 // Seconds stalled, from the line of a pressure file that starts with `kind`: "some" or "full".
 double parse_stall_seconds(std::string_view pressure, std::string_view kind);
 
+template <Metric some, Metric full>
+void parse_pressure(std::string_view text, Row& row) {
+  row[some] = parse_stall_seconds(text, "some");
+  row[full] = parse_stall_seconds(text, "full");
+}
+
+// The first count includes the second.
+void parse_faults(std::string_view text, std::string_view all_key, std::string_view major_key, Row& row);
+
 }  // namespace isometer

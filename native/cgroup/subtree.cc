@@ -40,7 +40,25 @@ struct Walk {
   }
 };
 
+void list_children(int parent, const char* name, const std::string& path, int level, std::string& lines) {
+  UniqueFd directory = open_directory(name, parent);
+  if (!directory || level > kDeepestLevel) return;
+  for_each_entry(directory.get(), [&](const char* child, bool is_directory) {
+    struct stat status {};
+    if (!is_directory || fstatat(directory.get(), child, &status, 0) != 0) return;
+    std::string child_path = path + "/" + child;
+    lines += std::to_string(status.st_ino) + " " + child_path + "\n";
+    if (status.st_nlink != 2) list_children(directory.get(), child, child_path, level + 1, lines);
+  });
+}
+
 }  // namespace
+
+std::string list_subtree(const std::string& path) {
+  std::string lines;
+  list_children(AT_FDCWD, path.c_str(), "", 0, lines);
+  return lines;
+}
 
 int sum_over_subtree(const std::string& path, const char* file, double (*count)(std::string_view),
                      double& sum) {

@@ -28,6 +28,13 @@ rlim_t descriptor_ceiling() {
   return limit.rlim_cur - limit.rlim_cur / 4;
 }
 
+// By its place among the flags that follow read_format, because older headers lack its name.
+void set_inherit_thread(perf_event_attr& attributes) {
+  constexpr int kBit = 35;
+  reinterpret_cast<unsigned char*>(&attributes)[offsetof(perf_event_attr, read_format) + 8 + kBit / 8] |=
+      1 << kBit % 8;
+}
+
 perf_event_attr attributes_of(const CounterSpec& counter, const CounterTarget& target, bool leads) {
   auto has = [&](CounterFlag flag) { return (counter.flags & flag) != 0; };
   perf_event_attr attributes{};
@@ -39,6 +46,7 @@ perf_event_attr attributes_of(const CounterSpec& counter, const CounterTarget& t
   attributes.read_format =
       PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   attributes.inherit = target.cgroup.empty();
+  if (attributes.inherit && !target.follows_children) set_inherit_thread(attributes);
   attributes.disabled = leads;
   // Even where we enable it ourselves: without this, Arm leaves a disabled leader out when it checks that a
   // group fits, and so accepts one that can never run.

@@ -48,6 +48,8 @@ struct CounterTarget {
   std::string cgroup;
   std::vector<pid_t> tasks;
   bool start_on_exec = false;
+  // Otherwise only new threads are followed, which needs Linux 5.13.
+  bool follows_children = true;
 };
 
 struct EventStatus {

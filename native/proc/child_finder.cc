@@ -10,7 +10,7 @@ namespace isometer {
 int ChildFinder::scan_once() { return std::exchange(has_scanned_, true) ? 0 : scan_host(host_); }
 
 int ChildFinder::find_children(Process& parent, const ProcessStat& stat, std::vector<pid_t>& pids) {
-  if (!scans_host_) return parent.read_children(stat.threads > 1, pids);
+  if (!scans_host_) return parent.threads().read_children(stat.threads > 1, pids);
   int error = scan_once();
   auto child = std::partition_point(host_.begin(), host_.end(),
                                     [&](auto& other) { return other.parent < parent.pid(); });

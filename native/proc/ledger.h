@@ -7,7 +7,16 @@
 namespace isometer {
 
 // The counters that a process hands to its parent when it is reaped.
-enum TreeCounter { kCpuNanos, kUserTicks, kSystemTicks, kBytesRead, kBytesWritten, kTreeCounterCount };
+enum TreeCounter {
+  kCpuNanos,
+  kUserTicks,
+  kSystemTicks,
+  kBytesRead,
+  kBytesWritten,
+  kMinorFaultCount,
+  kMajorFaultCount,
+  kTreeCounterCount
+};
 
 struct TreeCounts : std::array<int64_t, kTreeCounterCount> {
   TreeCounts& operator+=(const TreeCounts& other) {

@@ -13,12 +13,23 @@ std::optional<int64_t> io_field(std::string_view text, std::string_view key) {
   return parse_integer<int64_t>(find_line(text, key));
 }
 
+// The number on a line of the status file, where a tab follows the key.
+std::optional<int64_t> status_field(std::string_view text, std::string_view key) {
+  size_t start = text.rfind(key);
+  if (start == text.npos) return std::nullopt;
+  text.remove_prefix(start + key.size());
+  return parse_integer<int64_t>(take_word(text));
+}
+
 }  // namespace
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   // The name can hold any byte, parentheses included, but nothing after it holds one.
   size_t name_end = text.rfind(')');
   if (name_end == text.npos) return std::nullopt;
+  size_t name_start = std::min(text.find('(') + 1, name_end);
+  std::array<char, 16> name{};
+  text.copy(name.data(), std::min(name_end - name_start, name.size() - 1), name_start);
   text.remove_prefix(name_end + 1);
   std::string_view state = take_word(text);
   if (state.size() != 1) return std::nullopt;
@@ -32,12 +43,17 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   bool may_be_cut_short = text.empty();
   if (may_be_cut_short) return std::nullopt;
   return ProcessStat{
+      .name = name,
       .state = state[0],
       .parent = static_cast<pid_t>(fields[4]),
       .session = static_cast<pid_t>(fields[6]),
       .is_exiting = (fields[9] & kExitingFlag) != 0,
       // Every child faults in a page, even one that takes less than a tick.
       .has_reaped = fields[11] > 0,
+      .minor_faults = fields[10],
+      .reaped_minor_faults = fields[11],
+      .major_faults = fields[12],
+      .reaped_major_faults = fields[13],
       .user_ticks = fields[14],
       .system_ticks = fields[15],
       .reaped_user_ticks = fields[16],
@@ -53,6 +69,24 @@ std::optional<ProcessIo> parse_process_io(std::string_view text) {
   std::optional<int64_t> write_bytes = io_field(text, "write_bytes:");
   if (!read_bytes || !write_bytes) return std::nullopt;
   return ProcessIo{*read_bytes, *write_bytes};
+}
+
+std::optional<ContextSwitches> parse_context_switches(std::string_view status) {
+  std::optional<int64_t> voluntary = status_field(status, "\nvoluntary_ctxt_switches:\t");
+  std::optional<int64_t> involuntary = status_field(status, "\nnonvoluntary_ctxt_switches:\t");
+  if (!voluntary || !involuntary) return std::nullopt;
+  return ContextSwitches{*voluntary, *involuntary};
+}
+
+std::optional<int64_t> parse_run_queue_wait(std::string_view schedstat) {
+  take_word(schedstat);
+  return parse_integer<int64_t>(take_word(schedstat));
+}
+
+std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup) {
+  std::string_view line = find_line(smaps_rollup, "Pss:");
+  std::optional<int64_t> kibibytes = parse_integer<int64_t>(take_word(line));
+  return kibibytes ? std::optional(*kibibytes * 1024) : std::nullopt;
 }
 
 void parse_children(std::string_view text, std::vector<pid_t>& children) {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -11,11 +12,17 @@ namespace isometer {
 
 // From /proc/PID/stat, described in proc_pid_stat(5). `reaped_` fields cover children that were waited for.
 struct ProcessStat {
+  // Ends in a zero. A kernel thread's longer name is cut short.
+  std::array<char, 16> name{};
   char state = 0;
   pid_t parent = 0;
   pid_t session = 0;
   bool is_exiting = false;
   bool has_reaped = false;
+  int64_t minor_faults = 0;
+  int64_t reaped_minor_faults = 0;
+  int64_t major_faults = 0;
+  int64_t reaped_major_faults = 0;
   int64_t user_ticks = 0;
   int64_t system_ticks = 0;
   int64_t reaped_user_ticks = 0;
@@ -36,8 +43,17 @@ struct ProcessIo {
   int64_t write_bytes = 0;
 };
 
+struct ContextSwitches {
+  int64_t voluntary = 0;
+  int64_t involuntary = 0;
+};
+
 std::optional<ProcessStat> parse_process_stat(std::string_view text);
 std::optional<ProcessIo> parse_process_io(std::string_view text);
+std::optional<ContextSwitches> parse_context_switches(std::string_view status);
+// In nanoseconds.
+std::optional<int64_t> parse_run_queue_wait(std::string_view schedstat);
+std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup);
 
 // Appends the pids of /proc/PID/task/TID/children.
 void parse_children(std::string_view text, std::vector<pid_t>& children);

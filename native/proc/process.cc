@@ -4,30 +4,12 @@
 #include <ctime>
 
 #include "os/clock.h"
+#include "proc/proc_paths.h"
 #include "reading/directory.h"
 #include "reading/text.h"
 
 namespace isometer {
 namespace {
-
-// A pid as text, on the stack.
-class Digits {
- public:
-  explicit Digits(pid_t pid) : length_(std::to_chars(text_, text_ + sizeof text_, pid).ptr - text_) {}
-  operator std::string_view() const { return {text_, length_}; }
-
- private:
-  char text_[12];
-  size_t length_;
-};
-
-Path process_path(pid_t pid, std::string_view file) { return {"/proc/", Digits(pid), "/", file}; }
-
-Path thread_path(pid_t pid, std::string_view thread, std::string_view file) {
-  return {"/proc/", Digits(pid), "/task/", thread, "/", file};
-}
-
-bool means_gone(int error) { return error == ENOENT || error == ESRCH; }
 
 std::optional<ProcessStat> read_stat_once(const Path& path) {
   TextBuffer& buffer = thread_buffer();
@@ -80,12 +62,13 @@ int Process::read_stat(ProcessStat& stat) {
 
 // A main thread that has exited no longer shows the memory of the rest.
 int64_t Process::rss_pages_of_any_thread() const {
-  int64_t pages = 0;
-  for_each_entry(process_path(pid_, "task").c_str(), [&](const char* thread, bool) {
-    if (pages == 0)
-      pages = read_stat_once(thread_path(pid_, thread, "stat")).value_or(ProcessStat{}).rss_pages;
-  });
-  return pages;
+  std::vector<pid_t> threads;
+  list_threads(pid_, threads);
+  for (pid_t thread : threads) {
+    int64_t pages = read_stat_once(thread_path(pid_, thread, "stat")).value_or(ProcessStat{}).rss_pages;
+    if (pages > 0) return pages;
+  }
+  return 0;
 }
 
 int Process::read_io(ProcessIo& io) {
@@ -94,27 +77,18 @@ int Process::read_io(ProcessIo& io) {
 }
 
 int Process::read_main_thread_io(ProcessIo& io) {
-  auto path = [&] { return thread_path(pid_, Digits(pid_), "io"); };
+  auto path = [&] { return thread_path(pid_, pid_, "io"); };
   return read_and_parse(main_thread_io_file_, path, parse_process_io, io);
 }
 
-int Process::read_children(bool all_threads, std::vector<pid_t>& children) {
+// Not kept open, because a descriptor stays with the memory that the process had before an exec.
+int Process::read_pss(int64_t& bytes) const {
   TextBuffer& buffer = thread_buffer();
-  int failure = 0;
-  auto collect = [&](int error) {
-    if (!error) parse_children(buffer.text(), children);
-    if (error && !means_gone(error)) failure = error;
-  };
-  // Other threads go first, because the children of one that exits pass to the main thread.
-  if (all_threads) {
-    int error = for_each_entry(process_path(pid_, "task").c_str(), [&](const char* thread, bool) {
-      if (parse_integer<pid_t>(thread) != pid_)
-        collect(buffer.read_once(thread_path(pid_, thread, "children").c_str()));
-    });
-    if (error) collect(error);
-  }
-  collect(children_file_.read(buffer, [&] { return thread_path(pid_, Digits(pid_), "children"); }));
-  return failure;
+  int error = buffer.read_once(process_path(pid_, "smaps_rollup").c_str());
+  if (error) return error == ENOENT && !cpu_clock_ns() ? ESRCH : error;
+  std::optional<int64_t> parsed = parse_pss_bytes(buffer.text());
+  bytes = parsed.value_or(0);
+  return parsed ? 0 : EBADMSG;
 }
 
 bool kernel_lists_children() {

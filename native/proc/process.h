@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "proc/proc_files.h"
+#include "proc/threads.h"
 #include "reading/kernel_file.h"
 
 namespace isometer {
@@ -12,7 +13,7 @@ namespace isometer {
 // which is ESRCH once the process has gone.
 class Process {
  public:
-  explicit Process(pid_t pid) : pid_(pid) {}
+  explicit Process(pid_t pid) : pid_(pid), threads_(pid) {}
 
   pid_t pid() const { return pid_; }
 
@@ -29,8 +30,10 @@ class Process {
   int read_io(ProcessIo& io);
   int read_main_thread_io(ProcessIo& io);
 
-  // Appends the children of the main thread, or of every thread.
-  int read_children(bool all_threads, std::vector<pid_t>& children);
+  // Takes the lock on the process's memory, and walks all of it. ESRCH also means that it has none.
+  int read_pss(int64_t& bytes) const;
+
+  Threads& threads() { return threads_; }
 
  private:
   int classify(int error) const;
@@ -41,7 +44,7 @@ class Process {
   KernelFile stat_file_;
   KernelFile io_file_;
   KernelFile main_thread_io_file_;
-  KernelFile children_file_;
+  Threads threads_;
 };
 
 // False on kernels built without CONFIG_PROC_CHILDREN.

@@ -22,11 +22,14 @@ int read_io(Process& process, IoScope scope, ProcessIo& io) {
 
 }  // namespace
 
-TreeCounts ProcessSample::own() const { return {{clock_ns, stat.user_ticks, stat.system_ticks, 0, 0}}; }
+TreeCounts ProcessSample::own() const {
+  return {{clock_ns, stat.user_ticks, stat.system_ticks, 0, 0, stat.minor_faults, stat.major_faults}};
+}
 
 TreeCounts ProcessSample::reaped() const {
   int64_t cpu_ns = (stat.reaped_user_ticks + stat.reaped_system_ticks) * kNanosPerTick;
-  return {{cpu_ns, stat.reaped_user_ticks, stat.reaped_system_ticks, io.read_bytes, io.write_bytes}};
+  return {{cpu_ns, stat.reaped_user_ticks, stat.reaped_system_ticks, io.read_bytes, io.write_bytes,
+           stat.reaped_minor_faults, stat.reaped_major_faults}};
 }
 
 TreeCounts ProcessSample::most_reaped() const {

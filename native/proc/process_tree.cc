@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "proc/proc_paths.h"
+
 namespace isometer {
 namespace {
 
@@ -13,6 +15,7 @@ constexpr const char* kStatFile = "/proc/PID/stat";
 
 const int64_t kPageBytes = sysconf(_SC_PAGESIZE);
 const MetricSet kIoMetrics = metric_set({kReadBytes, kWriteBytes});
+const MetricSet kSwitchMetrics = metric_set({kVoluntarySwitches, kInvoluntarySwitches});
 
 }  // namespace
 
@@ -28,14 +31,39 @@ int ProcessTree::read(Row& row) {
   int64_t previous_ns = std::exchange(pass_, {}).now_ns;
   pass_.now_ns = now_ns();
   pass_.trusts_clocks = pass_.now_ns - previous_ns >= kShortestTrustedInterval;
-  if (int error = refresh_members()) {
+  if (int error = refresh(members_.front())) {
     if (error == ESRCH) root_error_ = error;
     return error;
   }
-  if (pass_.saw_run || pass_.saw_exit) adopt_newcomers();
-  balance_ledger();
+  if (options_.follows_children) {
+    refresh_descendants();
+    if (pass_.saw_run || pass_.saw_exit) adopt_newcomers();
+    balance_ledger();
+  }
   fill(row);
   return 0;
+}
+
+void ProcessTree::read_without_root(Row& row) {
+  ProcessStat& root = members_.front().sample.stat;
+  if (root.state == 0) return;
+  root.state = 'Z';
+  root.threads = 1;
+  pass_.trusts_clocks = false;
+  refresh_descendants();
+  fill(row);
+}
+
+int ProcessTree::list_threads(std::vector<pid_t>& threads) {
+  Row row;
+  if (int error = read(row)) return error;
+  for (const Member& member : members_) {
+    if (is_launcher(member) || member.sample.stat.live_threads() == 0) continue;
+    int error = isometer::list_threads(member.process.pid(), threads);
+    if (error && !means_gone(error)) return error;
+    if (member.sample.stat.state == 'Z') std::erase(threads, member.process.pid());
+  }
+  return threads.empty() ? ESRCH : pass_.failure.error;
 }
 
 ProcessTree::Member* ProcessTree::find(pid_t pid) {
@@ -80,6 +108,7 @@ int ProcessTree::refresh(Member& member) {
   bool must_retry = member.refresh_due_ns == 0;
   bool may_have_run = !pass_.trusts_clocks || *clock_ns != member.sample.clock_ns || sample.stat.state == 'R';
   member.sample = sample;
+  member.was_refreshed = true;
 
   // Spread over the period by pid, so that idle processes do not all fall due at once.
   int64_t period = std::max<int64_t>(options_.idle_refresh_ns, 1);
@@ -103,8 +132,7 @@ void ProcessTree::expect_children(Member* member) {
   }
 }
 
-int ProcessTree::refresh_members() {
-  if (int error = refresh(members_.front())) return error;
+void ProcessTree::refresh_descendants() {
   for (auto member = std::next(members_.begin()); member != members_.end();) {
     int error = refresh(*member);
     if (error != ESRCH) {
@@ -118,7 +146,6 @@ int ProcessTree::refresh_members() {
     by_pid_.erase(member->process.pid());
     member = members_.erase(member);
   }
-  return 0;
 }
 
 void ProcessTree::adopt(pid_t pid) {
@@ -189,7 +216,12 @@ void ProcessTree::fill(Row& row) {
   if (pass_.failure.error) return row.explain(options_.metrics, pass_.failure);
   TreeCounts total = ledger_.departed();
   int64_t processes = 0, threads = 0, rss_pages = 0;
-  int io_error = members_.front().sample.io_error;
+  const ProcessSample& root = members_.front().sample;
+  int io_error = root.io_error;
+  if (!options_.follows_children) {
+    total[kBytesRead] = root.io.read_bytes;
+    total[kBytesWritten] = root.io.write_bytes;
+  }
   for (const Member& member : members_) {
     if (is_launcher(member)) continue;
     const ProcessSample& sample = member.sample;
@@ -208,6 +240,9 @@ void ProcessTree::fill(Row& row) {
   row[kSystemSeconds] = cpu_split_.system_seconds;
   row[kProcesses] = processes;
   row[kThreads] = threads;
+  row[kMinorFaults] = total[kMinorFaultCount];
+  row[kMajorFaults] = total[kMajorFaultCount];
+  has_exited_ = processes == 0 && root.stat.live_threads() == 0;
   if (processes > 0) row[kRssBytes] = rss_pages * kPageBytes;
   row.explain(metric_set({kRssBytes}), {kStatFile, ESRCH});
   if ((options_.metrics & kIoMetrics).any() && !io_error) {
@@ -215,6 +250,48 @@ void ProcessTree::fill(Row& row) {
     row[kWriteBytes] = total[kBytesWritten];
   }
   row.explain(kIoMetrics, {"/proc/PID/io", io_error});
+  if ((options_.metrics & kSwitchMetrics).any() || options_.metrics[kWaitSeconds]) fill_scheduler(row);
+  if (options_.metrics[kPssBytes]) fill_pss(row);
+}
+
+// The kernel hands none of these to a parent, so each thread counts as it was last seen.
+void ProcessTree::fill_scheduler(Row& row) {
+  int switches_error = 0;
+  int wait_error = 0;
+  for (Member& member : members_) {
+    if (!std::exchange(member.was_refreshed, false) || is_launcher(member)) continue;
+    Threads& threads = member.process.threads();
+    bool has_others = member.sample.stat.threads > 1;
+    int error = (options_.metrics & kSwitchMetrics).any() ? threads.add_switches(has_others, scheduler_) : 0;
+    if (error) switches_error = error;
+    member.was_refreshed |= error != 0;
+    error = options_.metrics[kWaitSeconds] ? threads.add_wait(has_others, scheduler_) : 0;
+    if (error) wait_error = error;
+    member.was_refreshed |= error != 0;
+  }
+  if (!switches_error) {
+    row[kVoluntarySwitches] = scheduler_.voluntary_switches;
+    row[kInvoluntarySwitches] = scheduler_.involuntary_switches;
+  }
+  row.explain(kSwitchMetrics, {"/proc/PID/task/TID/status", switches_error});
+  if (!wait_error) row[kWaitSeconds] = scheduler_.wait_ns / kNanosPerSecond;
+  row.explain(metric_set({kWaitSeconds}), {"/proc/PID/task/TID/schedstat", wait_error});
+}
+
+// Never skipped for a sleeping process: its share changes as others map and unmap its pages.
+void ProcessTree::fill_pss(Row& row) {
+  std::optional<int64_t> total;
+  for (const Member& member : members_) {
+    if (is_launcher(member) || member.sample.stat.live_threads() == 0) continue;
+    int64_t bytes = 0;
+    int error = member.process.read_pss(bytes);
+    bool has_no_memory = error == ESRCH && member.sample.stat.state != 'Z';
+    if (has_no_memory) continue;
+    if (error) return row.explain(metric_set({kPssBytes}), {"/proc/PID/smaps_rollup", error});
+    total = total.value_or(0) + bytes;
+  }
+  if (total) row[kPssBytes] = *total;
+  row.explain(metric_set({kPssBytes}), {"/proc/PID/smaps_rollup", ESRCH});
 }
 
 }  // namespace isometer

@@ -16,6 +16,8 @@ struct ProcessTreeOptions {
   MetricSet metrics;
   // The root is a subreaper that is not part of the workload: only what it has reaped counts.
   bool root_is_launcher = false;
+  // Otherwise the root is read alone, and what it has reaped is left out where the kernel keeps that apart.
+  bool follows_children = true;
   // While a process's CPU clock stands still, its files are read only this often.
   int64_t idle_refresh_ns = 5 * kNanosPerSecond;
   bool scans_host = !kernel_lists_children();
@@ -31,6 +33,16 @@ class ProcessTree {
   // Returns 0, or the errno for which the root cannot be read: ESRCH if it has gone.
   int read(Row& row);
 
+  // For the last reading, after the root has gone: it counts as it was last seen, if it ever was.
+  void read_without_root(Row& row);
+
+  // Appends every thread that is alive now. Returns 0 or an errno.
+  int list_threads(std::vector<pid_t>& threads);
+
+  // Both are as of the last reading. A tree has exited when only zombies are left.
+  std::string_view root_name() const { return members_.front().sample.stat.name.data(); }
+  bool has_exited() const { return has_exited_; }
+
  private:
   struct Member {
     explicit Member(pid_t pid) : process(pid) {}
@@ -38,6 +50,7 @@ class ProcessTree {
     Process process;
     ProcessSample sample;
     int64_t refresh_due_ns = 0;
+    bool was_refreshed = false;
     bool may_have_new_children = false;
     bool has_had_children = false;
     bool has_foreign_parent = false;
@@ -59,11 +72,13 @@ class ProcessTree {
   bool is_unchanged(const Member& member, int64_t clock_ns);
   int refresh(Member& member);
   void expect_children(Member* member);
-  int refresh_members();
+  void refresh_descendants();
   void adopt(pid_t pid);
   void adopt_newcomers();
   void balance_ledger();
   void fill(Row& row);
+  void fill_scheduler(Row& row);
+  void fill_pss(Row& row);
 
   ProcessTreeOptions options_;
   // Ancestors come before their descendants. A child is thus seen alive only after its parent was read, and
@@ -74,7 +89,9 @@ class ProcessTree {
   std::vector<pid_t> candidates_;
   Ledger ledger_;
   CpuSplit cpu_split_;
+  SchedulerCounts scheduler_;
   Pass pass_;
+  bool has_exited_ = false;
   int root_error_ = 0;
 };
 

@@ -65,9 +65,9 @@ KernelFile::~KernelFile() {
 }
 
 int KernelFile::pin(const Path& path) {
-  fd_.reset(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd_) return errno;
-  files_kept++;
+  UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return errno;
+  if (take_from_budget()) fd_ = std::move(file);
   return 0;
 }
 

@@ -44,8 +44,10 @@ class KernelFile {
   KernelFile(KernelFile&&) = default;
   ~KernelFile();
 
-  // Opens the file and keeps it open whatever the budget. Returns 0 or an errno.
+  // Opens the file without reading it. Returns 0 or an errno.
   int pin(const Path& path);
+
+  bool is_open() const { return static_cast<bool>(fd_); }
 
   // Returns 0 or an errno. `make_path` is called only if the file has to be opened.
   template <typename MakePath>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <bitset>
 #include <cmath>
 #include <initializer_list>
@@ -11,31 +12,37 @@
 namespace isometer {
 
 // Each name is that of a row in lib/metrics/table.ts.
-#define ISOMETER_METRICS(X)                     \
-  X(kUserSeconds, "cpu.userSeconds")            \
-  X(kSystemSeconds, "cpu.systemSeconds")        \
-  X(kPeriods, "cpu.periods")                    \
-  X(kThrottledPeriods, "cpu.throttledPeriods")  \
-  X(kThrottledSeconds, "cpu.throttledSeconds")  \
-  X(kCurrentBytes, "memory.currentBytes")       \
-  X(kPeakBytes, "memory.peakBytes")             \
-  X(kRssBytes, "memory.rssBytes")               \
-  X(kAnonBytes, "memory.anonBytes")             \
-  X(kFileBytes, "memory.fileBytes")             \
-  X(kMappedFileBytes, "memory.mappedFileBytes") \
-  X(kKernelBytes, "memory.kernelBytes")         \
-  X(kSwapBytes, "memory.swapBytes")             \
-  X(kWorkingSetBytes, "memory.workingSetBytes") \
-  X(kOomKills, "memory.oomKills")               \
-  X(kReadBytes, "io.readBytes")                 \
-  X(kWriteBytes, "io.writeBytes")               \
-  X(kProcesses, "processes")                    \
-  X(kThreads, "threads")                        \
-  X(kCpuSome, "pressure.cpu.someSeconds")       \
-  X(kCpuFull, "pressure.cpu.fullSeconds")       \
-  X(kMemorySome, "pressure.memory.someSeconds") \
-  X(kMemoryFull, "pressure.memory.fullSeconds") \
-  X(kIoSome, "pressure.io.someSeconds")         \
+#define ISOMETER_METRICS(X)                                \
+  X(kUserSeconds, "cpu.userSeconds")                       \
+  X(kSystemSeconds, "cpu.systemSeconds")                   \
+  X(kPeriods, "cpu.periods")                               \
+  X(kThrottledPeriods, "cpu.throttledPeriods")             \
+  X(kThrottledSeconds, "cpu.throttledSeconds")             \
+  X(kCurrentBytes, "memory.currentBytes")                  \
+  X(kPeakBytes, "memory.peakBytes")                        \
+  X(kRssBytes, "memory.rssBytes")                          \
+  X(kPssBytes, "memory.pssBytes")                          \
+  X(kAnonBytes, "memory.anonBytes")                        \
+  X(kFileBytes, "memory.fileBytes")                        \
+  X(kMappedFileBytes, "memory.mappedFileBytes")            \
+  X(kKernelBytes, "memory.kernelBytes")                    \
+  X(kSwapBytes, "memory.swapBytes")                        \
+  X(kWorkingSetBytes, "memory.workingSetBytes")            \
+  X(kOomKills, "memory.oomKills")                          \
+  X(kReadBytes, "io.readBytes")                            \
+  X(kWriteBytes, "io.writeBytes")                          \
+  X(kProcesses, "processes")                               \
+  X(kThreads, "threads")                                   \
+  X(kMinorFaults, "faults.minor")                          \
+  X(kMajorFaults, "faults.major")                          \
+  X(kVoluntarySwitches, "scheduler.voluntarySwitches")     \
+  X(kInvoluntarySwitches, "scheduler.involuntarySwitches") \
+  X(kWaitSeconds, "scheduler.waitSeconds")                 \
+  X(kCpuSome, "pressure.cpu.someSeconds")                  \
+  X(kCpuFull, "pressure.cpu.fullSeconds")                  \
+  X(kMemorySome, "pressure.memory.someSeconds")            \
+  X(kMemoryFull, "pressure.memory.fullSeconds")            \
+  X(kIoSome, "pressure.io.someSeconds")                    \
   X(kIoFull, "pressure.io.fullSeconds")
 
 #define ISOMETER_METRIC_ID(id, name) id,
@@ -65,6 +72,10 @@ constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
 struct Absence {
   const char* file = "";
   int error = 0;
+
+  bool operator==(const Absence& other) const {
+    return error == other.error && (file == other.file || std::string_view(file) == other.file);
+  }
 };
 
 // One reading of one target. Values are in the unit that the metric's name gives, and exact up to 2^53.
@@ -82,9 +93,9 @@ struct Row {
 
   // Gives a reason to those of `metrics` that have neither a value nor a reason yet.
   void explain(MetricSet metrics, Absence absence) {
-    for (int metric = 0; metric < kMetricCount; metric++) {
-      if (metrics[metric] && std::isnan(values[metric]) && !*absences[metric].file)
-        absences[metric] = absence;
+    for (auto rest = metrics.to_ullong(); rest != 0; rest &= rest - 1) {
+      int metric = std::countr_zero(rest);
+      if (std::isnan(values[metric]) && !*absences[metric].file) absences[metric] = absence;
     }
   }
 };

@@ -1,0 +1,107 @@
+import type { Usage } from '../metrics/usage.js';
+import type { Column } from './columns.js';
+import type { Target } from './target.js';
+import { setPath } from './to-usage.js';
+
+/** One reading of one target. */
+export interface Row extends Usage {
+  target: Target;
+  timeSeconds: number;
+  tick: number;
+}
+
+/** The readings of one schedule since its last batch. Each array has `length` entries, one for each row. */
+export interface Batch {
+  readonly length: number;
+  readonly intervalSeconds: number;
+  /** When each row was read, on the monotonic clock, from the monitor's `startedAt`. */
+  readonly timeSeconds: Float64Array;
+  /** The interval in which each was read, from 0. Where a target's ticks step by more than 1, there is a gap. */
+  readonly ticks: Float64Array;
+  readonly targetIds: Uint32Array;
+  /** By column name. NaN is an absent value: the target's `unavailable` says why. */
+  readonly columns: Readonly<Record<string, Float64Array>>;
+  /** By an event's column name: the share of the time since the target's last row for which it was counting. */
+  readonly coverage: Readonly<Record<string, Float64Array>>;
+  /** A target is in `began` no later than its first row, and in `ended` no sooner than its last. */
+  readonly began: readonly Target[];
+  readonly ended: readonly Target[];
+  /** Targets whose `name`, `method` or `unavailable` has changed. */
+  readonly changed: readonly Target[];
+  /** The same readings as objects. Nothing is built until this is called. */
+  rows(): Row[];
+}
+
+export interface BatchLayout {
+  readonly intervalSeconds: number;
+  readonly metrics: readonly Column[];
+  readonly events: readonly Column[];
+}
+
+export interface BatchTargets extends Pick<Batch, 'began' | 'ended' | 'changed'> {
+  /** Must go on finding a target after it has ended. */
+  find(id: number): Target | undefined;
+}
+
+const DOUBLE = Float64Array.BYTES_PER_ELEMENT;
+
+export const widthOf = ({ metrics, events }: BatchLayout) => metrics.length + 2 * events.length;
+
+export class TableBatch implements Batch {
+  readonly length: number;
+  readonly intervalSeconds: number;
+  readonly timeSeconds: Float64Array;
+  readonly ticks: Float64Array;
+  readonly targetIds: Uint32Array;
+  readonly columns: Record<string, Float64Array> = {};
+  readonly coverage: Record<string, Float64Array> = {};
+  readonly began: readonly Target[];
+  readonly ended: readonly Target[];
+  readonly changed: readonly Target[];
+  readonly #layout: BatchLayout;
+  readonly #targets: BatchTargets;
+
+  constructor(table: ArrayBuffer, layout: BatchLayout, targets: BatchTargets) {
+    const length = table.byteLength / ((2 + widthOf(layout)) * DOUBLE + Uint32Array.BYTES_PER_ELEMENT);
+    let taken = 0;
+    const nextColumn = () => new Float64Array(table, taken++ * length * DOUBLE, length);
+    this.length = length;
+    this.intervalSeconds = layout.intervalSeconds;
+    this.timeSeconds = nextColumn();
+    this.ticks = nextColumn();
+    for (const { name } of layout.metrics) this.columns[name] = nextColumn();
+    for (const { name } of layout.events) {
+      this.columns[name] = nextColumn();
+      this.coverage[name] = nextColumn();
+    }
+    this.targetIds = new Uint32Array(table, taken * length * DOUBLE, length);
+    this.began = targets.began;
+    this.ended = targets.ended;
+    this.changed = targets.changed;
+    this.#layout = layout;
+    this.#targets = targets;
+  }
+
+  rows(): Row[] {
+    return Array.from(this.targetIds, (id, index) => this.#row(this.#targets.find(id) as Target, index));
+  }
+
+  #row(target: Target, index: number): Row {
+    const at = (column: Float64Array | undefined) => column?.[index] ?? Number.NaN;
+    const row: Row = { target, timeSeconds: at(this.timeSeconds), tick: at(this.ticks) };
+    const unavailable: Record<string, string> = {};
+    for (const { name, unit } of [...this.#layout.metrics, ...this.#layout.events]) {
+      const value = at(this.columns[name]);
+      if (Number.isNaN(value)) {
+        unavailable[name] = target.unavailable[name] ?? 'the target had ended';
+      } else if (name in this.coverage) {
+        row.perf ??= {};
+        row.perf[name.slice('perf.'.length)] = { value, unit, coverage: at(this.coverage[name]) };
+      } else {
+        setPath(row, name, value);
+      }
+    }
+    row.unavailable = unavailable;
+    return row;
+  }
+}

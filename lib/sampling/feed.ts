@@ -1,0 +1,13 @@
+import type { Absence } from '../native/reading.js';
+import type { SourceSpec } from '../native/sampler.js';
+
+/** How one target's columns are filled on one schedule. Each kind of source adds its own part. */
+export class Feed {
+  readonly sources: SourceSpec[] = [];
+  /** By part, as in a `Usage`. */
+  readonly method: Record<string, string> = {};
+  /** By name, the columns that no source fills. */
+  readonly unavailable: Record<string, string> = {};
+  /** By index, the columns that one does, and how to word its excuses. */
+  readonly filled = new Map<number, { name: string; describe(absence: Absence): string }>();
+}

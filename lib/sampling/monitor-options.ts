@@ -1,0 +1,112 @@
+import { invalidArgument } from '../common/errors.js';
+import { checkOptionNames } from '../common/options.js';
+import type { Metric } from '../metrics/table.js';
+import { type Duration, parseDuration, parseSize, type Size } from '../metrics/units.js';
+import { machineCatalog } from '../perf/catalog.js';
+import type { EventSet } from '../perf/event-set.js';
+import { chooseMetrics, groupOf, type MetricChoice } from './columns.js';
+
+export interface MonitorOptions {
+  /** From 1 ms up. 1 s by default. */
+  interval?: Duration;
+  /** `['cpu', 'memory']` by default. */
+  metrics?: readonly MetricChoice[];
+  /** Perf events, as `perf stat -e` takes them. */
+  events?: string | readonly string[];
+  /** Gives metrics, or `events`, a thread and an interval of their own. PSS always has them: 1 s at the fastest by default. */
+  intervals?: { readonly [Choice in MetricChoice | 'events']?: Duration };
+  /** How long rows gather before they are handed over. 100 ms by default. */
+  batchInterval?: Duration;
+  /** A read that takes longer is discarded. By default the interval, but from 1 s to 10 s. */
+  deadline?: Duration;
+  /** Room for rows that have not been consumed. 16 MiB by default. */
+  buffer?: Size;
+  /** Go on after the last target has ended, because more will be added. */
+  stayOpen?: boolean;
+  /** Closes the monitor. */
+  signal?: AbortSignal;
+}
+
+/** Columns that are read together, by one thread. */
+export interface SchedulePlan {
+  readonly metrics: readonly Metric[];
+  readonly events: EventSet | undefined;
+  readonly intervalMs: number;
+  readonly batchIntervalMs: number;
+  readonly deadlineMs: number;
+  readonly bufferBytes: number;
+}
+
+const OPTION_NAMES = [
+  'interval',
+  'metrics',
+  'events',
+  'intervals',
+  'batchInterval',
+  'deadline',
+  'buffer',
+  'stayOpen',
+  'signal',
+];
+const LONGEST_MS = 30 * 86_400_000;
+const LARGEST_BUFFER_BYTES = 2 ** 30;
+const FASTEST_DEFAULT_PSS_MS = 1000;
+
+function parseInterval(value: Duration, option: string): number {
+  const milliseconds = parseDuration(value, option);
+  if (milliseconds >= 1 && milliseconds <= LONGEST_MS) return milliseconds;
+  throw invalidArgument(`${option}: "${value}" is out of range. Give from 1ms to 30 days.`);
+}
+
+function parseBuffer(value: Size): number {
+  const bytes = parseSize(value, 'buffer');
+  if (bytes > LARGEST_BUFFER_BYTES)
+    throw invalidArgument(`buffer: "${value}" is too large. The most is 1GiB.`);
+  return bytes;
+}
+
+function parseOwnIntervals(
+  given: unknown,
+  metrics: readonly Metric[],
+  hasEvents: boolean,
+): Map<string, number> {
+  const chosen = new Set<string>(metrics.flatMap((metric) => [groupOf(metric), metric.name]));
+  if (hasEvents) chosen.add('events');
+  checkOptionNames(given, [...chosen], 'the metrics being read, which are the keys of intervals');
+  const entries = Object.entries(given as Record<string, Duration | undefined>);
+  return new Map(
+    entries.flatMap(([name, value]) =>
+      value === undefined ? [] : [[name, parseInterval(value, `intervals.${name}`)]],
+    ),
+  );
+}
+
+/** The schedule of `interval` comes first, if anything is read on it. */
+export function planSchedules(options: MonitorOptions): SchedulePlan[] {
+  checkOptionNames(options, OPTION_NAMES, 'the options of monitor()');
+  if (options.signal !== undefined && !(options.signal instanceof AbortSignal)) {
+    throw invalidArgument('signal must be an AbortSignal.');
+  }
+  const mainIntervalMs = parseInterval(options.interval ?? '1s', 'interval');
+  const metrics = chooseMetrics(options.metrics ?? ['cpu', 'memory'], 'metrics');
+  const events =
+    options.events?.length === 0 || options.events === undefined
+      ? undefined
+      : machineCatalog.find(options.events);
+  const own = parseOwnIntervals(options.intervals ?? {}, metrics, events !== undefined);
+  if (!own.has('pss')) own.set('pss', Math.max(mainIntervalMs, FASTEST_DEFAULT_PSS_MS));
+
+  const keyOf = (...names: string[]) => names.find((name) => own.has(name)) ?? '';
+  const plans = [['', mainIntervalMs] as const, ...own].map(([key, intervalMs]) => ({
+    metrics: metrics.filter((metric) => keyOf(metric.name, groupOf(metric)) === key),
+    events: keyOf('events') === key ? events : undefined,
+    intervalMs,
+    batchIntervalMs: parseInterval(options.batchInterval ?? '100ms', 'batchInterval'),
+    deadlineMs: parseInterval(options.deadline ?? Math.min(Math.max(intervalMs, 1000), 10_000), 'deadline'),
+    bufferBytes: parseBuffer(options.buffer ?? '16MiB'),
+  }));
+  const used = plans.filter((plan) => plan.metrics.length > 0 || plan.events);
+  if (used.length === 0)
+    throw invalidArgument('there is nothing to read: give at least one of metrics and events.');
+  return used;
+}

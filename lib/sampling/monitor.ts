@@ -1,0 +1,170 @@
+import { IsometerError } from '../common/errors.js';
+import { ignore } from '../common/promises.js';
+import type { SamplerStats } from '../native/sampler.js';
+import { type Batch, TableBatch } from './batch.js';
+import type { Column } from './columns.js';
+import { type MonitorOptions, planSchedules } from './monitor-options.js';
+import { Roster } from './roster.js';
+import { Schedule } from './schedule.js';
+import { Selection } from './selection.js';
+import type { Target, TargetSpec } from './target.js';
+
+export type MonitorStats = SamplerStats;
+
+/** Iterate over it for batches. Leaving the loop closes it. */
+export interface Monitor extends AsyncIterable<Batch>, Disposable {
+  /** The moment that `timeSeconds` counts from, in milliseconds since the epoch. */
+  readonly startedAt: number;
+  /** The same moment on the clock of `process.hrtime.bigint()`. */
+  readonly startedAtMonotonicNs: bigint;
+  /** Every column of every schedule. They never change. */
+  readonly columns: readonly Column[];
+  /** Those whose end has not been reported. */
+  readonly targets: readonly Target[];
+  /** Returns its target, or for `cgroupsUnder` those found so far. Adding a spec again adds nothing. */
+  add(spec: TargetSpec): Target[];
+  /** Each target gives a last row, and then ends. */
+  remove(what: TargetSpec | Target): void;
+  /** Totals since the start, over all schedules. */
+  stats(): MonitorStats;
+  /** Stops sampling. The iteration ends once it has handed over what was already read. */
+  close(): void;
+}
+
+class SamplingMonitor implements Monitor {
+  readonly startedAt = Date.now();
+  readonly startedAtMonotonicNs = process.hrtime.bigint();
+  readonly columns: readonly Column[];
+  readonly #schedules: readonly Schedule[];
+  readonly #roster: Roster;
+  readonly #selection: Selection;
+  readonly #stayOpen: boolean;
+  readonly #signal: AbortSignal | undefined;
+  /** Those with a batch due, in the order in which they said so. */
+  readonly #ready = new Set<Schedule>();
+  /** Referenced only while a caller waits. */
+  readonly #keepAlive: NodeJS.Timeout;
+  #waiters: (() => void)[] = [];
+  #isClosed = false;
+
+  constructor(specs: readonly TargetSpec[], options: MonitorOptions) {
+    this.#schedules = planSchedules(options).map((plan) => new Schedule(plan, this.startedAtMonotonicNs));
+    this.columns = this.#schedules.flatMap(({ layout }) => [...layout.metrics, ...layout.events]);
+    this.#roster = new Roster(this.#schedules);
+    this.#selection = new Selection(this.#roster);
+    this.#stayOpen = options.stayOpen === true;
+    this.#signal = options.signal;
+    this.#keepAlive = setInterval(ignore, 2 ** 30).unref();
+    try {
+      for (const spec of specs) this.add(spec);
+      if (!this.#signal?.aborted) for (const schedule of this.#schedules) schedule.start();
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+    for (const schedule of this.#schedules) this.#listen(schedule);
+    this.#signal?.addEventListener('abort', this.close);
+    if (this.#signal?.aborted) this.close();
+  }
+
+  get targets(): Target[] {
+    return this.#roster.targets;
+  }
+
+  add(spec: TargetSpec): Target[] {
+    if (this.#isClosed) {
+      throw new IsometerError(
+        'CLOSED',
+        'this monitor has closed. With stayOpen it outlives its last target.',
+      );
+    }
+    return this.#selection.add(spec);
+  }
+
+  remove(what: TargetSpec | Target): void {
+    this.#selection.remove(what);
+  }
+
+  stats(): MonitorStats {
+    const all = this.#schedules.map((schedule) => schedule.stats());
+    const sum = (key: keyof MonitorStats) => all.reduce((total, stats) => total + stats[key], 0);
+    return {
+      samples: sum('samples'),
+      missed: sum('missed'),
+      dropped: sum('dropped'),
+      discarded: sum('discarded'),
+    };
+  }
+
+  readonly close = (): void => {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.#signal?.removeEventListener('abort', this.close);
+    this.#selection.close();
+    for (const schedule of this.#schedules) {
+      schedule.close();
+      this.#ready.add(schedule);
+    }
+    clearInterval(this.#keepAlive);
+    this.#wake();
+  };
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<Batch> {
+    return {
+      next: () => this.#next(),
+      return: async () => {
+        this.close();
+        return { done: true, value: undefined };
+      },
+    };
+  }
+
+  async #next(): Promise<IteratorResult<Batch>> {
+    for (;;) {
+      for (const schedule of this.#ready) {
+        const batch = this.#take(schedule);
+        if (batch.length + batch.began.length + batch.ended.length > 0) return { done: false, value: batch };
+      }
+      if (this.#isClosed) return { done: true, value: undefined };
+      this.#keepAlive.ref();
+      await new Promise<void>((resolve) => this.#waiters.push(resolve));
+    }
+  }
+
+  #take(schedule: Schedule): Batch {
+    const delivery = schedule.take();
+    this.#ready.delete(schedule);
+    if (!this.#isClosed) this.#listen(schedule);
+    const targets = this.#roster.receive(schedule, delivery);
+    const endedByItself = targets.ended.filter((target) => this.#selection.forget(target)).length > 0;
+    if (endedByItself && this.#roster.size === 0 && !this.#stayOpen && !this.#selection.isFollowing)
+      this.close();
+    return new TableBatch(delivery.table, schedule.layout, targets);
+  }
+
+  #listen(schedule: Schedule): void {
+    schedule.ready().then(() => {
+      this.#ready.add(schedule);
+      this.#wake();
+    });
+  }
+
+  #wake(): void {
+    this.#keepAlive.unref();
+    const waiters = this.#waiters;
+    this.#waiters = [];
+    for (const resolve of waiters) resolve();
+  }
+}
+
+/**
+ * Starts sampling `targets` on a native thread, which goes on while JavaScript is blocked.
+ * Throws NO_SUCH_PROCESS, PROCESS_UNREADABLE, NO_SUCH_CGROUP, UNKNOWN_EVENT or INVALID_ARGUMENT.
+ */
+export function monitor(targets: TargetSpec | readonly TargetSpec[], options: MonitorOptions = {}): Monitor {
+  return new SamplingMonitor([targets].flat(), options);
+}

@@ -1,0 +1,33 @@
+import type { Cgroups } from '../cgroup/cgroups.js';
+
+/** A workload as the one who started it knows it. Metrics come from its cgroups, or else from its tree. */
+export interface WorkloadTarget {
+  readonly name: string;
+  readonly cgroups?: Cgroups;
+  /** The root of its process tree. The workload ends with this process. */
+  readonly pid?: number;
+  /** The root is our subreaper: leave out what it uses itself, and count what it has reaped. */
+  readonly rootIsLauncher?: boolean;
+}
+
+/** What to watch. A cgroup is a directory, or a path as /proc/PID/cgroup shows it. */
+export type TargetSpec =
+  | { readonly pid: number; readonly descendants?: boolean }
+  | { readonly cgroup: string }
+  | { readonly cgroupsUnder: string }
+  | { readonly host: true }
+  | { readonly target: WorkloadTarget };
+
+/** One thing that is being watched. The monitor keeps this object up to date. */
+export interface Target {
+  /** Its value in a batch's `targetIds`. One monitor never uses an id twice. */
+  readonly id: number;
+  readonly kind: 'tree' | 'process' | 'cgroup' | 'host' | 'container';
+  /** A process's name, a cgroup's path, the host's name or a container's id. This is users' text. */
+  readonly name: string;
+  readonly pid?: number;
+  /** How each part is read, as in `{ cpu: 'cgroup-v2' }`. */
+  readonly method: Readonly<Record<string, string>>;
+  /** By column: why it was last absent. */
+  readonly unavailable: Readonly<Record<string, string>>;
+}

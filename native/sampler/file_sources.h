@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cgroup/cgroup.h"
+#include "proc/process_tree.h"
+#include "sampler/source.h"
+
+namespace isometer {
+
+struct MetricColumn {
+  Metric metric;
+  size_t column;
+};
+using MetricColumns = std::vector<MetricColumn>;
+
+// The sources that read the kernel's files. With no columns, each still tells when its target has ended.
+std::unique_ptr<Source> make_process_source(pid_t pid, ProcessTreeOptions options, MetricColumns columns);
+// The target lives as long as `directory`.
+std::unique_ptr<Source> make_cgroup_source(Cgroups cgroups, std::string directory, MetricColumns columns);
+std::unique_ptr<Source> make_host_source(MetricColumns columns);
+
+}  // namespace isometer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "reading/metrics.h"
+
+namespace isometer {
+
+// What is known of a target besides its numbers.
+struct TargetNotes {
+  // Empty unless the kernel names the target.
+  std::string name;
+  bool counts_user_mode_only = false;
+
+  bool operator==(const TargetNotes&) const = default;
+};
+
+// One reading of one target, by column. A value is kAbsent until a source sets it.
+struct Sample {
+  explicit Sample(size_t columns) : values(columns, kAbsent), absences(columns) {}
+
+  std::vector<double> values;
+  std::vector<Absence> absences;
+  TargetNotes notes;
+};
+
+enum class Life { kContinues, kEnded };
+
+// Fills some of a target's columns. It is called from any thread but one at a time, and it may block.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // If so, its first read and its destruction are kept off the thread that keeps time.
+  virtual bool is_slow_to_open() const { return false; }
+
+  virtual Life read(Sample& sample) = 0;
+};
+
+using Sources = std::vector<std::unique_ptr<Source>>;
+
+}  // namespace isometer
