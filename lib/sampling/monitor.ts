@@ -147,7 +147,7 @@ class SamplingMonitor implements Monitor {
   }
 
   #listen(schedule: Schedule): void {
-    schedule.ready().then(() => {
+    void schedule.ready().then(() => {
       this.#ready.add(schedule);
       this.#wake();
     });
