@@ -14,6 +14,7 @@ import {
 } from '../support/containers.js';
 import { countDescriptors, eventually } from '../support/machine.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
+import { projectRoot } from '../support/programs.js';
 
 /** An isolator that logs its calls. `behaviour` is what each then does. */
 function spy(name: string, log: string[], behaviour = {}) {
@@ -323,4 +324,11 @@ describe('Containerizer', () => {
       await eventually(() => !pids.some(isAlive) && cgroupsOwnedBy(child.pid).length === 0);
     },
   );
+});
+
+test('the example isolator ends a container that fills its directory, and removes it', async () => {
+  const TMPDIR = scratchDirectory();
+  const example = [process.execPath, `${projectRoot}/examples/scratch-isolator.js`];
+  const { stdout } = await startProcess(example, { env: { ...process.env, TMPDIR } }).ended;
+  expect([stdout, readdirSync(TMPDIR)]).toEqual(['scratch: Scratch space is full (SIGKILL)\n', []]);
 });
