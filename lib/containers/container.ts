@@ -4,6 +4,7 @@ import { defer, errorsOf, ignore } from '../common/promises.js';
 import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
 import type { Command, ExitReport } from '../launcher/protocol.js';
 import { type Allotment, combineAllotments } from '../resources/limits.js';
+import type { WorkloadTarget } from '../sampling/target.js';
 import { watchCpuTime } from './cpu-time-limit.js';
 import { IsolatorChain } from './isolator-chain.js';
 import { type MergedUsage, mergeUsage } from './merge-usage.js';
@@ -91,6 +92,17 @@ export class Container {
 
   get pid(): number | undefined {
     return this.supervisor.progress.pid || undefined;
+  }
+
+  /** What `monitor` needs to watch it. */
+  get target(): WorkloadTarget {
+    const { launcherPid } = this.supervisor;
+    return {
+      name: this.id,
+      cgroups: this.info.cgroups,
+      pid: launcherPid ?? this.pid,
+      rootIsLauncher: launcherPid !== undefined,
+    };
   }
 
   /** Resolves once the container has ended and all of it is gone. */

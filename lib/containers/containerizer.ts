@@ -8,6 +8,7 @@ import { signalNumber } from '../common/signals.js';
 import type { Isolator, Limitation } from '../isolators/isolator.js';
 import { createIsolators, type IsolationOptions } from '../isolators/registry.js';
 import { type Allotment, type Limits, parseAllotment, type Requests } from '../resources/limits.js';
+import type { WorkloadTarget } from '../sampling/target.js';
 import { removeRemains } from './checkpoints/orphans.js';
 import { NOTHING_RECOVERED, type RecoveryReport, recover } from './checkpoints/recover.js';
 import type { Container, ContainerState, Outcome } from './container.js';
@@ -55,6 +56,8 @@ export interface ContainerStatus extends Allotment {
   /** The directories of its own cgroups. */
   readonly cgroups: readonly string[];
   readonly sandbox?: string;
+  /** Lets `monitor` take this status as a target. */
+  readonly target: WorkloadTarget;
   /** What each isolator's `status` returned, by its name. */
   readonly isolators: Readonly<Record<string, unknown>>;
 }
@@ -153,6 +156,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
       ...structuredClone(allotment),
       cgroups,
       sandbox,
+      target: container.target,
       isolators,
     };
   }
@@ -271,6 +275,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
       id,
       pid: supervisor.progress.pid,
       alreadyLaunched,
+      target: container.target,
       stdin: pipes.stdin,
       stdout: pipes.stdout,
       stderr: pipes.stderr,

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
+import type { WorkloadTarget } from '../sampling/target.js';
 import type { Termination } from './termination.js';
 
 /** What `launch` returns. Disposing of it destroys the container, unless it was `alreadyLaunched`. */
@@ -8,6 +9,8 @@ export interface ContainerHandle extends AsyncDisposable {
   readonly pid: number;
   /** A container of this id was live, so nothing was launched, and this stands for that one. */
   readonly alreadyLaunched: boolean;
+  /** Lets `monitor` take this handle as a target. */
+  readonly target: WorkloadTarget;
   /** Only for those that were `'pipe'`. */
   readonly stdin?: Writable;
   readonly stdout?: Readable;

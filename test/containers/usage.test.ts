@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { monitor } from '../../lib/index.js';
 import { probePerf } from '../../lib/perf/index.js';
 import {
   actor,
@@ -89,4 +90,18 @@ test('perf is there at once, and then follows the windows', async (context) => {
   expect(later.perf.task_clock.value).toBeGreaterThan(0);
   expect(later.perf.task_clock.value).toBeLessThan(later.perfWindow.durationSeconds * 1100);
   expect('cycles' in later.perf).toBe(!('perf.cycles' in later.unavailable));
+});
+
+test.for([true, false])('monitor follows a container to its end, with cgroup: %s', async (cgroup) => {
+  const job = await containerizer({ cgroup }).launch('job', {
+    command: actor('burn 300 cue'),
+    stdio: 'pipe',
+  });
+  const ended = [];
+  for await (const batch of monitor([job], { interval: '20ms' })) {
+    const burnt = [...batch.rows()].some((row) => row.cpu && cpuSeconds(row) > 0.28);
+    if (burnt) job.stdin.end();
+    ended.push(...batch.ended);
+  }
+  expect(ended).toMatchObject([{ kind: 'container', name: 'job' }]);
 });
