@@ -2,6 +2,7 @@
 // killed. It is a separate, small program because a forked child inherits its parent's peak memory.
 #include <sys/prctl.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -12,7 +13,10 @@ int main(int argc, char** argv) {
     fputs("isometer starts this program itself.\n", stderr);
     return 125;
   }
-  // It is spawned with every signal blocked and keeps them so: only its owner, or SIGKILL, ends it.
+  // Only its owner, or SIGKILL, ends it. SIGCHLD must be blocked too, or the signalfd would miss it.
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   try {
     isometer::Session(atoi(argv[1])).run();
