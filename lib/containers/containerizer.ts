@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { directoriesOf } from '../cgroup/placement.js';
 import type { SiteOptions } from '../cgroup/site.js';
 import { asIsometerError, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
@@ -62,6 +63,9 @@ export interface ContainerStatus extends Allotment {
   readonly isolators: Readonly<Record<string, unknown>>;
 }
 
+/** A thousand calls made at once are spread over many turns of the event loop. */
+const CALLS_PER_TURN = 8;
+
 interface Opened {
   readonly grounds: Grounds;
   readonly report: RecoveryReport;
@@ -77,6 +81,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   readonly #warn = (message: string) => this.#announce(() => this.emit('warning', message));
   #isolators: readonly Isolator[];
   #opened: Promise<Opened> | undefined;
+  #calls = 0;
   #closed: Promise<void> | undefined;
 
   constructor(options: ContainerizerOptions = {}) {
@@ -210,6 +215,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     if (id.length > 0) checkId(id[0]);
     if (this.#closed) throw new IsometerError('CLOSED', 'the containerizer is closed. Make a new one.');
     this.#opened ??= keepingAlive(this.#open());
+    if (++this.#calls % CALLS_PER_TURN === 0) this.#opened = this.#opened.then((opened) => nextTurn(opened));
     return this.#opened;
   }
 
