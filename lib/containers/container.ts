@@ -1,6 +1,7 @@
 import type { Placement } from '../cgroup/placement.js';
 import { asIsometerError, IsometerError, messageOf } from '../common/errors.js';
 import { defer, errorsOf, ignore } from '../common/promises.js';
+import { type GpuGrant, GpuHolding } from '../isolators/gpu/holding.js';
 import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
 import type { Command, ExitReport } from '../launcher/protocol.js';
 import { type Allotment, combineAllotments } from '../resources/limits.js';
@@ -28,12 +29,14 @@ export interface Journal {
 }
 
 export interface ContainerSetup {
-  readonly info: Omit<ContainerInfo, 'cgroups' | 'supervision'>;
+  readonly info: Omit<ContainerInfo, 'cgroups' | 'supervision' | 'gpus'>;
   readonly command: readonly string[];
   readonly placement: Placement;
   readonly isolators: readonly Isolator[];
   readonly warn: Warn;
   readonly parent?: Container;
+  /** What a recovered container held. */
+  readonly gpus?: GpuGrant;
   readonly thawTarget?: string;
   readonly journal?: Journal;
   readonly pacer?: Pacer;
@@ -65,6 +68,8 @@ export class Container {
   /** The launch and the updates, one after another. A destroy waits for them. */
   #changes: Promise<unknown> = Promise.resolve();
   readonly #limitations: Limitation[] = [];
+  /** The update that is being applied. */
+  #pending: Allotment | undefined;
   #note: string | undefined;
   #knownTermination: Termination | undefined;
   #stopCpuTimeWatch: (() => void) | undefined;
@@ -86,7 +91,10 @@ export class Container {
       limits: () => this.allotment.limits,
     });
     this.supervisor.onLimited = (resource) => this.#record(describeLimit(resource, this.allotment.limits));
-    this.info = { ...info, cgroups: placement.cgroups, supervision: this.supervisor };
+    // A launch writes its first checkpoint later, before the command starts.
+    const checkpoint = async () => this.#pending && journal?.save(this, this.#pending);
+    const gpus = setup.parent?.info.gpus ?? new GpuHolding(checkpoint, setup.gpus);
+    this.info = { ...info, cgroups: placement.cgroups, supervision: this.supervisor, gpus };
     setup.parent?.children.add(this);
   }
 
@@ -225,17 +233,20 @@ export class Container {
   }
 
   async #apply(next: Allotment): Promise<void> {
+    this.#pending = next;
     try {
       await this.isolators.update(next);
       this.allotment = next;
       await this.supervisor.request([this.supervisor.timeoutCommand()]).catch(ignore);
       this.#watchCpuTime();
     } catch (error) {
+      this.#pending = this.allotment;
       await this.isolators.update(this.allotment).catch((failure) => {
         void this.destroy(`its limits are unknown after a failed update: ${messageOf(failure)}`);
       });
       throw asIsometerError(error, 'UPDATE_FAILED', `cannot update container "${this.id}"`);
     } finally {
+      this.#pending = undefined;
       await this.setup.journal?.save(this);
     }
   }

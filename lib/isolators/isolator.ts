@@ -3,6 +3,7 @@ import type { Obstacles } from '../cgroup/site.js';
 import type { ExitReport } from '../launcher/protocol.js';
 import type { Usage } from '../metrics/usage.js';
 import type { Allotment, ResolvedLimits } from '../resources/limits.js';
+import type { GpuHolding } from './gpu/holding.js';
 
 type Awaitable<T> = T | Promise<T>;
 
@@ -20,6 +21,8 @@ export interface ContainerInfo {
   readonly events?: readonly string[];
   /** True under `run`: nothing joins the container, resizes it or recovers it. */
   readonly oneShot: boolean;
+  /** @internal The GPUs that it holds, or its root does. This object changes as the container runs. */
+  readonly gpus?: GpuHolding;
   /** @internal Why it lacks a cgroup for a controller. */
   readonly obstacles?: Obstacles;
   /** @internal How often to sample resident memory for its peak, if at all. */

@@ -18,6 +18,8 @@ export interface Limits {
   swap?: Size;
   /** Processes and threads. */
   pids?: number | string;
+  /** How many whole GPUs it gets to itself. It can open no other. */
+  gpus?: number | string;
   io?: IoLimit | readonly IoLimit[];
   /** Wall time, from the start of the command. */
   timeout?: Duration;
@@ -40,6 +42,7 @@ export interface ResolvedLimits {
   memoryBytes?: number | null;
   swapBytes?: number | null;
   pids?: number | null;
+  gpus?: number;
   io?: ResolvedIoLimit[] | null;
   timeoutSeconds?: number | null;
   cpuTimeSeconds?: number | null;
@@ -78,6 +81,11 @@ const parseSeconds: Parser<number> = (value, name) => {
   throw invalidArgument(`${name}: "${value}" is over 100 years. Leave it out for no limit.`);
 };
 
+export const parseGpuCount: Parser<number> = (value, name) => {
+  if (/^\s*\d{1,9}\s*$/.test(`${value}`)) return Number(value);
+  throw invalidArgument(`${name}: The 'gpus' resource must be an unsigned integer, and "${value}" is not.`);
+};
+
 /** Zero is no limit, as for timeout(1). */
 const parseTimeLimit = unlessUnlimited((value, name) => parseSeconds(value, name) || null);
 
@@ -99,6 +107,7 @@ const LIMITS: Fields<Limits, ResolvedLimits> = {
     'pids',
     unlessUnlimited((value, name) => parseNumber(value, name, { from: 1, to: 2 ** 22, whole: true })),
   ],
+  gpus: ['gpus', parseGpuCount],
   io: ['io', unlessUnlimited(parseIoLimits)],
   timeout: ['timeoutSeconds', parseTimeLimit],
   cpuTime: ['cpuTimeSeconds', parseTimeLimit],

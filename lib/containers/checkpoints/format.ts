@@ -1,6 +1,7 @@
 // What a work directory stores. docs/recovery.md describes it, and every version has a fixture in the tests.
 import { readFileSync } from 'node:fs';
 import type { Placement } from '../../cgroup/placement.js';
+import type { GpuGrant } from '../../isolators/gpu/holding.js';
 import type { Allotment } from '../../resources/limits.js';
 import type { Container } from '../container.js';
 import type { User } from '../user.js';
@@ -27,6 +28,7 @@ export interface Checkpoint {
   readonly pending?: Allotment;
   readonly events?: readonly string[];
   readonly user?: User;
+  readonly gpus?: GpuGrant;
 }
 
 let bootId: string | undefined;
@@ -53,5 +55,6 @@ export function toCheckpoint(container: Container, pending: Allotment | undefine
     pending,
     events: setup.info.events,
     user,
+    gpus: setup.parent ? undefined : container.info.gpus?.grant,
   };
 }

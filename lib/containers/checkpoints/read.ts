@@ -25,6 +25,7 @@ const allotment = z.object({
     memoryBytes: limit,
     swapBytes: limit,
     pids: limit,
+    gpus: z.int().nonnegative().optional(),
     io: z.array(z.looseObject({ device: z.string() })).nullish(),
     timeoutSeconds: limit,
     cpuTimeSeconds: limit,
@@ -45,6 +46,7 @@ const CHECKPOINT: z.ZodType<Checkpoint> = z.object({
   allotment,
   pending: allotment.optional(),
   events: strings.optional(),
+  gpus: z.object({ uuids: strings, enforcement: z.literal(['cgroup', 'environment']) }).optional(),
   user: z
     .object({
       uid: amount,

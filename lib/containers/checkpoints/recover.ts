@@ -60,6 +60,7 @@ function rebuild(grounds: Grounds, { checkpoint, placement, exit }: Survivor, pa
     command,
     placement,
     parent,
+    gpus: checkpoint.gpus,
     // An isolator that was enabled since knows nothing of this container.
     isolators: grounds.isolators.filter(({ name }) => checkpoint.isolators.includes(name)),
   });
