@@ -6,6 +6,7 @@ namespace isometer {
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   init_off_thread(env);
   export_cgroup(exports);
+  export_nvml(exports);
   export_proc(exports);
   export_perf(exports);
   export_launcher(exports);

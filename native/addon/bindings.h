@@ -6,6 +6,7 @@ namespace isometer {
 
 // Each adds one area's functions to the addon. Their types are in lib/native/.
 void export_cgroup(Napi::Object exports);
+void export_nvml(Napi::Object exports);
 void export_proc(Napi::Object exports);
 void export_perf(Napi::Object exports);
 void export_launcher(Napi::Object exports);

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "addon/values.h"
-#include "threads/worker_pool.h"
 
 namespace isometer {
 namespace {
@@ -81,10 +80,11 @@ std::pair<Napi::Promise, std::function<void()>> make_signal(Napi::Env env) {
   return {deferred.Promise(), resolve};
 }
 
-Napi::Promise off_thread(Napi::Env env, KeepAlive keep_alive, std::function<Completion()> work) {
+Napi::Promise off_thread(Napi::Env env, KeepAlive keep_alive, std::function<Completion()> work,
+                         void (*submit)(std::function<void()>)) {
   SharedMailbox mailbox = *env.GetInstanceData<SharedMailbox>();
   auto deferred = Napi::Promise::Deferred::New(env);
-  submit_job([mailbox, deferred, keep_alive, run = std::move(work)] {
+  submit([mailbox, deferred, keep_alive, run = std::move(work)] {
     auto call = std::make_unique<Call>(Call{deferred, keep_alive, nullptr, nullptr});
     try {
       call->completion = run();
