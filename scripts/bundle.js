@@ -14,3 +14,14 @@ await build({
   packages: 'external',
   logLevel: 'warning',
 });
+
+// lib/export/page.ts puts a page's script and styles into its HTML.
+await build({
+  entryPoints: ['lib/export/browser/pages/*.ts'],
+  outdir: 'dist/pages',
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: 'es2022',
+  logLevel: 'error',
+});

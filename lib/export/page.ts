@@ -1,0 +1,41 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+
+export interface Page<Data> {
+  /** The file in browser/pages/ that draws it. */
+  readonly name: string;
+  readonly title: string;
+  /** That file gets it from `pageData()`, by way of JSON. */
+  readonly data: Data;
+}
+
+const POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
+
+function readBundled(file: string): string {
+  const root = dirname(createRequire(import.meta.url).resolve('isometer/package.json'));
+  return readFileSync(join(root, 'dist/pages', file), 'utf8');
+}
+
+const escapeHtml = (text: string) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+
+/** One HTML file that loads nothing else. */
+export function renderPage<Data>({ name, title, data }: Page<Data>): string {
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>${escapeHtml(title)}</title>
+<style>${readBundled(`${name}.css`)}</style>
+</head>
+<body>
+<noscript>This page draws its charts with JavaScript.</noscript>
+<script type="application/json" id="data">${JSON.stringify(data).replaceAll('<', '\\u003c')}</script>
+<script type="module">${readBundled(`${name}.js`)}</script>
+</body>
+</html>
+`;
+}

@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, onTestFinished } from 'vitest';
+
+const FLAGS = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--no-first-run',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+];
+
+const executablePath = (process.env.PATH ?? '')
+  .split(':')
+  .flatMap((directory) =>
+    ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(directory, name)),
+  )
+  .find((path) => existsSync(path));
+
+/** Opens a file in headless Chromium. The test fails if the page logs an error, opens a dialog or loads anything. */
+export async function openPage(context, file: string) {
+  if (!executablePath) context.skip('there is no chromium on the PATH');
+  const { chromium } = await import('playwright-core');
+  const browser = await chromium.launch({ executablePath, args: FLAGS });
+  const problems: string[] = [];
+  onTestFinished(async () => {
+    await browser.close();
+    expect(problems).toEqual([]);
+  });
+  const url = pathToFileURL(file).href;
+  const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+  page.on('pageerror', (error) => problems.push(error.message));
+  page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
+  page.on('request', (request) => request.url() !== url && problems.push(request.url()));
+  page.on('dialog', (dialog) => {
+    problems.push(`dialog: ${dialog.message()}`);
+    return dialog.dismiss();
+  });
+  await page.goto(url);
+  return page;
+}
