@@ -14,6 +14,13 @@ export type { Termination } from './containers/termination.js';
 export type { ContainerInfo, Isolator, Limitation } from './isolators/isolator.js';
 export type { Duration, Size } from './metrics/units.js';
 export type { Usage } from './metrics/usage.js';
+export {
+  type CounterOptions,
+  type CounterReading,
+  type CounterSet,
+  counters,
+  type Measured,
+} from './perf/own-counters.js';
 export type { Allotment, Limits, Requests } from './resources/limits.js';
 export type { Batch, Row } from './sampling/batch.js';
 export type { Column, MetricChoice } from './sampling/columns.js';

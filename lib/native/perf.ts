@@ -21,11 +21,18 @@ export interface CounterGroup {
   readonly cpus: readonly number[];
 }
 
-/** A cgroup's directory, or threads with all that they go on to start. */
+/** A cgroup's directory, or threads with what they go on to start: all of it by default. */
 export type CounterTarget =
-  { readonly cgroup: string } | { readonly tasks: readonly number[]; readonly startOnExec: boolean };
+  | { readonly cgroup: string }
+  | {
+      readonly tasks: readonly number[];
+      readonly startOnExec: boolean;
+      readonly follows?: 'all' | 'threads' | 'nothing';
+    };
 
 export type CounterHandle = { readonly opaque: unique symbol };
+
+export const snapshotLength = (eventCount: number) => 1 + 3 * eventCount;
 
 export interface OpenedCounters {
   readonly handle: CounterHandle;
@@ -36,7 +43,7 @@ export interface OpenedCounters {
   readonly split: boolean;
 }
 
-/** Each call runs off the JavaScript thread, and none keeps the process alive. */
+/** Each call that gives a promise runs off the JavaScript thread, and none keeps the process alive. */
 export interface PerfBinding {
   openCounters(
     target: CounterTarget,
@@ -48,6 +55,12 @@ export interface PerfBinding {
    * The value is NaN if the event never got a counter.
    */
   readCounters(handle: CounterHandle, restart: boolean): Promise<Float64Array>;
+  /** Reads on the calling thread, and fills `snapshot` with totals: `snapshotLength` of them. */
+  snapshotCounters(handle: CounterHandle, snapshot: Float64Array): void;
+  /** What `readCounters` gives, from the difference of two snapshots. */
+  scaleCounts(handle: CounterHandle, span: Float64Array): Float64Array;
+  /** The kernel's id for it. */
+  callingThread(): number;
   /** Can be repeated. A read in progress keeps the descriptors until it returns. */
   closeCounters(handle: CounterHandle): Promise<void>;
 }

@@ -32,7 +32,20 @@ export class Counters {
 
   /** What was counted since opening, or since the last `restart`. */
   async read(): Promise<PerfReading> {
-    const numbers = await this.#binding.readCounters(this.#handle, false);
+    return this.#describe(await this.#binding.readCounters(this.#handle, false));
+  }
+
+  /** Reads at once, on this thread. */
+  snapshot(into: Float64Array): void {
+    this.#binding.snapshotCounters(this.#handle, into);
+  }
+
+  /** From the difference of two snapshots. */
+  readingOf(span: Float64Array): PerfReading {
+    return this.#describe(this.#binding.scaleCounts(this.#handle, span));
+  }
+
+  #describe(numbers: Float64Array): PerfReading {
     const counts: [string, PerfCount][] = [];
     const unavailable: Record<string, string> = {};
     for (const [index, { name, measure, unavailable: reason }] of this.#events.entries()) {

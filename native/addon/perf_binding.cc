@@ -1,3 +1,5 @@
+#include <sys/syscall.h>
+
 #include <cmath>
 #include <memory>
 #include <mutex>
@@ -13,11 +15,13 @@
 namespace isometer {
 namespace {
 
+constexpr size_t kNumbersPerTally = 3;
+
 // Counters, and where the span that they report began.
 class Stopwatch {
  public:
   Stopwatch(const CounterTarget& target, const std::vector<GroupSpec>& groups, size_t event_count)
-      : counters_(target, groups, event_count), start_(event_count) {}
+      : counters_(target, groups, event_count), start_(event_count), latest_(event_count) {}
 
   const std::vector<EventStatus>& status() const { return counters_.status(); }
 
@@ -28,11 +32,8 @@ class Stopwatch {
     if (!counters_.read(tallies)) throw SystemError(errno, "read", "perf counters");
     int64_t read_ns = now_ns();
     std::vector<double> numbers{static_cast<double>(read_ns - start_ns_) / kNanosPerSecond};
-    for (size_t event = 0; event < tallies.size(); event++) {
-      Estimate result =
-          estimate(tallies[event] - start_[event], status()[event].scaled).value_or(Estimate{NAN, 0});
-      numbers.insert(numbers.end(), {result.value, result.coverage});
-    }
+    for (size_t event = 0; event < tallies.size(); event++)
+      append(numbers, event, tallies[event] - start_[event]);
     if (restart) {
       start_ = tallies;
       start_ns_ = read_ns;
@@ -40,10 +41,40 @@ class Stopwatch {
     return numbers;
   }
 
+  size_t snapshot_length() const { return 1 + kNumbersPerTally * start_.size(); }
+
+  // Nanoseconds, then each event's tally. It allocates nothing, as it runs inside the span being measured.
+  void snapshot(double* numbers) {
+    std::lock_guard lock(mutex_);
+    if (!counters_.read(latest_)) throw SystemError(errno, "read", "perf counters");
+    *numbers++ = static_cast<double>(now_ns() - start_ns_);
+    for (const Tally& tally : latest_) {
+      *numbers++ = tally.evicted ? NAN : static_cast<double>(tally.count);
+      *numbers++ = static_cast<double>(tally.enabled_ns);
+      *numbers++ = static_cast<double>(tally.running_ns);
+    }
+  }
+
+  // What `read` gives, from the difference of two snapshots.
+  std::vector<double> scale(const double* span) const {
+    auto whole = [](double number) { return number > 0 ? static_cast<uint64_t>(number) : 0; };
+    std::vector<double> numbers{*span++ / kNanosPerSecond};
+    for (size_t event = 0; event < start_.size(); event++, span += kNumbersPerTally) {
+      append(numbers, event, {whole(span[0]), whole(span[1]), whole(span[2]), std::isnan(span[0])});
+    }
+    return numbers;
+  }
+
  private:
+  void append(std::vector<double>& numbers, size_t event, const Tally& span) const {
+    Estimate result = estimate(span, status()[event].scaled).value_or(Estimate{NAN, 0});
+    numbers.insert(numbers.end(), {result.value, result.coverage});
+  }
+
   std::mutex mutex_;
   CounterSet counters_;
   std::vector<Tally> start_;
+  std::vector<Tally> latest_;
   int64_t start_ns_ = now_ns();
 };
 
@@ -58,7 +89,30 @@ Handle& handle_from(Napi::Value value) {
 CounterTarget target_from(Napi::Value value) {
   Napi::Object target = value.ToObject();
   if (target.Has("cgroup")) return {string_from(target.Get("cgroup")), {}, false};
-  return {"", vector_from(target.Get("tasks"), int_from), target.Get("startOnExec").ToBoolean()};
+  std::string follows = target.Get("follows").IsUndefined() ? "all" : string_from(target.Get("follows"));
+  return {"", vector_from(target.Get("tasks"), int_from), target.Get("startOnExec").ToBoolean(),
+          follows == "all", follows != "nothing"};
+}
+
+Stopwatch& open_stopwatch_from(Napi::Value value) {
+  Handle& handle = handle_from(value);
+  if (!handle) throw SystemError(EBADF, "read", "perf counters");
+  return *handle;
+}
+
+double* snapshot_from(Napi::Value value, const Stopwatch& stopwatch) {
+  if (value.IsTypedArray()) {
+    auto array = value.As<Napi::Float64Array>();
+    if (array.TypedArrayType() == napi_float64_array && array.ElementLength() == stopwatch.snapshot_length())
+      return array.Data();
+  }
+  throw Napi::TypeError::New(value.Env(), "expected a snapshot of these counters");
+}
+
+Napi::Value to_js(Napi::Env env, const std::vector<double>& numbers) {
+  auto array = Napi::Float64Array::New(env, numbers.size());
+  std::copy(numbers.begin(), numbers.end(), array.Data());
+  return array;
 }
 
 Napi::Value to_js(Napi::Env env, const Handle& handle) {
@@ -95,13 +149,24 @@ Napi::Value read_counters(const Napi::CallbackInfo& info) {
     // Let go before the promise settles, so that a close which follows really closes.
     Handle held = std::move(handle);
     if (!held) throw SystemError(EBADF, "read", "perf counters");
-    return [numbers = held->read(restart)](Napi::Env env) {
-      auto array = Napi::Float64Array::New(env, numbers.size());
-      std::copy(numbers.begin(), numbers.end(), array.Data());
-      return array;
-    };
+    return [numbers = held->read(restart)](Napi::Env env) { return to_js(env, numbers); };
   };
   return off_thread(info.Env(), KeepAlive::kNo, std::move(work));
+}
+
+Napi::Value snapshot_counters(const Napi::CallbackInfo& info) {
+  Stopwatch& stopwatch = open_stopwatch_from(info[0]);
+  stopwatch.snapshot(snapshot_from(info[1], stopwatch));
+  return info.Env().Undefined();
+}
+
+Napi::Value scale_counts(const Napi::CallbackInfo& info) {
+  Stopwatch& stopwatch = open_stopwatch_from(info[0]);
+  return to_js(info.Env(), stopwatch.scale(snapshot_from(info[1], stopwatch)));
+}
+
+Napi::Value calling_thread(const Napi::CallbackInfo& info) {
+  return Napi::Number::New(info.Env(), static_cast<double>(syscall(SYS_gettid)));
 }
 
 Napi::Value close_counters(const Napi::CallbackInfo& info) {
@@ -117,6 +182,9 @@ Napi::Value close_counters(const Napi::CallbackInfo& info) {
 void export_perf(Napi::Object exports) {
   export_function(exports, "openCounters", open_counters);
   export_function(exports, "readCounters", read_counters);
+  export_function(exports, "snapshotCounters", snapshot_counters);
+  export_function(exports, "scaleCounts", scale_counts);
+  export_function(exports, "callingThread", calling_thread);
   export_function(exports, "closeCounters", close_counters);
 }
 

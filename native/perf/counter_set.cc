@@ -45,7 +45,7 @@ perf_event_attr attributes_of(const CounterSpec& counter, const CounterTarget& t
   attributes.config2 = counter.config[2];
   attributes.read_format =
       PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-  attributes.inherit = target.cgroup.empty();
+  attributes.inherit = target.cgroup.empty() && target.inherits;
   if (attributes.inherit && !target.follows_children) set_inherit_thread(attributes);
   attributes.disabled = leads;
   // Even where we enable it ourselves: without this, Arm leaves a disabled leader out when it checks that a

@@ -50,6 +50,8 @@ struct CounterTarget {
   bool start_on_exec = false;
   // Otherwise only new threads are followed, which needs Linux 5.13.
   bool follows_children = true;
+  // Otherwise nothing that the tasks start is counted.
+  bool inherits = true;
 };
 
 struct EventStatus {
