@@ -4,7 +4,7 @@ import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 await build({
-  entryPoints: { index: 'lib/index.ts', cli: 'lib/cli/main.ts' },
+  entryPoints: { index: 'lib/index.ts', cli: 'lib/cli/main.ts', pidusage: 'lib/pidusage/index.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,

@@ -8,6 +8,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   export_cgroup(exports);
   export_nvml(exports);
   export_proc(exports);
+  export_process_table(exports);
   export_perf(exports);
   export_launcher(exports);
   export_poll(exports);

@@ -8,6 +8,7 @@ namespace isometer {
 void export_cgroup(Napi::Object exports);
 void export_nvml(Napi::Object exports);
 void export_proc(Napi::Object exports);
+void export_process_table(Napi::Object exports);
 void export_perf(Napi::Object exports);
 void export_launcher(Napi::Object exports);
 void export_poll(Napi::Object exports);

@@ -1,0 +1,64 @@
+#include "proc/process_table.h"
+
+#include "os/clock.h"
+#include "reading/directory.h"
+#include "reading/text.h"
+
+namespace isometer {
+namespace {
+
+// While a process's CPU clock stands still, its files are read once in 10 to 20 s. The pid spreads them out.
+int64_t idle_refresh_ns(pid_t pid) { return (10 + pid % 11) * kNanosPerSecond; }
+
+}  // namespace
+
+ProcessRecord read_process(pid_t pid) {
+  Process process(pid);
+  std::optional<int64_t> clock_ns = process.cpu_clock_ns();
+  ProcessRecord record{.pid = pid, .error = ESRCH, .read_ns = now_ns(), .sample = {}};
+  if (clock_ns) record.error = take_sample(process, *clock_ns, IoScope::kNone, record.sample);
+  return record;
+}
+
+bool ProcessTable::has_lost_parent(const ProcessStat& stat) const {
+  if (stat.parent == 0) return false;
+  auto parent = by_pid_.find(stat.parent);
+  return parent == by_pid_.end() || parent->second->record.sample.stat.live_threads() == 0;
+}
+
+bool ProcessTable::refresh(Entry& entry) {
+  ProcessRecord& record = entry.record;
+  std::optional<int64_t> clock_ns = entry.process.cpu_clock_ns();
+  if (!clock_ns) return false;
+  record.read_ns = now_ns();
+  const ProcessStat& stat = record.sample.stat;
+  bool is_asleep = *clock_ns == record.sample.clock_ns && stat.state != 'R';
+  if (is_asleep && record.read_ns < entry.refresh_due_ns && !has_lost_parent(stat)) return true;
+  entry.refresh_due_ns = record.read_ns + idle_refresh_ns(record.pid);
+  return take_sample(entry.process, *clock_ns, IoScope::kAll, record.sample) == 0 && !stat.is_being_reaped();
+}
+
+int ProcessTable::read(std::vector<ProcessRecord>& records) {
+  entries_.remove_if([&](Entry& entry) { return !refresh(entry) && by_pid_.erase(entry.record.pid); });
+  size_t survivors = entries_.size();
+  int error = for_each_entry("/proc", [&](const char* name, bool) {
+    std::optional<pid_t> pid = parse_integer<pid_t>(name);
+    if (!pid || by_pid_.contains(*pid)) return;
+    Entry& entry = entries_.emplace_back(*pid);
+    if (refresh(entry)) {
+      by_pid_[*pid] = &entry;
+    } else {
+      entries_.pop_back();
+    }
+  });
+  if (entries_.size() > survivors) {
+    entries_.sort([](const Entry& left, const Entry& right) {
+      return left.record.sample.stat.start_ticks < right.record.sample.stat.start_ticks;
+    });
+  }
+  records.reserve(entries_.size());
+  for (const Entry& entry : entries_) records.push_back(entry.record);
+  return error;
+}
+
+}  // namespace isometer

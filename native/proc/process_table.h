@@ -1,0 +1,47 @@
+#pragma once
+
+#include <list>
+#include <unordered_map>
+#include <vector>
+
+#include "proc/process_sample.h"
+
+namespace isometer {
+
+// One process by itself, with no account of its descendants.
+struct ProcessRecord {
+  pid_t pid = 0;
+  // The errno for which it could not be read, or 0.
+  int error = 0;
+  // On the monotonic clock.
+  int64_t read_ns = 0;
+  ProcessSample sample;
+};
+
+// Reads it afresh, without its I/O, and keeps nothing open.
+ProcessRecord read_process(pid_t pid);
+
+// Every process that /proc shows, read again and again. One thread at a time.
+class ProcessTable {
+ public:
+  // Fills `records`, oldest process first, and leaves out those that cannot be read. Returns 0 or an errno.
+  int read(std::vector<ProcessRecord>& records);
+
+ private:
+  struct Entry {
+    explicit Entry(pid_t pid) : process(pid) { record.pid = pid; }
+
+    Process process;
+    ProcessRecord record;
+    int64_t refresh_due_ns = 0;
+  };
+
+  bool has_lost_parent(const ProcessStat& stat) const;
+  bool refresh(Entry& entry);
+
+  // A parent is read before its children, so none is seen both alive and as reaped.
+  std::list<Entry> entries_;
+  std::unordered_map<pid_t, const Entry*> by_pid_;
+};
+
+}  // namespace isometer
