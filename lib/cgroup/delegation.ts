@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { messageOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
-import { Launcher, launcherPids } from '../launcher/launcher.js';
+import { Launcher, ownLauncherPids } from '../launcher/launcher.js';
 import { systemBinding } from '../native/system.js';
 import { DELEGATION_FIX, SELF_LEAF } from './bases.js';
 import { readOrEmpty } from './layout.js';
@@ -15,7 +15,7 @@ let turn: Promise<unknown> = Promise.resolve();
 async function vacate(cgroup: string, pids: readonly number[]): Promise<void> {
   const launcher = await Launcher.spawn();
   try {
-    await launcher.request([['vacate', cgroup, `${cgroup}/${SELF_LEAF}`, ...pids, ...launcherPids]]);
+    await launcher.request([['vacate', cgroup, `${cgroup}/${SELF_LEAF}`, ...pids]]);
   } catch (error) {
     await launcher.remove();
     throw error;
@@ -24,11 +24,12 @@ async function vacate(cgroup: string, pids: readonly number[]): Promise<void> {
 }
 
 async function enable(cgroup: string, controllers: readonly string[]): Promise<string | undefined> {
+  const ours = [process.pid, ...(await ownLauncherPids())];
   // Only the machine's root cgroup, which has no type, may both hold processes and hand controllers down.
   const residents = existsSync(`${cgroup}/cgroup.type`)
     ? readWords(`${cgroup}/cgroup.procs`).map(Number)
     : [];
-  if (residents.some((pid) => pid !== process.pid && !launcherPids.has(pid))) {
+  if (residents.some((pid) => !ours.includes(pid))) {
     return `${cgroup} holds other processes, so it cannot hand controllers down: ${DELEGATION_FIX}`;
   }
   try {

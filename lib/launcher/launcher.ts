@@ -12,8 +12,14 @@ export interface SpawnOptions {
   readonly name?: string;
 }
 
+const launcherPids = new Set<number>();
+const spawning = new Set<Promise<unknown>>();
+
 /** Launchers that this thread started and that still run. They are ours to move between cgroups. */
-export const launcherPids = new Set<number>();
+export async function ownLauncherPids(): Promise<number[]> {
+  await Promise.allSettled(spawning);
+  return [...launcherPids];
+}
 
 const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
 
@@ -33,8 +39,12 @@ export class Launcher {
     inheritEnv = false,
     name = 'isometer-launcher',
   }: SpawnOptions = {}): Promise<Launcher> {
-    const child = await spawnLauncher(name, stdio, inheritEnv);
-    launcherPids.add(child.pid);
+    const spawned = spawnLauncher(name, stdio, inheritEnv).then((started) => {
+      launcherPids.add(started.pid);
+      return started;
+    });
+    spawning.add(spawned);
+    const child = await spawned.finally(() => spawning.delete(spawned));
     return new Launcher(new Socket({ fd: child.socket }), child);
   }
 

@@ -13,5 +13,5 @@ export async function setCpuset(cgroup: Cgroup, cpus: string | undefined): Promi
       `cpuset limit: CPU ${missing} is offline or not ours to use. Choose from ${allowed}.`,
     );
   }
-  await writeControl(cgroup, 'cpuset.cpus', cpus ?? (cgroup.version === 2 ? '\n' : allowed));
+  await writeControl(cgroup, 'cpuset.cpus', cpus ?? allowed);
 }
