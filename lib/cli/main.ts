@@ -6,9 +6,10 @@ import { printable } from '../common/text.js';
 import { EXIT_OUR_FAILURE } from './exit-status.js';
 import { writeError } from './output.js';
 import { defineRun } from './run/define.js';
+import { defineTop } from './top/define.js';
 
 // Each command's definition is light, and imports what does the work only when it is chosen.
-const COMMANDS = [defineRun];
+const COMMANDS = [defineRun, defineTop];
 
 const program = new Command('isometer')
   .description('Run Linux workloads in containers, hold them to limits, and measure what they use.')

@@ -1,0 +1,68 @@
+import { type Entry, type Figures, HISTORY_LENGTH } from './entry.js';
+
+export type Subject = 'cgroups' | 'processes';
+
+export interface Column {
+  readonly title: string;
+  readonly width: number;
+  /** On a narrow terminal the highest goes first. */
+  readonly dropOrder: number;
+  readonly only?: Subject;
+  /** Its field in JSON. A column with none is only drawn on a terminal. */
+  readonly field?: string;
+  /** Its name for `--sort`. */
+  readonly sort?: string;
+  /** NaN is an absent value, and Infinity no limit. */
+  value(figures: Figures, entry: Entry): number;
+  format(value: number, figures: Figures): string;
+}
+
+const BARS = '▁▂▃▄▅▆▇█';
+
+export function shortBytes(bytes: number): string {
+  let power = 0;
+  while (bytes / 1024 ** power >= 999.5) power++;
+  const amount = bytes / 1024 ** power;
+  return (
+    amount.toFixed(power > 0 && amount < 99.95 ? 1 : 0) + (['', 'K', 'M', 'G', 'T', 'P', 'E'][power] ?? '')
+  );
+}
+
+/** Full height is one core, or the highest value if that is more. Idle is blank. */
+export function sparkline(percents: readonly number[]): string {
+  const top = Math.max(100, ...percents.filter(Number.isFinite));
+  return percents
+    .map((percent) => (percent >= 0.05 ? BARS[Math.ceil((percent / top) * BARS.length) - 1] : ' '))
+    .join('');
+}
+
+const percent = (value: number) => value.toFixed(value < 9999.95 ? 1 : 0);
+const memoryLimit = ({ limits }: Entry) => limits?.memoryBytes ?? Number.NaN;
+
+/** In the order in which they are shown. The name comes after them all. */
+// biome-ignore format: one row to a line
+export const COLUMNS: readonly Column[] = [
+  { title: 'PID', width: 7, dropOrder: 1, only: 'processes', field: 'pid', sort: 'pid', value: (_, entry) => entry.pid ?? Number.NaN, format: String },
+  { title: 'CPU%', width: 6, dropOrder: 0, field: 'cpuPercent', sort: 'cpu', value: (figures) => figures.cpuPercent, format: percent },
+  { title: 'CPU HISTORY', width: HISTORY_LENGTH, dropOrder: 3, value: () => 0, format: (_, figures) => sparkline(figures.cpuHistory) },
+  { title: 'CPUS', width: 5, dropOrder: 9, only: 'cgroups', field: 'cpuLimit', value: (_, entry) => entry.limits?.cpus ?? Number.NaN, format: (cpus) => String(Number(cpus.toPrecision(3))) },
+  { title: 'MEM', width: 6, dropOrder: 2, field: 'memoryBytes', sort: 'memory', value: (figures) => figures.memoryBytes, format: shortBytes },
+  { title: 'LIMIT', width: 6, dropOrder: 8, only: 'cgroups', field: 'memoryLimitBytes', value: (_, entry) => memoryLimit(entry), format: shortBytes },
+  { title: 'MEM%', width: 5, dropOrder: 7, only: 'cgroups', field: 'memoryPercent', value: (figures, entry) => Number.isFinite(memoryLimit(entry)) ? (100 * figures.memoryBytes) / memoryLimit(entry) : Number.POSITIVE_INFINITY, format: percent },
+  { title: 'READ/s', width: 7, dropOrder: 5, field: 'readBytesPerSecond', sort: 'read', value: (figures) => figures.readBytesPerSecond, format: shortBytes },
+  { title: 'WRITE/s', width: 8, dropOrder: 4, field: 'writeBytesPerSecond', sort: 'write', value: (figures) => figures.writeBytesPerSecond, format: shortBytes },
+  { title: 'PROCS', width: 6, dropOrder: 6, field: 'processes', sort: 'processes', value: (figures) => figures.processes, format: String },
+  { title: 'THREADS', width: 8, dropOrder: 10, field: 'threads', sort: 'threads', value: (figures) => figures.threads, format: String },
+];
+
+export const columnsOf = (subject: Subject) => COLUMNS.filter(({ only = subject }) => only === subject);
+
+export const sortsOf = (subject: Subject) => [
+  ...columnsOf(subject).flatMap(({ sort }) => sort ?? []),
+  'name',
+];
+
+export function cellOf(column: Column, figures: Figures, entry: Entry): string {
+  const value = column.value(figures, entry);
+  return Number.isFinite(value) ? column.format(value, figures) : '-';
+}

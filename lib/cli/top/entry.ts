@@ -1,0 +1,40 @@
+import { cpus } from 'node:os';
+import type { EffectiveLimits } from '../../cgroup/effective-limits.js';
+
+export const HISTORY_LENGTH = 12;
+
+/** Some containers hide the list of CPUs. */
+export const MACHINE_CPUS = cpus().length || Number.POSITIVE_INFINITY;
+
+/** What was used in the last interval. NaN is an absent value. */
+export class Figures {
+  cpuPercent = Number.NaN;
+  memoryBytes = Number.NaN;
+  readBytesPerSecond = Number.NaN;
+  writeBytesPerSecond = Number.NaN;
+  processes = Number.NaN;
+  threads = Number.NaN;
+  readonly cpuHistory: number[] = [];
+
+  /** Clocks move at ticks, so a full machine can read a little more than it has. */
+  recordCpu(cores: number): void {
+    this.cpuPercent = 100 * Math.min(cores, MACHINE_CPUS);
+    if (this.cpuHistory.push(this.cpuPercent) > HISTORY_LENGTH) this.cpuHistory.shift();
+  }
+}
+
+/** A cgroup or a process. */
+export interface Entry {
+  /** Users' text. */
+  readonly name: string;
+  readonly path?: string;
+  readonly pid?: number;
+  readonly parent: Entry | undefined;
+  /** With everything beneath it. */
+  readonly total: Figures;
+  /** A process by itself. */
+  readonly own?: Figures;
+  readonly limits?: EffectiveLimits;
+  /** Why a figure is absent, if there is more to say than that it needs two readings. */
+  whyAbsent(figure: string): string | undefined;
+}

@@ -1,0 +1,96 @@
+import { readOrEmpty } from '../../cgroup/layout.js';
+import { childCgroupNames } from '../../cgroup/owned-names.js';
+import { withDeadline } from '../../common/deadline.js';
+import { codeOf } from '../../common/errors.js';
+import { openProcessTable, type ProcessRecord } from '../../native/process-table.js';
+import { cgroupsAt, locateCgroup } from '../../sampling/cgroup-location.js';
+import { cgroupSourcesOf } from '../../sampling/cgroup-usage.js';
+import { type Monitor, monitor } from '../../sampling/monitor.js';
+import type { TargetSpec } from '../../sampling/target.js';
+import { CgroupModel } from './cgroup-model.js';
+import { ProcessModel } from './process-model.js';
+
+const SCAN_DEADLINE_MS = 10_000;
+/** Counting a cgroup's processes lists them all, once for each level above. */
+const FASTEST_COUNT_MS = 3000;
+
+export interface MachineOptions {
+  readonly intervalMs: number;
+  /** The path of the highest cgroup to read, if any. */
+  readonly cgroup: string | undefined;
+  readonly readsProcesses: boolean;
+}
+
+function listMembers(directory: string): number[] {
+  const own = readOrEmpty(`${directory}/cgroup.procs`).split('\n').slice(0, -1).map(Number);
+  return own.concat(childCgroupNames(directory).flatMap((name) => listMembers(`${directory}/${name}`)));
+}
+
+/** Keeps the two models up to date. */
+export class Machine {
+  readonly options: MachineOptions;
+  readonly cgroups = new CgroupModel();
+  readonly processes = new ProcessModel();
+  readonly #watch: Monitor;
+  readonly #members = new Map<string, ReadonlySet<number>>();
+  readonly #readTable: (() => Promise<ProcessRecord[]>) | undefined;
+  #scannedAt = 0;
+
+  static async open(options: MachineOptions): Promise<Machine> {
+    const machine = new Machine(options);
+    await machine.#scan();
+    return machine;
+  }
+
+  private constructor(options: MachineOptions) {
+    this.#readTable = options.readsProcesses ? openProcessTable() : undefined;
+    const { intervalMs, cgroup } = options;
+    this.options = options;
+    const targets: TargetSpec[] = cgroup === undefined ? [] : [{ cgroup }, { cgroupsUnder: cgroup }];
+    this.#watch = monitor([...targets, { host: true }], {
+      interval: intervalMs,
+      metrics: ['cpu', 'memory', 'io', 'pids'],
+      intervals: { pids: Math.max(intervalMs, FASTEST_COUNT_MS) },
+      batchInterval: 20,
+    });
+  }
+
+  /** Yields after each update, and says whether it ended an interval. Until one has, there are no rates. */
+  async *updates(): AsyncGenerator<{ endsInterval: boolean }> {
+    for await (const batch of this.#watch) {
+      // After a stall, batches come too close together to take a rate between them.
+      const endsInterval =
+        this.cgroups.take(batch) && performance.now() - this.#scannedAt > this.options.intervalMs / 2;
+      if (endsInterval) await this.#scan();
+      yield { endsInterval };
+    }
+  }
+
+  /** The pids in a cgroup and beneath it. */
+  membersOf(path: string): ReadonlySet<number> {
+    let members = this.#members.get(path);
+    if (members) return members;
+    try {
+      const directory = cgroupSourcesOf(cgroupsAt(locateCgroup(path))).members?.path;
+      members = new Set(directory ? listMembers(directory) : []);
+    } catch (error) {
+      if (codeOf(error) !== 'NO_SUCH_CGROUP') throw error;
+      members = new Set();
+    }
+    this.#members.set(path, members);
+    return members;
+  }
+
+  close(): void {
+    this.#watch.close();
+  }
+
+  async #scan(): Promise<void> {
+    this.#scannedAt = performance.now();
+    this.#members.clear();
+    if (!this.#readTable) return;
+    this.processes.take(
+      await withDeadline(this.#readTable(), SCAN_DEADLINE_MS, 'reading the processes in /proc'),
+    );
+  }
+}

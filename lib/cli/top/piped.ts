@@ -1,0 +1,71 @@
+import { identifyCgroup } from '../../cgroup/identity.js';
+import { codeOf } from '../../common/errors.js';
+import { ignore } from '../../common/promises.js';
+import { printable } from '../../common/text.js';
+import { type Column, cellOf, columnsOf } from './columns.js';
+import type { Machine } from './machine.js';
+import { type Ordering, type Place, type Row, rowsAt } from './rows.js';
+
+function toPlain(rows: readonly Row[], columns: readonly Column[], now: Date): string {
+  const time = now.toTimeString().slice(0, 8);
+  const join = (cell: (column: Column) => string) =>
+    columns.map((column) => cell(column).padStart(column.width)).join(' ');
+  const lines = rows.map(({ entry, figures, branches }) => {
+    const name = printable(entry.path ?? ' '.repeat(branches.length) + entry.name);
+    return `${time} ${join((column) => cellOf(column, figures, entry))}  ${name}\n`;
+  });
+  return `TIME     ${join(({ title }) => title)}  NAME\n${lines.join('')}`;
+}
+
+function toJsonLines(rows: readonly Row[], columns: readonly Column[], now: Date): string {
+  const lines = rows.map(({ entry, figures }) => {
+    const { name, path, parent } = entry;
+    const fields: Record<string, unknown> = {
+      timestamp: now.getTime(),
+      name,
+      ...(path === undefined ? { parentPid: parent?.pid } : { cgroup: path, ...identifyCgroup(path) }),
+    };
+    const unavailable: Record<string, string> = {};
+    for (const { field = '', value: read } of columns) {
+      const value = read(figures, entry);
+      if (Number.isFinite(value)) fields[field] = Math.round(value * 1000) / 1000;
+      else if (Number.isNaN(value))
+        unavailable[field] = entry.whyAbsent(field) ?? 'it has not been watched for long enough';
+    }
+    return `${JSON.stringify({ ...fields, unavailable })}\n`;
+  });
+  return lines.join('');
+}
+
+/** False if the reader has gone. */
+function write(text: string): Promise<boolean> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(text, (error) =>
+      error && codeOf(error) !== 'EPIPE' ? reject(error) : resolve(!error),
+    );
+  });
+}
+
+function hasEnded({ subject, cgroup, process }: Place, machine: Machine): boolean {
+  if (process) return machine.processes.find(process.pid ?? 0) !== process;
+  return (subject === 'cgroups' || cgroup !== undefined) && !machine.cgroups.find(cgroup ?? '/');
+}
+
+/** Prints every row after each interval, until the count is reached, the reader goes or the subject ends. */
+export async function printRows(
+  machine: Machine,
+  place: Place,
+  ordering: Ordering,
+  iterations: number,
+  asJson: boolean,
+): Promise<void> {
+  const columns = columnsOf(place.subject).filter(({ field }) => field);
+  process.stdout.on('error', ignore);
+  let intervals = 0;
+  for await (const { endsInterval } of machine.updates()) {
+    if (!endsInterval) continue;
+    if (hasEnded(place, machine)) return;
+    const text = (asJson ? toJsonLines : toPlain)(rowsAt(place, ordering, machine), columns, new Date());
+    if (!(await write(text)) || ++intervals >= iterations) return;
+  }
+}

@@ -1,0 +1,113 @@
+import { COLUMNS, type Subject } from './columns.js';
+import type { Entry, Figures } from './entry.js';
+import type { Machine } from './machine.js';
+
+/** What is listed. */
+export interface Place {
+  readonly subject: Subject;
+  /** The cgroup at the top, or the one whose processes these are. */
+  readonly cgroup?: string;
+  /** The process at the top. */
+  readonly process?: Entry;
+  filter: string;
+}
+
+export interface Ordering {
+  sort: string;
+  isReversed: boolean;
+  isFlat: boolean;
+}
+
+export interface Row {
+  readonly entry: Entry;
+  readonly figures: Figures;
+  /** The branches that lead to it in the tree, two cells for each level. */
+  readonly branches: string;
+}
+
+export type Listing = Pick<Machine, 'cgroups' | 'processes' | 'membersOf'>;
+
+function isUnder(entry: Entry | undefined, top: Entry | undefined): boolean {
+  let at = entry;
+  while (at && at !== top) at = at.parent;
+  return at !== undefined;
+}
+
+function entriesAt({ subject, cgroup, process }: Place, machine: Listing): Entry[] {
+  if (subject === 'cgroups') {
+    const top = machine.cgroups.find(cgroup ?? '/');
+    return machine.cgroups.entries.filter((entry) => isUnder(entry, top));
+  }
+  const { entries } = machine.processes;
+  if (process) return entries.filter((entry) => isUnder(entry, process));
+  if (cgroup === undefined) return entries;
+  const members = machine.membersOf(cgroup);
+  return entries.filter(({ pid = 0 }) => members.has(pid));
+}
+
+export function matches({ name, path = '', pid }: Entry, filter: string): boolean {
+  return `${name}\n${path}`.toLowerCase().includes(filter.toLowerCase()) || `${pid ?? ''}` === filter;
+}
+
+function matching(entries: Entry[], filter: string, withAncestors: boolean): Set<Entry> {
+  const all = new Set(entries);
+  if (filter === '') return all;
+  const kept = new Set(entries.filter((entry) => matches(entry, filter)));
+  if (withAncestors) for (const { parent } of kept) if (parent && all.has(parent)) kept.add(parent);
+  return kept;
+}
+
+const figuresOf = (entry: Entry, isFlat: boolean) => (isFlat && entry.own) || entry.total;
+
+/** Names and pids rise, figures fall, and absent values come last either way. */
+function comparator({ sort, isReversed, isFlat }: Ordering): (left: Entry, right: Entry) => number {
+  const column = COLUMNS.find((candidate) => candidate.sort === sort);
+  const sign = isReversed ? -1 : 1;
+  const byName = (left: Entry, right: Entry) =>
+    Number(left.name > right.name) - Number(left.name < right.name);
+  if (!column) return (left, right) => sign * byName(left, right);
+  const direction = sort === 'pid' ? sign : -sign;
+  return (left, right) => {
+    const a = column.value(figuresOf(left, isFlat), left);
+    const b = column.value(figuresOf(right, isFlat), right);
+    return (
+      Number(Number.isNaN(a)) - Number(Number.isNaN(b)) ||
+      direction * (a - b) ||
+      (left.pid ?? 0) - (right.pid ?? 0) ||
+      byName(left, right)
+    );
+  };
+}
+
+export function rowsAt(place: Place, ordering: Ordering, machine: Listing): Row[] {
+  const { isFlat } = ordering;
+  const kept = matching(entriesAt(place, machine), place.filter, !isFlat);
+  const children = new Map<Entry | undefined, Entry[]>();
+  for (const entry of kept) {
+    const parent = isFlat ? undefined : entry.parent;
+    const key = parent && kept.has(parent) ? parent : undefined;
+    const siblings = children.get(key);
+    if (siblings) siblings.push(entry);
+    else children.set(key, [entry]);
+  }
+  const compare = comparator(ordering);
+  const rows: Row[] = [];
+  // A stack, because a chain of processes can be deeper than recursion may go.
+  const pending: { entry: Entry; branches: string; trunk: string }[] = [];
+  const pushChildren = (parent: Entry | undefined, trunk: string) => {
+    children
+      .get(parent)
+      ?.sort(compare)
+      .reverse()
+      .forEach((entry, fromEnd) => {
+        const [branch, rest] = !parent ? ['', ''] : fromEnd === 0 ? ['└ ', '  '] : ['├ ', '│ '];
+        pending.push({ entry, branches: trunk + branch, trunk: trunk + rest });
+      });
+  };
+  pushChildren(undefined, '');
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    rows.push({ entry: next.entry, figures: figuresOf(next.entry, isFlat), branches: next.branches });
+    pushChildren(next.entry, next.trunk);
+  }
+  return rows;
+}
