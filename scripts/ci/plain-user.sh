@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# What must work with no privileges and no cgroups.
+. scripts/ci/common.sh
+enter_copy
+"${as_nobody[@]}" env HOME="$scratch" npm --silent start
+"${as_nobody[@]}" env HOME="$scratch" npm test -- test/containers/{run,lifecycle,limits,usage} test/cli/run \
+  test/isolators/perf-event/counts test/sampling/process-tree test/doctor
