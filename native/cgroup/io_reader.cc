@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "cgroup/block_devices.h"
+#include "os/clock.h"
 
 namespace isometer {
 namespace {
@@ -46,7 +47,7 @@ Absence IoReader::read_v1(const Cgroup& cgroup) {
   if (error || !parse_blkio(buffer.text(), &DeviceIo::read_bytes, &DeviceIo::write_bytes, devices_)) {
     return {kV1Bytes, error};
   }
-  if (!v1_counting_) v1_counting_ = is_v1_counting(cgroup);
+  if (!v1_counting_ && is_time_to_ask_again()) v1_counting_ = is_v1_counting(cgroup);
   if (!v1_counting_) return {kV1Bytes, ENODATA};
   if (reads_operations_) {
     error = read_cgroup_file(operations_file_, cgroup, kV1Operations, buffer);
@@ -56,6 +57,16 @@ Absence IoReader::read_v1(const Cgroup& cgroup) {
   }
   std::erase_if(devices_, is_idle);
   return {};
+}
+
+// Asking costs several files. The answer is likely to change only once this cgroup shows I/O on a new disk.
+bool IoReader::is_time_to_ask_again() {
+  constexpr int64_t kLongestWaitNs = 30 * kNanosPerSecond;
+  size_t busy_devices = devices_.size() - std::ranges::count_if(devices_, is_idle);
+  int64_t now = now_ns(CLOCK_MONOTONIC_COARSE);
+  if (std::exchange(busy_devices_, busy_devices) == busy_devices && now < ask_again_ns_) return false;
+  ask_again_ns_ = now + kLongestWaitNs;
+  return true;
 }
 
 // Some kernels count only in cgroups that have a throttle, and recent ones only on disks that have had one.

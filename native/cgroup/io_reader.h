@@ -31,6 +31,7 @@ class IoReader {
 
   Absence read_v1(const Cgroup& cgroup);
   Absence read_v2(const Cgroup& cgroup);
+  bool is_time_to_ask_again();
   bool is_v1_counting(const Cgroup& cgroup);
   bool is_counted_beneath(dev_t device);
 
@@ -41,6 +42,8 @@ class IoReader {
   std::vector<Stack> stacks_;
   bool reads_operations_ = true;
   bool v1_counting_ = false;
+  size_t busy_devices_ = 0;
+  int64_t ask_again_ns_ = 0;
 };
 
 }  // namespace isometer

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 
+#include "os/descriptor_limit.h"
 #include "os/system_error.h"
 
 namespace isometer {
@@ -20,13 +20,6 @@ struct GroupReading {
   uint64_t running_ns;
   uint64_t counts[kMaxGroupSize];
 };
-
-// Descriptors are handed out lowest first, so a ceiling on their numbers holds across all our threads.
-rlim_t descriptor_ceiling() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur - limit.rlim_cur / 4;
-}
 
 // By its place among the flags that follow read_format, because older headers lack its name.
 void set_inherit_thread(perf_event_attr& attributes) {

@@ -1,11 +1,12 @@
 #include "reading/kernel_file.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+
+#include "os/descriptor_limit.h"
 
 namespace isometer {
 namespace {
@@ -17,10 +18,11 @@ constexpr size_t kShortestPartialRead = kPageBytes - 64;
 
 std::atomic<rlim_t> files_kept{0};
 
-bool take_from_budget() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  if (files_kept++ < limit.rlim_cur / 4) return true;
+bool take_from_budget(const UniqueFd& file) {
+  constexpr rlim_t kRoomyLimit = 8192;
+  rlim_t limit = descriptor_limit();
+  if (static_cast<rlim_t>(file.get()) >= descriptor_ceiling(limit)) return false;
+  if (files_kept++ < limit / (limit < kRoomyLimit ? 4 : 2)) return true;
   files_kept--;
   return false;
 }
@@ -67,7 +69,7 @@ KernelFile::~KernelFile() {
 int KernelFile::pin(const Path& path) {
   UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return errno;
-  if (take_from_budget()) fd_ = std::move(file);
+  if (take_from_budget(file)) fd_ = std::move(file);
   return 0;
 }
 
@@ -75,7 +77,7 @@ int KernelFile::open_and_read(TextBuffer& buffer, const Path& path) {
   UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return errno;
   int error = buffer.read(file.get());
-  if (!error && take_from_budget()) fd_ = std::move(file);
+  if (!error && take_from_budget(file)) fd_ = std::move(file);
   return error;
 }
 

@@ -1,0 +1,66 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { interleave } from '../support/interleave.js';
+import { figuresFrom, program } from '../support/programs.js';
+import { cpuOf, paceArguments, sampleInC, sampleInJavaScript, sampleWithMonitor, script } from '../support/samplers.js';
+import { needPeer, Skip } from '../support/skip.js';
+
+const ROUNDS = 3;
+const PACE = { intervalMs: 100, warmTicks: 5, ticks: 20 };
+const PEER_PACE = { intervalMs: 100, warmTicks: 3, ticks: 6 };
+const PYTHON = '/usr/bin/python3';
+
+async function withCrowd(processes, busy, use) {
+  const crowd = spawn(program('crowd'), [processes, busy], { stdio: ['pipe', 'pipe', 'inherit'] });
+  const closed = once(crowd, 'close');
+  try {
+    await Promise.race([once(crowd.stdout, 'data'), once(crowd, 'exit')]);
+    if (crowd.exitCode !== null) throw new Skip(`cannot start ${processes} processes here`);
+    return await use(crowd.pid);
+  } finally {
+    crowd.stdin.destroy();
+    await closed;
+  }
+}
+
+const monitorTree = (pid, processes) =>
+  cpuOf(
+    sampleWithMonitor(PACE, {
+      targets: [{ pid }],
+      options: { metrics: ['cpu', 'memory', 'processes'] },
+      expect: { processes, 'cpu.userSeconds': 0, 'memory.rssBytes': processes * 4096 },
+    }),
+  );
+
+async function compare(report, { busy, timesCheaper, floorMode }) {
+  needPeer([PYTHON, '-c', 'import psutil'], 'apt-get install python3-psutil');
+  const { ours, floor, ...peers } = await withCrowd(1000, busy, (pid) =>
+    interleave(ROUNDS, {
+      ours: () => monitorTree(pid, 1000),
+      floor: () => cpuOf(sampleInC(PACE, floorMode, pid)),
+      pidusage: () => sampleInJavaScript(PEER_PACE, 'pidusage', pid),
+      psutil: () => figuresFrom([PYTHON, script('psutil-sampler.py'), ...paceArguments(PEER_PACE), pid]),
+    }),
+  );
+  for (const [name, value] of Object.entries(peers)) {
+    report({ ours, unit: 'ms', peer: { name, value }, target: { atMost: Number((1 / timesCheaper).toFixed(3)) } });
+  }
+  report({ ours, unit: 'ms', peer: { name: `C, ${floorMode}`, value: floor } });
+}
+
+export default {
+  'CPU and RSS of 1,000 processes at 10 Hz, 1% of them busy': (report) =>
+    compare(report, { busy: 10, timesCheaper: 15, floorMode: 'clocks' }),
+
+  'the same, when every process has run since the last sample': (report) =>
+    compare(report, { busy: 1000, timesCheaper: 3.5, floorMode: 'tree' }),
+
+  async '10,000 processes against 1,000, 1% of them busy'(report) {
+    const { ours, value } = await withCrowd(10_000, 100, (large) =>
+      withCrowd(1000, 10, (small) =>
+        interleave(ROUNDS, { ours: () => monitorTree(large, 10_000), value: () => monitorTree(small, 1000) }),
+      ),
+    );
+    report({ what: '10,000', ours, unit: 'ms', peer: { name: '1,000', value }, target: { atMost: 12 } });
+  },
+};
