@@ -104,7 +104,8 @@ int main(int argc, char** argv) {
   int64_t start = read_clock(CLOCK_MONOTONIC), cpu_before = 0, taken = 0;
   for (int64_t tick = 0; tick < end; tick++) {
     int64_t due = start + tick * interval;
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){due / 1000000000, due % 1000000000}, NULL);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){due / 1000000000, due % 1000000000},
+                    NULL);
     tick = (read_clock(CLOCK_MONOTONIC) - start) / interval;
     sample();
     if (cpu_before) taken++;

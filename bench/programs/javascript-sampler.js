@@ -18,7 +18,10 @@ const samplers = {
 
 function cpuMs() {
   const { user, system } = process.cpuUsage();
-  const [reapedUser, reapedSystem] = readFileSync('/proc/self/stat', 'utf8').split(') ')[1].split(' ').slice(13, 15);
+  const [reapedUser, reapedSystem] = readFileSync('/proc/self/stat', 'utf8')
+    .split(') ')[1]
+    .split(' ')
+    .slice(13, 15);
   return (user + system) / 1000 + 10 * (Number(reapedUser) + Number(reapedSystem));
 }
 

@@ -4,7 +4,15 @@
 import { readFileSync } from 'node:fs';
 import { monitor } from 'isometer';
 
-const { targets, options, warmTicks, ticks, rowsPerTick, expect, blockMs = 0 } = JSON.parse(readFileSync(0, 'utf8'));
+const {
+  targets,
+  options,
+  warmTicks,
+  ticks,
+  rowsPerTick,
+  expect,
+  blockMs = 0,
+} = JSON.parse(readFileSync(0, 'utf8'));
 const watch = monitor(targets, options);
 const cpuMs = () => {
   const { user, system } = process.cpuUsage();
@@ -29,7 +37,8 @@ for await (const batch of watch) {
   const spentMs = cpuMs() - first.cpuMs;
   const taken = rows / rowsPerTick;
   for (const [name, least] of Object.entries(expect)) {
-    if (!batch.columns[name].every((value) => value >= least)) throw new Error(`${name} is absent, or too low`);
+    if (!batch.columns[name].every((value) => value >= least))
+      throw new Error(`${name} is absent, or too low`);
   }
   console.log(spentMs / taken, (taken * ticks) / (tick - first.tick));
   break;

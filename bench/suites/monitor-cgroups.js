@@ -73,7 +73,11 @@ export default {
   async '4 software counters in each of 200 cgroups at 20 Hz'(report) {
     needPeer(['perf', 'stat', '-a', '-e', EVENTS, 'true'], 'apt-get install linux-perf');
     const { ours, floor, value } = await withCgroups(200, {}, (all) => {
-      const work = { targets: asTargets(all), options: { metrics: [], events: EVENTS }, expect: { 'perf.task_clock': 0, 'perf.cpu_migrations': 0 } };
+      const work = {
+        targets: asTargets(all),
+        options: { metrics: [], events: EVENTS },
+        expect: { 'perf.task_clock': 0, 'perf.cpu_migrations': 0 },
+      };
       const directories = all.map(({ cgroups }) => cgroups.perf_event.path);
       return interleave(ROUNDS, {
         ours: () => cpuOf(sampleWithMonitor(AT_20_HZ, work)),
@@ -97,7 +101,13 @@ export default {
     });
     report({ ours, unit: 'ms', peer: { name: 'readFileSync', value }, target: { atMost: 0.286 } });
     report({ ours, unit: 'ms', peer: { name: 'C', value: floor } });
-    report({ what: '2,000', ours: many, unit: 'ms', peer: { name: '200', value: ours }, target: { atMost: 12 } });
+    report({
+      what: '2,000',
+      ours: many,
+      unit: 'ms',
+      peer: { name: '200', value: ours },
+      target: { atMost: 12 },
+    });
   },
 
   async 'one cgroup at 1 kHz for 10 s, with JavaScript blocked for 1 s'(report) {
@@ -108,7 +118,12 @@ export default {
         sampleInC(AT_1_KHZ, 'files', ...filesOf(other)),
       ]),
     );
-    report({ ours: ours.ticks, unit: 'ticks', peer: { name: 'C', value: floor.ticks }, target: { atLeast: 0.99 } });
+    report({
+      ours: ours.ticks,
+      unit: 'ticks',
+      peer: { name: 'C', value: floor.ticks },
+      target: { atLeast: 0.99 },
+    });
     report({ ours: ours.cpuMs, unit: 'ms', peer: { name: 'C', value: floor.cpuMs }, target: { atMost: 2 } });
   },
 

@@ -2,7 +2,14 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { interleave } from '../support/interleave.js';
 import { figuresFrom, program } from '../support/programs.js';
-import { cpuOf, paceArguments, sampleInC, sampleInJavaScript, sampleWithMonitor, script } from '../support/samplers.js';
+import {
+  cpuOf,
+  paceArguments,
+  sampleInC,
+  sampleInJavaScript,
+  sampleWithMonitor,
+  script,
+} from '../support/samplers.js';
 import { needPeer, Skip } from '../support/skip.js';
 
 const ROUNDS = 3;
@@ -43,7 +50,12 @@ async function compare(report, { busy, timesCheaper, floorMode }) {
     }),
   );
   for (const [name, value] of Object.entries(peers)) {
-    report({ ours, unit: 'ms', peer: { name, value }, target: { atMost: Number((1 / timesCheaper).toFixed(3)) } });
+    report({
+      ours,
+      unit: 'ms',
+      peer: { name, value },
+      target: { atMost: Number((1 / timesCheaper).toFixed(3)) },
+    });
   }
   report({ ours, unit: 'ms', peer: { name: `C, ${floorMode}`, value: floor } });
 }

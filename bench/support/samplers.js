@@ -12,7 +12,9 @@ export const paceArguments = ({ intervalMs, warmTicks, ticks }) => [intervalMs, 
 export async function sampleWithMonitor({ intervalMs, ...pace }, { options, ...work }) {
   const running = promisify(execFile)(process.execPath, [script('monitor-host.js')]);
   const rowsPerTick = work.targets.length;
-  running.child.stdin.end(JSON.stringify({ ...pace, ...work, rowsPerTick, options: { ...options, interval: intervalMs } }));
+  running.child.stdin.end(
+    JSON.stringify({ ...pace, ...work, rowsPerTick, options: { ...options, interval: intervalMs } }),
+  );
   const [cpuMs, ticks] = (await running).stdout.split(' ').map(Number);
   return { cpuMs, ticks };
 }

@@ -11,7 +11,9 @@ function ownCgroup(controller) {
   const mount = fields('/proc/self/mounts', ' ').find(([, , type, options]) =>
     controller ? type === 'cgroup' && options.split(',').includes(controller) : type === 'cgroup2',
   );
-  const own = fields('/proc/self/cgroup', ':').find(([, names]) => names?.split(',').includes(controller ?? ''));
+  const own = fields('/proc/self/cgroup', ':').find(([, names]) =>
+    names?.split(',').includes(controller ?? ''),
+  );
   return mount && own && { path: join(mount[1], own[2]), version: controller ? 1 : 2, hierarchy: mount[1] };
 }
 
@@ -23,11 +25,15 @@ export async function withCgroups(count, { withMemoryAndIo = false }, use) {
   const unified = ownCgroup();
   if (!unified) throw new Skip('no cgroup v2 hierarchy is mounted');
   const parents = { unified, cpuacct: unified, perf_event: ownCgroup('perf_event') ?? unified };
-  if (withMemoryAndIo) Object.assign(parents, { memory: ownCgroup('memory') ?? unified, io: ownCgroup('blkio') ?? unified });
+  if (withMemoryAndIo)
+    Object.assign(parents, { memory: ownCgroup('memory') ?? unified, io: ownCgroup('blkio') ?? unified });
   const top = `isometer-bench-${process.pid}`;
   const made = [];
   const make = (name) => {
-    const entries = Object.entries(parents).map(([use, parent]) => [use, { ...parent, path: join(parent.path, name) }]);
+    const entries = Object.entries(parents).map(([use, parent]) => [
+      use,
+      { ...parent, path: join(parent.path, name) },
+    ]);
     for (const [, { path }] of entries) {
       if (existsSync(path)) continue;
       mkdirSync(path);
@@ -39,7 +45,8 @@ export async function withCgroups(count, { withMemoryAndIo = false }, use) {
     let all;
     try {
       const { cgroups } = make(top);
-      if (cgroups.memory?.version === 2) writeFileSync(join(cgroups.unified.path, 'cgroup.subtree_control'), '+memory +io');
+      if (cgroups.memory?.version === 2)
+        writeFileSync(join(cgroups.unified.path, 'cgroup.subtree_control'), '+memory +io');
       all = Array.from({ length: count }, (_, index) => make(`${top}/${index}`));
     } catch (error) {
       throw new Skip(`cannot make cgroups here: ${error.message}`);

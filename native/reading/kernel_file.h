@@ -37,7 +37,8 @@ class Path {
 };
 
 // A file of /proc or of a cgroup that is read again and again. It stays open while such files hold less than
-// a quarter of the process's descriptor limit, or half of a roomy one. Beyond that it is opened for each read.
+// a quarter of the process's descriptor limit, or half of a roomy one. Beyond that it is opened for each
+// read.
 class KernelFile {
  public:
   KernelFile() = default;

@@ -1,0 +1,75 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { usage } from '../../lib/sampling/usage.js';
+import { startActor } from '../support/actor.js';
+import { countDescriptors, isEmulated, isRoot } from '../support/machine.js';
+import { cpuOf } from '../support/watching.js';
+
+const MIB = 2 ** 20;
+
+test('a whole tree, or one process alone', async () => {
+  const actor = startActor('fork [ burn 100 ] reap fork [ hold 32 say stay ] stay reap');
+  await actor.said();
+  const tree = await usage(actor.pid);
+  expect(tree).toMatchObject({ processes: 2, method: { cpu: 'process-tree' } });
+  expect(cpuOf(tree)).toBeGreaterThan(0.079);
+  expect(tree.memory.rssBytes).toBeGreaterThan(31 * MIB);
+
+  const descriptors = countDescriptors();
+  const alone = await usage(actor.pid, { descendants: false });
+  expect(alone).toMatchObject({ processes: 1, method: { cpu: 'process' } });
+  if (!isEmulated) expect(cpuOf(alone)).toBeLessThan(0.03);
+  expect(alone.memory.rssBytes).toBeLessThan(8 * MIB);
+  expect(countDescriptors()).toBe(descriptors);
+});
+
+test('PSS counts shared memory once, where RSS counts it for each process', async () => {
+  const actor = startActor('hold 32 repeat 3 [ fork [ stay ] ] say stay reap');
+  await actor.said();
+  const { memory } = await usage(actor.pid, { metrics: ['memory', 'pss'] });
+  expect(memory.rssBytes).toBeGreaterThan(4 * 31 * MIB);
+  expect(memory.pssBytes).toBeGreaterThan(31.9 * MIB);
+  expect(memory.pssBytes).toBeLessThan(36 * MIB);
+});
+
+test('a kernel thread is alive, and has no PSS', async (context) => {
+  const isVisible = isRoot && readFileSync('/proc/self/status', 'utf8').match(/^NSpid:\s+\d+$/m);
+  const thread =
+    isVisible && (await usage(2, { metrics: ['pss'], descendants: false }).catch(() => undefined));
+  if (!thread || readFileSync('/proc/2/comm', 'utf8') !== 'kthreadd\n')
+    context.skip('no kernel thread is readable here');
+  expect(thread.processes).toBe(1);
+  expect(thread.memory).toBeUndefined();
+  expect(thread.unavailable['memory.pssBytes']).toMatch(/has memory of its own/);
+});
+
+test('faults include those of reaped children', async () => {
+  const actor = startActor('repeat 20 [ fork [ hold 1 ] reap ] say stay');
+  await actor.said();
+  const pages = (20 * MIB) / 4096;
+  const { faults } = await usage(actor.pid, { metrics: ['faults'] });
+  expect(faults.minor).toBeGreaterThan(pages);
+  expect(faults.minor).toBeLessThan(pages + 2000);
+});
+
+test('context switches are summed over threads', async () => {
+  const actor = startActor('thread [ repeat 200 [ fork [ burn 0 ] reap ] say stay ] stay');
+  await actor.said();
+  const mainThread = readFileSync(`/proc/${actor.pid}/status`, 'utf8').match(
+    /^voluntary_ctxt_switches:\s+(\d+)/m,
+  );
+  const { scheduler } = await usage(actor.pid, { metrics: ['scheduler'] });
+  const switches = scheduler.voluntarySwitches + scheduler.involuntarySwitches;
+  expect(Number(mainThread[1])).toBeLessThan(50);
+  expect(switches).toBeGreaterThan(100);
+  if (!isEmulated) expect(switches).toBeLessThan(1000);
+});
+
+test.for([
+  [[2 ** 22 + 1], 'NO_SUCH_PROCESS'],
+  [['1'], 'INVALID_ARGUMENT'],
+  [[1, { metrics: ['pressure'] }], 'INVALID_ARGUMENT'],
+  [[1, { metric: ['cpu'] }], 'INVALID_ARGUMENT'],
+])('usage of %j is %s', async ([given, code]) => {
+  await expect(usage(...given)).rejects.toMatchObject({ code });
+});
