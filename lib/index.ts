@@ -1,3 +1,5 @@
+export { bench } from './bench/bench.js';
+export type { BenchCommand, BenchOptions, BenchProgress } from './bench/options.js';
 export { type ErrorCode, IsometerError } from './common/errors.js';
 export type { RecoveryReport } from './containers/checkpoints/recover.js';
 export {
@@ -12,6 +14,7 @@ export { type RunOptions, run } from './containers/run.js';
 export type { RunResult } from './containers/run-result.js';
 export type { Termination } from './containers/termination.js';
 export type { ContainerInfo, Isolator, Limitation } from './isolators/isolator.js';
+export type { BenchReport } from './metrics/bench-report.js';
 export type { Duration, Size } from './metrics/units.js';
 export type { Usage } from './metrics/usage.js';
 export {

@@ -1,3 +1,4 @@
+import { definedOnly } from '../common/objects.js';
 import type { CpuUsage, IoUsage, MemoryUsage, PerfCount } from '../metrics/usage.js';
 import { type DerivedRates, derivedRates } from '../perf/index.js';
 import type { ResolvedLimits } from '../resources/limits.js';
@@ -30,10 +31,6 @@ export interface RunResult {
 }
 
 const REPORTED_PATHS = /^(?:(?:cpu|memory|io)$|cpu\.(?:user|system)|memory\.peak|io\.|perf|posix|cgroups\/)/;
-
-function definedOnly<T extends object>(object: T): T {
-  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
-}
 
 export function toRunResult(
   { usage, ...termination }: Termination,

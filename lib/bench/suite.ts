@@ -1,0 +1,90 @@
+import {
+  type Document,
+  isCollection,
+  isMap,
+  isNode,
+  isScalar,
+  LineCounter,
+  parseDocument,
+  visit,
+} from 'yaml';
+import { IsometerError, messageOf } from '../common/errors.js';
+import type { BenchCommand, BenchOptions } from './options.js';
+import { readText } from './read-text.js';
+import { SUITE } from './suite-schema.js';
+
+const MOST_PROBLEMS_SHOWN = 10;
+
+/** Where the deepest part of `path` that exists is written. */
+function offsetOf(document: Document, path: readonly PropertyKey[]): number {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range?.[0] ?? 0;
+  for (const step of path) {
+    if (!isCollection(node)) break;
+    const key = isMap(node)
+      ? node.items.find(({ key }) => isScalar(key) && key.value === step)?.key
+      : undefined;
+    node = node.get(step, true);
+    const place = key ?? node;
+    if (isNode(place)) offset = place.range?.[0] ?? offset;
+  }
+  return offset;
+}
+
+/** `key:` and `key: null` leave the key unset. */
+function dropEmptyValues(document: Document): void {
+  visit(document, {
+    Pair: (_, { value }) =>
+      value === null || (isScalar(value) && value.type === 'PLAIN' && /^(null|~|)$/.test(`${value.value}`))
+        ? visit.REMOVE
+        : undefined,
+  });
+}
+
+/** Reads YAML, of which JSON is a part. */
+export function loadSuite(path: string): { commands: BenchCommand[]; options: BenchOptions } {
+  const lineCounter = new LineCounter();
+  const refusal = (problems: { offset: number; message: string }[]) => {
+    const lines = problems.map(
+      ({ offset, message }) => `${path}:${lineCounter.linePos(offset).line}: ${message}`,
+    );
+    return new IsometerError('INVALID_SUITE', lines.slice(0, MOST_PROBLEMS_SHOWN).join('\n'));
+  };
+  const document = parseDocument(readText(path, 'suite'), {
+    schema: 'failsafe',
+    merge: true,
+    lineCounter,
+    prettyErrors: false,
+    logLevel: 'error',
+  });
+  const [syntaxError] = [...document.errors, ...document.warnings];
+  if (syntaxError) throw refusal([{ offset: syntaxError.pos[0], message: syntaxError.message }]);
+  visit(document, {
+    Scalar(_, { tag, range }) {
+      // `! grep x` would silently lose its `!`.
+      if (tag === '!')
+        throw refusal([{ offset: range?.[0] ?? 0, message: 'put text that starts with ! in quotes' }]);
+    },
+  });
+  dropEmptyValues(document);
+
+  let data: unknown;
+  try {
+    data = document.toJS();
+  } catch (error) {
+    throw refusal([{ offset: 0, message: messageOf(error) }]);
+  }
+  const parsed = SUITE.safeParse(data);
+  if (parsed.success) {
+    const { commands, ...options } = parsed.data;
+    return { commands, options } as ReturnType<typeof loadSuite>;
+  }
+  const problems = parsed.error.issues.map((issue) => {
+    const keys = issue.code === 'unrecognized_keys' ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
+    return {
+      offset: offsetOf(document, keys),
+      message: `${keys.join('.') || 'the suite'}: ${issue.message}`,
+    };
+  });
+  throw refusal(problems.sort((left, right) => left.offset - right.offset));
+}

@@ -1,0 +1,107 @@
+import { constants } from 'node:os';
+import { isatty } from 'node:tty';
+import { conductBenchmark } from '../../bench/conduct.js';
+import { returnToOwnCgroup } from '../../cgroup/delegation.js';
+import { printable } from '../../common/text.js';
+import { benchmarkCsv } from '../../export/benchmark/csv.js';
+import { benchmarkHtml } from '../../export/benchmark/html.js';
+import { benchmarkMarkdown } from '../../export/benchmark/markdown.js';
+import type { BenchReport } from '../../metrics/bench-report.js';
+import { prepareOutput, writeError } from '../output.js';
+import type { BenchFlags } from './define.js';
+import { ProgressBar } from './progress-bar.js';
+import { byMeanTime, formatBenchSummary } from './summary.js';
+import { toBenchmark } from './to-benchmark.js';
+
+const EXIT_COMMAND_FAILED = 1;
+const EXIT_GATE_FAILED = 2;
+const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+const toJson = (report: BenchReport) => `${JSON.stringify(report, null, 2)}\n`;
+
+function prepareExports(flags: BenchFlags) {
+  const sorted = (report: BenchReport) =>
+    flags.sort === 'mean-time' ? { ...report, results: byMeanTime(report.results) } : report;
+  const formats: [option: string, path: string | undefined, render: (report: BenchReport) => string][] = [
+    ['--export-json', flags.exportJson, toJson],
+    ['--json', flags.json, toJson],
+    ['--export-csv', flags.exportCsv, benchmarkCsv],
+    [
+      '--export-markdown',
+      flags.exportMarkdown,
+      (report) => benchmarkMarkdown(sorted(report), flags.timeUnit),
+    ],
+    ['--html', flags.html, (report) => benchmarkHtml(sorted(report), flags.timeUnit)],
+  ];
+  return formats.flatMap(([option, path, render]) =>
+    path === undefined ? [] : { path, render, write: prepareOutput(option, path) },
+  );
+}
+
+function printSummary(report: BenchReport, flags: BenchFlags, fd: 1 | 2): void {
+  const wantsColor = isatty(fd) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  const text = formatBenchSummary(report, {
+    color: flags.style === 'auto' ? wantsColor : flags.style === 'full' || flags.style === 'color',
+    timeUnit: flags.timeUnit,
+    fastestFirst: flags.sort !== 'command',
+    metrics: flags.allMetrics ? 'all' : flags.events ? 'events' : 'usual',
+  });
+  if (fd === 2) writeError(text);
+  else prepareOutput('the summary', '-')(text);
+}
+
+function progressBarFor({ style, showOutput, output }: BenchFlags): ProgressBar | undefined {
+  const suitsTerminal =
+    isatty(2) && process.env.TERM !== 'dumb' && !showOutput && !output?.includes('inherit');
+  return (style === 'auto' ? suitsTerminal : style === 'full' || style === 'nocolor')
+    ? new ProgressBar()
+    : undefined;
+}
+
+/** The first signal ends the benchmark in good order. A second ends this process, and the launcher tidies up. */
+function abortOnInterrupt(): AbortSignal {
+  const controller = new AbortController();
+  const abort = (signal: NodeJS.Signals) => {
+    for (const name of INTERRUPTS) process.off(name, abort);
+    controller.abort(signal);
+  };
+  for (const name of INTERRUPTS) process.on(name, abort);
+  return controller.signal;
+}
+
+export async function benchCommand(lines: string[], flags: BenchFlags): Promise<void> {
+  const { commands, options } = await toBenchmark(lines, flags);
+  const exports = prepareExports(flags);
+  const saveBaseline =
+    flags.saveBaseline === undefined ? undefined : prepareOutput('--save-baseline', flags.saveBaseline);
+  const bar = progressBarFor(flags);
+  const signal = abortOnInterrupt();
+  const { report, error } = await conductBenchmark(commands, {
+    ...options,
+    signal,
+    onProgress: bar && ((progress) => bar.update(progress)),
+  }).finally(() => {
+    bar?.clear();
+    return returnToOwnCgroup();
+  });
+
+  if (report.results.some(({ runs }) => runs.length > 0)) {
+    const takesStdout = flags.saveBaseline === '-' || exports.some(({ path }) => path === '-');
+    if (flags.style !== 'none') printSummary(report, flags, takesStdout ? 2 : 1);
+    for (const { write, render } of exports) write(render(report));
+  }
+  const gateFailed = report.gate?.passed === false;
+  if (!error && !gateFailed) return saveBaseline?.(toJson(report));
+
+  if (saveBaseline) writeError('isometer: the baseline was not saved.\n');
+  if (error?.code === 'ABORT_ERR') {
+    writeError('isometer: interrupted. The figures are of the runs made so far.\n');
+    process.exitCode = 128 + constants.signals[signal.reason as NodeJS.Signals];
+  } else if (error) {
+    if (error.code !== 'BENCHMARK_FAILED') throw error;
+    writeError(`isometer: ${printable(error.message)}\n`);
+    process.exitCode = EXIT_COMMAND_FAILED;
+  } else {
+    process.exitCode = EXIT_GATE_FAILED;
+  }
+}
