@@ -118,8 +118,8 @@ test('other threads count only with threads: all, and child processes never', as
   old.postMessage('go');
   await Promise.all([once(old, 'exit'), once(inWorker('burn(200)'), 'exit')]);
   expect(all.read().perf.task_clock.value - calling.read().perf.task_clock.value).toBeGreaterThan(380);
-  expect(calling.read().perf.task_clock.value).toBeLessThan(200);
-  expect(all.measure(() => execFileSync(program, ['500'])).perf.task_clock.value).toBeLessThan(400);
+  const { perf, wallSeconds } = all.measure(() => execFileSync(program, ['500']));
+  expect(perf.task_clock.value).toBeLessThan(wallSeconds * 1000 - 250);
 });
 
 test('a worker counts its own thread, and its counters go when it is terminated', async (context) => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { startActor } from '../../support/actor.js';
-import { actor, containerizer, MiB, needCgroups } from '../../support/containers.js';
+import { actor, containerizer, firstLine, MiB, needCgroups } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
 import { isometer } from '../../support/node-process.js';
 
@@ -38,14 +38,18 @@ test("a tree's rows add up to the CPU time of its children, long-lived or brief,
 test('a cgroup shows its CPU time, memory, limits and processes', async (context) => {
   needCgroups(context, 'memory', 'cpu');
   const owner = containerizer();
-  const { id, pid } = await owner.launch('job', {
-    command: actor('hold 50 burn 600000'),
+  const { id, pid, stdout } = await owner.launch('job', {
+    command: actor('hold 50 say burn 600000'),
+    stdio: 'pipe',
     limits: { memory: '200MiB', cpus: 0.2 },
   });
+  await firstLine(stdout);
   const { cgroups } = await owner.status(id);
   const rowsOf = async (directory, ...more) =>
     parse((await isometer(['top', '--cgroup', directory, '--json', '-n', '2', ...more]).ended).stdout);
-  const rows = (await Promise.all(cgroups.map((directory) => rowsOf(directory)))).map((all) => all.at(-1));
+  const rows = (await Promise.all(cgroups.map((directory) => rowsOf(directory)))).map((all) =>
+    all.findLast(({ cgroup }) => cgroup === all[0].cgroup),
+  );
   const limited = rows.find((row) => row.memoryLimitBytes === 200 * MiB);
   expect(limited.memoryPercent).toBeCloseTo(27, -1);
   const throttled = rows.find((row) => row.cpuLimit === 0.2);
