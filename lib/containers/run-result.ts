@@ -1,4 +1,5 @@
 import { definedOnly } from '../common/objects.js';
+import type { GpuDeviceTotals, GpuUsage } from '../metrics/gpu-usage.js';
 import type { CpuUsage, IoUsage, MemoryUsage, PerfCount } from '../metrics/usage.js';
 import { type DerivedRates, derivedRates } from '../perf/index.js';
 import type { ResolvedLimits } from '../resources/limits.js';
@@ -17,6 +18,8 @@ export interface RunResult {
   cpu?: CpuUsage;
   memory?: Pick<MemoryUsage, 'peakBytes' | 'peakRssBytes' | 'oomKills'>;
   io?: IoUsage;
+  /** Only if it was granted a GPU or was seen on one. */
+  gpu?: Pick<GpuUsage, 'peakMemoryBytes' | 'meanUtilizationPercent'> & { devices: GpuDeviceTotals[] };
   perf: Record<string, PerfCount>;
   rates: DerivedRates;
   /** Processes that outlived the command. They were counted, then killed. */
@@ -31,6 +34,17 @@ export interface RunResult {
 }
 
 const REPORTED_PATHS = /^(?:(?:cpu|memory|io)$|cpu\.(?:user|system)|memory\.peak|io\.|perf|posix|cgroups\/)/;
+const REPORTED_GPU_PATHS = /^gpu(?:$|\/|\.unread|(?:\.devices\.\d+)?\.(?:peak|mean|energy))/;
+
+function gpuTotals({ peakMemoryBytes, meanUtilizationPercent, devices = [] }: GpuUsage): RunResult['gpu'] {
+  const totalsOf = (device: GpuDeviceTotals) => {
+    const { index, uuid, name, migEnabled, shared } = device;
+    const { measuredSeconds, energyJoules, meanUtilizationPercent, peakMemoryUsedBytes } = device;
+    const totals = { measuredSeconds, energyJoules, meanUtilizationPercent, peakMemoryUsedBytes };
+    return definedOnly({ index, uuid, name, migEnabled, shared, ...totals });
+  };
+  return definedOnly({ peakMemoryBytes, meanUtilizationPercent, devices: devices.map(totalsOf) });
+}
 
 export function toRunResult(
   { usage, ...termination }: Termination,
@@ -39,7 +53,9 @@ export function toRunResult(
   const { cpu, memory, io, perf = {} } = usage;
   const { pids: _, ...method } = usage.method;
   const unavailable = Object.fromEntries(
-    Object.entries(usage.unavailable).filter(([path]) => REPORTED_PATHS.test(path)),
+    Object.entries(usage.unavailable).filter(
+      ([path]) => REPORTED_PATHS.test(path) || REPORTED_GPU_PATHS.test(path),
+    ),
   );
   if (termination.wallSeconds === undefined)
     unavailable.wallSeconds = termination.message ?? 'it never started';
@@ -60,6 +76,7 @@ export function toRunResult(
         oomKills: memory.oomKills,
       }),
     io,
+    gpu: usage.gpu && gpuTotals(usage.gpu),
     perf,
     rates: derivedRates(perf),
     leftoverProcesses: termination.leftoverProcesses,

@@ -1,6 +1,6 @@
-import { codeOf, IsometerError, messageOf } from '../common/errors.js';
+import { messageOf } from '../common/errors.js';
 import { isFailure, type NvmlHandle, nvmlBinding, type Outcome } from '../native/nvml.js';
-import { describeFailure } from './reasons.js';
+import { describeFailure, gpuUnavailable } from './reasons.js';
 import { type Patience, SharedCall } from './shared-call.js';
 
 /** Without persistence mode, the driver takes seconds to wake each GPU. */
@@ -18,27 +18,12 @@ export interface GpuIdentity {
   migEnabled: boolean;
 }
 
-export const gpuUnavailable = (message: string, cause?: unknown) =>
-  new IsometerError('GPU_UNAVAILABLE', message, { cause });
-
 function required<Value>(outcome: Outcome<Value>, what: string): Value {
   if (isFailure(outcome)) throw gpuUnavailable(`${what}: ${describeFailure(outcome)}`);
   return outcome;
 }
 
 const optional = <Value>(outcome: Outcome<Value>) => (isFailure(outcome) ? undefined : outcome);
-
-async function explainingDelay<Result>(call: Promise<Result>): Promise<Result> {
-  try {
-    return await call;
-  } catch (error) {
-    if (codeOf(error) !== 'DEADLINE_EXCEEDED') throw error;
-    throw gpuUnavailable(
-      `${messageOf(error)}. Check \`nvidia-smi\` and \`dmesg\`; persistence mode makes the driver start faster.`,
-      error,
-    );
-  }
-}
 
 /** NVML, loaded and initialised. */
 export class Driver {
@@ -58,7 +43,7 @@ export class Driver {
     const call =
       this.#identities.get(index) ?? new SharedCall(`identifying GPU ${index}`, () => this.#identify(index));
     this.#identities.set(index, call);
-    return explainingDelay(call.wait(patience));
+    return call.wait(patience);
   }
 
   async #identify(index: number): Promise<GpuIdentity> {
@@ -103,5 +88,5 @@ export async function openDriver(patience: Patience): Promise<Driver> {
       return driver;
     });
   drivers.set(path, start);
-  return explainingDelay(start.wait(patience));
+  return start.wait(patience);
 }

@@ -1,4 +1,8 @@
+import { IsometerError } from '../common/errors.js';
 import type { NvmlFailure } from '../native/nvml.js';
+
+export const gpuUnavailable = (message: string, cause?: unknown) =>
+  new IsometerError('GPU_UNAVAILABLE', message, { cause });
 
 const RESET = 'Reset it with `nvidia-smi --gpu-reset`, or reboot.';
 
@@ -24,3 +28,24 @@ export function describeFailure({ call, nvmlCode }: NvmlFailure): string {
   const [cause, fix] = REASONS[nvmlCode] ?? ['the driver refused'];
   return `${cause} (${call} returned ${nvmlCode})${fix ? `. ${fix}` : ''}`;
 }
+
+/** By bit, as nvidia-smi names them. */
+const THROTTLE_REASONS = [
+  'gpu_idle',
+  'applications_clocks_setting',
+  'sw_power_cap',
+  'hw_slowdown',
+  'sync_boost',
+  'sw_thermal_slowdown',
+  'hw_thermal_slowdown',
+  'hw_power_brake_slowdown',
+  'display_clock_setting',
+];
+
+export function throttleReasonsOf(mask: number): string[] {
+  const bits = [...mask.toString(2)].reverse();
+  return bits.flatMap((isSet, bit) => (isSet === '1' ? [THROTTLE_REASONS[bit] ?? `bit_${bit}`] : []));
+}
+
+export const NOT_SEEN = 'none of its processes was seen on a GPU, though brief use can fall between samples';
+export const NOT_READ_YET = 'the GPUs have not been read yet';

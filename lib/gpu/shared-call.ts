@@ -1,6 +1,11 @@
 import { withDeadline } from '../common/deadline.js';
+import { codeOf } from '../common/errors.js';
+import { gpuUnavailable } from './reasons.js';
+
+const ADVICE = 'Check `nvidia-smi` and `dmesg`, and that persistence mode is on.';
 
 export interface Patience {
+  /** From the start of the call, so that nobody waits long for one that is known to be stuck. */
   readonly deadlineMs: number;
   /** The wait does not keep this process alive. */
   readonly background?: boolean;
@@ -12,7 +17,7 @@ export class SharedCall<Result> {
   readonly #what: string;
   /** Kept here and not on the promise, so that a call that never ends does not collect those who gave up. */
   readonly #waiters = new Set<(result: Promise<Result>) => void>();
-  #isOut = false;
+  #outSinceMs: number | undefined;
 
   constructor(what: string, call: () => Promise<Result>) {
     this.#what = what;
@@ -26,8 +31,12 @@ export class SharedCall<Result> {
     });
     this.#waiters.add(waiter);
     try {
-      if (!this.#isOut) this.#start();
-      return await withDeadline(answer, deadlineMs, this.#what, { background });
+      if (this.#outSinceMs === undefined) this.#start();
+      const ageMs = performance.now() - (this.#outSinceMs ?? 0);
+      return await withDeadline(answer, Math.max(deadlineMs - ageMs, 0), this.#what, { background });
+    } catch (error) {
+      if (codeOf(error) !== 'DEADLINE_EXCEEDED') throw error;
+      throw gpuUnavailable(`${this.#what} took over ${deadlineMs} ms. ${ADVICE}`, error);
     } finally {
       this.#waiters.delete(waiter);
     }
@@ -36,10 +45,10 @@ export class SharedCall<Result> {
   #start(): void {
     const result = this.#call();
     const finish = () => {
-      this.#isOut = false;
+      this.#outSinceMs = undefined;
       for (const waiter of this.#waiters) waiter(result);
     };
-    this.#isOut = true;
+    this.#outSinceMs = performance.now();
     result.then(finish, finish);
   }
 }

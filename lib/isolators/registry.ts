@@ -2,6 +2,7 @@ import { invalidArgument } from '../common/errors.js';
 import { didYouMean } from '../common/suggest.js';
 import { CpuIsolator } from './cpu.js';
 import { CpusetIsolator } from './cpuset.js';
+import { GpuUsageIsolator } from './gpu-usage/index.js';
 import { IoIsolator } from './io.js';
 import type { Isolator, Warn } from './isolator.js';
 import { MemoryIsolator } from './memory.js';
@@ -33,6 +34,7 @@ const BUILT_IN: readonly Entry[] = [
   [['cgroups/blkio', 'cgroups/io'], (_, warn) => new IoIsolator(warn)],
   [['cgroups/perf_event'], ({ perf }, warn) => new PerfEventIsolator(perf, warn)],
   [['cgroups/pids'], (_, warn) => new PidsIsolator(warn)],
+  [['gpu/usage'], () => new GpuUsageIsolator()],
 ];
 
 const KNOWN_NAMES = BUILT_IN.flatMap(([names]) => names);

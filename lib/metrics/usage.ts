@@ -1,3 +1,5 @@
+import type { GpuDeviceLevels, GpuUsage } from './gpu-usage.js';
+
 export interface CpuUsage {
   userSeconds: number;
   systemSeconds: number;
@@ -69,6 +71,9 @@ export interface Usage {
   /** Context switches, and time spent ready to run but waiting for a CPU. */
   scheduler?: { voluntarySwitches?: number; involuntarySwitches?: number; waitSeconds?: number };
   pressure?: { cpu?: Pressure; memory?: Pressure; io?: Pressure };
+  gpu?: GpuUsage;
+  /** Only where the target is a GPU. Its energy counts from when it was first watched. */
+  gpuDevice?: GpuDeviceLevels & { energyJoules?: number };
   /** By event name, in lower case with `_` for `-`. */
   perf?: Record<string, PerfCount>;
   /** The span that `perf` covers. `timestamp` is its start, in milliseconds since the epoch. */

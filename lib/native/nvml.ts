@@ -75,8 +75,8 @@ interface NvmlBinding {
     sinceEpochMicroseconds: number,
     checksHolding: boolean,
   ): Promise<Outcome<NativeReading>>;
-  /** False if no process of the tree has the driver open. It does not load NVML. */
-  treeMayUseGpu(pid: number): Promise<boolean>;
+  /** False if no process of these trees has the driver open. It does not load NVML. */
+  treesMayUseGpu(roots: readonly number[]): Promise<boolean>;
 }
 
 export const nvmlBinding = () => loadAddon<NvmlBinding>();

@@ -165,9 +165,10 @@ Napi::Value read_gpu(const Napi::CallbackInfo& info) {
   });
 }
 
-Napi::Value tree_may_use_gpu(const Napi::CallbackInfo& info) {
-  return off_thread(info.Env(), KeepAlive::kNo,
-                    [pid = int_from(info[0])] { return giving(nvml::tree_may_hold_device(pid)); });
+Napi::Value trees_may_use_gpu(const Napi::CallbackInfo& info) {
+  return off_thread(info.Env(), KeepAlive::kNo, [roots = vector_from(info[0], int_from)] {
+    return giving(nvml::trees_may_hold_device(roots));
+  });
 }
 
 }  // namespace
@@ -177,7 +178,7 @@ void export_nvml(Napi::Object exports) {
   export_function(exports, "startNvml", start_nvml);
   export_function(exports, "identifyGpu", identify_gpu);
   export_function(exports, "readGpu", read_gpu);
-  export_function(exports, "treeMayUseGpu", tree_may_use_gpu);
+  export_function(exports, "treesMayUseGpu", trees_may_use_gpu);
 }
 
 }  // namespace isometer

@@ -42,8 +42,7 @@ std::optional<Origin> find_origin(pid_t pid) {
 
 Holding holds_device(pid_t pid) {
   UniqueFd directory = open_directory((directory_of(pid) + "/fd").c_str());
-  if (!directory) return errno == ENOENT || errno == ESRCH ? Holding::kNo : Holding::kUnknown;
-  Holding holding = Holding::kNo;
+  Holding holding = directory ? Holding::kNo : Holding::kUnknown;
   for_each_entry(directory.get(), [&](const char* descriptor, bool) {
     if (holding != Holding::kNo) return;
     // By name, because stat would wait on any hung file system that the process has a file on.
@@ -52,11 +51,13 @@ Holding holds_device(pid_t pid) {
     if (length < 0 && errno != ENOENT) holding = Holding::kUnknown;
     if (length > 0 && std::string_view(path, length).ends_with("/nvidiactl")) holding = Holding::kYes;
   });
-  return holding;
+  if (holding != Holding::kUnknown) return holding;
+  // Only root may look into a process that is exiting.
+  std::optional<ProcessStat> stat = read_stat(pid);
+  return stat && !stat->is_exiting ? Holding::kUnknown : Holding::kNo;
 }
 
-bool tree_may_hold_device(pid_t root) {
-  std::vector<pid_t> pids{root};
+bool trees_may_hold_device(std::vector<pid_t> pids) {
   while (!pids.empty()) {
     pid_t pid = pids.back();
     pids.pop_back();

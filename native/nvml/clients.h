@@ -25,7 +25,7 @@ enum class Holding { kNo, kYes, kUnknown };
 // Whether a process has one of the driver's device nodes open, as every user of a GPU must.
 Holding holds_device(pid_t pid);
 
-// The same for any of the descendants of `root`, or `root` itself. Those that cannot be inspected may do.
-bool tree_may_hold_device(pid_t root);
+// The same for these processes and all their descendants. Those that cannot be inspected may do.
+bool trees_may_hold_device(std::vector<pid_t> pids);
 
 }  // namespace isometer::nvml

@@ -1,5 +1,6 @@
 import { printable, quoteCommand } from '../../common/text.js';
 import type { RunResult } from '../../containers/run-result.js';
+import { NOT_SEEN } from '../../gpu/reasons.js';
 import { formatBytes, formatCount, formatSeconds } from '../../metrics/format.js';
 import type { PerfCount } from '../../metrics/usage.js';
 
@@ -51,6 +52,30 @@ function ioRows({ readBytes, writeBytes }: NonNullable<RunResult['io']>): Row[] 
   ];
 }
 
+function gpuRows({ gpu }: RunResult): Row[] {
+  const { peakMemoryBytes, meanUtilizationPercent, devices = [] } = gpu ?? {};
+  const rows: Row[] = [];
+  if (peakMemoryBytes !== undefined)
+    rows.push(['peak gpu memory', formatBytes(peakMemoryBytes), 'its own processes, sampled']);
+  if (meanUtilizationPercent !== undefined)
+    rows.push(['gpu busy', percent(meanUtilizationPercent / 100), 'its own processes, mean']);
+  for (const {
+    index,
+    name,
+    shared,
+    energyJoules,
+    meanUtilizationPercent: busy,
+    measuredSeconds = 0,
+  } of devices) {
+    const whole = `the whole ${name ?? 'device'}, over ${formatSeconds(measuredSeconds)}`;
+    const remark = shared ? `${whole}, shared with other processes` : whole;
+    if (busy !== undefined) rows.push([`gpu ${index} busy`, percent(busy / 100), remark]);
+    if (energyJoules !== undefined)
+      rows.push([`gpu ${index} energy`, `${energyJoules.toFixed(1)} J`, remark]);
+  }
+  return rows;
+}
+
 function formatPerf({ value, unit }: PerfCount): string {
   if (unit === 'ms') return formatSeconds(value / 1000);
   return unit === 'count' ? formatCount(value) : `${value.toFixed(2)} ${unit}`;
@@ -74,6 +99,8 @@ function perfRows({ perf, rates }: RunResult): Row[] {
 function absences({ unavailable }: RunResult): string[] {
   const byReason = new Map<string, string[]>();
   for (const [path, reason] of Object.entries(unavailable)) {
+    // Most commands have nothing to do with the machine's GPUs.
+    if (path === 'gpu' && reason === NOT_SEEN) continue;
     byReason.set(reason, [...(byReason.get(reason) ?? []), path.replace(/^perf\./, '')]);
   }
   return [...byReason].map(([reason, paths]) => `not measured: ${paths.join(', ')} (${reason})`);
@@ -94,7 +121,7 @@ function notes(result: RunResult): string[] {
 }
 
 export function formatSummary(result: RunResult): string {
-  const rows = [...resourceRows(result), ...perfRows(result)];
+  const rows = [...resourceRows(result), ...gpuRows(result), ...perfRows(result)];
   const labelWidth = Math.max(...rows.map(([label]) => label.length));
   const valueWidth = Math.max(...rows.map(([, value]) => value.length));
   const table = rows.map(([label, value, remark = '']) =>

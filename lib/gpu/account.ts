@@ -1,0 +1,107 @@
+import type { Usage } from '../metrics/usage.js';
+import type { Client, DeviceState } from './device-reader.js';
+import { type Figure, splitFigures, sumFigures } from './figure.js';
+import type { Membership } from './membership.js';
+import { NOT_READ_YET, NOT_SEEN } from './reasons.js';
+import type { Snapshot } from './snapshot.js';
+import { Stake } from './stake.js';
+import { peakOf } from './totals.js';
+
+const UNATTRIBUTED =
+  'a GPU is in use by processes that cannot be matched to a pid here. Run in the pid namespace of the host.';
+
+export type GpuLevels = Record<'memoryBytes' | 'utilizationPercent', Figure>;
+
+/** One workload's share of a series of snapshots. */
+export class GpuAccount {
+  readonly #isMember: Membership;
+  readonly #stakes = new Map<number, Stake>();
+  /** Why its processes on some GPU may have gone unseen in the last snapshot, and in any. */
+  #blindSpot: string | undefined = NOT_READ_YET;
+  #pastBlindSpot: string | undefined;
+  #failures: string[] = [];
+  #peakMemory: Figure | undefined;
+
+  constructor(isMember: Membership) {
+    this.#isMember = isMember;
+  }
+
+  get isActive(): boolean {
+    return [...this.#stakes.values()].some(({ isActive }) => isActive);
+  }
+
+  /** `granted` are the UUIDs of the GPUs that it holds. */
+  note(snapshot: Snapshot, granted: readonly string[] = []): void {
+    this.#blindSpot = typeof snapshot === 'string' ? snapshot : undefined;
+    this.#failures = [];
+    if (typeof snapshot !== 'string') for (const state of snapshot) this.#noteDevice(state, granted);
+    this.#pastBlindSpot = this.#blindSpot ?? this.#pastBlindSpot;
+    if (this.#used.length > 0) this.#peakMemory = peakOf(this.#peakMemory, this.#memoryInUse);
+  }
+
+  get levels(): GpuLevels {
+    return { memoryBytes: this.#level('memoryBytes'), utilizationPercent: this.#level('utilizationPercent') };
+  }
+
+  /** As of the last snapshot. */
+  usageNow(): Usage {
+    return this.#toUsage(this.levels, false);
+  }
+
+  /** With peaks, means and energy. Nothing but a reason if it has had nothing to do with a GPU. */
+  usageSoFar(): Usage {
+    const unseen = this.#pastBlindSpot ?? this.#blindSpot ?? NOT_SEEN;
+    if (this.#stakes.size === 0) return { unavailable: { gpu: unseen } };
+    const means = this.#used.map(({ meanUtilizationPercent }) => meanUtilizationPercent);
+    const totals = {
+      peakMemoryBytes: this.#peakMemory ?? unseen,
+      meanUtilizationPercent: means.length > 0 ? sumFigures(means) : unseen,
+    };
+    return this.#toUsage({ ...this.levels, ...totals }, true);
+  }
+
+  get #used(): Stake[] {
+    return [...this.#stakes.values()].filter(({ wasUsed }) => wasUsed);
+  }
+
+  /** The 0 of a workload that has left is no peak, where its memory was unknown while it was there. */
+  get #memoryInUse(): Figure {
+    const level = this.#level('memoryBytes');
+    return level === 0 && typeof this.#peakMemory === 'string' ? this.#peakMemory : level;
+  }
+
+  #level(name: keyof GpuLevels): Figure {
+    const level = sumFigures([...this.#stakes.values()].map((stake) => stake.level(name)));
+    const isPresent = [...this.#stakes.values()].some(({ isPresent }) => isPresent);
+    return isPresent ? level : (this.#blindSpot ?? level);
+  }
+
+  #noteDevice(state: DeviceState, granted: readonly string[]): void {
+    const clients = 'failure' in state ? state.failure : state.clients;
+    const own = this.#ownOf(clients);
+    if (typeof clients === 'string') this.#failures.push(clients);
+    const isGranted = state.gpu !== undefined && granted.includes(state.gpu.uuid);
+    // A workload that was granted GPUs is kept from the others.
+    if (typeof own === 'string' && (isGranted || granted.length === 0)) this.#blindSpot ??= own;
+    const isInvolved = isGranted || (typeof own !== 'string' && own.length > 0);
+    if (state.gpu && isInvolved && !this.#stakes.has(state.index))
+      this.#stakes.set(state.index, new Stake(state.gpu));
+    this.#stakes.get(state.index)?.note(state, own, isGranted);
+  }
+
+  #ownOf(clients: readonly Client[] | string): readonly Client[] | string {
+    if (typeof clients === 'string') return clients;
+    const own = clients.filter(({ origin }) => origin && this.#isMember(origin));
+    return own.length === 0 && clients.some(({ origin }) => !origin) ? UNATTRIBUTED : own;
+  }
+
+  #toUsage(figures: Readonly<Record<string, Figure>>, hasHistory: boolean): Usage {
+    const stakes = [...this.#stakes.values()].sort((left, right) => left.gpu.index - right.gpu.index);
+    if (stakes.length === 0 && this.#blindSpot) return { unavailable: { gpu: this.#blindSpot } };
+    const unavailable: Record<string, string> = {};
+    if (this.#failures.length > 0) unavailable['gpu.unread'] = this.#failures.join('; ');
+    const numbers = splitFigures(figures, 'gpu', unavailable);
+    const devices = stakes.map((stake, at) => stake.describe(`gpu.devices.${at}`, unavailable, hasHistory));
+    return { gpu: { ...numbers, devices }, method: { gpu: 'nvml' }, unavailable };
+  }
+}

@@ -1,0 +1,32 @@
+import { isFailure, type Outcome } from '../native/nvml.js';
+import { describeFailure } from './reasons.js';
+
+/** A number, or the reason that there is none. */
+export type Figure = number | string;
+
+export const toFigure = (outcome: Outcome<number>): Figure =>
+  isFailure(outcome) ? describeFailure(outcome) : outcome;
+
+/** A sum with an unknown term is unknown. */
+export function sumFigures(figures: readonly Figure[]): Figure {
+  let sum = 0;
+  for (const figure of figures) {
+    if (typeof figure === 'string') return figure;
+    sum += figure;
+  }
+  return sum;
+}
+
+/** Returns the numbers, and files each reason in `unavailable` under `path`. */
+export function splitFigures<Name extends string>(
+  figures: Readonly<Partial<Record<Name, Figure>>>,
+  path: string,
+  unavailable: Record<string, string>,
+): Partial<Record<Name, number>> {
+  const numbers: Partial<Record<Name, number>> = {};
+  for (const [name, figure] of Object.entries(figures) as [Name, Figure][]) {
+    if (typeof figure === 'number') numbers[name] = figure;
+    else unavailable[`${path}.${name}`] = figure;
+  }
+  return numbers;
+}

@@ -1,0 +1,37 @@
+import { messageOf } from '../common/errors.js';
+import { DeviceReader, type DeviceState, READ_DEADLINE_MS } from './device-reader.js';
+import { type Driver, openDriver, START_DEADLINE_MS } from './driver.js';
+import { findGpuHost, type GpuHost } from './host.js';
+
+/** Every GPU at about one moment, or why there is none to read. */
+export type Snapshot = readonly DeviceState[] | string;
+
+export interface SnapshotOptions {
+  /** The wait does not keep this process alive. */
+  readonly background?: boolean;
+  /** For the driver to start, and then for each GPU. */
+  readonly deadlineMs?: number;
+  readonly host?: GpuHost;
+}
+
+const readersOf = new WeakMap<Driver, DeviceReader[]>();
+
+/** Never rejects. Once a GPU has hung for longer than the deadline, it is reported so at once. */
+export async function takeSnapshot({
+  background,
+  deadlineMs,
+  host,
+}: SnapshotOptions = {}): Promise<Snapshot> {
+  try {
+    const driver = await openDriver({ deadlineMs: deadlineMs ?? START_DEADLINE_MS, background });
+    const readers =
+      readersOf.get(driver) ??
+      driver.indexes.map((index) => new DeviceReader(driver, index, host ?? findGpuHost()));
+    readersOf.set(driver, readers);
+    if (readers.length === 0) return 'the NVIDIA driver finds no GPU';
+    const patience = { deadlineMs: deadlineMs ?? READ_DEADLINE_MS, background };
+    return await Promise.all(readers.map((reader) => reader.read(patience)));
+  } catch (error) {
+    return messageOf(error);
+  }
+}
