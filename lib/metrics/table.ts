@@ -1,11 +1,21 @@
-export type MetricSource = 'cgroup' | 'process' | 'host';
+export type MetricSource = 'cgroup' | 'process' | 'host' | 'gpu' | 'gpuDevice';
 
 export interface Metric {
   /** Its path in a `Usage`. */
   readonly name: string;
   /** What a caller asks for to get it. */
-  readonly part: 'cpu' | 'memory' | 'io' | 'pids' | 'pressure' | 'faults' | 'scheduler' | 'pss';
-  readonly unit: 'seconds' | 'bytes' | 'count';
+  readonly part:
+    | 'cpu'
+    | 'memory'
+    | 'io'
+    | 'pids'
+    | 'pressure'
+    | 'faults'
+    | 'scheduler'
+    | 'pss'
+    | 'gpu'
+    | 'gpuDevice';
+  readonly unit: 'seconds' | 'bytes' | 'count' | 'percent' | 'watts' | 'joules' | 'celsius' | 'hertz';
   /** A counter only grows. A gauge is a level at one moment. */
   readonly kind: 'counter' | 'gauge';
   /** The readers that give it. */
@@ -16,8 +26,10 @@ const CGROUP = ['cgroup'] as const;
 const PROCESS = ['process'] as const;
 const GROUPS = ['cgroup', 'host'] as const;
 const ALL = ['cgroup', 'process', 'host'] as const;
+const GPU = ['gpu'] as const;
+const DEVICE = ['gpuDevice'] as const;
 
-/** Every metric that is read from the kernel's files. docs/metrics.md says what each means. */
+/** Every metric that is read from the kernel's files or the GPU driver. docs/metrics.md says what each means. */
 // biome-ignore format: one row to a line
 export const METRICS = [
   { name: 'cpu.userSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: ALL },
@@ -51,6 +63,18 @@ export const METRICS = [
   { name: 'pressure.memory.fullSeconds', part: 'pressure', unit: 'seconds', kind: 'counter', sources: GROUPS },
   { name: 'pressure.io.someSeconds', part: 'pressure', unit: 'seconds', kind: 'counter', sources: GROUPS },
   { name: 'pressure.io.fullSeconds', part: 'pressure', unit: 'seconds', kind: 'counter', sources: GROUPS },
+  { name: 'gpu.memoryBytes', part: 'gpu', unit: 'bytes', kind: 'gauge', sources: GPU },
+  { name: 'gpu.utilizationPercent', part: 'gpu', unit: 'percent', kind: 'gauge', sources: GPU },
+  { name: 'gpuDevice.utilizationPercent', part: 'gpuDevice', unit: 'percent', kind: 'gauge', sources: DEVICE },
+  { name: 'gpuDevice.memoryUsedBytes', part: 'gpuDevice', unit: 'bytes', kind: 'gauge', sources: DEVICE },
+  { name: 'gpuDevice.memoryTotalBytes', part: 'gpuDevice', unit: 'bytes', kind: 'gauge', sources: DEVICE },
+  { name: 'gpuDevice.unattributedMemoryBytes', part: 'gpuDevice', unit: 'bytes', kind: 'gauge', sources: DEVICE },
+  { name: 'gpuDevice.powerWatts', part: 'gpuDevice', unit: 'watts', kind: 'gauge', sources: DEVICE },
+  { name: 'gpuDevice.powerLimitWatts', part: 'gpuDevice', unit: 'watts', kind: 'gauge', sources: DEVICE },
+  { name: 'gpuDevice.energyJoules', part: 'gpuDevice', unit: 'joules', kind: 'counter', sources: DEVICE },
+  { name: 'gpuDevice.temperatureCelsius', part: 'gpuDevice', unit: 'celsius', kind: 'gauge', sources: DEVICE },
+  { name: 'gpuDevice.smClockHertz', part: 'gpuDevice', unit: 'hertz', kind: 'gauge', sources: DEVICE },
+  { name: 'gpuDevice.memoryClockHertz', part: 'gpuDevice', unit: 'hertz', kind: 'gauge', sources: DEVICE },
 ] as const satisfies readonly Metric[];
 
 export type Part = Metric['part'];

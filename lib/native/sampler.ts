@@ -5,6 +5,12 @@ import type { Absence } from './reading.js';
 
 export type SamplerHandle = { readonly brand: 'SamplerHandle' };
 
+/** Where JavaScript leaves values for a sampler to pick up. */
+export type PostboxHandle = { readonly brand: 'PostboxHandle' };
+
+/** The `errno` of a value that has outlived its lifetime. */
+export const POSTBOX_EXPIRED = -2;
+
 /** native/sampler/sampler.h says what each means. */
 export interface SamplerOptions {
   readonly columns: number;
@@ -39,6 +45,7 @@ export type SourceSpec =
   | ({ kind: 'process' } & ProcessScope & MetricColumns)
   | ({ kind: 'cgroup'; cgroups: CgroupSources; directory: string } & MetricColumns)
   | ({ kind: 'host' } & MetricColumns)
+  | { kind: 'posted'; postbox: PostboxHandle; columns: readonly number[] }
   | ({ kind: 'perf' } & (ProcessScope | { cgroup: string }) & EventColumns);
 
 export interface TargetStatus {
@@ -81,6 +88,14 @@ interface SamplerBinding {
   takeSamples(sampler: SamplerHandle): Delivery;
   samplerStats(sampler: SamplerHandle): SamplerStats;
   closeSampler(sampler: SamplerHandle): void;
+  createPostbox(): PostboxHandle;
+  /** Where a value is NaN, its reason comes back as the `errno` of its absence. */
+  post(
+    postbox: PostboxHandle,
+    values: readonly number[],
+    reasons: readonly number[],
+    lifetimeMs: number,
+  ): void;
 }
 
 export const samplerBinding = () => loadAddon<SamplerBinding>();

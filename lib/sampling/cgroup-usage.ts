@@ -14,6 +14,8 @@ const SOURCE_OF_PART = {
   faults: 'memory',
   scheduler: 'members',
   pss: 'members',
+  gpu: 'members',
+  gpuDevice: 'members',
 } as const;
 
 /** On v1 the split of CPU time is ours, and it takes the last one to keep both parts from falling. */

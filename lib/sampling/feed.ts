@@ -10,4 +10,6 @@ export class Feed {
   readonly unavailable: Record<string, string> = {};
   /** By index, the columns that one does, and how to word its excuses. */
   readonly filled = new Map<number, { name: string; describe(absence: Absence): string }>();
+  /** Called once the target has ended. */
+  release?: () => void;
 }

@@ -1,7 +1,8 @@
-import type { Metric, MetricSource } from '../metrics/table.js';
+import type { Metric } from '../metrics/table.js';
 import { type Absence, codeOfAbsence } from '../native/reading.js';
 import { cgroupSourcesOf, describeCgroupAbsence, sourceOf } from './cgroup-usage.js';
 import type { Feed } from './feed.js';
+import { isGpuMetric } from './gpu-feed.js';
 import { describeProcessAbsence } from './process-tree.js';
 import type { Subject } from './subject.js';
 
@@ -15,6 +16,7 @@ function describeHostAbsence(absence: Absence, metric: Metric): string {
 }
 
 function whyNotKept({ sources }: Metric, { kind }: Subject): string {
+  if (kind === 'gpu') return 'a GPU has only the gpuDevice metrics';
   if (kind === 'host') return 'the kernel does not keep it for the whole host';
   return sources.includes('cgroup')
     ? 'the kernel keeps it only for cgroups'
@@ -29,8 +31,9 @@ export function feedMetrics(feed: Feed, subject: Subject, metrics: readonly Metr
   const chosen = { cgroup: noColumns(), process: noColumns(), host: noColumns() };
 
   metrics.forEach((metric, column) => {
+    if (isGpuMetric(metric)) return;
     const { name, part, sources } = metric;
-    const fill = (source: MetricSource, method: string, describe: (absence: Absence) => string) => {
+    const fill = (source: keyof typeof chosen, method: string, describe: (absence: Absence) => string) => {
       chosen[source].metrics.push(name);
       chosen[source].columns.push(column);
       feed.method[part] ??= method;

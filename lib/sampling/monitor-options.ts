@@ -51,6 +51,8 @@ const OPTION_NAMES = [
 const LONGEST_MS = 30 * 86_400_000;
 const LARGEST_BUFFER_BYTES = 2 ** 30;
 const FASTEST_DEFAULT_PSS_MS = 1000;
+/** The driver has nothing new to say any sooner. */
+const FASTEST_DEFAULT_GPU_MS = 200;
 
 function parseInterval(value: Duration, option: string): number {
   const milliseconds = parseDuration(value, option);
@@ -95,6 +97,9 @@ export function planSchedules(options: MonitorOptions): SchedulePlan[] {
       : machineCatalog.find(options.events);
   const own = parseOwnIntervals(options.intervals ?? {}, metrics, events !== undefined);
   if (!own.has('pss')) own.set('pss', Math.max(mainIntervalMs, FASTEST_DEFAULT_PSS_MS));
+  for (const group of ['gpu', 'gpuDevice']) {
+    if (!own.has(group) && mainIntervalMs < FASTEST_DEFAULT_GPU_MS) own.set(group, FASTEST_DEFAULT_GPU_MS);
+  }
 
   const keyOf = (...names: string[]) => names.find((name) => own.has(name)) ?? '';
   const plans = [['', mainIntervalMs] as const, ...own].map(([key, intervalMs]) => ({

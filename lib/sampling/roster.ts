@@ -105,6 +105,7 @@ export class Roster {
   #end(schedule: Schedule, id: number): Target | undefined {
     const watched = this.#watched.get(id);
     if (!watched) return undefined;
+    watched.feeds.get(schedule)?.release?.();
     watched.feeds.delete(schedule);
     this.remove(watched.target);
     if (watched.feeds.size > 0) return undefined;

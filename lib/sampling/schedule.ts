@@ -3,6 +3,7 @@ import { type Delivery, type SamplerHandle, type SamplerStats, samplerBinding } 
 import { type BatchLayout, widthOf } from './batch.js';
 import { columnNameOf, feedEvents } from './event-feed.js';
 import { Feed } from './feed.js';
+import { GpuFeeder } from './gpu-feed.js';
 import { feedMetrics } from './metric-feed.js';
 import type { SchedulePlan } from './monitor-options.js';
 import type { Subject } from './subject.js';
@@ -32,11 +33,13 @@ export class Schedule {
   readonly #plan: SchedulePlan;
   readonly #binding = samplerBinding();
   readonly #sampler: SamplerHandle;
+  readonly #gpus: GpuFeeder;
 
   constructor(plan: SchedulePlan, epochNs: bigint) {
     const { intervalMs, batchIntervalMs, deadlineMs, bufferBytes } = plan;
     this.layout = layoutOf(plan);
     this.#plan = plan;
+    this.#gpus = new GpuFeeder(intervalMs);
     this.#sampler = this.#binding.createSampler({
       columns: widthOf(this.layout),
       bufferBytes,
@@ -52,6 +55,7 @@ export class Schedule {
     const { metrics, events } = this.#plan;
     const feed = new Feed();
     feedMetrics(feed, subject, metrics);
+    this.#gpus.feed(feed, subject, metrics);
     if (events) feedEvents(feed, subject, events, metrics.length);
     return feed;
   }
@@ -89,6 +93,7 @@ export class Schedule {
   }
 
   close(): void {
+    this.#gpus.close();
     this.#binding.closeSampler(this.#sampler);
   }
 }

@@ -4,6 +4,7 @@ import type { Roster } from './roster.js';
 import {
   cgroupSubject,
   checkTargetSpec,
+  gpuSubject,
   hostSubject,
   processSubject,
   type Subject,
@@ -18,12 +19,14 @@ function keyOf(spec: TargetSpec): unknown {
   if ('target' in spec) return spec.target;
   if ('pid' in spec) return `${spec.descendants === false ? 'process' : 'tree'} ${spec.pid}`;
   if ('cgroup' in spec) return `cgroup ${spec.cgroup}`;
+  if ('gpu' in spec) return `gpu ${spec.gpu}`;
   return 'cgroupsUnder' in spec ? `under ${spec.cgroupsUnder}` : 'host';
 }
 
 function subjectOf(spec: Exclude<TargetSpec, { cgroupsUnder: string }>): Subject {
   if ('target' in spec) return workloadSubject(spec.target);
   if ('pid' in spec) return processSubject(spec.pid, spec.descendants !== false);
+  if ('gpu' in spec) return gpuSubject(spec.gpu);
   return 'cgroup' in spec ? cgroupSubject(locateCgroup(spec.cgroup)) : hostSubject();
 }
 

@@ -12,17 +12,23 @@ import type { Target, TargetSpec, WorkloadTarget } from './target.js';
 export interface Subject extends Pick<Target, 'kind' | 'name'> {
   readonly process?: ProcessScope;
   readonly cgroups?: Cgroups;
+  /** An index or a UUID. */
+  readonly gpu?: number | string;
 }
 
 const FORMS =
-  '{ pid }, { pid, descendants: false }, { cgroup }, { cgroupsUnder }, { host: true }, or a container';
+  '{ pid }, { pid, descendants: false }, { cgroup }, { cgroupsUnder }, { host: true }, { gpu }, or a container';
 
 export function checkTargetSpec(spec: TargetSpec): void {
   if (typeof spec !== 'object' || spec === null) {
     throw invalidArgument(`"${spec}" is not a target. Give one of: ${FORMS}.`);
   }
   if ('target' in spec) return;
-  checkOptionNames(spec, ['pid', 'descendants', 'cgroup', 'cgroupsUnder', 'host'], 'the fields of a target');
+  checkOptionNames(
+    spec,
+    ['pid', 'descendants', 'cgroup', 'cgroupsUnder', 'host', 'gpu'],
+    'the fields of a target',
+  );
   const forms = Object.keys(spec).filter((key) => key !== 'descendants' || !('pid' in spec));
   if (forms.length !== 1 || forms[0] === 'descendants' || ('host' in spec && spec.host !== true)) {
     throw invalidArgument(`a target must be exactly one of: ${FORMS}.`);
@@ -57,6 +63,13 @@ export function cgroupSubject(location: CgroupLocation): Subject {
 }
 
 export const hostSubject = (): Subject => ({ kind: 'host', name: hostname() });
+
+export function gpuSubject(gpu: number | string): Subject {
+  if (typeof gpu === 'string' && gpu.startsWith('GPU-')) return { kind: 'gpu', name: gpu, gpu };
+  if (typeof gpu === 'number' && Number.isInteger(gpu) && gpu >= 0)
+    return { kind: 'gpu', name: `GPU ${gpu}`, gpu };
+  throw invalidArgument(`"${gpu}" is not a GPU. Give an index as a number, or a UUID that starts with GPU-.`);
+}
 
 export function workloadSubject(workload: WorkloadTarget): Subject {
   const { name, pid, cgroups, rootIsLauncher = false } = workload ?? {};

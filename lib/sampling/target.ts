@@ -10,19 +10,20 @@ export interface WorkloadTarget {
   readonly rootIsLauncher?: boolean;
 }
 
-/** What to watch. A cgroup is a directory, or a path as /proc/PID/cgroup shows it. */
+/** What to watch. A cgroup is a directory, or a path as /proc/PID/cgroup shows it. A GPU is an index or a UUID. */
 export type TargetSpec =
   | { readonly pid: number; readonly descendants?: boolean }
   | { readonly cgroup: string }
   | { readonly cgroupsUnder: string }
   | { readonly host: true }
+  | { readonly gpu: number | string }
   | { readonly target: WorkloadTarget };
 
 /** One thing that is being watched. The monitor keeps this object up to date. */
 export interface Target {
   /** Its value in a batch's `targetIds`. One monitor never uses an id twice. */
   readonly id: number;
-  readonly kind: 'tree' | 'process' | 'cgroup' | 'host' | 'container';
+  readonly kind: 'tree' | 'process' | 'cgroup' | 'host' | 'container' | 'gpu';
   /** A process's name, a cgroup's path, the host's name or a container's id. This is users' text. */
   readonly name: string;
   readonly pid?: number;

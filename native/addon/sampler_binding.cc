@@ -7,6 +7,7 @@
 #include "addon/values.h"
 #include "sampler/file_sources.h"
 #include "sampler/perf_source.h"
+#include "sampler/posted_source.h"
 #include "sampler/sampler.h"
 
 namespace isometer {
@@ -57,6 +58,13 @@ PerfSourceOptions perf_options_from(Napi::Object source) {
   return options;
 }
 
+using SharedPostbox = std::shared_ptr<Postbox>;
+
+SharedPostbox& postbox_from(Napi::Value value) {
+  if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected a postbox");
+  return *value.As<Napi::External<SharedPostbox>>().Data();
+}
+
 std::unique_ptr<Source> source_from(Napi::Value value) {
   Napi::Object source = value.ToObject();
   std::string kind = string_from(source.Get("kind"));
@@ -69,6 +77,10 @@ std::unique_ptr<Source> source_from(Napi::Value value) {
   }
   if (kind == "host") return make_host_source(columns_from(source));
   if (kind == "perf") return make_perf_source(perf_options_from(source));
+  if (kind == "posted") {
+    return make_posted_source(postbox_from(source.Get("postbox")),
+                              vector_from(source.Get("columns"), int_from));
+  }
   throw Napi::TypeError::New(value.Env(), "no source of the kind " + kind);
 }
 
@@ -175,6 +187,17 @@ Napi::Value close_sampler(const Napi::CallbackInfo& info) {
   return info.Env().Undefined();
 }
 
+Napi::Value create_postbox(const Napi::CallbackInfo& info) {
+  return Napi::External<SharedPostbox>::New(info.Env(), new SharedPostbox(std::make_shared<Postbox>()),
+                                            [](Napi::Env, SharedPostbox* unused) { delete unused; });
+}
+
+Napi::Value post(const Napi::CallbackInfo& info) {
+  postbox_from(info[0])->post(vector_from(info[1], double_from), vector_from(info[2], int_from),
+                              int64_t{int_from(info[3])} * 1'000'000);
+  return info.Env().Undefined();
+}
+
 }  // namespace
 
 void export_sampler(Napi::Object exports) {
@@ -186,6 +209,8 @@ void export_sampler(Napi::Object exports) {
   export_function(exports, "takeSamples", take_samples);
   export_function(exports, "samplerStats", sampler_stats);
   export_function(exports, "closeSampler", close_sampler);
+  export_function(exports, "createPostbox", create_postbox);
+  export_function(exports, "post", post);
 }
 
 }  // namespace isometer

@@ -60,3 +60,6 @@ export function useNvml(scenario: string, { driver = 580 }: { driver?: DriverBra
   /** `set` replaces the scenario. `env` is for a process that does not inherit ours. */
   return { set, library, statePath, directory, env: { ISOMETER_NVML_LIBRARY: library } };
 }
+
+/** Above the kernel's largest, as a pid of another namespace may as well be. */
+export const NO_SUCH_PID = 2 ** 22 + 1;

@@ -104,11 +104,11 @@ export class GpuUsageIsolator implements Isolator {
   #begin(measured: Measured, pid: number): void {
     measured.pid = pid;
     if (!this.#host || this.#stopWatching) return;
-    if (grantedTo(measured).length > 0 || !this.#host.hasDeviceNodes) {
+    if (grantedTo(measured).length > 0) {
       this.#watch();
     } else {
       const roots = () => [...this.#containers.values()].flatMap((one) => rootOf(one) ?? []);
-      this.#stopLooking ??= lookForGpuUse(roots, () => this.#watch());
+      this.#stopLooking ??= lookForGpuUse(this.#host, roots, () => this.#watch());
     }
   }
 

@@ -1,3 +1,4 @@
+import type { GpuHost } from '../../gpu/host.js';
 import { nvmlBinding } from '../../native/nvml.js';
 
 const FIRST_LOOK_MS = 100;
@@ -10,9 +11,10 @@ const WAIT_PER_LOOK = 100;
  * Calls `found` once a process under one of `roots` has the driver open. Starting NVML can take seconds and
  * wakes every GPU, so workloads that use none are spared it. Returns a function that stops the looking.
  */
-export function lookForGpuUse(roots: () => readonly number[], found: () => void): () => void {
+export function lookForGpuUse(host: GpuHost, roots: () => readonly number[], found: () => void): () => void {
   let timer: NodeJS.Timeout | undefined;
   const look = async () => {
+    if (!host.hasDeviceNodes) return found();
     const startedAt = performance.now();
     const mayUse = await nvmlBinding()
       .treesMayUseGpu(roots())

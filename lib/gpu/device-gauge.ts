@@ -1,0 +1,27 @@
+import { metricsOf } from '../metrics/table.js';
+import type { Figure } from './figure.js';
+import type { Snapshot } from './snapshot.js';
+import { DeviceTotals } from './totals.js';
+
+const NAMES = metricsOf('gpuDevice', ['gpuDevice']).map(({ name }) => name.slice('gpuDevice.'.length));
+
+const allAbsent = (reason: string) => Object.fromEntries(NAMES.map((name) => [name, reason]));
+
+/** Follows one whole GPU, named by its index or UUID, through a series of snapshots. */
+export class DeviceGauge {
+  readonly #wanted: number | string;
+  readonly #totals = new DeviceTotals();
+
+  constructor(wanted: number | string) {
+    this.#wanted = wanted;
+  }
+
+  read(snapshot: Snapshot): Record<string, Figure> {
+    if (typeof snapshot === 'string') return allAbsent(snapshot);
+    const state = snapshot.find(({ index, gpu }) => index === this.#wanted || gpu?.uuid === this.#wanted);
+    if (!state) return allAbsent(`there is no GPU ${this.#wanted}: \`nvidia-smi -L\` lists them`);
+    if ('failure' in state) return allAbsent(state.failure);
+    this.#totals.add(state);
+    return { ...state.levels, energyJoules: this.#totals.joulesSoFar };
+  }
+}

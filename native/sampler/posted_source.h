@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "sampler/source.h"
+
+namespace isometer {
+
+// Values that are read elsewhere and left for a sampler to pick up, so that it never waits for their reader.
+class Postbox {
+ public:
+  // An absent value's Absence has this file. Its error is the poster's reason, or one of these two.
+  static constexpr const char* kFile = "postbox";
+  static constexpr int kNothingPosted = -1;
+  static constexpr int kExpired = -2;
+
+  // `reasons` has an entry for each value, which matters where that is kAbsent.
+  void post(std::vector<double> values, std::vector<int> reasons, int64_t lifetime_ns);
+  void collect(const std::vector<int>& columns, Sample& sample);
+
+ private:
+  std::mutex mutex_;
+  std::vector<double> values_;
+  std::vector<int> reasons_;
+  int64_t expiry_ns_ = 0;
+};
+
+// The values go to `columns`, in order.
+std::unique_ptr<Source> make_posted_source(std::shared_ptr<Postbox> postbox, std::vector<int> columns);
+
+}  // namespace isometer
