@@ -4,13 +4,14 @@ import { Command, CommanderError } from 'commander';
 import { codeOf, messageOf } from '../common/errors.js';
 import { printable } from '../common/text.js';
 import { defineBench } from './bench/define.js';
+import { defineDoctor } from './doctor/define.js';
 import { EXIT_OUR_FAILURE } from './exit-status.js';
 import { writeError } from './output.js';
 import { defineRun } from './run/define.js';
 import { defineTop } from './top/define.js';
 
 // Each command's definition is light, and imports what does the work only when it is chosen.
-const COMMANDS = [defineRun, defineBench, defineTop];
+const COMMANDS = [defineRun, defineBench, defineTop, defineDoctor];
 
 const program = new Command('isometer')
   .description('Run Linux workloads in containers, hold them to limits, and measure what they use.')

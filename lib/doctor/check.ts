@@ -1,0 +1,35 @@
+import type { Site, SiteOptions } from '../cgroup/site.js';
+import type { RunResult } from '../containers/run-result.js';
+import type { PerfProbe } from '../perf/index.js';
+
+export interface Gap {
+  readonly reason: string;
+  /** A command where there is one, and otherwise what to do. */
+  readonly fix?: string;
+}
+
+/** `partial` works, with the caveat in `reason`. */
+export type Finding =
+  | { readonly status: 'ok'; readonly detail?: string }
+  | ({ readonly status: 'partial' | 'missing'; readonly detail?: string } & Gap);
+
+/** What checks share. Each function does its work once. */
+export interface Evidence {
+  readonly options: SiteOptions;
+  site(): Promise<Site>;
+  perf(): Promise<PerfProbe>;
+  /** A tiny run with no limits. */
+  plainRun(): Promise<RunResult>;
+}
+
+export interface Check {
+  /** `group.name`. Scripts rely on it. */
+  readonly id: string;
+  readonly title: string;
+  /** If it rejects, the finding is `missing`, with the error as its reason. */
+  examine(evidence: Evidence): Promise<Finding>;
+}
+
+export const ok = (detail?: string): Finding => ({ status: 'ok', detail });
+export const partial = (gap: Gap, detail?: string): Finding => ({ status: 'partial', detail, ...gap });
+export const missing = (gap: Gap): Finding => ({ status: 'missing', ...gap });

@@ -1,0 +1,126 @@
+import { spawnSync } from 'node:child_process';
+import { accessSync, constants, mkdirSync, readdirSync, readFileSync, rmdirSync } from 'node:fs';
+import { constants as os, release } from 'node:os';
+import { expect, onTestFinished, test } from 'vitest';
+import { cgroupsOwnedBy, site } from '../support/containers.js';
+import { hasProgram, isRoot } from '../support/machine.js';
+import { CLI, isometer, startProcess } from '../support/node-process.js';
+import { useNvml } from '../support/nvml.js';
+import { workload } from '../support/programs.js';
+
+const CGROUP_LIMITS = ['memory', 'cpus', 'cpuWeight', 'cpuset', 'pids'].map((name) => `limit.${name}`);
+const read = (path: string) => readFileSync(path, 'utf8').trim();
+
+async function doctor(flags: string[] = [], wrapper: string[] = [], env = {}) {
+  const command = [...wrapper, ...CLI, 'doctor', '--json', ...flags];
+  const { child, ended } = startProcess(command, { env: { ...process.env, ...env } });
+  const { code, stdout, stderr } = await ended;
+  expect([code, stderr]).toEqual([0, '']);
+  expect(cgroupsOwnedBy(child.pid)).toEqual([]);
+  const diagnosis = JSON.parse(stdout);
+  return { ...diagnosis, ...Object.fromEntries(diagnosis.checks.map((check) => [check.id, check])) };
+}
+
+function asPlainUser(context): string[] {
+  if (!isRoot) return [];
+  if (!hasProgram('setpriv')) context.skip('setpriv is not installed');
+  const wrapper = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
+  if (spawnSync(wrapper[0], [...wrapper.slice(1), ...CLI, '--version']).status !== 0)
+    context.skip('a plain user cannot read this checkout');
+  return wrapper;
+}
+
+function succeeds(attempt: () => unknown): boolean {
+  try {
+    attempt();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+test('it agrees with what /proc and /sys show', async () => {
+  const found = await doctor();
+  expect(found).toMatchObject({ schemaVersion: 1, machine: { kernel: release(), uid: process.geteuid() } });
+  const [v1, v2] = [/ cgroup /, / cgroup2 /].map((type) => type.test(read('/proc/self/mounts')));
+  expect(found.machine.cgroups).toBe(v1 && v2 ? 'hybrid' : v1 ? 'v1' : v2 ? 'v2' : 'none');
+  expect(found['limit.time'].status).toBe('ok');
+  if (!succeeds(() => accessSync('/sys/kernel/tracing/events/sched/sched_switch/id', constants.R_OK)))
+    expect(found['perf.tracepoints'].fix).toMatch(/mount|allow/);
+  if (found['measure.cpu'].detail === 'cgroup-v2')
+    expect(found['measure.pressure'].status === 'ok').toBe(succeeds(() => read('/proc/pressure/cpu')));
+  for (const { status, reason } of found.checks) expect(Boolean(reason)).toBe(status !== 'ok');
+});
+
+test.for(['this user', 'a plain user'])('for %s, perf stat counts what it says', async (who, context) => {
+  if (spawnSync('perf', ['--version']).status !== 0) context.skip('perf is not installed');
+  const wrapper = who === 'this user' ? [] : asPlainUser(context);
+  const found = await doctor([], wrapper);
+  const events = { software: 'task-clock', hardware: 'instructions', kernelMode: 'page-faults:k' };
+  for (const [name, event] of Object.entries(events)) {
+    const { stderr } = await startProcess([...wrapper, 'perf', 'stat', '-x,', '-e', event, 'true']).ended;
+    // perf falls back to user mode, and then renames the event.
+    const counted = /^[\d.]+,/m.test(stderr) && !/:k:?u/.test(stderr);
+    expect([name, found[`perf.${name}`].status]).toEqual([name, counted ? 'ok' : 'missing']);
+  }
+});
+
+test.for(['this user', 'a plain user'])('for %s, a limit is ok if run takes it', async (who, context) => {
+  const wrapper = who === 'this user' ? [] : asPlainUser(context);
+  const found = await doctor([], wrapper);
+  for (const [name, value] of Object.entries({ memory: '32M', pids: '9' })) {
+    const { code } = await startProcess([...wrapper, ...CLI, 'run', `--${name}`, value, 'true']).ended;
+    const { status, fix } = found[`limit.${name}`];
+    expect([status, Boolean(fix)]).toEqual(code === 0 ? ['ok', false] : ['missing', true]);
+  }
+});
+
+test("a plain user in root's cgroups still measures, and is told how to limit", async (context) => {
+  if (!isRoot || site.parents.memory === undefined) context.skip('it takes root, with a memory cgroup');
+  const found = await doctor([], asPlainUser(context), { ISOMETER_CGROUP_ROOT: '' });
+  const fix = expect.stringMatching(/^(sudo isometer run|systemd-run --user) /);
+  expect(found['measure.memory']).toMatchObject({ status: 'partial', detail: 'sampled-rss', fix });
+  expect(found['limit.memory']).toMatchObject({ reason: expect.stringMatching(/may not create/), fix });
+  expect(found['limit.time'].status).toBe('ok');
+});
+
+test('with perf_event_open forbidden, only perf is missing', async () => {
+  const [usual, found] = [await doctor(), await doctor([], [workload('forbid-perf'), `${os.errno.EPERM}`])];
+  for (const name of ['software', 'hardware', 'kernelMode'])
+    expect(found[`perf.${name}`]).toMatchObject({ status: 'missing', fix: expect.stringMatching(/PERFMON/) });
+  for (const { id, status } of usual.checks.filter(({ id }) => !id.startsWith('perf.')))
+    expect([id, found[id].status]).toEqual([id, status]);
+});
+
+test('without cgroups, each gap points to one fix', async () => {
+  const found = await doctor(['--no-cgroup']);
+  for (const id of CGROUP_LIMITS)
+    expect(found[id]).toMatchObject({ status: 'missing', fix: 'leave out --no-cgroup' });
+  const { stdout } = await isometer(['doctor', '--no-cgroup']).ended;
+  expect(stdout).toMatch(/missing +--memory +cgroups were turned off \[1\]\n/);
+  expect(stdout.match(/.*leave out.*/g)).toEqual(['  [1] leave out --no-cgroup']);
+});
+
+test('a named root is left as it was', async (context) => {
+  if (site.parents.memory?.version !== 2) context.skip('it takes the memory controller on cgroup v2');
+  const root = `${site.parents.memory.path}/doctor-${process.pid}`;
+  mkdirSync(root);
+  onTestFinished(() => rmdirSync(root));
+  const files = readdirSync(root);
+  expect((await doctor(['--cgroup-root', root]))['limit.memory'].status).toBe('ok');
+  expect([readdirSync(root), read(`${root}/cgroup.subtree_control`)]).toEqual([files, '']);
+});
+
+test('a root that does not exist is an error', async () => {
+  const { code, stdout, stderr } = await isometer(['doctor', '--cgroup-root', '/no/such']).ended;
+  expect([code, stdout, stderr]).toEqual([125, '', expect.stringContaining('there is no such cgroup')]);
+});
+
+test('GPUs are counted, and a missing driver has its fix', async () => {
+  useNvml('gpu 0\ngpu 1');
+  expect((await doctor())['gpu.devices']).toMatchObject({
+    detail: expect.stringMatching(/^2 x .*driver \d/),
+  });
+  const found = await doctor([], [], { ISOMETER_NVML_LIBRARY: '/no/such.so' });
+  expect(found['gpu.devices']).toMatchObject({ status: 'missing', fix: expect.stringMatching(/^Install/) });
+});
