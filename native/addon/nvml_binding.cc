@@ -117,7 +117,7 @@ class Converter {
 
 template <typename Value>
 Completion giving(Value value) {
-  return [value = std::move(value)](Napi::Env env) { return Converter(env)(value); };
+  return [kept = std::move(value)](Napi::Env env) { return Converter(env)(kept); };
 }
 
 Result<std::vector<Client>> read_clients(const Library& library, nvml::Device device, bool checks_holding) {

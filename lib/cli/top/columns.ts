@@ -1,3 +1,4 @@
+import { findGpuHost } from '../../gpu/host.js';
 import { type Entry, type Figures, HISTORY_LENGTH } from './entry.js';
 
 export type Subject = 'cgroups' | 'processes';
@@ -16,6 +17,8 @@ export interface Column {
   value(figures: Figures, entry: Entry): number;
   format(value: number, figures: Figures): string;
 }
+
+export const SHOWS_GPUS = findGpuHost() !== undefined;
 
 const BARS = '▁▂▃▄▅▆▇█';
 
@@ -39,6 +42,17 @@ export function sparkline(percents: readonly number[]): string {
 const percent = (value: number) => value.toFixed(value < 9999.95 ? 1 : 0);
 const memoryLimit = ({ limits }: Entry) => limits?.memoryBytes ?? Number.NaN;
 
+const gpuFigure = (field: string) => ({
+  field,
+  value: ({ gpu }: Figures) => (typeof gpu?.[field] === 'number' ? gpu[field] : Number.NaN),
+});
+
+// biome-ignore format: one row to a line
+const GPU_COLUMNS: readonly Column[] = [
+  { title: 'GPU%', width: 6, dropOrder: 2, sort: 'gpu', ...gpuFigure('gpuPercent'), format: percent },
+  { title: 'GPU MEM', width: 8, dropOrder: 2, sort: 'gpu-memory', ...gpuFigure('gpuMemoryBytes'), format: shortBytes },
+];
+
 /** In the order in which they are shown. The name comes after them all. */
 // biome-ignore format: one row to a line
 export const COLUMNS: readonly Column[] = [
@@ -49,6 +63,7 @@ export const COLUMNS: readonly Column[] = [
   { title: 'MEM', width: 6, dropOrder: 2, field: 'memoryBytes', sort: 'memory', value: (figures) => figures.memoryBytes, format: shortBytes },
   { title: 'LIMIT', width: 6, dropOrder: 8, only: 'cgroups', field: 'memoryLimitBytes', value: (_, entry) => memoryLimit(entry), format: shortBytes },
   { title: 'MEM%', width: 5, dropOrder: 7, only: 'cgroups', field: 'memoryPercent', value: (figures, entry) => Number.isFinite(memoryLimit(entry)) ? (100 * figures.memoryBytes) / memoryLimit(entry) : Number.POSITIVE_INFINITY, format: percent },
+  ...(SHOWS_GPUS ? GPU_COLUMNS : []),
   { title: 'READ/s', width: 7, dropOrder: 5, field: 'readBytesPerSecond', sort: 'read', value: (figures) => figures.readBytesPerSecond, format: shortBytes },
   { title: 'WRITE/s', width: 8, dropOrder: 4, field: 'writeBytesPerSecond', sort: 'write', value: (figures) => figures.writeBytesPerSecond, format: shortBytes },
   { title: 'PROCS', width: 6, dropOrder: 6, field: 'processes', sort: 'processes', value: (figures) => figures.processes, format: String },

@@ -34,7 +34,11 @@ export function defineTop(program: Command): void {
       new Option('-p, --pid <pid>', 'show only this process and its descendants').conflicts('cgroup'),
     )
     .option('-i, --interval <duration>', 'time between updates, from 100ms', '1s')
-    .option('-s, --sort <column>', 'cpu, memory, read, write, processes, threads, name or pid', 'cpu')
+    .option(
+      '-s, --sort <column>',
+      'cpu, memory, gpu, gpu-memory, read, write, processes, threads, name or pid',
+      'cpu',
+    )
     .option('-r, --reverse', 'reverse the order')
     .option('--flat', 'one sorted list, with each process by itself')
     .option('-f, --filter <text>', 'show only what has this in its name or path, or as its pid')

@@ -1,5 +1,6 @@
 import { cpus } from 'node:os';
 import type { EffectiveLimits } from '../../cgroup/effective-limits.js';
+import type { Figure } from '../../gpu/figure.js';
 
 export const HISTORY_LENGTH = 12;
 
@@ -14,6 +15,8 @@ export class Figures {
   writeBytesPerSecond = Number.NaN;
   processes = Number.NaN;
   threads = Number.NaN;
+  /** By their fields in JSON: each a number, or why there is none. */
+  gpu: Readonly<Record<string, Figure>> | undefined;
   readonly cpuHistory: number[] = [];
 
   /** Clocks move at ticks, so a full machine can read a little more than it has. */
@@ -37,4 +40,9 @@ export interface Entry {
   readonly limits?: EffectiveLimits;
   /** Why a figure is absent, if there is more to say than that it needs two readings. */
   whyAbsent(figure: string): string | undefined;
+}
+
+export function whyAbsent(field: string, figures: Figures, entry: Entry): string | undefined {
+  const reason = figures.gpu?.[field];
+  return typeof reason === 'string' ? reason : entry.whyAbsent(field);
 }

@@ -1,6 +1,6 @@
 import { hostname, totalmem } from 'node:os';
 import { type Column, cellOf, columnsOf, shortBytes } from './columns.js';
-import { type Figures, MACHINE_CPUS } from './entry.js';
+import { type Figures, MACHINE_CPUS, whyAbsent } from './entry.js';
 import { fit, widthOf } from './fit.js';
 import type { Place, Row } from './rows.js';
 import type { View } from './view.js';
@@ -62,7 +62,8 @@ function describePlace({ subject, cgroup, process, filter }: Place): string {
 /** The whole name, and why the first absent figure is absent. */
 function describeRow({ entry, figures }: Row, columns: readonly Column[]): string {
   const [reason] = columns.flatMap((column) => {
-    const why = column.field && Number.isNaN(column.value(figures, entry)) && entry.whyAbsent(column.field);
+    const why =
+      column.field && Number.isNaN(column.value(figures, entry)) && whyAbsent(column.field, figures, entry);
     return why ? `  (${column.title}: ${why})` : [];
   });
   return (entry.path ?? `${entry.pid} ${entry.name}`) + (reason ?? '');
@@ -98,12 +99,18 @@ function table(view: View, columns: readonly Column[], { width, height }: Size):
 }
 
 /** Exactly `height` lines of exactly `width` cells. */
-export function layOut(view: View, host: Figures, { width, height }: Size): Line[] {
+export function layOut(
+  view: View,
+  host: Figures,
+  { width, height }: Size,
+  gpus: readonly string[] = [],
+): Line[] {
   const { place, mode, selected, rows, ordering } = view;
   const columns = columnsThatFit(place, ordering.sort, width);
   const count = `  ${ordering.isFlat ? 'flat' : 'tree totals'}  ${Math.min(view.position, rows.length)}/${rows.length}`;
   const top: Line[] = [
     { text: describeHost(host), style: 'title' },
+    ...gpus.slice(0, Math.max((height - 8) >> 1, 0)).map((text) => ({ text })),
     { text: fit(describePlace(place), width - widthOf(count)) + count },
   ];
   const prompt = {

@@ -1,3 +1,4 @@
+import { describeGpu } from './gpu-model.js';
 import { layOut } from './layout.js';
 import type { Machine } from './machine.js';
 import type { Ordering, Place } from './rows.js';
@@ -19,7 +20,7 @@ export async function showLive(
     isDrawDue = true;
     setImmediate(() => {
       isDrawDue = false;
-      terminal.draw(layOut(view, machine.cgroups.host, terminal.size));
+      terminal.draw(layOut(view, machine.cgroups.host, terminal.size, machine.gpus.devices.map(describeGpu)));
     });
   };
   const quit = () => machine.close();

@@ -8,6 +8,8 @@ import { cgroupSourcesOf } from '../../sampling/cgroup-usage.js';
 import { type Monitor, monitor } from '../../sampling/monitor.js';
 import type { TargetSpec } from '../../sampling/target.js';
 import { CgroupModel } from './cgroup-model.js';
+import { SHOWS_GPUS } from './columns.js';
+import { GpuModel } from './gpu-model.js';
 import { ProcessModel } from './process-model.js';
 
 const SCAN_DEADLINE_MS = 10_000;
@@ -26,11 +28,12 @@ function listMembers(directory: string): number[] {
   return own.concat(childCgroupNames(directory).flatMap((name) => listMembers(`${directory}/${name}`)));
 }
 
-/** Keeps the two models up to date. */
+/** Keeps the models up to date. */
 export class Machine {
   readonly options: MachineOptions;
   readonly cgroups = new CgroupModel();
   readonly processes = new ProcessModel();
+  readonly gpus: GpuModel;
   readonly #watch: Monitor;
   readonly #members = new Map<string, ReadonlySet<number>>();
   readonly #readTable: (() => Promise<ProcessRecord[]>) | undefined;
@@ -53,6 +56,7 @@ export class Machine {
       intervals: { pids: Math.max(intervalMs, FASTEST_COUNT_MS) },
       batchInterval: 20,
     });
+    this.gpus = new GpuModel(intervalMs);
   }
 
   /** Yields after each update, and says whether it ended an interval. Until one has, there are no rates. */
@@ -62,6 +66,8 @@ export class Machine {
       const endsInterval =
         this.cgroups.take(batch) && performance.now() - this.#scannedAt > this.options.intervalMs / 2;
       if (endsInterval) await this.#scan();
+      if (endsInterval && SHOWS_GPUS)
+        this.gpus.annotate([...this.cgroups.entries, ...this.processes.entries]);
       yield { endsInterval };
     }
   }
@@ -83,6 +89,7 @@ export class Machine {
 
   close(): void {
     this.#watch.close();
+    this.gpus.close?.();
   }
 
   async #scan(): Promise<void> {

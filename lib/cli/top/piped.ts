@@ -2,7 +2,11 @@ import { identifyCgroup } from '../../cgroup/identity.js';
 import { codeOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 import { printable } from '../../common/text.js';
+import type { DeviceState } from '../../gpu/device-reader.js';
+import { splitFigures } from '../../gpu/figure.js';
 import { type Column, cellOf, columnsOf } from './columns.js';
+import { whyAbsent } from './entry.js';
+import { describeGpu } from './gpu-model.js';
 import type { Machine } from './machine.js';
 import { type Ordering, type Place, type Row, rowsAt } from './rows.js';
 
@@ -30,11 +34,21 @@ function toJsonLines(rows: readonly Row[], columns: readonly Column[], now: Date
       const value = read(figures, entry);
       if (Number.isFinite(value)) fields[field] = Math.round(value * 1000) / 1000;
       else if (Number.isNaN(value))
-        unavailable[field] = entry.whyAbsent(field) ?? 'it has not been watched for long enough';
+        unavailable[field] = whyAbsent(field, figures, entry) ?? 'it has not been watched for long enough';
     }
     return `${JSON.stringify({ ...fields, unavailable })}\n`;
   });
   return lines.join('');
+}
+
+const toPlainGpu = (state: DeviceState, now: Date) =>
+  `${now.toTimeString().slice(0, 8)} ${printable(describeGpu(state))}\n`;
+
+function toJsonGpu(state: DeviceState, now: Date): string {
+  const unavailable: Record<string, string> = 'failure' in state ? { gpuDevice: state.failure } : {};
+  const gpuDevice = 'failure' in state ? undefined : splitFigures(state.levels, 'gpuDevice', unavailable);
+  const fields = { timestamp: now.getTime(), name: `GPU ${state.index}`, uuid: state.gpu?.uuid };
+  return `${JSON.stringify({ ...fields, gpuDevice, unavailable })}\n`;
 }
 
 /** False if the reader has gone. */
@@ -65,7 +79,9 @@ export async function printRows(
   for await (const { endsInterval } of machine.updates()) {
     if (!endsInterval) continue;
     if (hasEnded(place, machine)) return;
-    const text = (asJson ? toJsonLines : toPlain)(rowsAt(place, ordering, machine), columns, new Date());
-    if (!(await write(text)) || ++intervals >= iterations) return;
+    const now = new Date();
+    const text = (asJson ? toJsonLines : toPlain)(rowsAt(place, ordering, machine), columns, now);
+    const gpus = machine.gpus.devices.map((state) => (asJson ? toJsonGpu : toPlainGpu)(state, now));
+    if (!(await write(text + gpus.join(''))) || ++intervals >= iterations) return;
   }
 }

@@ -1,0 +1,65 @@
+import { isWithin } from '../../cgroup/layout.js';
+import { GpuAccount } from '../../gpu/account.js';
+import type { DeviceState } from '../../gpu/device-reader.js';
+import type { Figure } from '../../gpu/figure.js';
+import { isProcess, type Membership } from '../../gpu/membership.js';
+import { NOT_READ_YET } from '../../gpu/reasons.js';
+import type { Snapshot } from '../../gpu/snapshot.js';
+import { watchGpus } from '../../gpu/watch.js';
+import { SHOWS_GPUS, shortBytes } from './columns.js';
+import type { Entry, Figures } from './entry.js';
+
+const LONGEST_POLL_MS = 500;
+
+function membershipOf({ path, pid = 0 }: Entry): Membership {
+  if (path === undefined) return ({ lineage }) => lineage.includes(pid);
+  return ({ cgroups }) => cgroups.split('\n').some((line) => isWithin(line.replace(/^\d+:[^:]*:/, ''), path));
+}
+
+/** One line on a whole GPU. */
+export function describeGpu(state: DeviceState): string {
+  if ('failure' in state) return state.failure;
+  const { utilizationPercent, memoryUsedBytes, memoryTotalBytes, powerWatts, temperatureCelsius } =
+    state.levels;
+  const show = (figure: Figure, format: (value: number) => string) =>
+    typeof figure === 'number' ? format(figure) : '-';
+  return [
+    `GPU ${state.index} ${state.gpu.name ?? state.gpu.uuid}${state.gpu.migEnabled ? ' (MIG)' : ''}`,
+    `busy ${show(utilizationPercent, (percent) => `${percent}%`)}`,
+    `memory ${show(memoryUsedBytes, shortBytes)} of ${show(memoryTotalBytes, shortBytes)}`,
+    `${show(powerWatts, (watts) => watts.toFixed(0))} W`,
+    `${show(temperatureCelsius, String)} C`,
+  ].join('  ');
+}
+
+/** The latest reading of the GPUs. Nothing waits for it. */
+export class GpuModel {
+  #snapshot: Snapshot = NOT_READ_YET;
+  readonly close: (() => void) | undefined;
+
+  constructor(intervalMs: number) {
+    const keep = (snapshot: Snapshot) => {
+      this.#snapshot = snapshot;
+    };
+    if (SHOWS_GPUS) this.close = watchGpus(Math.min(intervalMs, LONGEST_POLL_MS), keep);
+  }
+
+  get devices(): readonly DeviceState[] {
+    return typeof this.#snapshot === 'string' ? [] : this.#snapshot;
+  }
+
+  /** Sets each entry's GPU figures. */
+  annotate(entries: readonly Entry[]): void {
+    for (const entry of entries) {
+      this.#fill(entry.total, membershipOf(entry));
+      if (entry.own) this.#fill(entry.own, isProcess(entry.pid ?? 0));
+    }
+  }
+
+  #fill(figures: Figures, isMember: Membership): void {
+    const account = new GpuAccount(isMember);
+    account.note(this.#snapshot);
+    const { utilizationPercent, memoryBytes } = account.levels;
+    figures.gpu = { gpuPercent: utilizationPercent, gpuMemoryBytes: memoryBytes };
+  }
+}
