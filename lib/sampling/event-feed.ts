@@ -11,6 +11,8 @@ export const columnNameOf = ({ name }: PerfEvent) => `perf.${name}`;
 function describeCountingFailure(absence: Absence): string {
   if (absence.errno === 0) return NEVER_COUNTED;
   if (absence.errno === constants.errno.EMFILE) return TOO_FEW_DESCRIPTORS;
+  if (absence.errno === constants.errno.ENXIO)
+    return 'a CPU went offline or came online: add the target again';
   if (absence.errno === constants.errno.ESRCH) return 'its threads ended before they could be counted';
   return `cannot count it: ${codeOfAbsence(absence)}`;
 }

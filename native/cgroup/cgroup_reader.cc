@@ -1,5 +1,7 @@
 #include "cgroup/cgroup_reader.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "cgroup/stat_files.h"
@@ -77,9 +79,22 @@ constexpr SubtreeSource kSubtreeSources[] = {
     {&Cgroups::members, 1, "tasks", count_lines, kThreads},
 };
 
-void read_subtree(const SubtreeSource& source, const Cgroup& cgroup, Row& row) {
+bool is_leaf(const Cgroup& cgroup) {
+  struct stat status {};
+  return stat(cgroup.path.c_str(), &status) == 0 && status.st_nlink == 2;
+}
+
+// Only v2 lists members afresh to a descriptor that stays open.
+void read_subtree(const SubtreeSource& source, const Cgroup& cgroup, KernelFile& own_file, Row& row) {
   double sum = 0;
-  int error = sum_over_subtree(cgroup.path, source.file, source.count, sum);
+  int error = 0;
+  if (cgroup.version == 2 && is_leaf(cgroup)) {
+    TextBuffer& buffer = thread_buffer();
+    error = read_cgroup_file(own_file, cgroup, source.file, buffer);
+    sum = source.count(buffer.text());
+  } else {
+    error = sum_over_subtree(cgroup.path, source.file, source.count, sum);
+  }
   if (!error) row[source.metric] = sum;
   row.explain(metric_set({source.metric}), {source.file, error});
 }
@@ -106,7 +121,8 @@ void CgroupReader::read(Row& row) {
   if (cgroups_.io.version && wants({kReadBytes, kWriteBytes})) io_.read(cgroups_.io, row);
   for (const SubtreeSource& source : kSubtreeSources) {
     const Cgroup& cgroup = cgroups_.*source.cgroup;
-    if (cgroup.version == source.version && metrics_[source.metric]) read_subtree(source, cgroup, row);
+    if (cgroup.version != source.version || !metrics_[source.metric]) continue;
+    read_subtree(source, cgroup, source.metric == kThreads ? threads_file_ : processes_file_, row);
   }
 }
 

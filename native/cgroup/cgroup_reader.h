@@ -46,6 +46,8 @@ class CgroupReader {
   MetricSet metrics_;
   std::vector<OpenSource> sources_;
   IoReader io_;
+  KernelFile processes_file_;
+  KernelFile threads_file_;
   KernelFile cpu_total_v1_;
   KernelFile cpu_ticks_v1_;
   CpuSplit cpu_split_;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "os/system_error.h"
+#include "perf/hotplug.h"
 
 namespace isometer {
 namespace {
@@ -22,6 +23,8 @@ class PerfSource : public Source {
   Life read(Sample& sample) override {
     if (!counters_ && !open_error_) open(sample.notes);
     int error = counters_ ? (counters_->read(tallies_) ? 0 : errno) : open_error_;
+    // A cgroup is counted on each CPU apart, and a CPU that comes online has no counter.
+    if (counters_ && !options_.cgroup.empty() && hotplug_generation() != hotplug_generation_) error = ENXIO;
     for (size_t event = 0; event < events_.size(); event++) {
       size_t column = options_.first_column + 2 * event;
       if (error) {
@@ -59,6 +62,7 @@ class PerfSource : public Source {
   }
 
   void open(TargetNotes& notes) {
+    hotplug_generation_ = hotplug_generation();
     // A thread can exit between being listed and being opened.
     constexpr int kAttempts = 20;
     for (int attempt = 0; attempt < kAttempts; attempt++) {
@@ -90,6 +94,7 @@ class PerfSource : public Source {
   PerfSourceOptions options_;
   std::optional<CounterSet> counters_;
   int open_error_ = 0;
+  uint64_t hotplug_generation_ = 0;
   std::vector<Tally> tallies_;
   std::vector<Event> events_;
 };

@@ -99,6 +99,35 @@ test('events of a cgroup, which ends when it is removed though no file of it is 
   await eventually(() => ended.includes(idle));
 });
 
+test('members are counted afresh in every row', async (context) => {
+  const cgroup = scratchCgroup(context);
+  const act = await cgroup.start('fork [ stay ] thread [ stay ]');
+  const { nextRow } = startWatching({ cgroup: cgroup.directory }, { interval: '10ms', metrics: ['pids'] });
+  expect(await nextRow()).toMatchObject({ processes: 1, threads: 1 });
+  await act();
+  expect(await nextRow()).toMatchObject({ processes: 2, threads: 3 });
+});
+
+test('an offline CPU is no obstacle, and its return makes events absent', async (context) => {
+  if (!isEmulated) context.skip('takes a CPU offline, so it needs a guest');
+  const cgroup = scratchCgroup(context, 'perf_event');
+  const setOnline = (state) => writeFileSync('/sys/devices/system/cpu/cpu1/online', state);
+  try {
+    setOnline('0');
+  } catch (error) {
+    context.skip(`cannot take a CPU offline: ${error.code}`);
+  }
+  onTestFinished(() => setOnline('1'));
+  const act = await cgroup.start('burn 50');
+  const { nextRow } = startWatching({ cgroup: cgroup.directory }, { interval: '50ms', events: 'task-clock' });
+  await nextRow();
+  await act();
+  expect((await nextRow()).perf.task_clock.value).toBeGreaterThan(45);
+  setOnline('1');
+  const row = await nextRow(({ perf }) => !perf);
+  expect(row.unavailable['perf.task_clock']).toMatch(/came online/);
+});
+
 test('cgroups beneath one are followed as they come, go and come back', async (context) => {
   const cgroup = scratchCgroup(context);
   cgroup.make('old');

@@ -1,0 +1,107 @@
+#include "sampler/sampler.h"
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <set>
+#include <thread>
+
+#include "os/clock.h"
+
+using namespace isometer;
+using namespace std::chrono_literals;
+
+namespace {
+
+std::atomic<int> live_sources{0};
+std::atomic<int> overlapping_reads{0};
+
+// Counts its reads. It pauses in every few, which moves it between the threads.
+class CountingSource : public Source {
+ public:
+  explicit CountingSource(uint32_t id) : id_(id) { live_sources++; }
+  ~CountingSource() override { live_sources--; }
+
+  bool is_slow_to_open() const override { return id_ % 3 == 0; }
+
+  Life read(Sample& sample) override {
+    if (is_reading_.exchange(true, std::memory_order_relaxed)) overlapping_reads++;
+    if (id_ % 4 == 0 && reads_ % 7 == 2) std::this_thread::sleep_for(8ms);
+    sample.values[0] = ++reads_;
+    is_reading_.store(false, std::memory_order_relaxed);
+    return id_ % 5 == 0 && reads_ == 6 ? Life::kEnded : Life::kContinues;
+  }
+
+ private:
+  uint32_t id_;
+  int reads_ = 0;
+  std::atomic<bool> is_reading_{false};
+};
+
+Sources counting(uint32_t id) {
+  Sources sources;
+  sources.push_back(std::make_unique<CountingSource>(id));
+  return sources;
+}
+
+template <typename Condition>
+bool eventually(Condition condition) {
+  for (int attempt = 0; attempt < 5000 && !condition(); attempt++) std::this_thread::sleep_for(2ms);
+  return condition();
+}
+
+}  // namespace
+
+TEST_CASE("a full ring drops its oldest tick whole, and keeps its order as it grows") {
+  Ring ring(1);
+  ring.reserve(4);
+  auto push = [&](int64_t tick, double value) { ring.push({0, tick, 0}, {&value, 1}); };
+  for (int row = 0; row < 4; row++) push(row / 2, row);
+  CHECK(ring.drop_oldest_tick() == 0);
+  for (int row = 4; row < 6; row++) push(row / 2, row);
+  ring.reserve(8);
+  REQUIRE(ring.size() == 4);
+  for (size_t row = 0; row < 4; row++) CHECK(ring.values(row)[0] == row + 2);
+}
+
+TEST_CASE("targets that come, stall and go are read one call at a time, and each ends once") {
+  constexpr uint32_t kTargets = 200;
+  auto sampler = std::make_shared<Sampler>(SamplerOptions{.columns = 1,
+                                                          .buffer_bytes = 1024,
+                                                          .epoch_ns = now_ns(),
+                                                          .interval_ns = kNanosPerMilli,
+                                                          .deadline_ns = 6 * kNanosPerMilli,
+                                                          .patience_ns = 2 * kNanosPerMilli});
+  Delivery delivery(1);
+  std::multiset<uint32_t> ended;
+  std::vector<double> last_values(kTargets);
+  auto consume = [&] {
+    sampler->when_ready([] {});
+    sampler->take(delivery);
+    for (size_t row = 0; row < delivery.rows.size(); row++) {
+      uint32_t id = delivery.rows.header(row).target;
+      double value = delivery.rows.values(row)[0];
+      REQUIRE(!ended.contains(id));
+      REQUIRE(value > last_values[id]);
+      last_values[id] = value;
+    }
+    ended.insert(delivery.ended.begin(), delivery.ended.end());
+    return ended.size() >= kTargets;
+  };
+
+  sampler->start();
+  for (uint32_t id = 0; id < kTargets + 20; id++) {
+    if (id < kTargets) sampler->add(id, counting(id));
+    if (id >= 20) sampler->remove(id - 20);
+    std::this_thread::sleep_for(2ms);
+    consume();
+  }
+  CHECK(eventually(consume));
+  for (uint32_t id = 0; id < kTargets; id++) CHECK(ended.count(id) == 1);
+  CHECK(sampler->stats().discarded > 0);
+
+  for (uint32_t id = kTargets; id < kTargets + 20; id++) sampler->add(id, counting(id));
+  sampler->close();
+  CHECK(eventually([] { return live_sources == 0; }));
+  CHECK(overlapping_reads == 0);
+}
