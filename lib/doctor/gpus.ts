@@ -1,6 +1,8 @@
 import { messageOf } from '../common/errors.js';
+import type { DeviceState } from '../gpu/device-reader.js';
 import { driverVersion, listGpus } from '../gpu/inventory.js';
-import { type Check, type Finding, type Gap, missing, ok } from './check.js';
+import { takeSnapshot } from '../gpu/snapshot.js';
+import { type Check, type Finding, type Gap, missing, ok, partial } from './check.js';
 
 /** GPU errors read `Cause. Fix.` */
 function gpuGap(error: unknown): Gap {
@@ -23,4 +25,30 @@ async function devices(): Promise<Finding> {
   }
 }
 
-export const GPUS: readonly Check[] = [{ id: 'gpu.devices', title: 'NVIDIA GPUs', examine: devices }];
+/** What keeps a GPU's use from being measured in full. */
+function flawOf(state: DeviceState): string | undefined {
+  if ('failure' in state) return state.failure;
+  const { index, gpu, clients, levels } = state;
+  if (typeof clients === 'string') return clients;
+  if (clients.some(({ origin }) => !origin))
+    return `GPU ${index} has processes that match no pid here. Run in the pid namespace of the host.`;
+  if (gpu.migEnabled) return `GPU ${index} is in MIG mode, in which the driver gives no utilisation`;
+  if (typeof levels.utilizationPercent === 'string')
+    return `GPU ${index} gives no utilisation: ${levels.utilizationPercent}`;
+  if (typeof state.energyJoules === 'string' && typeof levels.powerWatts === 'string')
+    return `GPU ${index} gives no energy: ${levels.powerWatts}`;
+  return undefined;
+}
+
+async function use(): Promise<Finding> {
+  const snapshot = await takeSnapshot();
+  if (typeof snapshot === 'string') return missing(gpuGap(snapshot));
+  const flaw = snapshot.map(flawOf).find(Boolean);
+  if (!flaw) return ok('memory, utilisation and energy');
+  return snapshot.every((state) => 'failure' in state) ? missing(gpuGap(flaw)) : partial(gpuGap(flaw));
+}
+
+export const GPUS: readonly Check[] = [
+  { id: 'gpu.devices', title: 'NVIDIA GPUs', examine: devices },
+  { id: 'gpu.usage', title: 'GPU use', examine: use },
+];

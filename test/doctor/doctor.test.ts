@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { cgroupsOwnedBy, site } from '../support/containers.js';
 import { hasProgram, isRoot } from '../support/machine.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
-import { useNvml } from '../support/nvml.js';
+import { NO_SUCH_PID, useNvml } from '../support/nvml.js';
 import { workload } from '../support/programs.js';
 
 const CGROUP_LIMITS = ['memory', 'cpus', 'cpuWeight', 'cpuset', 'pids'].map((name) => `limit.${name}`);
@@ -114,6 +114,24 @@ test('a named root is left as it was', async (context) => {
 test('a root that does not exist is an error', async () => {
   const { code, stdout, stderr } = await isometer(['doctor', '--cgroup-root', '/no/such']).ended;
   expect([code, stdout, stderr]).toEqual([125, '', expect.stringContaining('there is no such cgroup')]);
+});
+
+test.for([
+  ['gpu 1', { status: 'ok' }],
+  [
+    'gpu 1\nfail * 1 15',
+    {
+      status: 'partial',
+      reason: expect.stringMatching(/^GPU 1: the GPU is lost/),
+      fix: expect.stringMatching(/^Reset/),
+    },
+  ],
+  ['gpu 1 mig=1', { status: 'partial', reason: expect.stringMatching(/^GPU 1 is in MIG mode/) }],
+  [`proc 0 pid=${NO_SUCH_PID}`, { status: 'partial', fix: 'Run in the pid namespace of the host' }],
+  ['fail * 0 15', { status: 'missing' }],
+] as const)('GPU use is judged by reading it: %j', async ([lines, finding]) => {
+  useNvml(`gpu 0\n${lines}`);
+  expect((await doctor())['gpu.usage']).toMatchObject(finding);
 });
 
 test('GPUs are counted, and a missing driver has its fix', async () => {
