@@ -1,9 +1,9 @@
 /**
- * What a cgroup is used for. These are v1's controllers, with `io` for blkio. On v2, `cpuacct`, `freezer`
- * and `perf_event` need no controller. `unified` is the v2 cgroup itself.
+ * What a cgroup is used for. These are v1's controllers, with `io` for blkio. On v2, `cpuacct`, `devices`,
+ * `freezer` and `perf_event` need no controller. `unified` is the v2 cgroup itself.
  */
 export type Controller =
-  'unified' | 'cpu' | 'cpuacct' | 'cpuset' | 'freezer' | 'io' | 'memory' | 'perf_event' | 'pids';
+  'unified' | 'cpu' | 'cpuacct' | 'cpuset' | 'devices' | 'freezer' | 'io' | 'memory' | 'perf_event' | 'pids';
 
 export interface Cgroup {
   /** The absolute path of its directory. */

@@ -24,7 +24,7 @@ export interface SiteOptions {
 }
 
 export const V2_CONTROLLERS: readonly Controller[] = ['cpu', 'cpuset', 'io', 'memory', 'pids'];
-const BUILT_INTO_V2: readonly Controller[] = ['unified', 'cpuacct', 'freezer', 'perf_event'];
+const BUILT_INTO_V2: readonly Controller[] = ['unified', 'cpuacct', 'devices', 'freezer', 'perf_event'];
 export const ALL_CONTROLLERS = [...BUILT_INTO_V2, ...V2_CONTROLLERS];
 
 function ownFreezer(layout: readonly Hierarchy[]): string | undefined {

@@ -20,6 +20,7 @@ export interface WorkloadFlags {
   cpuTime?: string;
   killGrace?: string;
   user?: string;
+  rootfs?: string;
   cgroupRoot?: string;
   cgroup: boolean;
 }
@@ -52,12 +53,13 @@ export function addWorkloadFlags(command: Command): Command {
     .option('--timeout <time>', 'wall time, as in 90s')
     .option('--cpu-time <time>', 'CPU time of all its processes together')
     .option('--kill-grace <time>', 'from SIGTERM to SIGKILL at a time limit (default: 3s)')
-    .option('--user <user[:group]>', 'run as this user (needs root)');
+    .option('--user <user[:group]>', 'run as this user (needs root)')
+    .option('--rootfs <directory>', 'run with this directory as the root (needs root)');
 }
 
 export function toRunOptions(flags: WorkloadFlags): RunOptions {
   const { memory, swap, cpus, cpuWeight, cpuset, pids, timeout, cpuTime, killGrace } = flags;
-  const { events, interval, user, cgroup, cgroupRoot } = flags;
+  const { events, interval, user, rootfs, cgroup, cgroupRoot } = flags;
   const io = {
     device: flags.ioDevice,
     readBytesPerSecond: flags.ioReadBps,
@@ -82,6 +84,7 @@ export function toRunOptions(flags: WorkloadFlags): RunOptions {
     },
     interval,
     user,
+    rootfs,
     cgroup,
     cgroupRoot,
   };

@@ -1,11 +1,10 @@
 import { withDeadline } from '../common/deadline.js';
 import { IsometerError, messageOf } from '../common/errors.js';
 import { allSettledOrThrow } from '../common/promises.js';
-import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
+import type { ContainerInfo, Isolator, LaunchAdditions, Limitation, Warn } from '../isolators/isolator.js';
 import type { Usage } from '../metrics/usage.js';
 import { type Allotment, limitName, type ResolvedLimits, TIME_LIMITS } from '../resources/limits.js';
 import { type MergedUsage, mergeUsage } from './merge-usage.js';
-import { checkEnvironment } from './workload-spec.js';
 
 const QUESTION_DEADLINE_MS = 15_000;
 const CLEANUP_DEADLINE_MS = 60_000;
@@ -45,15 +44,15 @@ export class IsolatorChain {
     }
   }
 
-  /** Returns the variables that the isolators add. `proceed` throws to skip the isolators that remain. */
-  async prepare(container: ContainerInfo, proceed: () => void): Promise<Record<string, string>> {
-    const env: Record<string, string> = {};
+  /** Returns what the isolators add. `proceed` throws to skip the isolators that remain. */
+  async prepare(container: ContainerInfo, proceed: () => void): Promise<LaunchAdditions[]> {
+    const all: LaunchAdditions[] = [];
     for (const isolator of this.#isolators) {
       proceed();
       const additions = await isolator.prepare?.(this.#id, container);
-      if (additions?.env) Object.assign(env, checkEnvironment(additions.env));
+      if (additions) all.push(additions);
     }
-    return env;
+    return all;
   }
 
   watch(limited: (limitation: Limitation) => void, failed: (message: string) => void): void {

@@ -31,6 +31,7 @@ function createContainer(grounds: Grounds, roster: Roster, id: string, spec: Lau
     allotment,
     events,
     sampleIntervalMs,
+    rootfs: spec.rootfs ?? parent?.info.rootfs,
     oneShot: false,
     obstacles: grounds.enclosure.site.obstacles,
   };
@@ -82,7 +83,7 @@ async function startInSandbox(
       ...grounds.enclosure.commandsToShelterLauncher(),
       ...(parent && spec.ownsCgroups ? commandsToHandDown(parent.info.cgroups) : []),
     ];
-    await start(container, { ...spec, cwd: spec.cwd ?? sandbox }, { stdio, preamble });
+    await start(container, spec, { stdio, sandbox, preamble });
   } finally {
     await Promise.all(logs.map((log) => log.close()));
   }

@@ -38,8 +38,8 @@ async function launch(
   streams: RunStreams,
   warn: (message: string) => void,
 ) {
-  const { allotment, events = DEFAULT_EVENTS, sampleIntervalMs = 'adaptive' } = spec;
-  const info = { id: 'run', oneShot: true, allotment, events, sampleIntervalMs };
+  const { allotment, rootfs, events = DEFAULT_EVENTS, sampleIntervalMs = 'adaptive' } = spec;
+  const info = { id: 'run', oneShot: true, allotment, rootfs, events, sampleIntervalMs };
   const isolators = createIsolators({}, warn);
   const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
   const user = options.user === undefined ? undefined : await resolveUser(options.user);

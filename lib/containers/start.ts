@@ -4,12 +4,15 @@ import { Launcher } from '../launcher/launcher.js';
 import type { Command } from '../launcher/protocol.js';
 import type { Descriptor } from '../native/launcher.js';
 import type { Container } from './container.js';
+import { withAdditions } from './environment.js';
+import { commandsToArrange } from './file-system.js';
 import { Pipes } from './pipes.js';
 import { environmentOf } from './user.js';
 import { checkEnvironment, commandsToDescribe, type WorkloadSpec } from './workload-spec.js';
 
 export interface StartOptions {
   readonly stdio: readonly Descriptor[];
+  readonly sandbox?: string;
   /** For the launcher, before it makes the container's cgroups. */
   readonly preamble?: readonly Command[];
 }
@@ -18,7 +21,7 @@ export interface StartOptions {
 export async function start(
   container: Container,
   spec: WorkloadSpec,
-  { stdio, preamble = [] }: StartOptions,
+  { stdio, sandbox, preamble = [] }: StartOptions,
 ) {
   const { supervisor, isolators, info, user, setup } = container;
   container.proceed();
@@ -34,11 +37,12 @@ export async function start(
 
   container.proceed('isolating');
   const inherited = spec.env || inheritEnv ? {} : checkEnvironment(process.env);
-  const commands = commandsToDescribe(
-    spec,
-    { ...inherited, ...environmentOf(user), ...spec.env, ...additions },
-    user,
-  );
+  const env = { ...inherited, ...environmentOf(user), ...spec.env };
+  const mounts = additions.flatMap((each) => each.mounts ?? []);
+  const commands = [
+    ...commandsToDescribe(spec, withAdditions(env, additions, inheritEnv ? process.env : {}), user),
+    ...commandsToArrange({ rootfs: info.rootfs, sandbox, cwd: spec.cwd, mounts }),
+  ];
   if (!info.oneShot) commands.push(['new-session']);
   commands.push(['fork']);
   if (!info.cgroups.cpuacct) commands.push(['count-cpu']);

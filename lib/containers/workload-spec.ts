@@ -11,11 +11,14 @@ import {
   parseAllotment,
   type Requests,
 } from '../resources/limits.js';
+import { resolveRootfs } from './file-system.js';
 import type { User } from './user.js';
 
 /** What `run` and `Containerizer.launch` both take. */
 export interface WorkloadOptions {
   cwd?: string | URL;
+  /** A directory to be its root, in a mount namespace of its own. The command and `cwd` are found in it. */
+  rootfs?: string;
   env?: Readonly<Record<string, string | undefined>>;
   /** `name`, `uid`, `name:group` or `uid:gid`. The workload gets that user's groups and none of ours. */
   user?: string | number;
@@ -26,12 +29,13 @@ export interface WorkloadOptions {
   interval?: Duration;
 }
 
-export const WORKLOAD_OPTIONS = ['cwd', 'env', 'user', 'limits', 'events', 'interval'];
+export const WORKLOAD_OPTIONS = ['cwd', 'rootfs', 'env', 'user', 'limits', 'events', 'interval'];
 
 /** Checked, and ready for the launcher. */
 export interface WorkloadSpec {
   readonly command: readonly Word[];
   readonly cwd?: string;
+  readonly rootfs?: string;
   readonly env?: Readonly<Record<string, string>>;
   readonly allotment: Allotment;
   readonly events?: readonly string[];
@@ -71,13 +75,14 @@ function parseInterval(interval: Duration): number {
 
 export function parseWorkload(
   command: readonly Word[],
-  { cwd, env, limits, requests, events, interval }: WorkloadOptions & { requests?: Requests },
+  { cwd, rootfs, env, limits, requests, events, interval }: WorkloadOptions & { requests?: Requests },
 ): WorkloadSpec {
   const eventList = typeof events === 'string' ? [events] : events;
   if (eventList !== undefined && eventList.length !== 0) checkEvents(eventList);
   return {
     command: checkCommand(command),
     cwd: cwd === undefined ? undefined : checkText(cwd instanceof URL ? fileURLToPath(cwd) : cwd, 'cwd'),
+    rootfs: rootfs === undefined ? undefined : resolveRootfs(checkText(rootfs, 'rootfs')),
     env: env && checkEnvironment(env),
     allotment: combineAllotments(NO_ALLOTMENT, parseAllotment({ limits, requests })),
     events: eventList,
@@ -86,13 +91,12 @@ export function parseWorkload(
 }
 
 export function commandsToDescribe(
-  { command, cwd }: WorkloadSpec,
+  { command }: WorkloadSpec,
   env: Readonly<Record<string, string>>,
   user: User | undefined,
 ): Command[] {
   const commands: Command[] = [['argv', ...command]];
   for (const [name, value] of Object.entries(env)) commands.push(['setenv', name, value]);
-  if (cwd) commands.push(['cwd', cwd]);
   if (user) commands.push(['user', user.uid, user.gid, ...user.groups]);
   return commands;
 }

@@ -1,6 +1,7 @@
 import type { Cgroups, Controller } from '../cgroup/cgroups.js';
 import type { Obstacles } from '../cgroup/site.js';
-import type { ExitReport } from '../launcher/protocol.js';
+import type { Mount } from '../launcher/mounts.js';
+import type { Command, ExitReport } from '../launcher/protocol.js';
 import type { Usage } from '../metrics/usage.js';
 import type { Allotment, ResolvedLimits } from '../resources/limits.js';
 import type { GpuHolding } from './gpu/holding.js';
@@ -19,6 +20,8 @@ export interface ContainerInfo {
   readonly allotment: Allotment;
   /** perf events to count for its whole life, in place of the containerizer's. */
   readonly events?: readonly string[];
+  /** The directory that is its root, unless that is the host's. */
+  readonly rootfs?: string;
   /** True under `run`: nothing joins the container, resizes it or recovers it. */
   readonly oneShot: boolean;
   /** @internal The GPUs that it holds, or its root does. This object changes as the container runs. */
@@ -28,7 +31,11 @@ export interface ContainerInfo {
   /** @internal How often to sample resident memory for its peak, if at all. */
   readonly sampleIntervalMs?: number | 'adaptive';
   /** @internal What its launcher knows. This object changes as the container runs. */
-  readonly supervision?: { readonly launcherPid?: number; readonly exit?: ExitReport };
+  readonly supervision?: {
+    readonly launcherPid?: number;
+    readonly exit?: ExitReport;
+    request?(commands: readonly Command[]): Promise<unknown>;
+  };
 }
 
 export interface RecoveredContainer extends ContainerInfo {
@@ -45,6 +52,10 @@ export interface Limitation {
 
 export interface LaunchAdditions {
   readonly env?: Readonly<Record<string, string>>;
+  /** Directories to add to the end of variables such as PATH. */
+  readonly searchPaths?: Readonly<Record<string, readonly string[]>>;
+  /** Made in order, in a mount namespace of the container's own. That needs root. */
+  readonly mounts?: readonly Mount[];
 }
 
 /** Confines or measures containers in one respect. docs/isolators.md gives the order of the calls. */

@@ -26,6 +26,17 @@ export function explain({ call, errno, path }: Failure): IsometerError {
     case 'setgid':
     case 'setuid':
       return error('LAUNCH_FAILED', `cannot change user (${call}: ${text}). That needs root.`);
+    case 'unshare':
+      return error(
+        'LAUNCH_FAILED',
+        `cannot make a mount namespace (${text}). A rootfs or a mount needs root, with CAP_SYS_ADMIN.`,
+      );
+    case 'mount-source':
+      return error('LAUNCH_FAILED', `cannot mount ${path} in the container: ${text}.`);
+    case 'mount-point':
+      return error('LAUNCH_FAILED', `cannot make the mount point ${path}: ${text}. Make it beforehand.`);
+    case 'mount':
+      return error('LAUNCH_FAILED', `cannot mount on ${path} in the container: ${text}.`);
     case 'join':
       return error(
         'CGROUP_FAILED',

@@ -8,12 +8,18 @@ export type CgroupCommand =
   | ['copy', from: string, to: string]
   | ['vacate', cgroup: string, leaf: string, ...pids: number[]];
 
+type MountKind = 'bind' | 'bind-read-only' | 'device' | 'tmpfs' | 'symlink' | 'make-read-only';
+
 /** native/launcher/commands.cc carries these out in order. After a failure it skips to the next `sync`. */
 export type Command =
   | CgroupCommand
   | ['argv', ...Word[]]
   | ['setenv', name: string, value: string]
-  | ['cwd' | 'join-v1' | 'join-v2', path: string]
+  | ['cwd' | 'rootfs' | 'join-v1' | 'join-v2', path: string]
+  /** Any of these, or `rootfs`, gives the workload a mount namespace of its own. See native/launcher/mounts.h. */
+  | ['mount', kind: MountKind, target: string, source: string]
+  /** An flock that the launcher holds for as long as it lives. `lock` fails with EAGAIN if another has it. */
+  | ['lock' | 'unlock', path: string]
   | ['user', uid: number, gid: number, ...groups: number[]]
   | ['new-session' | 'fork' | 'count-cpu' | 'release' | 'remove' | 'sync']
   /** Once released, the workload outlives its owner, and is found again through this directory. */

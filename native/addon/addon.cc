@@ -7,6 +7,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   init_off_thread(env);
   export_cgroup(exports);
   export_nvml(exports);
+  export_devices(exports);
   export_proc(exports);
   export_process_table(exports);
   export_perf(exports);

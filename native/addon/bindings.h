@@ -7,6 +7,7 @@ namespace isometer {
 // Each adds one area's functions to the addon. Their types are in lib/native/.
 void export_cgroup(Napi::Object exports);
 void export_nvml(Napi::Object exports);
+void export_devices(Napi::Object exports);
 void export_proc(Napi::Object exports);
 void export_process_table(Napi::Object exports);
 void export_perf(Napi::Object exports);

@@ -65,6 +65,12 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
   } else if (spec.process_group > 0 && setpgid(0, spec.process_group) != 0) {
     fail(report, "setpgid");
   }
+  try {
+    if (!spec.mounts.empty()) enter_mount_namespace(spec.mounts);
+  } catch (const SystemError& error) {
+    errno = error.number;
+    fail(report, error.syscall, error.path);
+  }
   if (const auto& user = spec.user) {
     if (setgroups(user->groups.size(), user->groups.data()) != 0) fail(report, "setgroups");
     if (setgid(user->gid) != 0) fail(report, "setgid");

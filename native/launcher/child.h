@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "launcher/mounts.h"
 #include "os/unique_fd.h"
 
 namespace isometer {
@@ -20,6 +21,7 @@ struct Credentials {
 struct ChildSpec {
   std::vector<std::string> argv;
   std::string cwd;
+  MountPlan mounts;
   std::string unified_cgroup;
   std::vector<std::string> v1_cgroups;
   std::optional<Credentials> user;

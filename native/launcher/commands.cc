@@ -43,6 +43,10 @@ bool Session::describe_child(const Command& command) {
     setenv(command.at(1).c_str(), command.at(2).c_str(), 1);
   } else if (name == "cwd") {
     spec_.cwd = command.at(1);
+  } else if (name == "rootfs") {
+    spec_.mounts.rootfs = command.at(1);
+  } else if (name == "mount") {
+    spec_.mounts.add(command.at(1), command.at(2), command.at(3));
   } else if (name == "user") {
     spec_.user = Credentials{static_cast<uid_t>(number_at(command, 1)),
                              static_cast<gid_t>(number_at(command, 2)), numbers_from<gid_t>(command, 3)};
@@ -90,6 +94,10 @@ bool Session::control_workload(const Command& command) {
   const std::string& name = command[0];
   if (name == "persist") {
     state_.open(command.at(1));
+  } else if (name == "lock") {
+    locks_.lock(command.at(1));
+  } else if (name == "unlock") {
+    locks_.unlock(command.at(1));
   } else if (name == "fork") {
     fork_workload();
   } else if (name == "count-cpu") {

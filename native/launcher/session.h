@@ -5,6 +5,7 @@
 #include "launcher/cgroups.h"
 #include "launcher/channel.h"
 #include "launcher/child.h"
+#include "launcher/file_locks.h"
 #include "launcher/state_directory.h"
 #include "launcher/vacate.h"
 #include "launcher/workload.h"
@@ -38,6 +39,7 @@ class Session {
   Workload workload_{cgroups_};
   VacatedCgroup vacated_;
   StateDirectory state_;
+  FileLocks locks_;
   // The first failure since the last `sync`.
   std::optional<Event> failure_;
   int workload_descriptors_;

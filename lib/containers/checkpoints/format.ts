@@ -28,6 +28,7 @@ export interface Checkpoint {
   readonly pending?: Allotment;
   readonly events?: readonly string[];
   readonly user?: User;
+  readonly rootfs?: string;
   readonly gpus?: GpuGrant;
 }
 
@@ -55,6 +56,7 @@ export function toCheckpoint(container: Container, pending: Allotment | undefine
     pending,
     events: setup.info.events,
     user,
+    rootfs: setup.info.rootfs,
     gpus: setup.parent ? undefined : container.info.gpus?.grant,
   };
 }

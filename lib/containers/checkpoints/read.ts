@@ -46,6 +46,7 @@ const CHECKPOINT: z.ZodType<Checkpoint> = z.object({
   allotment,
   pending: allotment.optional(),
   events: strings.optional(),
+  rootfs: z.string().startsWith('/').optional(),
   gpus: z.object({ uuids: strings, enforcement: z.literal(['cgroup', 'environment']) }).optional(),
   user: z
     .object({

@@ -53,10 +53,10 @@ async function inspectAll(grounds: Grounds, work: WorkDirectory, findings: Findi
 }
 
 function rebuild(grounds: Grounds, { checkpoint, placement, exit }: Survivor, parent: Container | undefined) {
-  const { id, command, allotment, events, pid, startTicks, startedNanos } = checkpoint;
+  const { id, command, allotment, events, rootfs, pid, startTicks, startedNanos } = checkpoint;
   const container = new Container({
     ...grounds.setupFor(id),
-    info: { id, allotment, events, oneShot: false },
+    info: { id, allotment, events, rootfs, oneShot: false },
     command,
     placement,
     parent,
