@@ -11,6 +11,8 @@ export interface WorkloadFlags {
   cpuWeight?: string;
   cpuset?: string;
   pids?: string;
+  gpus?: string;
+  gpusUnenforced?: boolean;
   ioReadBps?: string;
   ioWriteBps?: string;
   ioReadIops?: string;
@@ -45,6 +47,8 @@ export function addWorkloadFlags(command: Command): Command {
     .option('--cpu-weight <weight>', 'share of a contended CPU, 1 to 10000; others have 100')
     .option('--cpuset <list>', 'the CPUs to run on, as in 0-3,8')
     .option('--pids <count>', 'processes and threads')
+    .option('--gpus <count>', 'whole NVIDIA GPUs of its own; it can open no other (needs root)')
+    .option('--gpus-unenforced', 'where that cannot be enforced, only set CUDA_VISIBLE_DEVICES')
     .option('--io-read-bps <size>', 'bytes read from disk a second')
     .option('--io-write-bps <size>', 'bytes written to disk a second')
     .option('--io-read-iops <count>', 'disk reads a second')
@@ -58,7 +62,7 @@ export function addWorkloadFlags(command: Command): Command {
 }
 
 export function toRunOptions(flags: WorkloadFlags): RunOptions {
-  const { memory, swap, cpus, cpuWeight, cpuset, pids, timeout, cpuTime, killGrace } = flags;
+  const { memory, swap, cpus, cpuWeight, cpuset, pids, gpus, timeout, cpuTime, killGrace } = flags;
   const { events, interval, user, rootfs, cgroup, cgroupRoot } = flags;
   const io = {
     device: flags.ioDevice,
@@ -77,11 +81,13 @@ export function toRunOptions(flags: WorkloadFlags): RunOptions {
       cpuWeight,
       cpuset,
       pids,
+      gpus,
       timeout,
       cpuTime,
       killGrace,
       io: limitsIo ? io : undefined,
     },
+    gpu: { allowUnenforced: flags.gpusUnenforced },
     interval,
     user,
     rootfs,

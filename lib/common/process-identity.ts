@@ -9,3 +9,10 @@ export function startTicksOf(pid: number | 'self'): number | undefined {
     return undefined;
   }
 }
+
+let bootId: string | undefined;
+
+export function currentBootId(): string {
+  bootId ??= readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+  return bootId;
+}

@@ -31,6 +31,7 @@ const OPTIONS = [
   'isolation',
   'isolators',
   'perf',
+  'gpu',
   'capCpuRequests',
   'limitSwap',
   'cgroup',

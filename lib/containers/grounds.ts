@@ -6,7 +6,6 @@ import type { SiteOptions } from '../cgroup/site.js';
 import { messageOf } from '../common/errors.js';
 import { errorsOf } from '../common/promises.js';
 import type { Isolator, Limitation, Warn } from '../isolators/isolator.js';
-import { NO_ALLOTMENT } from '../resources/limits.js';
 import { WorkDirectory } from './checkpoints/work-directory.js';
 import type { ContainerSetup } from './container.js';
 import { parentOf } from './ids.js';
@@ -19,7 +18,7 @@ export interface Observer {
 }
 
 /** Stands for any container, to learn every controller that one could want. */
-const ANY_CONTAINER = { id: '', oneShot: false, allotment: NO_ALLOTMENT, events: ['task-clock'] };
+const ANY_CONTAINER = { id: '', oneShot: false, allotment: { requests: {}, limits: { gpus: 0 } }, events: ['task-clock'] };
 
 /** What the containers of one containerizer share: isolators, cgroups and a work directory. */
 export class Grounds {

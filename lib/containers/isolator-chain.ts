@@ -1,5 +1,5 @@
 import { withDeadline } from '../common/deadline.js';
-import { IsometerError, messageOf } from '../common/errors.js';
+import { codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { allSettledOrThrow } from '../common/promises.js';
 import type { ContainerInfo, Isolator, LaunchAdditions, Limitation, Warn } from '../isolators/isolator.js';
 import type { Usage } from '../metrics/usage.js';
@@ -33,7 +33,7 @@ export class IsolatorChain {
       if (this.#isolators.some(({ enforces }) => enforces?.includes(key))) continue;
       throw new IsometerError(
         'LIMIT_UNENFORCEABLE',
-        `no isolator of container "${this.#id}" enforces the ${limitName(key)} limit. Add its cgroups/ isolator to the isolation option.`,
+        `no isolator of container "${this.#id}" enforces the ${limitName(key)} limit. Add ${key === 'gpus' ? 'gpu/nvidia' : 'its cgroups/ isolator'} to the isolation option.`,
       );
     }
     if (limits.cpuTimeSeconds && !this.names.some((name) => name === 'posix' || name === 'cgroups/cpu')) {
@@ -118,7 +118,7 @@ export class IsolatorChain {
       try {
         answer = await inTime(question(isolator), QUESTION_DEADLINE_MS, call);
       } catch (error) {
-        this.#warn(
+        if (codeOf(error) !== 'NOT_SUPPORTED') this.#warn(
           `container "${this.#id}": ${call} of isolator ${isolator.name} failed: ${messageOf(error)}`,
         );
         answer = instead?.(isolator.name, messageOf(error));

@@ -4,6 +4,7 @@ import { namedRoot, openSite, type Site, type SiteOptions, siteWithoutCgroups } 
 import { codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { keepingAlive } from '../common/promises.js';
+import type { GpuOptions } from '../isolators/gpu/options.js';
 import { createIsolators } from '../isolators/registry.js';
 import type { Word } from '../launcher/protocol.js';
 import { DEFAULT_EVENTS } from '../perf/index.js';
@@ -17,9 +18,11 @@ import { parseWorkload, WORKLOAD_OPTIONS, type WorkloadOptions, type WorkloadSpe
 export interface RunOptions extends WorkloadOptions, StreamOptions, SiteOptions {
   /** Ends the workload: SIGTERM, then SIGKILL after `limits.killGrace`. `run` then rejects with an AbortError. */
   signal?: AbortSignal;
+  /** How `limits.gpus` are chosen and enforced. */
+  gpu?: GpuOptions;
 }
 
-const RUN_OPTIONS = [...WORKLOAD_OPTIONS, ...STREAM_OPTIONS, 'cgroup', 'cgroupRoot', 'signal'];
+const RUN_OPTIONS = [...WORKLOAD_OPTIONS, ...STREAM_OPTIONS, 'cgroup', 'cgroupRoot', 'signal', 'gpu'];
 
 /** A workload that has started. */
 export interface ActiveRun {
@@ -40,7 +43,7 @@ async function launch(
 ) {
   const { allotment, rootfs, events = DEFAULT_EVENTS, sampleIntervalMs = 'adaptive' } = spec;
   const info = { id: 'run', oneShot: true, allotment, rootfs, events, sampleIntervalMs };
-  const isolators = createIsolators({}, warn);
+  const isolators = createIsolators({ gpu: options.gpu }, warn);
   const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
   const user = options.user === undefined ? undefined : await resolveUser(options.user);
 

@@ -3,6 +3,8 @@ import { didYouMean } from '../common/suggest.js';
 import { CpuIsolator } from './cpu.js';
 import { CpusetIsolator } from './cpuset.js';
 import { GpuUsageIsolator } from './gpu-usage/index.js';
+import { GpuIsolator } from './gpu/index.js';
+import type { GpuOptions } from './gpu/options.js';
 import { IoIsolator } from './io.js';
 import type { Isolator, Warn } from './isolator.js';
 import { MemoryIsolator } from './memory.js';
@@ -17,6 +19,8 @@ export interface IsolationOptions {
   isolators?: readonly Isolator[];
   /** What `cgroups/perf_event` counts in every container. */
   perf?: PerfOptions;
+  /** Which GPUs `gpu/nvidia` hands out, and how. */
+  gpu?: GpuOptions;
   /** Hold a container that has no `cpus` limit to its request. */
   capCpuRequests?: boolean;
   /** Keep a container that has no `memory` limit from swapping beyond its request. */
@@ -35,11 +39,12 @@ const BUILT_IN: readonly Entry[] = [
   [['cgroups/perf_event'], ({ perf }, warn) => new PerfEventIsolator(perf, warn)],
   [['cgroups/pids'], (_, warn) => new PidsIsolator(warn)],
   [['gpu/usage'], () => new GpuUsageIsolator()],
+  [['gpu/nvidia'], ({ gpu, isolation }, warn) => new GpuIsolator(gpu, isolation !== undefined, warn)],
 ];
 
 const KNOWN_NAMES = BUILT_IN.flatMap(([names]) => names);
 
-function chosenNames({ isolation, perf }: IsolationOptions): readonly string[] {
+function chosenNames({ isolation, perf, gpu }: IsolationOptions): readonly string[] {
   if (isolation === undefined) return KNOWN_NAMES;
   const given = `${isolation}`.split(/[\s,]+/).filter(Boolean);
   const names = given.flatMap((name) => {
@@ -53,6 +58,9 @@ function chosenNames({ isolation, perf }: IsolationOptions): readonly string[] {
   }
   if (perf && !names.includes('cgroups/perf_event')) {
     throw invalidArgument('perf: no isolator would count these events. Add cgroups/perf_event to isolation.');
+  }
+  if (gpu && !names.includes('gpu/nvidia')) {
+    throw invalidArgument('gpu: no isolator would hand out GPUs. Add gpu/nvidia to isolation.');
   }
   return names;
 }

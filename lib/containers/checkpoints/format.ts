@@ -1,6 +1,6 @@
 // What a work directory stores. docs/recovery.md describes it, and every version has a fixture in the tests.
-import { readFileSync } from 'node:fs';
 import type { Placement } from '../../cgroup/placement.js';
+import { currentBootId } from '../../common/process-identity.js';
 import type { GpuGrant } from '../../isolators/gpu/holding.js';
 import type { Allotment } from '../../resources/limits.js';
 import type { Container } from '../container.js';
@@ -30,13 +30,6 @@ export interface Checkpoint {
   readonly user?: User;
   readonly rootfs?: string;
   readonly gpus?: GpuGrant;
-}
-
-let bootId: string | undefined;
-
-export function currentBootId(): string {
-  bootId ??= readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
-  return bootId;
 }
 
 export function toCheckpoint(container: Container, pending: Allotment | undefined): Checkpoint {

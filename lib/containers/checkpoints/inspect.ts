@@ -4,12 +4,12 @@ import type { Cgroup } from '../../cgroup/cgroups.js';
 import { directoriesOf, type Placement } from '../../cgroup/placement.js';
 import { withDeadline } from '../../common/deadline.js';
 import { absentIfMissing, codeOf, IsometerError, messageOf } from '../../common/errors.js';
-import { startTicksOf } from '../../common/process-identity.js';
+import { currentBootId, startTicksOf } from '../../common/process-identity.js';
 import type { Warn } from '../../isolators/isolator.js';
 import { Launcher } from '../../launcher/launcher.js';
 import type { ExitReport } from '../../launcher/protocol.js';
 import type { Termination } from '../termination.js';
-import { CHECKPOINT_FILE, type Checkpoint, currentBootId } from './format.js';
+import { CHECKPOINT_FILE, type Checkpoint } from './format.js';
 import { damaged, readCheckpoint, readExit, readTermination } from './read.js';
 import type { WorkDirectory } from './work-directory.js';
 
