@@ -18,7 +18,12 @@ export interface Observer {
 }
 
 /** Stands for any container, to learn every controller that one could want. */
-const ANY_CONTAINER = { id: '', oneShot: false, allotment: { requests: {}, limits: { gpus: 0 } }, events: ['task-clock'] };
+const ANY_CONTAINER = {
+  id: '',
+  oneShot: false,
+  allotment: { requests: {}, limits: { gpus: 0 } },
+  events: ['task-clock'],
+};
 
 /** What the containers of one containerizer share: isolators, cgroups and a work directory. */
 export class Grounds {

@@ -118,9 +118,10 @@ export class IsolatorChain {
       try {
         answer = await inTime(question(isolator), QUESTION_DEADLINE_MS, call);
       } catch (error) {
-        if (codeOf(error) !== 'NOT_SUPPORTED') this.#warn(
-          `container "${this.#id}": ${call} of isolator ${isolator.name} failed: ${messageOf(error)}`,
-        );
+        if (codeOf(error) !== 'NOT_SUPPORTED')
+          this.#warn(
+            `container "${this.#id}": ${call} of isolator ${isolator.name} failed: ${messageOf(error)}`,
+          );
         answer = instead?.(isolator.name, messageOf(error));
       }
       return answer === undefined ? [] : [[isolator.name, answer]];

@@ -41,8 +41,7 @@ function parseStdio(stdio: LaunchConfig['stdio']): (Descriptor | undefined)[] {
 /** Time limits need no cgroup, so any container may have them. GPUs are for their isolator to refuse. */
 export function refuseResourcesOfSharer(id: string, { requests, limits }: Allotment): void {
   const needsNoCgroup = (key: string) => TIME_LIMITS.includes(key) || key === 'gpus';
-  if (Object.keys(requests).length === 0 && Object.keys(limits).every(needsNoCgroup))
-    return;
+  if (Object.keys(requests).length === 0 && Object.keys(limits).every(needsNoCgroup)) return;
   throw invalidArgument(
     `container "${id}" shares its parent's cgroups, so it has no requests or limits of its own but those on time. Launch it with shareCgroups: false.`,
   );

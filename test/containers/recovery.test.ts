@@ -10,6 +10,7 @@ import {
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { readCheckpoint } from '../../lib/containers/checkpoints/read.js';
 import { Containerizer } from '../../lib/index.js';
 import { probePerf } from '../../lib/perf/index.js';
 import {
@@ -375,10 +376,15 @@ describe('a restart with other isolators', () => {
 test('a work directory of format 1 opens whole', async () => {
   const workDir = scratchDirectory();
   cpSync(`${import.meta.dirname}/fixtures/work-directory-v1`, workDir, { recursive: true });
+  expect(await readCheckpoint(`${workDir}/containers/gpu`)).toMatchObject({
+    allotment: { limits: { gpus: 1 } },
+    rootfs: '/srv/images/trainer',
+    gpus: { uuids: ['GPU-5a000001-0000-4000-8000-000000000001'], enforcement: 'cgroup' },
+  });
   const owner = containerizer({ workDir });
   expect(await owner.recover()).toEqual({
     running: [],
-    ended: ['exited', 'finished', 'running', 'running.step'],
+    ended: ['exited', 'finished', 'gpu', 'running', 'running.step'],
     orphans: [],
     damaged: [],
     warnings: [],

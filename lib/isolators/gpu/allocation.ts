@@ -10,7 +10,8 @@ import { LockDirectory } from './lock-directory.js';
 import type { GpuSettings } from './options.js';
 import { discoverPool, type Pool } from './pool.js';
 
-const OPT_IN = 'To allocate by CUDA_VISIBLE_DEVICES alone, give --gpus-unenforced, or gpu: { allowUnenforced: true }';
+const OPT_IN =
+  'To allocate by CUDA_VISIBLE_DEVICES alone, give --gpus-unenforced, or gpu: { allowUnenforced: true }';
 
 /** One top-level container's GPUs. One is claimed, recorded, then opened; and closed, recorded, then freed. */
 export class Allocation {
@@ -22,8 +23,8 @@ export class Allocation {
   readonly #minors = new Map<string, number>();
   #allotment: Allotment;
   #beforeUpdate: { allotment: Allotment; uuids: readonly string[] } | undefined;
-  /** False while the claims and device rules may differ from the record: after a failure or a crash in an update. */
-  #settled: boolean;
+  /** The device rules may differ from the record, because an update failed or a crash cut it short. */
+  #rulesInDoubt = false;
 
   constructor(container: ContainerInfo, holding: GpuHolding, settings: GpuSettings, recoveredPid?: number) {
     this.#claims = new Claims(new LockDirectory(settings.lockDir), container, recoveredPid);
@@ -31,7 +32,6 @@ export class Allocation {
     this.#container = container;
     this.#settings = settings;
     this.#allotment = container.allotment;
-    this.#settled = recoveredPid === undefined;
   }
 
   /** Closes every GPU to the container, unless that was done before. */
@@ -51,17 +51,22 @@ export class Allocation {
 
   async update(next: Allotment): Promise<void> {
     const before = this.#beforeUpdate;
-    this.#beforeUpdate = { allotment: this.#allotment, uuids: this.#holding.uuids };
+    const { uuids } = this.#holding;
+    const count = next.limits.gpus;
+    // The grant was recorded, and then the owner died.
+    if (count === uuids.length && count !== this.#allotment.limits.gpus) this.#rulesInDoubt = true;
+    this.#beforeUpdate = { allotment: this.#allotment, uuids };
     this.#allotment = next;
     // An update that failed is being undone: the container gets back the very GPUs that it had.
     if (next === before?.allotment) await this.#restore(before.uuids);
-    else if (next.limits.gpus !== undefined) await this.resize(next.limits.gpus);
+    else if (count !== undefined) await this.resize(count);
+    if (count !== undefined || next === before?.allotment) await this.#claims.keepOnly(this.#holding.uuids);
   }
 
   async resize(count: number): Promise<void> {
     const held = this.#holding.uuids;
     // First, so that a machine with no driver says so.
-    const pool = count > 0 && (count !== held.length || !this.#settled) ? await this.#discover() : undefined;
+    const pool = count > 0 && count !== held.length ? await this.#discover() : undefined;
     await this.confine();
     if (count < held.length) await this.#moveTo(this.#toKeep(count, pool));
     else await this.#moveTo([...held, ...(pool ? await this.#claim(count - held.length, pool) : [])]);
@@ -89,16 +94,16 @@ export class Allocation {
   }
 
   async #claim(count: number, { usable, present }: Pool): Promise<string[]> {
-    if (count === 0) return [];
     const candidates = usable.map(({ uuid }) => uuid).filter((uuid) => !this.#holding.uuids.includes(uuid));
     if (count > candidates.length) {
-      const mig = present.some(({ migEnabled }) => migEnabled) ? ', as a GPU in MIG mode cannot be handed out' : '';
+      const mig = present.some(({ migEnabled }) => migEnabled)
+        ? ', as a GPU in MIG mode cannot be handed out'
+        : '';
       throw new IsometerError(
         'GPU_UNAVAILABLE',
         `cannot allocate ${count + this.#holding.uuids.length} GPUs: the pool has ${usable.length}${mig}. Ask for fewer.`,
       );
     }
-    this.#settled = false;
     return this.#claims.take(count, candidates);
   }
 
@@ -127,13 +132,12 @@ export class Allocation {
     const holding = this.#holding;
     const { enforcement } = holding;
     const growth = uuids.length - holding.uuids.length;
-    if (growth === 0 && this.#settled) return;
-    this.#settled = false;
+    if (growth === 0 && !this.#rulesInDoubt) return;
+    this.#rulesInDoubt = true;
     if (growth > 0) await holding.record({ uuids, enforcement });
     if (enforcement === 'cgroup') await this.#restrictTo(uuids);
     if (growth < 0) await holding.record({ uuids, enforcement });
-    await this.#claims.keepOnly(uuids);
-    this.#settled = true;
+    this.#rulesInDoubt = false;
   }
 
   async #restrictTo(uuids: readonly string[]): Promise<void> {
@@ -145,7 +149,10 @@ export class Allocation {
     const minors = uuids.map((uuid) => {
       const minor = this.#minors.get(uuid);
       if (minor !== undefined) return minor;
-      throw new IsometerError('GPU_UNAVAILABLE', `${uuid} does not answer, so its device is unknown. See nvidia-smi.`);
+      throw new IsometerError(
+        'GPU_UNAVAILABLE',
+        `${uuid} does not answer, so its device is unknown. See nvidia-smi.`,
+      );
     });
     await restrictDevices(cgroups.devices, GPU_DEVICES, minors).catch((error) => {
       throw failure(messageOf(error), error);

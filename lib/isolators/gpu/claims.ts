@@ -26,7 +26,8 @@ export class Claims {
     return this.#directory.inTurn(async () => {
       const taken: string[] = [];
       try {
-        for (const uuid of candidates) if (taken.length < count && (await this.#tryTake(uuid))) taken.push(uuid);
+        for (const uuid of candidates)
+          if (taken.length < count && (await this.#tryTake(uuid))) taken.push(uuid);
         if (taken.length === count) return taken;
         throw new IsometerError(
           'GPUS_BUSY',
@@ -91,7 +92,8 @@ export class Claims {
 
   async #release(uuids: readonly string[]): Promise<void> {
     for (const uuid of uuids) {
-      if (isSameHolder(this.#holder, await this.#directory.read(uuid))) await this.#directory.write(uuid, undefined);
+      if (isSameHolder(this.#holder, await this.#directory.read(uuid)))
+        await this.#directory.write(uuid, undefined);
     }
     await this.unlock(uuids);
   }

@@ -22,7 +22,8 @@ export function seemsToHaveDriver(driverRoot: string): boolean {
 
 /** The driver makes these on first use, so they can be missing after a boot. Returns what is wrong, if anything. */
 export async function ensureControlNodes(driverRoot: string): Promise<string | undefined> {
-  const findMissing = () => CONTROL_NODES.map((name) => join(driverRoot, 'dev', name)).find((path) => !existsSync(path));
+  const findMissing = () =>
+    CONTROL_NODES.map((name) => join(driverRoot, 'dev', name)).find((path) => !existsSync(path));
   if (!findMissing()) return undefined;
   const { execFile } = await import('node:child_process');
   const modprobe = join(driverRoot, 'usr/bin/nvidia-modprobe');

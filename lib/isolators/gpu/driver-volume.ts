@@ -43,7 +43,9 @@ async function findLibraries(driverRoot: string, version: string): Promise<Libra
 
 function findPrograms(driverRoot: string): BindMount[] {
   return PROGRAMS.flatMap((name) => {
-    const source = PROGRAM_DIRECTORIES.map((each) => join(driverRoot, each, `nvidia-${name}`)).find(existsSync);
+    const source = PROGRAM_DIRECTORIES.map((each) => join(driverRoot, each, `nvidia-${name}`)).find(
+      existsSync,
+    );
     return source ? [{ source, target: `bin/nvidia-${name}`, readOnly: true }] : [];
   });
 }

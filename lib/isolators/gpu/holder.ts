@@ -28,7 +28,13 @@ function inodeOfCgroup(path: string | undefined): number | undefined {
 
 export function holderOf(cgroups: Cgroups, pid?: number): Holder {
   const cgroup = directoriesOf(cgroups)[0]?.path;
-  return { bootId: currentBootId(), cgroup, inode: inodeOfCgroup(cgroup), pid, startTicks: pid && startTicksOf(pid) };
+  return {
+    bootId: currentBootId(),
+    cgroup,
+    inode: inodeOfCgroup(cgroup),
+    pid,
+    startTicks: pid && startTicksOf(pid),
+  };
 }
 
 /** Nothing unless `text` names a holder from this boot. */

@@ -57,7 +57,9 @@ export class GpuIsolator implements Isolator {
         throw new Error(`container "${id}": ${messageOf(error)}`, { cause: error });
       });
       for (const uuid of lost)
-        this.#warn(`container "${id}": its claim on ${uuid} was deleted, and another container has that GPU too`);
+        this.#warn(
+          `container "${id}": its claim on ${uuid} was deleted, and another container has that GPU too`,
+        );
     }
   }
 
@@ -71,7 +73,9 @@ export class GpuIsolator implements Isolator {
     const grant = container.gpus?.grant;
     if (!grant) return undefined;
     if (count && grant.enforcement === 'environment')
-      this.#warn(`container "${id}": its GPUs are set by CUDA_VISIBLE_DEVICES alone, and it can open the others`);
+      this.#warn(
+        `container "${id}": its GPUs are set by CUDA_VISIBLE_DEVICES alone, and it can open the others`,
+      );
     const volume = container.rootfs && (await this.#volumeFor(id, grant));
     return { ...volume, env: { CUDA_VISIBLE_DEVICES: grant.uuids.join(',') } };
   }
@@ -104,7 +108,8 @@ export class GpuIsolator implements Isolator {
 
   #track(container: ContainerInfo, recoveredPid?: number): Tracked {
     const { id, gpus } = container;
-    const allocation = gpus && !isNested(id) ? new Allocation(container, gpus, this.#settings, recoveredPid) : undefined;
+    const allocation =
+      gpus && !isNested(id) ? new Allocation(container, gpus, this.#settings, recoveredPid) : undefined;
     return this.#containers.add(id, { container, allocation });
   }
 

@@ -6,7 +6,8 @@ import { systemBinding } from '../../native/system.js';
 import { type Holder, parseHolder } from './holder.js';
 
 const READ_AND_WRITE = constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-const LONGEST_RECORD_BYTES = 8192;
+/** Room for the longest path. */
+const RECORD_BYTES = 4608;
 const TURN_PATIENCE_MS = 5000;
 /** What another user has just made is closed to us until its chmod. */
 const CHMOD_WAIT_MS = 100;
@@ -53,7 +54,7 @@ export class LockDirectory {
   /** Makes the file if it is missing. */
   read(uuid: string): Promise<Holder | undefined> {
     return this.#withFile(uuid, async (file) => {
-      const { buffer, bytesRead } = await file.read(Buffer.alloc(LONGEST_RECORD_BYTES));
+      const { buffer, bytesRead } = await file.read(Buffer.alloc(RECORD_BYTES));
       return parseHolder(buffer.toString('utf8', 0, bytesRead));
     });
   }
@@ -61,7 +62,9 @@ export class LockDirectory {
   write(uuid: string, holder: Holder | undefined): Promise<void> {
     return this.#withFile(uuid, async (file) => {
       // One write of one length, so that the file is never empty between two records.
-      await file.write(`${JSON.stringify(holder ?? {})}\n`.padEnd(LONGEST_RECORD_BYTES / 2), 0);
+      const record = Buffer.alloc(RECORD_BYTES, ' ');
+      record.write(JSON.stringify(holder ?? {}));
+      await file.write(record, 0, RECORD_BYTES, 0);
     });
   }
 
@@ -69,7 +72,9 @@ export class LockDirectory {
     const path = this.pathOf(uuid);
     return this.#patiently(async () => {
       // In a sticky directory, a plain O_CREAT is refused on a file of another user's, even to root.
-      const made = await open(path, READ_AND_WRITE | constants.O_CREAT | constants.O_EXCL).catch(ignoreIfExists);
+      const made = await open(path, READ_AND_WRITE | constants.O_CREAT | constants.O_EXCL).catch(
+        ignoreIfExists,
+      );
       const file = made ?? (await open(path, READ_AND_WRITE));
       try {
         await made?.chmod(0o666);

@@ -52,7 +52,8 @@ export function parseGpuOptions(options: GpuOptions = {}): GpuSettings {
   const count = options.count === undefined ? undefined : parseGpuCount(options.count, 'gpu: count');
   const fault = faultOf(count, devices);
   if (fault) throw invalidArgument(`gpu: ${fault}.`);
-  if (typeof allowUnenforced !== 'boolean') throw invalidArgument('gpu: allowUnenforced must be true or false.');
+  if (typeof allowUnenforced !== 'boolean')
+    throw invalidArgument('gpu: allowUnenforced must be true or false.');
   return {
     indices: count === undefined ? undefined : [...(devices ?? [])],
     allowUnenforced,

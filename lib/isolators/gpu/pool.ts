@@ -15,7 +15,9 @@ export async function discoverPool({ indices }: Pick<GpuSettings, 'indices'>): P
   const { indexes } = await openDriver({ deadlineMs: START_DEADLINE_MS });
   const unknown = indices?.find((index) => !indexes.includes(index));
   if (unknown !== undefined)
-    throw invalidArgument(`gpu: devices names GPU ${unknown}, but the driver counts ${indexes.length}, from 0.`);
+    throw invalidArgument(
+      `gpu: devices names GPU ${unknown}, but the driver counts ${indexes.length}, from 0.`,
+    );
   const present = await listGpus();
   // With MIG on, CUDA cannot use the whole device.
   const usable = present.filter(({ index, migEnabled }) => !migEnabled && (indices?.includes(index) ?? true));
