@@ -50,17 +50,20 @@ export class Allocation {
   }
 
   async update(next: Allotment): Promise<void> {
-    const before = this.#beforeUpdate;
-    const { uuids } = this.#holding;
+    const undone = next === this.#beforeUpdate?.allotment ? this.#beforeUpdate : undefined;
+    const before = { allotment: this.#allotment, uuids: this.#holding.uuids };
     const count = next.limits.gpus;
-    // The grant was recorded, and then the owner died.
-    if (count === uuids.length && count !== this.#allotment.limits.gpus) this.#rulesInDoubt = true;
-    this.#beforeUpdate = { allotment: this.#allotment, uuids };
+    this.#beforeUpdate = before;
     this.#allotment = next;
-    // An update that failed is being undone: the container gets back the very GPUs that it had.
-    if (next === before?.allotment) await this.#restore(before.uuids);
-    else if (count !== undefined) await this.resize(count);
-    if (count !== undefined || next === before?.allotment) await this.#claims.keepOnly(this.#holding.uuids);
+    if (undone) {
+      // The container gets back the very GPUs that it had before the update that failed.
+      await this.#restore(undone.uuids);
+    } else if (count !== undefined) {
+      const recordedBeforeCrash = count === before.uuids.length && count !== before.allotment.limits.gpus;
+      this.#rulesInDoubt ||= recordedBeforeCrash;
+      await this.resize(count);
+    }
+    if (this.#holding.enforcement) await this.#claims.keepOnly(this.#holding.uuids);
   }
 
   async resize(count: number): Promise<void> {
