@@ -2,9 +2,9 @@ import { invalidArgument } from '../common/errors.js';
 import { didYouMean } from '../common/suggest.js';
 import { CpuIsolator } from './cpu.js';
 import { CpusetIsolator } from './cpuset.js';
-import { GpuUsageIsolator } from './gpu-usage/index.js';
 import { GpuIsolator } from './gpu/index.js';
 import type { GpuOptions } from './gpu/options.js';
+import { GpuUsageIsolator } from './gpu-usage/index.js';
 import { IoIsolator } from './io.js';
 import type { Isolator, Warn } from './isolator.js';
 import { MemoryIsolator } from './memory.js';
@@ -38,8 +38,8 @@ const BUILT_IN: readonly Entry[] = [
   [['cgroups/blkio', 'cgroups/io'], (_, warn) => new IoIsolator(warn)],
   [['cgroups/perf_event'], ({ perf }, warn) => new PerfEventIsolator(perf, warn)],
   [['cgroups/pids'], (_, warn) => new PidsIsolator(warn)],
-  [['gpu/usage'], () => new GpuUsageIsolator()],
   [['gpu/nvidia'], ({ gpu, isolation }, warn) => new GpuIsolator(gpu, isolation !== undefined, warn)],
+  [['gpu/usage'], () => new GpuUsageIsolator()],
 ];
 
 const KNOWN_NAMES = BUILT_IN.flatMap(([names]) => names);
@@ -49,6 +49,7 @@ function chosenNames({ isolation, perf, gpu }: IsolationOptions): readonly strin
   const given = `${isolation}`.split(/[\s,]+/).filter(Boolean);
   const names = given.flatMap((name) => {
     if (name === 'cgroups/all') return KNOWN_NAMES.filter((known) => known.startsWith('cgroups/'));
+    if (name === 'gpu/nvidia') return [name, 'gpu/usage'];
     if (KNOWN_NAMES.includes(name)) return [name];
     const hint = didYouMean(name, KNOWN_NAMES) || ` The choices are: ${KNOWN_NAMES.join(', ')}.`;
     throw invalidArgument(`isolation: there is no isolator "${name}".${hint}`);
