@@ -1,5 +1,5 @@
-import { existsSync, readFileSync, statfsSync } from 'node:fs';
-import { availableParallelism, release, totalmem } from 'node:os';
+import { existsSync, readFileSync, statfsSync, writeFileSync } from 'node:fs';
+import { availableParallelism, totalmem } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../lib/index.js';
@@ -30,9 +30,16 @@ const TWO_BUSY_LOOPS = sh('while :; do :; done & while :; do :; done');
 async function expectSoftAndHard(owner, softBytes: number, hardBytes: number) {
   expect(await hard(owner, 'a')).toBe(hardBytes);
   const soft = Number(await control(owner, 'a', 'memory.low', 'memory.soft_limit_in_bytes'));
-  // Linux 7 has dropped v1's soft limit: it accepts any value, and keeps none.
-  const isDropped = byVersion('memory', Number.parseInt(release(), 10) >= 7, false) && isUnlimited(soft);
-  if (!isDropped) expect(soft).toBe(softBytes);
+  if (await keepsSoftLimit(owner)) expect(soft).toBe(softBytes);
+}
+
+/** Recent kernels accept any v1 soft limit, and keep none. */
+async function keepsSoftLimit(owner): Promise<boolean> {
+  const { cgroups } = await owner.status('a');
+  const file = cgroups.map((directory) => `${directory}/../memory.soft_limit_in_bytes`).find(existsSync);
+  if (!file) return true;
+  writeFileSync(file, `${2 ** 40}`);
+  return Number(readFileSync(file, 'utf8')) === 2 ** 40;
 }
 
 describe('cpu', () => {
