@@ -191,7 +191,10 @@ void Sampler::read(Lock& lock, const SharedSlot& slot, int64_t tick) {
 void Sampler::read_aside(const SharedSlot& slot) {
   auto job = [self = shared_from_this(), slot] {
     Lock lock(self->mutex_);
+    // Callers wait for a target's first and last rows, so these do not wait for a batch to fill.
+    bool is_awaited = !slot->has_been_read || slot->is_leaving;
     self->read(lock, slot, self->tick_at(now_ns()));
+    if (is_awaited) self->next_batch_tick_ = 0;
     self->announce_between_ticks();
   };
   slot->read_since_ns = now_ns();
@@ -230,7 +233,7 @@ void Sampler::release(Slot& slot) {
 
 // Where every tick is a batch, the next may be hours away.
 void Sampler::announce_between_ticks() {
-  if (options_.ticks_per_batch == 1 && !is_ticking_) outbox_.announce();
+  if ((options_.ticks_per_batch == 1 || next_batch_tick_ == 0) && !is_ticking_) outbox_.announce();
 }
 
 }  // namespace isometer
