@@ -7,11 +7,13 @@ import { defineBench } from './bench/define.js';
 import { defineDoctor } from './doctor/define.js';
 import { EXIT_OUR_FAILURE } from './exit-status.js';
 import { writeError } from './output.js';
+import { defineRecord } from './record/define.js';
+import { defineReport } from './report/define.js';
 import { defineRun } from './run/define.js';
 import { defineTop } from './top/define.js';
 
 // Each command's definition is light, and imports what does the work only when it is chosen.
-const COMMANDS = [defineRun, defineBench, defineTop, defineDoctor];
+const COMMANDS = [defineRun, defineBench, defineTop, defineDoctor, defineRecord, defineReport];
 
 const program = new Command('isometer')
   .description('Run Linux workloads in containers, hold them to limits, and measure what they use.')

@@ -1,5 +1,5 @@
 // These write straight to the descriptor. Touching process.stdout would make a pipe that the workload shares non-blocking.
-import { accessSync, constants, statSync, writeFileSync, writeSync } from 'node:fs';
+import { accessSync, closeSync, constants, openSync, statSync, writeFileSync, writeSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf, IsometerError, messageOf } from '../common/errors.js';
 
@@ -48,5 +48,34 @@ export function prepareOutput(option: string, path: string): (text: string) => v
     } catch (error) {
       throw cannotWrite(option, path, error);
     }
+  };
+}
+
+const CHUNK_LENGTH = 2 ** 16;
+
+/** For text that is too long to hold. It replaces the file at once. */
+export function openOutput(option: string, path: string): { write(text: string): void; close(): void } {
+  const attempt = <T>(step: () => T): T => {
+    try {
+      return step();
+    } catch (error) {
+      throw cannotWrite(option, path, error);
+    }
+  };
+  const fd = path === '-' ? 1 : attempt(() => openSync(path, 'w'));
+  let pending = '';
+  const flush = () => {
+    attempt(() => writeAll(fd, pending));
+    pending = '';
+  };
+  return {
+    write(text) {
+      pending += text;
+      if (pending.length >= CHUNK_LENGTH) flush();
+    },
+    close() {
+      flush();
+      if (path !== '-') attempt(() => closeSync(fd));
+    },
   };
 }

@@ -5,6 +5,7 @@ import { codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { keepingAlive } from '../common/promises.js';
 import type { GpuOptions } from '../isolators/gpu/options.js';
+import type { Isolator } from '../isolators/isolator.js';
 import { createIsolators } from '../isolators/registry.js';
 import type { Word } from '../launcher/protocol.js';
 import { DEFAULT_EVENTS } from '../perf/index.js';
@@ -40,10 +41,11 @@ async function launch(
   options: RunOptions,
   streams: RunStreams,
   warn: (message: string) => void,
+  observers: readonly Isolator[],
 ) {
   const { allotment, rootfs, events = DEFAULT_EVENTS, sampleIntervalMs = 'adaptive' } = spec;
   const info = { id: 'run', oneShot: true, allotment, rootfs, events, sampleIntervalMs };
-  const isolators = createIsolators({ gpu: options.gpu }, warn);
+  const isolators = createIsolators({ gpu: options.gpu, isolators: observers }, warn);
   const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
   const user = options.user === undefined ? undefined : await resolveUser(options.user);
 
@@ -75,7 +77,11 @@ async function launch(
 }
 
 /** `run` in two halves, for callers that signal or observe the workload. */
-export async function startRun(command: readonly Word[], options: RunOptions = {}): Promise<ActiveRun> {
+export async function startRun(
+  command: readonly Word[],
+  options: RunOptions = {},
+  observers: readonly Isolator[] = [],
+): Promise<ActiveRun> {
   checkOptionNames(options, RUN_OPTIONS, 'the options of run');
   const spec = parseWorkload(command, options);
   const streams = new RunStreams(options);
@@ -84,7 +90,7 @@ export async function startRun(command: readonly Word[], options: RunOptions = {
 
   const warnings: string[] = [];
   const warn = (message: string) => warnings.push(message.replace(/^container "run": /, ''));
-  const container = await launch(spec, options, streams, warn);
+  const container = await launch(spec, options, streams, warn, observers);
   const abort = () => container.supervisor.terminate({ gently: true });
   if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);

@@ -11,14 +11,22 @@ import { formatSummary } from './summary.js';
 export async function runCommand(words: string[], flags: RunFlags): Promise<void> {
   const stdio = inheritedStdio();
   const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
+  const records = flags.record !== undefined || flags.html !== undefined;
+  const recording = records ? new (await import('./recording.js')).RunRecording(words, flags) : undefined;
   const relay = new SignalRelay();
   try {
-    const active = await startRun(rawWords(words), { ...toRunOptions(flags), stdio });
+    const active = await startRun(
+      rawWords(words),
+      { ...toRunOptions(flags), stdio },
+      recording && [recording.isolator],
+    );
+    recording?.begin();
     relay.deliverTo(active.container);
     const result = await active.result;
     process.exitCode = exitStatusOf(result);
     if (!flags.quiet) writeError(formatSummary(result));
     writeJson?.(`${JSON.stringify(result, null, 2)}\n`);
+    await recording?.finish(result);
   } finally {
     await relay.close();
     await returnToOwnCgroup();

@@ -3,6 +3,9 @@ import { addWorkloadFlags, type WorkloadFlags } from '../workload-flags.js';
 
 export interface RunFlags extends WorkloadFlags {
   json?: string;
+  record?: string;
+  html?: string;
+  force?: boolean;
   quiet?: boolean;
 }
 
@@ -11,6 +14,7 @@ Examples:
   isometer run -- make -j8
   isometer run --memory 1G --cpus 2 --timeout 10m -- npm test
   isometer run -e cycles,instructions --json result.json -- ./solver input.txt
+  isometer run --html build.html -- make -j8
 
 The exit status is the command's, or 128+n if signal n ended it, 124 at a time limit,
 125 for a failure of isometer's own, 126 if it cannot be executed, 127 if it is not found.`;
@@ -23,6 +27,9 @@ export function defineRun(program: Command): void {
     .argument('<command...>', 'the program and its arguments')
     .passThroughOptions()
     .option('--json <file>', 'also write the result as JSON; - is standard output')
+    .option('--record <file>', 'also record it over time, each --interval (10ms), for isometer report')
+    .option('--html <file>', 'also draw it over time, as one offline page')
+    .option('--force', 'let --record replace a file that exists')
     .option('-q, --quiet', 'print no summary')
     .addHelpText('after', EXAMPLES);
   addWorkloadFlags(command).action(async (words: string[], flags: RunFlags) => {

@@ -1,0 +1,53 @@
+import { Recorder } from '../../recording/recorder.js';
+import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
+import type { RecordFlags } from './define.js';
+import { Progress } from './progress.js';
+import { defaultFileName, monitorOptionsOf, secondsOf, targetsOf } from './settings.js';
+
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+function stopAt(recorder: Recorder, seconds: number): void {
+  const leftMs = (seconds - recorder.nowSeconds) * 1000;
+  if (leftMs <= 0) recorder.stop();
+  else setTimeout(stopAt, Math.min(leftMs, LONGEST_TIMER_MS), recorder, seconds).unref();
+}
+
+async function record(recorder: Recorder, writer: RecordingWriter, progress: Progress): Promise<void> {
+  try {
+    await recorder.run((entries) => {
+      writer.write(entries, recorder.nowSeconds);
+      progress.update();
+    });
+    writer.write(
+      [{ type: 'stopped', timeSeconds: recorder.nowSeconds, cost: progress.cost }],
+      recorder.nowSeconds,
+    );
+    writer.end();
+  } finally {
+    progress.clear();
+    writer.close();
+  }
+}
+
+export async function recordCommand(flags: RecordFlags): Promise<void> {
+  const { output: path = defaultFileName(), force: replace = false, quiet = false } = flags;
+  const durationSeconds = secondsOf(flags.duration, '--duration');
+  const keepSeconds = secondsOf(flags.keep, '--keep');
+  const targets = targetsOf(flags);
+  checkRecordingPath(path, replace);
+
+  // The file is opened last, so that a mistake in the flags leaves it as it was.
+  const recorder = new Recorder(targets, monitorOptionsOf(flags));
+  try {
+    for (const signal of STOP_SIGNALS) process.on(signal, () => recorder.stop());
+    stopAt(recorder, durationSeconds);
+    const writer = new RecordingWriter(path, recorder.header, { replace, keepSeconds });
+    const progress = new Progress(recorder, writer, quiet);
+    progress.begin(path);
+    await record(recorder, writer, progress);
+    progress.end(path);
+  } finally {
+    recorder.close();
+  }
+}

@@ -1,0 +1,54 @@
+import type { Command } from 'commander';
+import { collect } from '../workload-flags.js';
+
+export interface RecordFlags {
+  pid?: string[];
+  descendants: boolean;
+  cgroup?: string[];
+  under?: string[];
+  host?: boolean;
+  all?: boolean;
+  interval: string;
+  metrics?: string[];
+  events?: string[];
+  duration?: string;
+  output?: string;
+  force?: boolean;
+  keep?: string;
+  quiet?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  isometer record --pid 4242 --interval 10ms --duration 30s -o server.arrows
+  isometer record --cgroup /system.slice/nginx.service -m cpu,memory,pressure -e task-clock
+  isometer record --all --keep 10m -o flight.arrows
+
+It stops at Ctrl-C, after --duration, or when every target has ended. Read the file with isometer report.`;
+
+export function defineRecord(program: Command): void {
+  program
+    .command('record')
+    .description('sample processes and cgroups into a file, up to 1,000 times a second')
+    .option('-o, --output <file>', 'the file to write (default: isometer-DATE-TIME.arrows)')
+    .option('-f, --force', 'replace the file if it exists')
+    .option('-d, --duration <time>', 'stop after this long')
+    .option('--keep <time>', 'hold only the recent past: this much at least, and twice as much at most')
+    .option('-q, --quiet', 'print no progress')
+    .optionsGroup('Targets (repeatable):')
+    .option('-p, --pid <pids>', 'a process and its descendants', collect)
+    .option('--no-descendants', 'only the process itself')
+    .option('--cgroup <path>', 'a cgroup, with those beneath it counted in', collect)
+    .option('--under <path>', 'each cgroup beneath this one, as they come and go', collect)
+    .option('--host', 'the machine')
+    .option('-a, --all', 'the machine and each of its cgroups')
+    .optionsGroup('Measuring:')
+    .option('-i, --interval <time>', 'from 1ms up', '100ms')
+    .option('-m, --metrics <list>', 'groups or single metrics (default: cpu,memory,io)', collect)
+    .option('-e, --events <list>', 'perf events, as perf stat takes them', collect)
+    .addHelpText('after', EXAMPLES)
+    .action(async (flags: RecordFlags) => {
+      const { recordCommand } = await import('./action.js');
+      await recordCommand(flags);
+    });
+}

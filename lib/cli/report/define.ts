@@ -1,0 +1,45 @@
+import type { Command } from 'commander';
+import { collect } from '../workload-flags.js';
+
+export interface ReportFlags {
+  html?: string;
+  trace?: string;
+  csv?: string;
+  jsonl?: string;
+  json?: string;
+  from?: string;
+  to?: string;
+  target?: string[];
+  top: string;
+  quiet?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  isometer report server.arrows
+  isometer report server.arrows --html server.html --trace perfetto.json
+  isometer report flight.arrows --target nginx --from 12m --to 12m30s --csv -`;
+
+export function defineReport(program: Command): void {
+  program
+    .command('report')
+    .description('summarise a recording, or turn it into a page, a trace or a table')
+    .argument('<file>', 'from isometer record, or isometer run --record')
+    .option('--top <count>', 'how many of the busiest targets to print', '10')
+    .option('-q, --quiet', 'print no summary')
+    .optionsGroup('Outputs (- is standard output):')
+    .option('--html <file>', 'one offline page of linked, zoomable timelines')
+    .option('--trace <file>', 'trace-event JSON, for Perfetto')
+    .option('--csv <file>', 'every reading')
+    .option('--jsonl <file>', 'every reading, as JSON lines')
+    .option('--json <file>', 'the summary')
+    .optionsGroup('Choosing:')
+    .option('--from <time>', 'leave out what came before this time into the recording')
+    .option('--to <time>', 'leave out what came after it')
+    .option('--target <text>', 'only targets with this in their name, or with this pid (repeatable)', collect)
+    .addHelpText('after', EXAMPLES)
+    .action(async (file: string, flags: ReportFlags) => {
+      const { reportCommand } = await import('./action.js');
+      reportCommand(file, flags);
+    });
+}

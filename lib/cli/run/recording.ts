@@ -1,0 +1,69 @@
+import type { RunResult } from '../../containers/run-result.js';
+import { RecordingPage } from '../../export/recording-page.js';
+import type { Isolator } from '../../isolators/isolator.js';
+import { RunRecorder } from '../../recording/run-recorder.js';
+import { Summarizer } from '../../recording/summary.js';
+import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
+import type { MonitorOptions } from '../../sampling/monitor-options.js';
+import { prepareOutput } from '../output.js';
+import { checkDestinations } from '../report/destinations.js';
+import type { RunFlags } from './define.js';
+
+function monitorOptionsOf({ interval = '10ms', events = ['task-clock'], cpus }: RunFlags): MonitorOptions {
+  return {
+    interval,
+    metrics: ['cpu', 'memory', 'io', 'pids', ...(cpus ? (['throttling'] as const) : [])],
+    events: events.filter((list) => list !== 'none'),
+  };
+}
+
+/** `--record` and `--html`. */
+export class RunRecording {
+  readonly #flags: RunFlags;
+  readonly #recorder: RunRecorder;
+  #writer: RecordingWriter | undefined;
+  #timelines: { page: RecordingPage; summarizer: Summarizer } | undefined;
+  #failure: Promise<unknown> = Promise.resolve();
+
+  constructor(command: readonly string[], flags: RunFlags) {
+    const { record, html, json, force = false } = flags;
+    if (record !== undefined) checkRecordingPath(record, force);
+    checkDestinations({ '--record': record, '--html': html, '--json': json });
+    this.#flags = flags;
+    this.#recorder = new RunRecorder(command, monitorOptionsOf(flags));
+  }
+
+  get isolator(): Isolator {
+    return this.#recorder;
+  }
+
+  /** The workload has started. A failure from here on leaves it running, and `finish` throws it. */
+  begin(): void {
+    const { record, html, force: replace } = this.#flags;
+    const delivered = this.#recorder.deliver((header) => {
+      if (record !== undefined) this.#writer = new RecordingWriter(record, header, { replace });
+      if (html !== undefined)
+        this.#timelines = { page: new RecordingPage(header), summarizer: new Summarizer(header) };
+      return (entries, nowSeconds) => {
+        this.#writer?.write(entries, nowSeconds);
+        for (const entry of entries) {
+          this.#timelines?.page.add(entry);
+          this.#timelines?.summarizer.add(entry);
+        }
+      };
+    });
+    this.#failure = delivered.catch((error) => error);
+  }
+
+  async finish({ message }: RunResult): Promise<void> {
+    const failure = await this.#failure;
+    if (!failure) this.#writer?.end();
+    this.#writer?.close();
+    if (failure) throw failure;
+    if (!this.#timelines || !this.#flags.html) return;
+    const { page, summarizer } = this.#timelines;
+    page.finish();
+    summarizer.finish();
+    prepareOutput('--html', this.#flags.html)(page.render(summarizer.summary(message ? [message] : [])));
+  }
+}

@@ -1,0 +1,215 @@
+import { formatOffset, formatQuantity, formatWallTime } from '../../quantity.js';
+import type { LineData, RecordingData } from '../../recording-data.js';
+import { chart, type uPlot } from '../chart.js';
+import { element, swatch } from '../dom.js';
+import { axesFor } from './axes.js';
+import type { Envelope, SegmentTable } from './segments.js';
+import type { View } from './view.js';
+
+const GREY = '#8a93a3';
+/** How many of the finest details are in view after a click on a peak. */
+const DETAILS_AROUND_PEAK = 40;
+
+export interface Recording {
+  readonly data: RecordingData;
+  readonly table: SegmentTable;
+  readonly view: View;
+}
+
+interface Drawn {
+  readonly label: string;
+  readonly color: string;
+  readonly lines: readonly LineData[];
+  /** All the targets that are not chosen. Only their highest value is drawn. */
+  readonly isRest: boolean;
+  readonly readout: HTMLElement;
+  envelope?: Envelope;
+}
+
+/** One series: its chart, and its figures for each target in view. */
+export class Panel {
+  readonly #recording: Recording;
+  readonly #unit: string;
+  readonly #drawn: Drawn[];
+  readonly #cursorTime = element('th', { className: 'readout' });
+  readonly #plot: uPlot;
+
+  constructor(parent: HTMLElement, recording: Recording, index: number) {
+    const { data, view } = recording;
+    const { name, unit } = data.series[index] as RecordingData['series'][number];
+    const entry = (
+      label: string,
+      color: string,
+      lines: (LineData | null | undefined)[],
+      isRest: boolean,
+    ) => ({
+      label,
+      color,
+      lines: lines.filter((line) => line != null),
+      isRest,
+      readout: element('td', { className: 'readout' }),
+    });
+    const rest = data.targets.filter((target) => !view.shown.has(target) && target.lines[index]);
+    this.#recording = recording;
+    this.#unit = unit;
+    this.#drawn = [
+      ...[...view.shown].map(([{ label, lines }, color]) => entry(label, color, [lines[index]], false)),
+      entry(
+        `highest of the other ${rest.length}`,
+        GREY,
+        rest.map(({ lines }) => lines[index]),
+        true,
+      ),
+    ].filter(({ lines }) => lines.length > 0);
+
+    const canvas = element('div', { className: 'plot', role: 'img', ariaLabel: `${name} over time` });
+    parent.append(
+      element('section', { className: 'card panel', ariaLabel: name }, this.#figures(name), canvas),
+    );
+    this.#plot = chart(canvas, this.#options(), [[]]);
+    this.#listen();
+    this.draw();
+  }
+
+  draw(): void {
+    const { table, view } = this.#recording;
+    const [from, to] = view.range;
+    const columns = Math.max(Math.round(this.#plot.width - 100), 100);
+    const times = Array.from(
+      { length: columns },
+      (_, column) => from + ((column + 0.5) * (to - from)) / columns,
+    );
+    const values = this.#drawn.toReversed().flatMap((drawn) => {
+      const { lines, isRest } = drawn;
+      const envelope = table.envelope(
+        lines.map(({ read }) => read),
+        view.range,
+        columns,
+      );
+      const bridged = table.envelope(
+        lines.map((line) => line.bridged),
+        view.range,
+        columns,
+      ).high;
+      drawn.envelope = envelope;
+      // Where a gap is too narrow to see, a spike within it still counts.
+      bridged.forEach((rate, column) => {
+        const high = envelope.high[column];
+        if (rate === null || high == null) return;
+        envelope.high[column] = Math.max(high, rate);
+        bridged[column] = null;
+      });
+      return isRest ? [envelope.high, bridged] : [envelope.high, envelope.low, envelope.mean, bridged];
+    });
+    this.#plot.setData([times, ...values]);
+  }
+
+  destroy(): void {
+    this.#plot.destroy();
+  }
+
+  #options(): Omit<uPlot.Options, 'width'> {
+    const { view } = this.#recording;
+    const series: uPlot.Series[] = [{}];
+    const bands: uPlot.Band[] = [];
+    const add = (style: uPlot.Series) => series.push({ points: { show: false }, ...style }) - 1;
+    for (const { color, isRest } of this.#drawn.toReversed()) {
+      const high = add({ stroke: `${color}b0`, width: 1, ...(isRest ? { fill: `${color}20` } : {}) });
+      if (!isRest) {
+        bands.push({ series: [high, add({ stroke: `${color}00`, width: 1 })], fill: `${color}30` });
+        add({ stroke: color, width: 1.5, ...(this.#drawn.length === 1 ? { fill: `${color}22` } : {}) });
+      }
+      add({ stroke: color, width: 1, dash: [2, 4] });
+    }
+    return {
+      height: this.#drawn.length > 1 ? 170 : 130,
+      padding: [8, 24, 0, 0],
+      legend: { show: false },
+      series,
+      bands,
+      axes: axesFor(this.#unit),
+      scales: {
+        x: { time: false, range: () => [...view.range] },
+        y: { range: (_plot, least, most) => [Math.min(least, 0), most > 0 ? most * 1.05 : 1] },
+      },
+      cursor: {
+        y: false,
+        points: { show: false },
+        drag: { setScale: false, dist: 4 },
+        sync: { key: 'time', filters: { pub: (type) => type === 'mousemove' || type === 'mouseleave' } },
+        bind: { dblclick: () => () => null },
+      },
+      hooks: {
+        setCursor: [(plot) => this.#readOut(plot)],
+        setSelect: [(plot) => this.#zoomToSelection(plot)],
+      },
+    };
+  }
+
+  #listen(): void {
+    const { view } = this.#recording;
+    const { over } = this.#plot;
+    over.addEventListener('dblclick', () => view.zoom(view.whole));
+    over.addEventListener('wheel', (event) => {
+      if (!event.ctrlKey) return;
+      event.preventDefault();
+      view.zoomBy(event.deltaY > 0 ? 1.4 : 1 / 1.4, this.#plot.posToVal(event.offsetX, 'x'));
+    });
+  }
+
+  #zoomToSelection(plot: uPlot): void {
+    const { left, width } = plot.select;
+    if (width < 1) return;
+    const range = [plot.posToVal(left, 'x'), plot.posToVal(left + width, 'x')] as const;
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+    this.#recording.view.zoom(range);
+  }
+
+  #readOut({ cursor: { idx }, data: [times] }: uPlot): void {
+    const seconds = idx == null ? undefined : times?.[idx];
+    this.#cursorTime.textContent = seconds === undefined ? '' : `at ${formatOffset(seconds)}`;
+    for (const { readout, envelope } of this.#drawn) {
+      const value = idx == null ? undefined : envelope?.high[idx];
+      readout.textContent =
+        value === undefined ? '' : value === null ? 'no reading' : formatQuantity(value, this.#unit);
+    }
+  }
+
+  #figures(name: string): HTMLElement {
+    const headings = ['mean', 'p99', 'peak', 'when'].map((text) => element('th', {}, text));
+    const head = element('tr', {}, element('th', {}, element('h2', {}, name)), this.#cursorTime, ...headings);
+    return element('table', {}, head, ...this.#drawn.map((drawn) => this.#row(drawn)));
+  }
+
+  #row({ label, color, lines, isRest, readout }: Drawn): HTMLElement {
+    const { data, view } = this.#recording;
+    const { mean, p99, peak, peakAtSeconds } = lines.reduce((most, line) =>
+      line.peak > most.peak ? line : most,
+    );
+    const owner = data.targets.find((target) =>
+      target.lines.some((line) => line && lines.includes(line) && line.peak === peak),
+    );
+    const reach = (data.detailSeconds * DETAILS_AROUND_PEAK) / 2;
+    const onclick = () => {
+      if (isRest && owner) view.toggle(owner);
+      view.zoom([peakAtSeconds - reach, peakAtSeconds + reach]);
+    };
+    const title = `Zoom to ${formatWallTime(data.startedAt, peakAtSeconds)}`;
+    const cell = (value: number, isShown = true) =>
+      element('td', {}, isShown ? formatQuantity(value, this.#unit) : '');
+    return element(
+      'tr',
+      {},
+      element('td', { title: label }, swatch(color), label),
+      readout,
+      cell(mean, !isRest),
+      cell(p99, !isRest),
+      cell(peak),
+      element(
+        'td',
+        {},
+        element('button', { className: 'link', title, onclick }, formatOffset(peakAtSeconds)),
+      ),
+    );
+  }
+}

@@ -1,0 +1,40 @@
+// What recording-page.ts hands to the browser.
+
+/** A segment is these five numbers. Times are in seconds. */
+export const [START, END, LOW, HIGH, MEAN, STRIDE] = [0, 1, 2, 3, 4, 5];
+
+export interface LineData {
+  readonly mean: number;
+  readonly p99: number;
+  readonly peak: number;
+  readonly peakAtSeconds: number;
+  /** The first segment, and the one after the last. */
+  readonly read: readonly [number, number];
+  readonly bridged: readonly [number, number];
+}
+
+export interface TargetData {
+  readonly label: string;
+  readonly caveats: readonly string[];
+  /** In the order of `series`. */
+  readonly lines: readonly (LineData | null)[];
+}
+
+export interface RecordingData {
+  readonly title: string;
+  readonly facts: readonly string[];
+  readonly warnings: readonly string[];
+  readonly notes: readonly string[];
+  readonly startedAt: string;
+  readonly fromSeconds: number;
+  readonly toSeconds: number;
+  /** The width of the finest detail. */
+  readonly detailSeconds: number;
+  readonly series: readonly { readonly name: string; readonly unit: string }[];
+  readonly targets: readonly TargetData[];
+  /**
+   * Deflated, in base 64: all the starts, then all the ends, and so on, as doubles. So that they compress, times
+   * are whole microseconds since the time before, and values have a float's precision.
+   */
+  readonly segments: string;
+}

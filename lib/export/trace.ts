@@ -1,0 +1,72 @@
+// Chrome's trace-event JSON, which Perfetto opens. Each target is a process, and each series one of its counters.
+import type { EntrySink, Header } from '../recording/entries.js';
+import { type Series, seriesOf } from '../recording/series.js';
+import { Tracker } from '../recording/tracker.js';
+import type { SpanSink } from '../recording/tracks.js';
+import { labelOf } from './wording.js';
+
+const microsOf = (seconds: number) => Math.round(seconds * 1e6);
+/** Made up, because a cgroup has none. 0 is the idle task's. */
+const pidOf = (targetId: number) => targetId + 1;
+
+export function traceExport(header: Header, write: (text: string) => void): EntrySink {
+  const extents = new Map<number, { start: number; end: number; gapEnd: number }>();
+  let separator = '';
+  const emit = (json: string) => {
+    write(`${separator}\n${json}`);
+    separator = ',';
+  };
+  const slice = (id: number, name: string, start: number, end: number) =>
+    emit(JSON.stringify({ ph: 'X', name, pid: pidOf(id), tid: pidOf(id), ts: start, dur: end - start }));
+
+  // A counter cannot be absent in this format: it holds its last value. So slices say when it was being read.
+  const open = (id: number, { name, unit }: Series): SpanSink => {
+    const head = `{"ph":"C","name":${JSON.stringify(name)},"pid":${pidOf(id)},"args":{${JSON.stringify(unit)}:`;
+    const extent = extents.get(id) ?? { start: Infinity, end: -Infinity, gapEnd: -Infinity };
+    extents.set(id, extent);
+    let shown = Number.NaN;
+    const span = (startSeconds: number, endSeconds: number, value: number) => {
+      extent.start = Math.min(extent.start, microsOf(startSeconds));
+      extent.end = Math.max(extent.end, microsOf(endSeconds));
+      if (value === shown || Number.isNaN(value)) return;
+      shown = value;
+      emit(`${head}${value}},"ts":${microsOf(startSeconds)}}`);
+    };
+    const gap = (startSeconds: number, endSeconds: number, meanRate: number) => {
+      span(startSeconds, endSeconds, meanRate);
+      // Each series meets the same gap, and slices must not overlap.
+      if (microsOf(startSeconds) < extent.gapEnd) return;
+      extent.gapEnd = microsOf(endSeconds);
+      slice(id, 'gap', microsOf(startSeconds), extent.gapEnd);
+    };
+    return { span, gap };
+  };
+  const conclude = (id: number) => {
+    const extent = extents.get(id);
+    if (extent && extent.end >= extent.start) slice(id, 'recorded', extent.start, extent.end);
+    extents.delete(id);
+  };
+
+  const tracker = new Tracker(seriesOf(header), open);
+  write(`{"otherData":${JSON.stringify({ startedAt: header.startedAt, host: header.host })},"traceEvents":[`);
+  return {
+    add(entry) {
+      tracker.add(entry);
+      if (entry.type === 'ended') conclude(entry.id);
+      if (entry.type === 'target')
+        emit(
+          JSON.stringify({
+            ph: 'M',
+            name: 'process_name',
+            pid: pidOf(entry.id),
+            args: { name: labelOf(entry) },
+          }),
+        );
+    },
+    finish() {
+      tracker.finish();
+      for (const id of extents.keys()) conclude(id);
+      write('\n]}\n');
+    },
+  };
+}

@@ -1,0 +1,106 @@
+import { availableParallelism, hostname } from 'node:os';
+import type { Batch } from '../sampling/batch.js';
+import { type Monitor, monitor } from '../sampling/monitor.js';
+import type { MonitorOptions } from '../sampling/monitor-options.js';
+import type { TargetSpec } from '../sampling/target.js';
+import type { Entry, Header, Losses } from './entries.js';
+
+/** The most that SIGKILL loses. Shorter batches would cost more CPU and more disk. */
+const BATCH_INTERVAL = '500ms';
+/** For a first or last reading that is stuck. */
+export const PATIENCE_MS = 2000;
+
+/** Turns a monitor's batches into the entries of a recording. */
+export class Recorder {
+  readonly header: Header;
+  readonly lost: Losses = { missed: 0, dropped: 0, discarded: 0 };
+  readings = 0;
+  readonly #specs: readonly TargetSpec[];
+  readonly #watch: Monitor;
+  #stopTimer: NodeJS.Timeout | undefined;
+
+  /** Sampling starts at once. */
+  constructor(specs: readonly TargetSpec[], options: MonitorOptions, command?: readonly string[]) {
+    this.#specs = specs;
+    this.#watch = monitor(specs, { batchInterval: BATCH_INTERVAL, ...options });
+    this.header = {
+      startedAt: new Date(this.#watch.startedAt).toISOString(),
+      host: hostname(),
+      cpus: availableParallelism(),
+      command,
+      columns: this.#watch.columns.map((column) => ({
+        ...column,
+        hasCoverage: column.name.startsWith('perf.'),
+      })),
+    };
+  }
+
+  get nowSeconds(): number {
+    return Number(process.hrtime.bigint() - this.#watch.startedAtMonotonicNs) / 1e9;
+  }
+
+  get targetCount(): number {
+    return this.#watch.targets.length;
+  }
+
+  /** Resolves when every target has ended, or after `stop`. If `consume` throws, sampling stops. */
+  async run(consume: (entries: Entry[]) => void): Promise<void> {
+    try {
+      for await (const batch of this.#watch) {
+        consume(this.#entriesOf(batch));
+        if (this.#stopTimer && this.targetCount === 0) this.close();
+      }
+    } finally {
+      this.close();
+    }
+  }
+
+  /** Takes a last reading of every target, and ends `run`. */
+  stop(): void {
+    if (this.#stopTimer) return;
+    this.#stopTimer = setTimeout(() => this.close(), PATIENCE_MS).unref();
+    for (const spec of this.#specs) this.#watch.remove(spec);
+    if (this.targetCount === 0) this.close();
+  }
+
+  close(): void {
+    clearTimeout(this.#stopTimer);
+    this.#watch.close();
+  }
+
+  #entriesOf(batch: Batch): Entry[] {
+    const { length, ticks, targetIds, columns, coverage } = batch;
+    const timeSeconds = this.nowSeconds;
+    const entries: Entry[] = [...new Set([...batch.began, ...batch.changed])].map((target) => ({
+      type: 'target',
+      timeSeconds,
+      ...structuredClone(target),
+    }));
+    this.readings += length;
+    if (length > 0)
+      entries.push({
+        type: 'readings',
+        length,
+        timeSeconds: batch.timeSeconds,
+        ticks,
+        targetIds,
+        columns,
+        coverage,
+      });
+    for (const { id } of batch.ended) entries.push({ type: 'ended', timeSeconds, id });
+    const lost = this.#newLosses();
+    if (lost.missed + lost.dropped + lost.discarded > 0) entries.push({ type: 'lost', timeSeconds, ...lost });
+    return entries;
+  }
+
+  #newLosses(): Losses {
+    const { missed, dropped, discarded } = this.#watch.stats();
+    const earlier = { ...this.lost };
+    Object.assign(this.lost, { missed, dropped, discarded });
+    return {
+      missed: missed - earlier.missed,
+      dropped: dropped - earlier.dropped,
+      discarded: discarded - earlier.discarded,
+    };
+  }
+}

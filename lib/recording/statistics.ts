@@ -1,0 +1,89 @@
+import type { SpanSink } from './tracks.js';
+
+export interface Figures {
+  /** Weighted by time. */
+  readonly mean: number;
+  /** It was no higher than this for 99% of the time. At most 1% too high. */
+  readonly p99: number;
+  readonly peak: number;
+  /** When the peak first began. */
+  readonly peakAtSeconds: number;
+  /** Only for a rate: how much its counter grew. */
+  readonly total?: number;
+}
+
+const BINS_PER_E = 1 / Math.log(1.01);
+const LOWEST_BIN = -(2 ** 20);
+
+interface Bin {
+  seconds: number;
+  highest: number;
+}
+
+/** A series' figures, in memory that depends on the range of its values and not on their number. */
+export class Statistics implements SpanSink {
+  readonly #isRate: boolean;
+  readonly #report: (figures: Figures) => void;
+  readonly #bins = new Map<number, Bin>();
+  #lastBin: Bin = { seconds: 0, highest: 0 };
+  #lastValue = Number.NaN;
+  #seconds = 0;
+  #area = 0;
+  #peak = -Infinity;
+  #peakAtSeconds = 0;
+
+  /** `report` is called at the end, if there was any span. */
+  constructor(isRate: boolean, report: (figures: Figures) => void) {
+    this.#isRate = isRate;
+    this.#report = report;
+  }
+
+  span(startSeconds: number, endSeconds: number, value: number): void {
+    const seconds = endSeconds - startSeconds;
+    this.#seconds += seconds;
+    this.#area += seconds * value;
+    if (value > this.#peak) {
+      this.#peak = value;
+      this.#peakAtSeconds = startSeconds;
+    }
+    if (value !== this.#lastValue) this.#lastBin = this.#binOf(value);
+    this.#lastValue = value;
+    this.#lastBin.seconds += seconds;
+  }
+
+  gap(startSeconds: number, endSeconds: number, meanRate: number): void {
+    if (this.#isRate) this.span(startSeconds, endSeconds, meanRate);
+  }
+
+  finish(): void {
+    if (this.#bins.size === 0) return;
+    this.#report({
+      mean: this.#seconds > 0 ? this.#area / this.#seconds : this.#peak,
+      p99: this.#p99(),
+      peak: this.#peak,
+      peakAtSeconds: this.#peakAtSeconds,
+      ...(this.#isRate ? { total: this.#area } : {}),
+    });
+  }
+
+  #binOf(value: number): Bin {
+    const key = value > 0 ? Math.floor(Math.log(value) * BINS_PER_E) : LOWEST_BIN;
+    const bin = this.#bins.get(key);
+    if (bin) {
+      bin.highest = Math.max(bin.highest, value);
+      return bin;
+    }
+    const first = { seconds: 0, highest: value };
+    this.#bins.set(key, first);
+    return first;
+  }
+
+  #p99(): number {
+    let secondsAbove = 0;
+    for (const { seconds, highest } of [...this.#bins.values()].sort((a, b) => b.highest - a.highest)) {
+      secondsAbove += seconds;
+      if (secondsAbove > this.#seconds / 100) return highest;
+    }
+    return this.#peak;
+  }
+}

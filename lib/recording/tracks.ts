@@ -1,0 +1,118 @@
+// From readings to spans of time, each with one value.
+import type { Series } from './series.js';
+
+export interface SpanSink {
+  span(startSeconds: number, endSeconds: number, value: number): void;
+  /** Readings were due here and are missing. A counter still gives its mean rate; a gauge gives NaN. */
+  gap(startSeconds: number, endSeconds: number, meanRate: number): void;
+  finish?(): void;
+}
+
+/** One series of one target. */
+export interface Track {
+  read(seconds: number, tick: number, value: number): void;
+  finish(): void;
+}
+
+/** A level holds until the next reading, or until one is missed. */
+class GaugeTrack implements Track {
+  readonly #sink: SpanSink;
+  readonly #intervalSeconds: number;
+  #seconds = Number.NaN;
+  #tick = Number.NaN;
+  #value = Number.NaN;
+
+  constructor({ intervalSeconds }: Series, sink: SpanSink) {
+    this.#sink = sink;
+    this.#intervalSeconds = intervalSeconds;
+  }
+
+  read(seconds: number, tick: number, value: number): void {
+    if (seconds >= this.#seconds) {
+      const end = tick - this.#tick > 1 ? Math.min(seconds, this.#seconds + this.#intervalSeconds) : seconds;
+      this.#sink.span(this.#seconds, end, this.#value);
+      if (end < seconds) this.#sink.gap(end, seconds, Number.NaN);
+    }
+    this.#seconds = seconds;
+    this.#tick = tick;
+    this.#value = value;
+  }
+
+  finish(): void {
+    this.#sink.span(this.#seconds, this.#seconds, this.#value);
+    this.#sink.finish?.();
+  }
+}
+
+/**
+ * Rates come from the readings' own times. Two readings can be a moment apart, as a target's last two are, so too
+ * short a span joins its neighbour. For that, the newest span is held back.
+ */
+class CounterTrack implements Track {
+  readonly #sink: SpanSink;
+  readonly #shortestSeconds: number;
+  readonly #held = { startSeconds: Number.NaN, startValue: 0, isGap: false };
+  /** Where the held span ends, and the next begins. */
+  readonly #edge = { seconds: Number.NaN, value: 0 };
+  readonly #last = { seconds: Number.NaN, value: 0, tick: 0 };
+
+  constructor({ shortestSeconds }: Series, sink: SpanSink) {
+    this.#sink = sink;
+    this.#shortestSeconds = shortestSeconds;
+  }
+
+  read(seconds: number, tick: number, value: number): void {
+    const last = this.#last;
+    if (!(seconds >= last.seconds && value >= last.value)) {
+      // The first reading, or a counter that was reset.
+      this.#flush();
+      this.#moveEdge(seconds, value);
+    } else if (tick - last.tick > 1 && seconds - last.seconds >= this.#shortestSeconds) {
+      if (!Number.isNaN(this.#held.startSeconds)) this.#moveEdge(last.seconds, last.value);
+      this.#hold(seconds, value, true);
+    } else if (seconds - this.#edge.seconds >= this.#shortestSeconds) {
+      this.#hold(seconds, value, false);
+    }
+    last.seconds = seconds;
+    last.value = value;
+    last.tick = tick;
+  }
+
+  finish(): void {
+    this.#flush();
+    this.#sink.finish?.();
+  }
+
+  #flush(): void {
+    const { seconds, value } = this.#last;
+    if (Number.isNaN(this.#held.startSeconds)) this.#hold(seconds, value, false);
+    else this.#moveEdge(seconds, value);
+    this.#release();
+  }
+
+  #hold(endSeconds: number, endValue: number, isGap: boolean): void {
+    this.#release();
+    this.#held.startSeconds = this.#edge.seconds;
+    this.#held.startValue = this.#edge.value;
+    this.#held.isGap = isGap;
+    this.#moveEdge(endSeconds, endValue);
+  }
+
+  #moveEdge(seconds: number, value: number): void {
+    this.#edge.seconds = seconds;
+    this.#edge.value = value;
+  }
+
+  #release(): void {
+    const { startSeconds, startValue, isGap } = this.#held;
+    const { seconds, value } = this.#edge;
+    this.#held.startSeconds = Number.NaN;
+    if (!(seconds > startSeconds)) return;
+    const rate = (value - startValue) / (seconds - startSeconds);
+    if (isGap) this.#sink.gap(startSeconds, seconds, rate);
+    else this.#sink.span(startSeconds, seconds, rate);
+  }
+}
+
+export const newTrack = (series: Series, sink: SpanSink): Track =>
+  series.isRate ? new CounterTrack(series, sink) : new GaugeTrack(series, sink);

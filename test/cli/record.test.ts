@@ -1,0 +1,138 @@
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { RecordingReader } from '../../lib/recording/reader.js';
+import { startActor } from '../support/actor.js';
+import { actor, cpuSeconds, MiB, sh } from '../support/containers.js';
+import { eventually } from '../support/machine.js';
+import { CLI, isometer, startProcess } from '../support/node-process.js';
+import { scratchFile, summaryOf } from '../support/recordings.js';
+
+const SELF = ['--pid', `${process.pid}`, '--no-descendants'];
+const underFileLimit = (args: string[]) =>
+  startProcess(['bash', '-c', 'ulimit -f 16; exec "$@"', 'bash', ...CLI, ...args]).ended;
+
+/** The times of the readings that are in the file now. */
+function timesIn(file: string): number[] {
+  if (!statSync(file, { throwIfNoEntry: false })?.size) return [];
+  const reader = new RecordingReader(file);
+  const times = [...reader.entries()].flatMap((entry) =>
+    entry.type === 'readings' ? [...entry.timeSeconds] : [],
+  );
+  reader.close();
+  return times;
+}
+
+test('it records a tree until that ends', async () => {
+  const file = scratchFile('a.arrows');
+  const { pid, cue, stop } = startActor('cue hold 64 burn 300 stay');
+  const { ended } = isometer(['record', '--pid', `${pid}`, '-i', '10ms', '-o', file]);
+  await eventually(() => timesIn(file).length > 0);
+  cue();
+  await eventually(async () => (await summaryOf(file)).targets[0].series.cpu?.total >= 0.3);
+  await stop();
+  expect(await ended).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/readings.*cost [\d.]+% of a core/),
+  });
+  const { targets, warnings } = await summaryOf(file);
+  expect([targets.length, targets[0].pid, warnings]).toEqual([1, pid, []]);
+  expect(targets[0].series['memory.rssBytes'].peak / MiB).toBeCloseTo(65, -0.7);
+  expect(targets[0].unavailable['memory.currentBytes']).toMatch(/only for cgroups/);
+});
+
+test('a slow interval reaches the disk at once, and a signal adds a last reading', async () => {
+  const file = scratchFile('a.arrows');
+  const { child, ended } = isometer(['record', ...SELF, '-i', '1h', '-o', file]);
+  await eventually(() => timesIn(file).length === 1);
+  child.kill('SIGINT');
+  expect((await ended).code).toBe(0);
+  expect(await summaryOf(file)).toMatchObject({ readings: 2, warnings: [] });
+});
+
+test('--keep forgets the past, and what it promises survives SIGKILL', async () => {
+  const file = scratchFile('a.arrows');
+  const { child, ended } = isometer(['record', ...SELF, '-i', '10ms', '--keep', '600ms', '-o', file]);
+  await eventually(() => timesIn(file)[0] > 1.5);
+  child.kill('SIGKILL');
+  await ended;
+  const { fromSeconds, toSeconds, warnings, targets } = await summaryOf(file);
+  expect([warnings, targets[0].pid]).toEqual([[expect.stringMatching(/truncated/)], process.pid]);
+  expect(toSeconds - fromSeconds).toBeGreaterThan(0.5);
+  expect((await isometer(['record', ...SELF, '--keep', '1ms', '-d', '1ms', '-fo', file]).ended).code).toBe(0);
+  expect(existsSync(`${file}.next`)).toBe(false);
+});
+
+test('a file that cannot grow ends the recording, which opens', async () => {
+  const file = scratchFile('a.arrows');
+  const ended = await underFileLimit(['record', ...SELF, '-i', '10ms', '-o', file]);
+  expect(ended).toMatchObject({ code: 125, stderr: expect.stringMatching(/EFBIG.*can be read/) });
+  expect(statSync(file).size).toBeLessThan(16 * 1024);
+  expect(await summaryOf(file)).toMatchObject({
+    warnings: [expect.stringMatching(/truncated/)],
+    targets: [{ pid: process.pid }],
+  });
+});
+
+test.for([
+  [['record', ...SELF, '-o'], [], /exists.*--force/],
+  [['record', '-fo'], [], /say what to record/],
+  [['record', '--pid', '4194305', '-fo'], [], /4194305/],
+  [['record', ...SELF, '-m', 'memroy', '-fo'], [], /Did you mean "memory"/],
+  [['run', '--record'], ['--', 'true'], /exists.*--force/],
+  [['run', '--force', '--record'], ['--', 'no-such-program'], /command not found/],
+])('%j leaves an earlier file as it was', async ([before, after, message]) => {
+  const file = scratchFile('a.arrows');
+  writeFileSync(file, 'precious');
+  expect((await isometer([...before, file, ...after]).ended).stderr).toMatch(message);
+  expect(readFileSync(file, 'utf8')).toBe('precious');
+});
+
+describe('run', () => {
+  test.for([[[]], [['--no-cgroup']], [['--interval', '1h']]])(
+    '--record %j covers all of the workload',
+    async ([flags]) => {
+      const [file, html] = ['a.arrows', 'a.html'].map(scratchFile);
+      const args = [
+        'run',
+        ...flags,
+        '--json',
+        '-',
+        '--record',
+        file,
+        '--html',
+        html,
+        '--',
+        ...actor('burn 200'),
+      ];
+      const result = JSON.parse((await isometer(args).ended).stdout);
+      const {
+        targets: [{ series, readings }],
+        fromSeconds,
+        toSeconds,
+      } = await summaryOf(file);
+      expect(series.cpu.total).toBeGreaterThan(0.199);
+      expect(series.cpu.total).toBeCloseTo(cpuSeconds(result), 1.5);
+      expect(toSeconds - fromSeconds).toBeGreaterThanOrEqual(result.wallSeconds);
+      expect(readings === 2).toBe(flags.includes('1h'));
+      expect(readFileSync(html, 'utf8')).toContain('burn 200');
+    },
+  );
+
+  test('the workload outlives a recording that fails', async () => {
+    const command = sh('sleep 2; echo done');
+    const ended = await underFileLimit([
+      'run',
+      '--interval',
+      '1ms',
+      '--record',
+      scratchFile('a.arrows'),
+      '--',
+      ...command,
+    ]);
+    expect(ended).toMatchObject({
+      code: 125,
+      stdout: 'done\n',
+      stderr: expect.stringMatching(/exit 0[\s\S]*EFBIG/),
+    });
+  });
+});

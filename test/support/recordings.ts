@@ -1,0 +1,42 @@
+import { join } from 'node:path';
+import { RecordingWriter } from '../../lib/recording/writer.js';
+import { scratchDirectory } from './containers.js';
+import { isometer } from './node-process.js';
+
+export const scratchFile = (name: string) => join(scratchDirectory(), name);
+
+export async function summaryOf(file: string, ...flags: string[]) {
+  const { code, stdout, stderr } = await isometer(['report', file, '--json', '-', ...flags]).ended;
+  if (code !== 0) throw new Error(stderr);
+  return JSON.parse(stdout);
+}
+
+export const targetNote = (id: number, name: string, unavailable = {}) =>
+  ({ type: 'target', timeSeconds: 0, id, kind: 'cgroup', name, method: {}, unavailable }) as const;
+
+/** A recording of known values. A row is `[seconds, tick, target, ...values]`. */
+export function madeUpRecording(
+  columns: string[][],
+  intervalSeconds: number,
+  notes,
+  rows: number[][],
+): string {
+  const file = scratchFile('made-up.arrows');
+  const writer = new RecordingWriter(file, {
+    startedAt: '2026-01-01T00:00:00.000Z',
+    host: 'host',
+    cpus: 2,
+    columns: columns.map(([name, unit, kind]) => ({ name, unit, kind, intervalSeconds, hasCoverage: false })),
+  });
+  writer.write(notes, 0);
+  for (let first = 0; first < rows.length; first += 1000) {
+    const part = rows.slice(first, first + 1000);
+    const at = (index: number) => Float64Array.from(part, (row) => row[index]);
+    const values = Object.fromEntries(columns.map(([name], index) => [name, at(3 + index)]));
+    const keys = { timeSeconds: at(0), ticks: at(1), targetIds: Uint32Array.from(at(2)) };
+    writer.write([{ type: 'readings', length: part.length, ...keys, columns: values, coverage: {} }], 0);
+  }
+  writer.end();
+  writer.close();
+  return file;
+}
