@@ -200,7 +200,12 @@ export class Panel {
     return element(
       'tr',
       {},
-      element('td', { title: label }, swatch(color), label),
+      element(
+        'td',
+        { title: label, className: 'label' },
+        swatch(color),
+        element('span', { className: 'name' }, element('bdi', {}, label)),
+      ),
       readout,
       cell(mean, !isRest),
       cell(p99, !isRest),
