@@ -3,6 +3,10 @@ import { formatBytes, formatCount } from '../metrics/format.js';
 
 const PREFIXES = ['', 'k', 'M', 'G', 'T', 'P'];
 
+const SYMBOLS = new Map(
+  Object.entries({ seconds: 's', watts: 'W', joules: 'J', 'joules/s': 'W', celsius: '°C', hertz: 'Hz' }),
+);
+
 const threeDigits = (value: number) => `${Number(value.toPrecision(3))}`;
 
 function formatNumber(value: number): string {
@@ -15,10 +19,12 @@ function formatNumber(value: number): string {
 /** Seconds a second are a percentage, so 100% of CPU is one core. */
 export function formatQuantity(value: number, unit: string): string {
   if (unit === 'seconds/s' || unit === 'ratio') return `${(value * 100).toFixed(1)}%`;
+  if (unit === 'percent') return `${value.toFixed(1)}%`;
+  if (SYMBOLS.has(unit)) return `${formatNumber(value)} ${SYMBOLS.get(unit)}`.replace(/([kMGTP]) /, ' $1');
   if (unit.endsWith('/s')) return `${formatQuantity(value, unit.slice(0, -2))}/s`;
   if (unit === 'bytes') return formatBytes(value);
   if (unit === 'count') return formatNumber(value);
-  return `${formatNumber(value)} ${unit === 'seconds' ? 's' : unit}`;
+  return `${formatNumber(value)} ${unit}`;
 }
 
 /** Time into a recording: `4.250 s`, `12:04.250` or `3:12:04.250`. */
