@@ -11,7 +11,7 @@ import { expect, test } from 'vitest';
 import { Containerizer, run } from '../../lib/index.js';
 import { containerizer, SLEEP, scratchDirectory, sh } from '../support/containers.js';
 import { isRoot } from '../support/machine.js';
-import { CLI, isometer, startProcess } from '../support/node-process.js';
+import { CLI, isometer } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 import { makeRootfs, needMountNamespaces } from '../support/rootfs.js';
 
@@ -36,13 +36,14 @@ test("no mount reaches the caller's namespace, even where its mounts are shared"
   needMountNamespaces(context);
   const script = 'mount --make-rshared /; cat /proc/self/mountinfo; echo; "$@"; cat /proc/self/mountinfo';
   const command = [...CLI, 'run', '-q', '--rootfs', makeRootfs('true'), '--', 'true'];
-  const { stdout, stderr } = await startProcess([
-    'unshare',
-    '--mount',
-    '--propagation',
-    'private',
-    ...sh(script, '-', ...command),
-  ]).ended;
+  // The caller is itself a container with a namespace of its own, so that the host's mounts stay as they are.
+  const [source, workDir] = [scratchDirectory(), scratchDirectory()];
+  const owner = containerizer({ workDir, isolators: mounting({ source, target: 'any' }) });
+  const guard = `test "$(readlink /proc/self/ns/mnt)" != "$0" || exit; ${script}`;
+  await (
+    await owner.launch('a', { command: sh(guard, readlinkSync('/proc/self/ns/mnt'), ...command) })
+  ).wait();
+  const [stdout, stderr] = ['stdout', 'stderr'].map((name) => read(`${workDir}/sandboxes/a/${name}`));
   const [before, after] = stdout.trim().split('\n\n');
   expect([before.includes(' shared:'), after, stderr]).toEqual([true, before, '']);
 });

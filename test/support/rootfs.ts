@@ -4,7 +4,8 @@ import { basename, dirname, join } from 'node:path';
 import { scratchDirectory } from './containers.js';
 
 export function needMountNamespaces(context): void {
-  if (spawnSync('unshare', ['--mount', 'true']).status !== 0) context.skip('mount namespaces need root');
+  if (spawnSync('unshare', ['--mount', '--propagation', 'unchanged', 'true']).status !== 0)
+    context.skip('mount namespaces need root');
 }
 
 /** A root file system with these programs of the host's in /bin, and the libraries that they load. */

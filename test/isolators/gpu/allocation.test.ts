@@ -166,7 +166,7 @@ test('launches at the same moment, from two containerizers, never share a GPU', 
 
 test('a launch that fails gives its GPUs back', async () => {
   fakeGpus();
-  await expect(run(['no-such-program'], { limits: { gpus: 3 }, gpu })).rejects.toThrow('not found');
+  await expect(run(['/no/such/program'], { limits: { gpus: 3 }, gpu })).rejects.toThrow('not found');
   expect(await take(3)).toBe(`${FIRST},${SECOND},${THIRD}`);
 });
 
