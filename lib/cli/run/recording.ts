@@ -9,10 +9,22 @@ import { prepareOutput } from '../output.js';
 import { checkDestinations } from '../report/destinations.js';
 import type { RunFlags } from './define.js';
 
-function monitorOptionsOf({ interval = '10ms', events = ['task-clock'], cpus }: RunFlags): MonitorOptions {
+function monitorOptionsOf({
+  interval = '10ms',
+  events = ['task-clock'],
+  cpus,
+  gpus,
+}: RunFlags): MonitorOptions {
   return {
     interval,
-    metrics: ['cpu', 'memory', 'io', 'pids', ...(cpus ? (['throttling'] as const) : [])],
+    metrics: [
+      'cpu',
+      'memory',
+      'io',
+      'pids',
+      ...(cpus ? (['throttling'] as const) : []),
+      ...(gpus ? (['gpu'] as const) : []),
+    ],
     events: events.filter((list) => list !== 'none'),
   };
 }
