@@ -7,7 +7,7 @@ import { conditionWarnings, readConditions } from './conditions.js';
 import { applyGate, baselineWarnings } from './gate.js';
 import { thisMachine } from './machine.js';
 import type { BenchOptions, CommandInput } from './options.js';
-import { COMMAND_OPTIONS, planJobs } from './plan.js';
+import { COMMAND_OPTIONS, planJobs, SITE_OPTIONS } from './plan.js';
 import { Session } from './session.js';
 import { parseSettings } from './settings.js';
 import { parseThresholds } from './thresholds.js';
@@ -16,7 +16,8 @@ import { runWarnings } from './warnings.js';
 const BENCH_OPTIONS = [
   ...COMMAND_OPTIONS,
   ...['reference', 'shell', 'warmup', 'runs', 'minRuns', 'maxRuns', 'minTime', 'precision', 'timeBudget'],
-  ...['order', 'seed', 'ignoreFailure', 'baseline', 'gate', 'onProgress', 'signal', 'cgroup', 'cgroupRoot'],
+  ...['order', 'seed', 'ignoreFailure', 'baseline', 'gate', 'onProgress', 'signal'],
+  ...SITE_OPTIONS,
 ];
 
 /** Rejects for bad options only. What goes wrong later comes back beside the runs that were made. */

@@ -57,6 +57,8 @@ function judge(tally: Tally, yardstick: Yardstick, metric: MetricKey, threshold:
   const [after, before] = [tally.estimateOf(metric), yardstick.estimateOf(metric)];
   if (!after)
     return `it was not measured${tally.unavailable[metric] ? `: ${tally.unavailable[metric]}` : ''}`;
+  if (after.count < tally.runs.length)
+    return `it was measured in only ${after.count} of ${tally.runs.length} runs`;
   if (!before) return `the ${against} has no figure for it`;
   if (isNearShell(after) && isNearShell(before))
     return "it is too small to tell from the shell's start-up: use -N";

@@ -10,6 +10,8 @@ import { type Combination, combinationsOf, substitute } from './parameters.js';
 
 const HOOKS = ['setup', 'prepare', 'conclude', 'cleanup'] as const;
 export const COMMAND_OPTIONS = [...WORKLOAD_OPTIONS, ...HOOKS, 'parameters', 'input', 'output'];
+export const SITE_OPTIONS = ['cgroup', 'cgroupRoot', 'gpu'];
+const PASSED_TO_RUN = [...WORKLOAD_OPTIONS, ...SITE_OPTIONS];
 
 export type HookName = (typeof HOOKS)[number];
 
@@ -75,12 +77,10 @@ function toJob(own: BenchCommand, options: BenchOptions, parameters: Combination
     if (hookLine.trim()) hooks[hook] = { line: hookLine, argv: toArgv(hookLine) };
   }
   const runOptions: RunOptions = {
-    ...Object.fromEntries(Object.entries(merged).filter(([key]) => WORKLOAD_OPTIONS.includes(key))),
+    ...Object.fromEntries(Object.entries(merged).filter(([key]) => PASSED_TO_RUN.includes(key))),
     ...(typeof merged.cwd === 'string' && { cwd: fill(merged.cwd, 'cwd') }),
     env: { ...process.env, ...fillValues(options.env), ...fillValues(own.env) },
     limits: { ...fillValues(options.limits), ...fillValues(definedOnly(own.limits ?? {})) },
-    cgroup: options.cgroup,
-    cgroupRoot: options.cgroupRoot,
   };
   const argv = words ?? toArgv(line);
   parseWorkload(argv, runOptions);

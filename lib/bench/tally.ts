@@ -4,6 +4,7 @@ import type { RunResult } from '../containers/run-result.js';
 import { BENCH_METRICS, type MetricKey } from '../metrics/bench-metrics.js';
 import type { BenchRun } from '../metrics/bench-report.js';
 import type { Job } from './plan.js';
+import { sum } from './statistics/describe.js';
 import { type Estimate, estimate, subtract } from './statistics/estimate.js';
 
 /** As in hyperfine, only times are corrected for the shell. */
@@ -20,7 +21,13 @@ export function verdictOnRun({
   };
 }
 
-function valuesOf({ wallSeconds, cpu, memory, io, perf }: RunResult): BenchRun['values'] {
+/** Part of the sum would pass for the whole. */
+function gpuEnergyOf(gpu: RunResult['gpu']): number | undefined {
+  const joules = gpu?.devices.flatMap(({ energyJoules }) => energyJoules ?? []) ?? [];
+  return joules.length > 0 && joules.length === gpu?.devices.length ? sum(joules) : undefined;
+}
+
+function valuesOf({ wallSeconds, cpu, memory, io, gpu, perf }: RunResult): BenchRun['values'] {
   const values: BenchRun['values'] = {
     wallSeconds,
     cpuSeconds: cpu && cpu.userSeconds + cpu.systemSeconds,
@@ -30,6 +37,7 @@ function valuesOf({ wallSeconds, cpu, memory, io, perf }: RunResult): BenchRun['
     peakRssBytes: memory?.peakRssBytes,
     readBytes: io?.readBytes,
     writeBytes: io?.writeBytes,
+    gpuEnergyJoules: gpuEnergyOf(gpu),
   };
   for (const [event, { value }] of Object.entries(perf)) values[`perf.${event}`] = value;
   return definedOnly(values);
@@ -53,6 +61,7 @@ export class Tally {
   readonly multiplexed = new Set<string>();
   throttledRuns = 0;
   runsWithLeftovers = 0;
+  runsSharingGpu = 0;
 
   constructor(
     readonly job: Job,
@@ -73,6 +82,7 @@ export class Tally {
     }
     if (result.cpu?.throttledPeriods) this.throttledRuns++;
     if (result.leftoverProcesses > 0) this.runsWithLeftovers++;
+    if (result.gpu?.devices.some(({ shared }) => shared)) this.runsSharingGpu++;
   }
 
   /** Those of the runs that count, as measured. */

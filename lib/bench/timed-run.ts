@@ -6,6 +6,8 @@ import type { RunResult } from '../containers/run-result.js';
 import type { Job } from './plan.js';
 
 const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NONBLOCK } = constants;
+/** A sampler would work inside the timed span, and would find more memory in a run merely for being slower. */
+const NEVER = '24 days';
 
 /** Opened for each run, so that each starts at the beginning. Without O_NONBLOCK, a named pipe would hang us. */
 function openFile(option: 'input' | 'output', path: string, opened: number[]): number {
@@ -27,6 +29,18 @@ function outputOf({ output }: Job, opened: number[]) {
   return openFile('output', output, opened);
 }
 
+/** With no samples, the resident peak is the kernel's, of the largest process. That cannot stand in for the total. */
+function unsampled(result: RunResult): RunResult {
+  const { method, memory, unavailable } = result;
+  if (method.rss) method.rss = 'largest-process';
+  if (memory && method.memory === 'sampled-rss') {
+    delete memory.peakBytes;
+    delete method.memory;
+    unavailable['memory.peakBytes'] = 'it needs a memory cgroup, or sampling with --interval';
+  }
+  return result;
+}
+
 /** One run in a container of its own. */
 export async function timedRun(job: Job, iteration: string, signal?: AbortSignal): Promise<RunResult> {
   const opened: number[] = [];
@@ -37,7 +51,15 @@ export async function timedRun(job: Job, iteration: string, signal?: AbortSignal
       job.output === 'inherit' ? 'inherit' : 'ignore',
     ] as const;
     const env = { ...job.runOptions.env, HYPERFINE_ITERATION: iteration };
-    return await run(job.argv, { ...job.runOptions, env, stdio, signal });
+    const { interval } = job.runOptions;
+    const result = await run(job.argv, {
+      ...job.runOptions,
+      interval: interval ?? NEVER,
+      env,
+      stdio,
+      signal,
+    });
+    return interval === undefined ? unsampled(result) : result;
   } finally {
     for (const fd of opened) closeSync(fd);
   }

@@ -16,7 +16,7 @@ function* coldFirstRun(tally: Tally): Generator<BenchWarning> {
 }
 
 function* aboutCommand(tally: Tally): Generator<BenchWarning> {
-  const { runs, throttledRuns, runsWithLeftovers, multiplexed } = tally;
+  const { runs, throttledRuns, runsWithLeftovers, runsSharingGpu, multiplexed } = tally;
   const some = (count: number) => `${count} of ${runs.length} runs`;
   for (const failures of describeFailures(runs)) yield { code: 'failed-runs', message: `${failures}.` };
   yield* coldFirstRun(tally);
@@ -33,6 +33,10 @@ function* aboutCommand(tally: Tally): Generator<BenchWarning> {
   if (runsWithLeftovers > 0) {
     const message = `${some(runsWithLeftovers)} left processes behind. They were counted until the command ended, then killed.`;
     yield { code: 'leftover-processes', message };
+  }
+  if (runsSharingGpu > 0) {
+    const message = `Other processes used the GPU in ${some(runsSharingGpu)}, and its energy includes theirs.`;
+    yield { code: 'gpu-shared', message };
   }
   if (multiplexed.size > 0) {
     const message = `${[...multiplexed].join(', ')}: counted part of the time and scaled up. Ask for fewer --events.`;

@@ -87,6 +87,7 @@ export interface BenchWarning {
     | 'cold-first-run'
     | 'failed-runs'
     | 'governor'
+    | 'gpu-shared'
     | 'leftover-processes'
     | 'multiplexed'
     | 'near-shell-start-up'

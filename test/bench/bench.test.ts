@@ -9,8 +9,9 @@ import {
   processesWith,
   scratchDirectory,
 } from '../support/containers.js';
-import { countDescriptors } from '../support/machine.js';
+import { countDescriptors, isEmulated } from '../support/machine.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
+import { useNvml } from '../support/nvml.js';
 import { workload } from '../support/programs.js';
 
 const logOf = (cwd: string) => readFileSync(`${cwd}/log`, 'utf8').trim().split('\n');
@@ -87,11 +88,35 @@ describe('figures', () => {
     });
   });
 
-  test("one run's peak memory does not reach the next", async () => {
+  test("one run's peak memory does not reach the next", async (context) => {
+    needCgroups(context, 'memory');
     const { results } = await bench([actor('hold 64'), ['true']], { runs: 3 });
     expect(Math.min(...results[0].memory_usage_byte)).toBeGreaterThan(64 * MiB);
+    expect(results[0].metrics.peakBytes.min).toBeGreaterThan(64 * MiB);
     expect(results[1].metrics.peakBytes.max).toBeLessThan(16 * MiB);
     expect(Math.max(...results[1].memory_usage_byte)).toBeLessThan(16 * MiB);
+  });
+
+  test('with no memory cgroup, the total is absent unless sampling is asked for', async () => {
+    const metricsWith = async (options) =>
+      (await bench([['true']], { runs: 1, cgroup: false, ...options })).results[0];
+    const { metrics, method, unavailable } = await metricsWith({});
+    expect([metrics.peakBytes, method.rss]).toEqual([undefined, 'largest-process']);
+    expect(unavailable['memory.peakBytes']).toMatch(/--interval/);
+    expect((await metricsWith({ interval: '10ms' })).metrics.peakBytes.median).toBeGreaterThan(0);
+  });
+
+  test('GPU energy is recorded for each run', async () => {
+    const others = `proc 0 pid=${process.pid} mem=5`;
+    const { statePath } = useNvml(`gpu 0 power=200000 since=${Date.now()}\n${others}`);
+    const report = await bench([`echo "proc 0 pid=$$ mem=9" >> ${statePath}; sleep ${isEmulated ? 10 : 2}`], {
+      runs: 1,
+    });
+    const [{ gpuEnergyJoules, wallSeconds }] = report.results[0].runs.map(({ values }) => values);
+    // A run that was granted no GPU is measured from when it is first seen on one.
+    expect(gpuEnergyJoules / 200).toBeGreaterThan(wallSeconds / 10);
+    expect(gpuEnergyJoules / 200).toBeLessThan(wallSeconds + 1);
+    expect(codesOf(report)).toContain('gpu-shared');
   });
 
   test("the shell's start-up is subtracted, and what it dwarfs gets no ratio", async () => {

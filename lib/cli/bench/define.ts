@@ -123,7 +123,11 @@ export function defineBench(program: Command): void {
     .addHelpText('after', EXAMPLES);
   const parseOptions = command.parseOptions.bind(command);
   command.parseOptions = (words) => parseOptions(foldArguments(words, command.options));
-  addWorkloadFlags(command).action(async (lines: string[], flags: BenchFlags) => {
+  addWorkloadFlags(command);
+  const interval = command.options.find(({ long }) => long === '--interval');
+  if (interval)
+    interval.description = "sample all processes' resident memory (default: the largest one's peak)";
+  command.action(async (lines: string[], flags: BenchFlags) => {
     const { benchCommand } = await import('./action.js');
     await benchCommand(lines, flags);
   });

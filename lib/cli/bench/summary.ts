@@ -25,6 +25,7 @@ type Paint = (color: Color, text: string) => string;
 const USUAL: readonly MetricKey[] = [
   'wallSeconds',
   'cpuSeconds',
+  'peakBytes',
   'peakRssBytes',
   'gpuEnergyJoules',
   'perf.cycles',
@@ -124,7 +125,7 @@ function gateLines({ gate }: BenchReport, paint: Paint): string[] {
   return [
     `${paint(gate.passed ? 'green' : 'red', gate.passed ? 'Gate passed' : 'Gate failed')} against the ${gate.against}`,
     ...gate.checks.map(
-      (check) => `  ${marks[check.status]} ${printable(check.label)}: ${describeCheck(check)}`,
+      (check) => `  ${marks[check.status]} ${printable(check.label)}\n    ${describeCheck(check)}`,
     ),
     '',
   ];
@@ -134,7 +135,7 @@ function gateLines({ gate }: BenchReport, paint: Paint): string[] {
 function absences({ results }: BenchReport, choice: SummaryOptions['metrics']): string[] {
   const byReason = new Map<string, Set<string>>();
   for (const [path, reason] of results.flatMap(({ unavailable }) => Object.entries(unavailable))) {
-    if (choice === 'usual' && path.startsWith('perf')) continue;
+    if (choice === 'usual' && /^(perf|gpu$|memory\.peakBytes)/.test(path)) continue;
     byReason.set(reason, (byReason.get(reason) ?? new Set()).add(path.replace(/^perf\./, '')));
   }
   return [...byReason].map(([reason, paths]) =>

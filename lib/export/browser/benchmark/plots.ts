@@ -12,7 +12,8 @@ function correctedValue({ values }: BenchRun, { metrics }: CommandReport, key: M
   return value === undefined ? null : Math.max(value - (metrics[key]?.subtracted ?? 0), 0);
 }
 
-const ticksBy = (format: Format) => (_: uPlot, ticks: number[]) => ticks.map(format);
+const ticksBy = (format: Format) => (_: uPlot, ticks: number[]) =>
+  ticks.map((tick) => format(tick).replace(/\.0+ |(\.\d*[1-9])0+ /, '$1 '));
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
 
 export function drawDistribution(
@@ -46,7 +47,7 @@ export function drawDistribution(
         y: { range: (_, __, most) => [0, most] },
       },
       axes: [
-        axis({ values: ticksBy(format), space: 90, size: 30 }),
+        axis({ values: ticksBy(format), space: 60, size: 30 }),
         axis({ label: 'runs', incrs: WHOLE_STEPS, size: 40 }),
       ],
       series: [{}, { fill: `${color}cc`, width: 0, paths, points: { show: false } }],
