@@ -94,7 +94,7 @@ export function loadBaseline(source: string | BenchReport): Baseline {
     try {
       data = JSON.parse(text);
     } catch (error) {
-      throw refusal(`is not JSON (${messageOf(error)})`);
+      throw refusal(`is not JSON (${messageOf(error).replace(/\s+/g, ' ')})`);
     }
   }
   const version = (data as { schemaVersion?: unknown } | null)?.schemaVersion;

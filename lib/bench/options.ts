@@ -1,4 +1,4 @@
-import type { SiteOptions } from '../cgroup/site.js';
+import type { RunOptions } from '../containers/run.js';
 import type { WorkloadOptions } from '../containers/workload-spec.js';
 import type { BenchReport } from '../metrics/bench-report.js';
 import type { Duration } from '../metrics/units.js';
@@ -43,7 +43,7 @@ export interface BenchProgress {
   remainingSeconds?: number;
 }
 
-export interface BenchOptions extends CommandOptions, SiteOptions {
+export interface BenchOptions extends CommandOptions, Pick<RunOptions, 'cgroup' | 'cgroupRoot' | 'gpu'> {
   /** One more command, which the others are compared with. By default that is the fastest of them. */
   reference?: CommandInput;
   /** As in `'bash --norc'`; `'none'` splits lines into words and runs them directly. `'sh'` by default. */

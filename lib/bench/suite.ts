@@ -43,6 +43,7 @@ function dropEmptyValues(document: Document): void {
 
 /** Reads YAML, of which JSON is a part. */
 export function loadSuite(path: string): { commands: BenchCommand[]; options: BenchOptions } {
+  const text = readText(path, 'suite');
   const lineCounter = new LineCounter();
   const refusal = (problems: { offset: number; message: string }[]) => {
     const lines = problems.map(
@@ -50,7 +51,7 @@ export function loadSuite(path: string): { commands: BenchCommand[]; options: Be
     );
     return new IsometerError('INVALID_SUITE', lines.slice(0, MOST_PROBLEMS_SHOWN).join('\n'));
   };
-  const document = parseDocument(readText(path, 'suite'), {
+  const document = parseDocument(text, {
     schema: 'failsafe',
     merge: true,
     lineCounter,
@@ -58,7 +59,12 @@ export function loadSuite(path: string): { commands: BenchCommand[]; options: Be
     logLevel: 'error',
   });
   const [syntaxError] = [...document.errors, ...document.warnings];
-  if (syntaxError) throw refusal([{ offset: syntaxError.pos[0], message: syntaxError.message }]);
+  if (syntaxError) {
+    // Pasted from a web page, it looks like a space but separates nothing.
+    const offset = text.search(/(?<=[:-]|^ *)\u00a0/m);
+    if (offset >= 0) throw refusal([{ offset, message: 'replace the no-break space with a plain one' }]);
+    throw refusal([{ offset: syntaxError.pos[0], message: syntaxError.message }]);
+  }
   visit(document, {
     Scalar(_, { tag, range }) {
       // `! grep x` would silently lose its `!`.

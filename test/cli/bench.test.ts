@@ -117,9 +117,21 @@ test.for([
   [['--export-csv', '/no/such/file', 'true'], 125, /cannot write/],
   [['--baseline', 'missing', 'true'], 125, /cannot read the baseline/],
   [
-    ['--baseline', `${FIXTURES}/baseline-v1.json`, '-r', '3', '-n', 'nap', '--gate', 'wall=5%', 'sleep 0.7'],
+    [
+      '--baseline',
+      `${FIXTURES}/baseline-v1.json`,
+      '--style',
+      'none',
+      '-r',
+      '5',
+      '-n',
+      'nap',
+      '--gate',
+      'wall=5%',
+      'sleep 0.7',
+    ],
     2,
-    /was not saved/,
+    /was not saved.*Gate failed.*over the \+5% allowed/s,
   ],
 ])('%j exits with %i and saves no baseline', async ([args, status, message]) => {
   const { code, stderr, cwd } = await bench('--save-baseline', 'saved', ...args);

@@ -10,7 +10,7 @@ import type { BenchReport } from '../../metrics/bench-report.js';
 import { prepareOutput, writeError } from '../output.js';
 import type { BenchFlags } from './define.js';
 import { ProgressBar } from './progress-bar.js';
-import { byMeanTime, formatBenchSummary } from './summary.js';
+import { byMeanTime, formatBenchSummary, gateLines } from './summary.js';
 import { toBenchmark } from './to-benchmark.js';
 
 const EXIT_COMMAND_FAILED = 1;
@@ -102,6 +102,8 @@ export async function benchCommand(lines: string[], flags: BenchFlags): Promise<
     writeError(`isometer: ${printable(error.message)}\n`);
     process.exitCode = EXIT_COMMAND_FAILED;
   } else {
+    // With a summary, the reasons are in it.
+    if (flags.style === 'none') writeError(gateLines(report, (_, text) => text).join('\n'));
     process.exitCode = EXIT_GATE_FAILED;
   }
 }

@@ -114,7 +114,7 @@ function verdicts({ results }: BenchReport, { fastestFirst }: SummaryOptions, pa
   return [`${paint('bold', 'Wall time against')} ${printable(reference.label)}`, ...lines, ''];
 }
 
-function gateLines({ gate }: BenchReport, paint: Paint): string[] {
+export function gateLines({ gate }: BenchReport, paint: Paint): string[] {
   if (!gate) return [];
   const marks = {
     within: paint('green', '✓'),
