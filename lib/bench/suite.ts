@@ -14,6 +14,12 @@ import { readText } from './read-text.js';
 import { SUITE } from './suite-schema.js';
 
 const MOST_PROBLEMS_SHOWN = 10;
+/** Causes of syntax errors that the parser's own message would not name. */
+const PASTED = [
+  [/(?<=[:-]|^ *)\u00a0/m, 'replace the no-break space with a plain one'],
+  [/^```/m, 'remove the Markdown fence'],
+  [/^[ \t]*\/\//m, 'a comment starts with #, not //'],
+] as const;
 
 /** Where the deepest part of `path` that exists is written. */
 function offsetOf(document: Document, path: readonly PropertyKey[]): number {
@@ -60,10 +66,9 @@ export function loadSuite(path: string): { commands: BenchCommand[]; options: Be
   });
   const [syntaxError] = [...document.errors, ...document.warnings];
   if (syntaxError) {
-    // Pasted from a web page, it looks like a space but separates nothing.
-    const offset = text.search(/(?<=[:-]|^ *)\u00a0/m);
-    if (offset >= 0) throw refusal([{ offset, message: 'replace the no-break space with a plain one' }]);
-    throw refusal([{ offset: syntaxError.pos[0], message: syntaxError.message }]);
+    const likely = PASTED.map(([pattern, message]) => ({ offset: text.search(pattern), message }));
+    const found = likely.find(({ offset }) => offset >= 0);
+    throw refusal([found ?? { offset: syntaxError.pos[0], message: syntaxError.message }]);
   }
   visit(document, {
     Scalar(_, { tag, range }) {

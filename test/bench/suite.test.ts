@@ -64,6 +64,7 @@ test.for([
   ['commands: [a]\nevents: cylces', /:2: events: .*Did you mean "cycles"/],
   ['commands: [a]\nruns: 1\nruns: 2', /:3: Map keys must be unique/],
   ['commands: [a]\nruns:\u00a03\nseed: 1', /:2: replace the no-break space/],
+  ['// note\n{\n"commands": ["a"]}', /:1: a comment starts with #/],
   ['commands:\n- ! grep x', /:2: .* in quotes/],
   ['commands:\n- a\n- {program}', /:3: commands.1/],
   ['{\n"commands": ["a"]\n"runs": 3}', /:3: /],
