@@ -90,7 +90,8 @@ export async function startRun(
 
   const warnings: string[] = [];
   const warn = (message: string) => warnings.push(message.replace(/^container "run": /, ''));
-  const container = await launch(spec, options, streams, warn, observers);
+  // Undoing a failed launch waits for the launcher, which alone would not keep this process alive.
+  const container = await keepingAlive(launch(spec, options, streams, warn, observers));
   const abort = () => container.supervisor.terminate({ gently: true });
   if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);

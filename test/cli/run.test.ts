@@ -42,6 +42,14 @@ test.for([
   expect(cgroupsOwnedBy(child.pid)).toEqual([]);
 });
 
+test('a limit that is refused once the cgroups exist is still reported', async (context) => {
+  needCgroups(context, 'cpuset');
+  // The process once ended, on most tries, while it waited for the launcher to tidy up.
+  const tries = await Promise.all([1, 2, 3].map(() => runCli(['--cpuset', '4095'], ['true']).ended));
+  for (const ended of tries)
+    expect(ended).toMatchObject({ code: 125, stderr: expect.stringContaining('CPU 4095') });
+});
+
 test('limits are flags, and an OOM is named', async (context) => {
   needCgroups(context, 'memory', 'cpu', 'cpuset', 'pids');
   const flags = '--json - --memory 64mb --swap 0 --cpus 1 --cpu-weight 50 --cpuset 0 --pids 9'.split(' ');
