@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { isatty } from 'node:tty';
 import { conductBenchmark } from '../../bench/conduct.js';
 import { returnToOwnCgroup } from '../../cgroup/delegation.js';
+import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { printable } from '../../common/text.js';
 import { benchmarkCsv } from '../../export/benchmark/csv.js';
 import { benchmarkHtml } from '../../export/benchmark/html.js';
@@ -74,6 +75,7 @@ export async function benchCommand(lines: string[], flags: BenchFlags): Promise<
   const exports = prepareExports(flags);
   const saveBaseline =
     flags.saveBaseline === undefined ? undefined : prepareOutput('--save-baseline', flags.saveBaseline);
+  await enterDelegatedScope(flags);
   const bar = progressBarFor(flags);
   const signal = abortOnInterrupt();
   const { report, error } = await conductBenchmark(commands, {

@@ -1,3 +1,4 @@
+import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { diagnose } from '../../doctor/diagnose.js';
 import { prepareOutput } from '../output.js';
 import type { DoctorFlags } from './define.js';
@@ -5,6 +6,7 @@ import { formatDiagnosis } from './report.js';
 
 export async function doctorCommand({ json, cgroup, cgroupRoot }: DoctorFlags): Promise<void> {
   const write = prepareOutput('doctor', '-');
+  await enterDelegatedScope({ cgroup, cgroupRoot });
   const diagnosis = await diagnose({ cgroup, cgroupRoot });
   write(json ? `${JSON.stringify(diagnosis, null, 2)}\n` : formatDiagnosis(diagnosis));
 }

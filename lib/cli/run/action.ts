@@ -1,4 +1,5 @@
 import { returnToOwnCgroup } from '../../cgroup/delegation.js';
+import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { startRun } from '../../containers/run.js';
 import { exitStatusOf } from '../exit-status.js';
 import { prepareOutput, writeError } from '../output.js';
@@ -13,6 +14,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
   const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
   const records = flags.record !== undefined || flags.html !== undefined;
   const recording = records ? new (await import('./recording.js')).RunRecording(words, flags) : undefined;
+  await enterDelegatedScope(flags);
   const relay = new SignalRelay();
   try {
     const active = await startRun(

@@ -1,0 +1,70 @@
+// Whether, and where, this process may leave its systemd scope for a delegated one.
+import { accessSync, constants } from 'node:fs';
+import { posix } from 'node:path';
+import { readWords } from './delegation.js';
+import { type Hierarchy, isWithin, readOrEmpty } from './layout.js';
+
+export interface ScopePlan {
+  readonly manager: 'system' | 'user';
+  /** Absent for the manager's default. */
+  readonly slice?: string;
+  /** The least `pids.max` of the cgroups that are left. Infinity is no limit. */
+  readonly tasksMax: number;
+}
+
+/** What each file holds when it sets no limit, if it is not empty. */
+const UNLIMITED = /^(max( \d+)?)?$/;
+const LIMIT_FILES = [
+  'memory.max',
+  'memory.high',
+  'memory.swap.max',
+  'memory.swap.high',
+  'cpu.max',
+  'io.max',
+  'cpuset.cpus',
+  'cpuset.mems',
+];
+
+const offers = (cgroup: string, controller: string) =>
+  readWords(`${cgroup}/cgroup.controllers`).includes(controller);
+
+const setsLimit = (cgroup: string) =>
+  LIMIT_FILES.some((file) => !UNLIMITED.test(readOrEmpty(`${cgroup}/${file}`).trim()));
+
+const pidsMaxOf = (cgroup: string) => Number(readOrEmpty(`${cgroup}/pids.max`)) || Number.POSITIVE_INFINITY;
+
+function givesMemory(cgroup: string): boolean {
+  try {
+    accessSync(`${cgroup}/cgroup.subtree_control`, constants.W_OK);
+  } catch {
+    return false;
+  }
+  return offers(cgroup, 'memory') && `${readWords(`${cgroup}/cgroup.procs`)}` === `${process.pid}`;
+}
+
+/** The innermost of a manager's own slices that holds `cgroup`. */
+function sliceWithin(manager: string, cgroup: string): string {
+  const names = posix.relative(manager, cgroup).split('/');
+  const depth = names.findIndex((name) => !name.endsWith('.slice'));
+  return posix.join(manager, ...names.slice(0, depth));
+}
+
+/** Nothing if our own cgroup will do, is not a scope, or is under a limit that the new one would not be. */
+export function planScope({ mount, own }: Hierarchy, uid: number): ScopePlan | undefined {
+  if (!own.endsWith('.scope') || own.endsWith('/init.scope') || givesMemory(own)) return undefined;
+  const manager = uid === 0 ? mount : `${mount}/user.slice/user-${uid}.slice/user@${uid}.service`;
+  if (!offers(manager, 'memory')) return undefined;
+  // A login session is outside the user's manager, which can make scopes only beneath itself.
+  const slice = isWithin(own, manager) ? sliceWithin(manager, own) : undefined;
+
+  const left: string[] = [];
+  for (let cgroup = own; !isWithin(slice ?? manager, cgroup); cgroup = posix.dirname(cgroup))
+    left.push(cgroup);
+  const tasksMax = Math.min(...left.map(pidsMaxOf));
+  if (left.some(setsLimit) || (Number.isFinite(tasksMax) && !offers(manager, 'pids'))) return undefined;
+  return {
+    manager: uid === 0 ? 'system' : 'user',
+    slice: slice === manager ? '-.slice' : slice && posix.basename(slice),
+    tasksMax,
+  };
+}
