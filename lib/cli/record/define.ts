@@ -6,6 +6,7 @@ export interface RecordFlags {
   descendants: boolean;
   cgroup?: string[];
   under?: string[];
+  gpu?: string[];
   host?: boolean;
   all?: boolean;
   interval: string;
@@ -40,6 +41,11 @@ export function defineRecord(program: Command): void {
     .option('--no-descendants', 'only the process itself')
     .option('--cgroup <path>', 'a cgroup, with those beneath it counted in', collect)
     .option('--under <path>', 'each cgroup beneath this one, as they come and go', collect)
+    .option(
+      '--gpu <gpus>',
+      'a whole GPU, by index or UUID; adds gpu,gpuDevice to the default metrics',
+      collect,
+    )
     .option('--host', 'the machine')
     .option('-a, --all', 'the machine and each of its cgroups')
     .optionsGroup('Measuring:')

@@ -18,12 +18,14 @@ export function targetsOf({
   descendants,
   cgroup = [],
   under = [],
+  gpu,
   host,
   all,
 }: RecordFlags): TargetSpec[] {
   const targets = [
     ...itemsOf(pid).map((text) => ({ pid: parsePid(text), descendants })),
     ...cgroup.map((path) => ({ cgroup: path })),
+    ...itemsOf(gpu).map((text) => ({ gpu: /^\d+$/.test(text) ? Number(text) : text })),
     ...(host || all ? [{ host: true } as const] : []),
     ...(all ? ['/'] : under).map((path) => ({ cgroupsUnder: path })),
   ];
@@ -35,7 +37,8 @@ export function targetsOf({
 
 export function monitorOptionsOf({
   interval,
-  metrics = ['cpu,memory,io'],
+  gpu,
+  metrics = [gpu ? 'cpu,memory,io,gpu,gpuDevice' : 'cpu,memory,io'],
   events,
 }: RecordFlags): MonitorOptions {
   return { interval, metrics: itemsOf(metrics) as MetricChoice[], events };
