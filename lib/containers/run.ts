@@ -1,7 +1,7 @@
 import { newOwnedName } from '../cgroup/owned-names.js';
 import { cgroupsBeneath, place } from '../cgroup/placement.js';
 import { namedRoot, openSite, type Site, type SiteOptions, siteWithoutCgroups } from '../cgroup/site.js';
-import { codeOf, IsometerError, messageOf } from '../common/errors.js';
+import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { keepingAlive } from '../common/promises.js';
 import type { GpuOptions } from '../isolators/gpu/options.js';
@@ -86,6 +86,8 @@ export async function startRun(
   const spec = parseWorkload(command, options);
   const streams = new RunStreams(options);
   const { signal } = options;
+  if (signal != null && typeof signal.addEventListener !== 'function')
+    throw invalidArgument("signal must be an AbortSignal, such as an AbortController's .signal.");
   if (signal?.aborted) throw aborted(signal);
 
   const warnings: string[] = [];

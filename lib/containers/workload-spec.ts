@@ -59,6 +59,8 @@ function checkCommand(command: readonly Word[]): readonly Word[] {
 }
 
 export function checkEnvironment(env: NonNullable<WorkloadOptions['env']>): Record<string, string> {
+  if (typeof env !== 'object' || Array.isArray(env))
+    throw invalidArgument("env must be an object, as in { NAME: 'value' }.");
   const entries = Object.entries(env).flatMap(([name, value]) => {
     if (!/^[^=\0]+$/.test(name))
       throw invalidArgument(`env: ${JSON.stringify(name)} cannot be a variable's name.`);

@@ -62,6 +62,8 @@ test.for([
   [['true'], { limits: { memroy: '1G' } }, /Did you mean "memory"/],
   [['true'], { events: ['cylces'] }, /Did you mean "cycles"/],
   [['true'], { env: { 'A=B': 'c' } }, /variable's name/],
+  [['true'], { env: ['A=B'] }, /env must be an object/],
+  [['true'], { signal: new AbortController() }, /must be an AbortSignal/],
   [['true'], { stdio: ['ipc'] }, /stdio\[0\]/],
   [['true'], { interval: '0ms' }, /interval/],
   [['true'], { user: 'no-such-user' }, /no user "no-such-user"/],
