@@ -1,5 +1,5 @@
-import { Readable, Writable } from 'node:stream';
-import { invalidArgument } from '../common/errors.js';
+import { finished, Readable, Writable } from 'node:stream';
+import { invalidArgument, messageOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import { formatBytes } from '../metrics/format.js';
 import { parseSize, type Size } from '../metrics/units.js';
@@ -21,6 +21,8 @@ export interface StreamOptions {
 }
 
 export const STREAM_OPTIONS = ['stdio', 'input', 'maxBuffer'];
+
+const STREAM_NAMES = ['stdin', 'stdout', 'stderr'];
 
 type Choice = Descriptor | Readable | Writable;
 
@@ -61,21 +63,35 @@ export class RunStreams {
     this.descriptors = choices.map((choice) => (typeof choice === 'object' ? 'pipe' : choice));
   }
 
+  /** Until the returned function is called, a stream that fails is a warning and not an uncaught error. */
+  catchErrors(warn: (message: string) => void): () => void {
+    const streams = this.#choices.filter((choice) => typeof choice === 'object');
+    for (const stream of streams) stream.on('error', ignore);
+    return () => {
+      for (const stream of streams) stream.off('error', ignore);
+      for (const stream of new Set(streams)) {
+        const name = STREAM_NAMES[this.#choices.indexOf(stream)];
+        if (stream.errored) warn(`the stream for ${name} failed: ${messageOf(stream.errored)}`);
+      }
+    };
+  }
+
   /** Resolves when the outputs have ended, with those that were captured. */
   async connect(
     pipes: Pipes,
+    ended: Promise<unknown>,
     warn: (message: string) => void,
   ): Promise<{ stdout?: string; stderr?: string }> {
     const [source] = this.#choices;
     const { stdin } = pipes;
-    if (stdin && source instanceof Readable) source.on('error', () => stdin.destroy()).pipe(stdin);
+    if (stdin && source instanceof Readable) feed(source, stdin);
     else stdin?.end(this.#input);
 
     const captured: { stdout?: string; stderr?: string } = {};
     const collect = async (name: 'stdout' | 'stderr', target: Choice | undefined) => {
       const output = pipes[name];
       if (!output) return;
-      if (target instanceof Writable) await forward(output, target);
+      if (target instanceof Writable) await forward(output, target, ended);
       else
         captured[name] = await this.#capture(output, (limit) =>
           warn(`${name} was cut at ${limit}: raise maxBuffer`),
@@ -97,11 +113,26 @@ export class RunStreams {
   }
 }
 
+/** However the source ends, the workload sees end of file. */
+function feed(source: Readable, stdin: Writable): void {
+  const forget = finished(source, { writable: false }, () => {
+    source.unpipe(stdin);
+    stdin.end();
+  });
+  source.pipe(stdin, { end: false }).on('close', forget);
+}
+
 /** The target is left open: it is the caller's, and may serve both outputs. */
-async function forward(output: Readable, target: Writable): Promise<void> {
+async function forward(output: Readable, target: Writable, ended: Promise<unknown>): Promise<void> {
   const stop = () => output.destroy();
   if (!target.writable) stop();
-  target.on('close', stop).on('error', ignore);
+  target.on('close', stop).on('error', stop);
+  // What is left is at most a pipe's worth, and a target that nobody reads must not hold the result back.
+  const flush = () => {
+    output.unpipe(target);
+    output.on('data', (chunk) => target.writable && target.write(chunk)).resume();
+  };
+  ended.then(flush, flush);
   await new Promise((resolve) => output.on('close', resolve).pipe(target, { end: false }));
-  target.off('close', stop).off('error', ignore);
+  target.off('close', stop).off('error', stop);
 }

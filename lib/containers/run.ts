@@ -92,8 +92,12 @@ export async function startRun(
 
   const warnings: string[] = [];
   const warn = (message: string) => warnings.push(message.replace(/^container "run": /, ''));
+  const releaseStreams = streams.catchErrors(warn);
   // Undoing a failed launch waits for the launcher, which alone would not keep this process alive.
-  const container = await keepingAlive(launch(spec, options, streams, warn, observers));
+  const container = await keepingAlive(launch(spec, options, streams, warn, observers)).catch((error) => {
+    releaseStreams();
+    throw error;
+  });
   const abort = () => container.supervisor.terminate({ gently: true });
   if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);
@@ -101,8 +105,8 @@ export async function startRun(
   const finish = async () => {
     const [{ termination, failure }, output] = await Promise.all([
       container.outcome,
-      streams.connect(container.pipes, warn),
-    ]);
+      streams.connect(container.pipes, container.outcome, warn),
+    ]).finally(releaseStreams);
     signal?.removeEventListener('abort', abort);
     if (failure) warn(failure.message);
     const details = { command: [...container.setup.command], limits: spec.allotment.limits, warnings };

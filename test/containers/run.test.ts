@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { closeSync, openSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { closeSync, createReadStream, openSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { PassThrough, Readable, Writable } from 'node:stream';
 import { Worker } from 'node:worker_threads';
 import { describe, expect, test } from 'vitest';
@@ -124,6 +124,38 @@ describe('streams', () => {
   test('a reader that goes away gives the workload SIGPIPE', async () => {
     const broken = new Writable({ write: (_, __, done) => done(new Error('gone')) });
     expect((await run(['yes'], { stdio: ['ignore', broken] })).signal).toBe('SIGPIPE');
+  });
+
+  test('an output that fails without closing is a warning', async () => {
+    const full = new Writable({ autoDestroy: false, write: (_, __, done) => done(new Error('full')) });
+    expect(await run(['yes'], { stdio: ['ignore', full] })).toMatchObject({
+      signal: 'SIGPIPE',
+      warnings: expect.arrayContaining(['the stream for stdout failed: full']),
+    });
+  });
+
+  test('an input that fails during the launch is end of file, and a warning', async () => {
+    const missing = createReadStream(`${scratchDirectory()}/absent`);
+    expect(await run(['cat'], { stdio: [missing, 'pipe'] })).toMatchObject({
+      exitCode: 0,
+      warnings: expect.arrayContaining([expect.stringMatching(/stdin failed: ENOENT/)]),
+    });
+    expect(missing.listenerCount('error')).toBe(0);
+  });
+
+  test('an input that is destroyed is end of file', async () => {
+    const [stdin, stdout] = [new PassThrough(), new PassThrough()];
+    const running = run(['cat'], { stdio: [stdin, stdout] });
+    stdin.write('\n');
+    await firstLine(stdout);
+    stdin.destroy();
+    expect((await running).exitCode).toBe(0);
+  });
+
+  test('an output that is read only afterwards does not hold the result back', async () => {
+    const unread = new PassThrough({ highWaterMark: 1 });
+    await run(sh('echo; sleep 0.1; head -c 50000 /dev/zero'), { stdio: ['ignore', unread] });
+    expect(Buffer.concat(await unread.end().toArray()).length).toBe(50_001);
   });
 
   test('capture stops at maxBuffer, and says so', async () => {
