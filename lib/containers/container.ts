@@ -247,8 +247,15 @@ export class Container {
       throw asIsometerError(error, 'UPDATE_FAILED', `cannot update container "${this.id}"`);
     } finally {
       this.#pending = undefined;
-      await this.setup.journal?.save(this);
+      await this.#tryToSave(this.setup.journal?.save(this));
     }
+  }
+
+  /** For a record of what has happened already, which a full disk must not turn into a failure. */
+  async #tryToSave(saving: Promise<void> | undefined): Promise<boolean> {
+    const errors = await errorsOf([saving]);
+    for (const error of errors) this.setup.warn(`container "${this.id}": ${messageOf(error)}`);
+    return errors.length === 0;
   }
 
   #watchCpuTime(): void {
@@ -292,14 +299,17 @@ export class Container {
     supervisor.terminate();
     const exit = await supervisor.exited;
     const termination = this.#knownTermination ?? (await this.#conclude(exit));
-    await attempt(setup.journal?.saveTermination(termination), this.pipes.close());
+    const saving = this.#tryToSave(setup.journal?.saveTermination(termination));
+    await attempt(this.pipes.close());
+    const saved = await saving;
 
     // What survivors may still use stays held.
     if (exit.survivors > 0) failures.push(`${exit.survivors} of its processes could not be killed`);
     if (exit.survivors === 0 || this.info.oneShot) failures.push(...(await this.isolators.cleanup()));
     const removalErrors = await errorsOf([supervisor.removeCgroups()]);
     failures.push(...removalErrors);
-    if (removalErrors.length === 0) await attempt(setup.journal?.close());
+    // With no termination on disk, the checkpoint and the launcher's record stand in for it.
+    if (saved && removalErrors.length === 0) await attempt(setup.journal?.close());
     return termination;
   }
 

@@ -6,6 +6,7 @@ import {
   readFileSync,
   rmdirSync,
   statSync,
+  symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
@@ -172,6 +173,39 @@ test('a termination that nobody claimed survives restarts, a nested one too', as
     expect([(await second.wait('brief')).exitCode, (await second.wait('job.step')).exitCode]).toEqual([4, 5]);
   }
   expect((await containerizer({ workDir }).recover()).ended).toEqual(['job.step']);
+});
+
+describe('a full disk', () => {
+  const fill = (workDir, id, file) => symlinkSync('/dev/full', `${workDir}/containers/${id}/${file}.partial`);
+
+  test('loses no exit status, asked for now or after a restart', async () => {
+    const workDir = scratchDirectory();
+    const second = containerizer({ workDir });
+    {
+      await using first = new Containerizer({ workDir });
+      const warnings = [];
+      first.on('warning', (message) => warnings.push(message));
+      for (const id of ['now', 'later']) {
+        await first.launch(id, { command: onCue('exit 7') });
+        fill(workDir, id, 'termination.json');
+        cue(workDir, id);
+      }
+      expect((await first.wait('now')).exitCode).toBe(7);
+      await eventually(async () => (await first.list()).length === 0);
+      expect(warnings.filter((message) => message.includes('ENOSPC'))).toHaveLength(2);
+    }
+    expect((await second.recover()).ended).toEqual(['later']);
+    expect((await second.wait('later')).exitCode).toBe(7);
+  });
+
+  test('does not fail an update that took effect', async () => {
+    const workDir = scratchDirectory();
+    const filler = { name: 'filler', update: (id) => fill(workDir, id, 'container.json') };
+    const owner = containerizer({ workDir, isolators: [filler] });
+    await owner.launch('job', { command: SLEEP });
+    await owner.update('job', { limits: { timeout: '1h' } });
+    expect((await owner.status('job')).limits).toEqual({ timeoutSeconds: 3600 });
+  });
 });
 
 test('an OOM while there is no owner is found, whether it took a child or the first process', async (context) => {
