@@ -155,6 +155,24 @@ describe.for([true, false])('with cgroup: %s', (cgroup) => {
     });
     expect([pids.job, orphan].map(isAlive)).toEqual([false, false]);
   });
+
+  test('one whose launcher was replaced is still measured, also when that pid is reused', async () => {
+    const workDir = scratchDirectory();
+    const second = containerizer({ workDir, cgroup });
+    {
+      await using first = new Containerizer({ workDir, cgroup });
+      const { pid } = await first.launch('job', { command: SLEEP });
+      await first.usage('job');
+      await kill(parentPidOf(pid));
+      await eventually(async () => !(await first.status('job')).target.rootIsLauncher);
+      expect((await first.usage('job')).memory.rssBytes).toBeGreaterThan(0);
+    }
+    // Start times have ticks of 10 ms.
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    const stranger = startProcess(SLEEP);
+    editCheckpoint(workDir, 'job', () => ({ launcherPid: stranger.child.pid }));
+    expect((await second.usage('job')).memory.rssBytes).toBeGreaterThan(0);
+  });
 });
 
 test('a termination that nobody claimed survives restarts, a nested one too', async () => {

@@ -22,6 +22,8 @@ export interface Survivor {
   /** Less the cgroups that have gone. */
   readonly placement: Placement;
   readonly launcher?: Launcher;
+  /** Absent if a stand-in has taken over since the checkpoint. */
+  readonly launcherPid?: number;
   /** Set if it has ended. */
   readonly exit?: ExitReport;
   readonly termination?: Termination;
@@ -83,6 +85,12 @@ function checkOwnership(work: WorkDirectory, id: string, checkpoint: Checkpoint)
     );
 }
 
+/** A launcher is older than its workload, and a process that reuses its pid is younger. */
+function originalLauncherPid({ launcherPid, startTicks }: Checkpoint): number | undefined {
+  const launcherTicks = launcherPid && startTicksOf(launcherPid);
+  return launcherTicks && launcherTicks <= startTicks ? launcherPid : undefined;
+}
+
 async function inspectCheckpointed(
   work: WorkDirectory,
   checkpoint: Checkpoint,
@@ -106,7 +114,8 @@ async function inspectCheckpointed(
       ? { cgroups: {}, homes: [] }
       : await survivingPlacement(checkpoint, termination ? undefined : warn);
     const found = { kind: 'survivor', checkpoint, placement, launcher, termination } as const;
-    if (launcher || recorded) return { ...found, exit: recorded };
+    if (launcher) return { ...found, launcherPid: originalLauncherPid(checkpoint) };
+    if (recorded) return { ...found, exit: recorded };
     if (!rebooted && startTicksOf(pid) === startTicks) return found;
     const note = `its exit status is unknown: ${rebooted ? 'the host rebooted' : 'its launcher left no record'}`;
     return { ...found, exit: { startedNanos, leftovers: 0, survivors: 0 }, note };

@@ -97,8 +97,8 @@ async function recoverIsolators(
 
 /** Resolves once one that has ended is destroyed, or an update that was cut short is finished. */
 async function resume(container: Container, found: Survivor, warn: Warn): Promise<void> {
-  const { launcher, exit, checkpoint, termination } = found;
-  if (launcher) container.supervisor.attach(launcher, checkpoint.launcherPid);
+  const { launcher, launcherPid, exit, checkpoint, termination } = found;
+  if (launcher) container.supervisor.attach(launcher, launcherPid);
   else if (!exit) container.supervisor.takeOver();
   container.resume(found);
   // A parent destroys its children, so all must be resumed before any is destroyed.

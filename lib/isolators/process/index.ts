@@ -15,6 +15,7 @@ interface Measured {
   ended: Usage;
   pid?: number;
   tree?: ProcessTree;
+  rootPid?: number;
   sampler?: PeakSampler;
 }
 
@@ -93,7 +94,12 @@ export class ProcessIsolator implements Isolator {
     if (exit) return finalUsage(exit, sampler?.peakBytes);
     if (pid === undefined) return {};
     // The launcher adopts every orphan, so its tree is whole where the first process's is not.
-    measured.tree ??= new ProcessTree(launcherPid ?? pid, { rootIsLauncher: launcherPid !== undefined });
+    const rootPid = launcherPid ?? pid;
+    if (!measured.tree || measured.rootPid !== rootPid) {
+      measured.tree?.close();
+      measured.tree = new ProcessTree(rootPid, { rootIsLauncher: launcherPid !== undefined });
+      measured.rootPid = rootPid;
+    }
     return measured.tree.read({ background });
   }
 }
