@@ -24,9 +24,15 @@ export class Roster {
   readonly #finishedNested = new Map<string, Map<string, Outcome>>();
   readonly #tidying = new Map<string, Promise<void>>();
   readonly #hooks: RosterHooks;
+  #mostUnclaimed = MOST_UNCLAIMED;
 
   constructor(hooks: RosterHooks) {
     this.#hooks = hooks;
+  }
+
+  /** Nobody has had the chance to ask for the terminations that a recovery finds. */
+  makeRoomFor(terminations: number): void {
+    this.#mostUnclaimed = Math.max(MOST_UNCLAIMED, terminations);
   }
 
   add(container: Container): void {
@@ -50,7 +56,7 @@ export class Roster {
     }
     this.#unclaimed.set(id, outcome);
     const [oldest] = this.#unclaimed.keys();
-    if (oldest !== undefined && this.#unclaimed.size > MOST_UNCLAIMED) void this.forget(oldest);
+    if (oldest !== undefined && this.#unclaimed.size > this.#mostUnclaimed) void this.forget(oldest);
   }
 
   finished(id: string): Outcome | undefined {

@@ -193,6 +193,30 @@ test('a termination that nobody claimed survives restarts, a nested one too', as
   expect((await containerizer({ workDir }).recover()).ended).toEqual(['job.step']);
 });
 
+test('every termination that a recovery reports can be asked for, however many', async (context) => {
+  if (isEmulated) context.skip('a thousand records are slow under emulation');
+  const workDir = scratchDirectory();
+  const usage = { method: {}, unavailable: {} };
+  for (let index = 0; index < 1001; index++) {
+    const termination = {
+      id: `${index}`,
+      exitCode: 3,
+      signal: null,
+      limitation: null,
+      leftoverProcesses: 0,
+      usage,
+    };
+    mkdirSync(`${workDir}/containers/${index}`, { recursive: true });
+    writeFileSync(
+      `${workDir}/containers/${index}/termination.json`,
+      JSON.stringify({ version: 1, termination }),
+    );
+  }
+  const owner = containerizer({ workDir });
+  const terminations = await Promise.all((await owner.recover()).ended.map((id) => owner.wait(id)));
+  expect(terminations.filter((termination) => termination?.exitCode === 3)).toHaveLength(1001);
+});
+
 describe('a full disk', () => {
   const fill = (workDir, id, file) => symlinkSync('/dev/full', `${workDir}/containers/${id}/${file}.partial`);
 

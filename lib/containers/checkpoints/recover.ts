@@ -149,6 +149,7 @@ export async function recover(
 
   const damaged: { id: string; reason: string }[] = [];
   const resumed: Promise<unknown>[] = [];
+  roster.makeRoomFor(findings.size);
   for (const [id, found] of findings) {
     const container = containers.get(id);
     if (found.kind === 'finished') roster.addFinished({ termination: found.termination });
