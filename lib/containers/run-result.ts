@@ -46,17 +46,32 @@ function gpuTotals({ peakMemoryBytes, meanUtilizationPercent, devices = [] }: Gp
   return definedOnly({ peakMemoryBytes, meanUtilizationPercent, devices: devices.map(totalsOf) });
 }
 
+const UNFOLLOWED =
+  'its counters missed most of its CPU time. The kernel stops them at a set-user-ID program: measure from inside it, as in sudo isometer run';
+
+/** A little CPU time, before exec and during exit, is always outside the counters. */
+function countersMissedMost({ cpu, perf }: Termination['usage']): boolean {
+  const countedMs = perf?.task_clock?.value;
+  if (!cpu || countedMs === undefined) return false;
+  const usedMs = 1000 * (cpu.userSeconds + cpu.systemSeconds);
+  const stoppedAtExec = countedMs < Math.min(0.05, usedMs / 50);
+  return stoppedAtExec || (usedMs > 250 && countedMs < usedMs / 2);
+}
+
 export function toRunResult(
   { usage, ...termination }: Termination,
   { command, limits, warnings }: Pick<RunResult, 'command' | 'limits' | 'warnings'>,
 ): RunResult {
-  const { cpu, memory, io, perf = {} } = usage;
+  const { cpu, memory, io, perf: counts = {} } = usage;
   const { pids: _, ...method } = usage.method;
   const unavailable = Object.fromEntries(
     Object.entries(usage.unavailable).filter(
       ([path]) => REPORTED_PATHS.test(path) || REPORTED_GPU_PATHS.test(path),
     ),
   );
+  const unfollowed = countersMissedMost(usage) ? Object.keys(counts) : [];
+  for (const name of unfollowed) unavailable[`perf.${name}`] = UNFOLLOWED;
+  const perf = unfollowed.length > 0 ? {} : counts;
   if (termination.wallSeconds === undefined)
     unavailable.wallSeconds = termination.message ?? 'it never started';
   return definedOnly<RunResult>({

@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
-import { statfsSync } from 'node:fs';
+import { chmodSync, chownSync, copyFileSync, statfsSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../lib/index.js';
 import { probePerf } from '../../lib/perf/index.js';
 import { actor, cpuSeconds, MiB, needCgroups, scratchDirectory, sh, site } from '../support/containers.js';
-import { hasProgram, isEmulated } from '../support/machine.js';
+import { hasProgram, isEmulated, isRoot } from '../support/machine.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 
@@ -150,4 +150,20 @@ describe.for([
     expect(result.perf).toEqual({});
     expect(result.unavailable['perf.task_clock']).toMatch(/perf_event/);
   });
+});
+
+test('counters that a set-user-ID program stopped are absent, not 0', async (context) => {
+  if (!isRoot) context.skip('only root can give a file away');
+  const program = `${scratchDirectory()}/burn`;
+  copyFileSync(workload('burn'), program);
+  chownSync(program, 65534, 65534);
+  chmodSync(program, 0o4755);
+  const events = ['task-clock', 'page-faults'];
+  const plain = await run([workload('burn'), '300'], { events });
+  if (!plain.perf.task_clock) context.skip(plain.unavailable['perf.task_clock']);
+  const result = await run([program, '300'], { events });
+  if (result.perf.task_clock?.value > 250) context.skip('the temporary directory is mounted nosuid');
+  expect(cpuSeconds(result)).toBeGreaterThan(0.29);
+  expect(result.perf).toEqual({});
+  expect(result.unavailable['perf.page_faults']).toContain('set-user-ID');
 });
