@@ -5,6 +5,9 @@ import type { Usage } from '../../metrics/usage.js';
 /** The host's steal time is known only to the tick, on each side of the run. */
 const STEAL_RESOLUTION_NANOS = 20e6;
 
+export const NOT_SAMPLED =
+  'resident memory was not sampled throughout: see the interval option, and the limit on open files (ulimit -n)';
+
 let kernelCountsIo: boolean | undefined;
 
 /**
@@ -39,8 +42,7 @@ export function finalUsage(exit: ExitReport, sampledPeakBytes: number | undefine
   else unavailable.io = 'this kernel was built without CONFIG_TASK_IO_ACCOUNTING';
 
   if (sampledPeakBytes === undefined) {
-    unavailable['memory.peakRssBytes'] =
-      'resident memory was not sampled throughout: see the interval option';
+    unavailable['memory.peakRssBytes'] = NOT_SAMPLED;
   } else {
     // No sample can miss the peak of the largest single process, which the kernel keeps.
     usage.memory = { peakRssBytes: Math.max(sampledPeakBytes, largestRssBytes) };

@@ -3,7 +3,7 @@ import { ProcessTree } from '../../sampling/process-tree.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer } from '../isolator.js';
 import { addUsage } from './add-usage.js';
-import { finalUsage } from './final-usage.js';
+import { finalUsage, NOT_SAMPLED } from './final-usage.js';
 import { PeakSampler } from './peak-sampler.js';
 
 interface Measured {
@@ -49,6 +49,8 @@ export class ProcessIsolator implements Isolator {
     const { sampler } = measured;
     if (!sampler || usage.memory?.rssBytes === undefined) return usage;
     sampler.note(usage);
+    if (sampler.peakBytes === undefined)
+      return { ...usage, unavailable: { ...usage.unavailable, 'memory.peakRssBytes': NOT_SAMPLED } };
     return {
       ...usage,
       memory: { ...usage.memory, peakRssBytes: sampler.peakBytes },

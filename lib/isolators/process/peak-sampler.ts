@@ -1,3 +1,4 @@
+import { ignore } from '../../common/promises.js';
 import type { Usage } from '../../metrics/usage.js';
 
 const SHORTEST_MS = 10;
@@ -5,14 +6,18 @@ const USUAL_MS = 50;
 /** A process takes some 10 µs to read, so this holds the cost near 0.5% of a core. */
 const MS_PER_PROCESS = 2;
 
-/** Keeps the highest resident memory seen. A failed sample is skipped. */
+const MOST_FAILED_SHARE = 0.1;
+
+/** Keeps the highest resident memory seen. */
 export class PeakSampler {
-  peakBytes = 0;
   readonly #read: () => Promise<Usage>;
   readonly #interval: number | 'adaptive';
   readonly #started = performance.now();
   #timer: NodeJS.Timeout | undefined;
   #processes = 1;
+  #peakBytes = 0;
+  #samples = 0;
+  #failures = 0;
 
   constructor(read: () => Promise<Usage>, interval: number | 'adaptive') {
     this.#read = read;
@@ -20,8 +25,13 @@ export class PeakSampler {
     this.#timer = setTimeout(() => this.#sample(), this.#delay()).unref();
   }
 
+  /** Absent if so many samples failed that the peak may well have been missed. */
+  get peakBytes(): number | undefined {
+    return this.#failures > this.#samples * MOST_FAILED_SHARE ? undefined : this.#peakBytes;
+  }
+
   note({ memory, processes }: Usage): void {
-    this.peakBytes = Math.max(this.peakBytes, memory?.rssBytes ?? 0);
+    this.#peakBytes = Math.max(this.#peakBytes, memory?.rssBytes ?? 0);
     this.#processes = processes ?? this.#processes;
   }
 
@@ -37,7 +47,10 @@ export class PeakSampler {
   }
 
   async #sample(): Promise<void> {
-    this.note(await this.#read().catch(() => ({})));
+    const usage = await this.#read().catch(ignore);
+    this.#samples++;
+    if (usage && !usage.unavailable?.processes) this.note(usage);
+    else this.#failures++;
     if (this.#timer) this.#timer = setTimeout(() => this.#sample(), this.#delay()).unref();
   }
 }

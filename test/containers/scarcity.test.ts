@@ -1,0 +1,36 @@
+import { expect, test } from 'vitest';
+import { needCgroups, sh } from '../support/containers.js';
+import { nodeProgram, startProcess } from '../support/node-process.js';
+
+/** Runs `source` in an owner whose `hog()` takes every free descriptor, until what it returns is called. */
+async function inCrampedOwner(source: string) {
+  const program = nodeProgram(`
+    import { closeSync, openSync } from 'node:fs';
+    import { setTimeout as sleep } from 'node:timers/promises';
+    function hog() {
+      const held = [];
+      const take = () => { try { for (;;) held.push(openSync('/dev/null')); } catch {} };
+      take();
+      const timer = setInterval(take, 1);
+      return () => { clearInterval(timer); for (const fd of held) closeSync(fd); };
+    }
+    const owner = new isometer.Containerizer();
+    ${source}
+    console.log(JSON.stringify(await job.wait()));
+    await owner.close();`);
+  const { stdout, stderr } = await startProcess(sh('ulimit -n 200; exec "$@"', 'sh', ...program)).ended;
+  expect(stderr).toBe('');
+  return JSON.parse(stdout);
+}
+
+test('a peak that could not be sampled is absent, not low', async () => {
+  const { usage } = await inCrampedOwner(`
+    const command = ['sh', '-c', 'read cue; sleep 600 & sleep 1'];
+    const job = await owner.launch('job', { command, interval: '10ms', stdio: ['pipe'] });
+    const release = hog();
+    job.stdin.write('\\n');
+    await sleep(1000);
+    release();`);
+  expect(usage.memory?.peakRssBytes).toBeUndefined();
+  expect(usage.unavailable['memory.peakRssBytes']).toContain('ulimit -n');
+});
