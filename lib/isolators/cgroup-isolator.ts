@@ -10,6 +10,8 @@ import { readCgroupUsage } from '../sampling/cgroup-usage.js';
 import { ContainerTable } from './container-table.js';
 import type { ContainerInfo, Isolator, Limitation, RecoveredContainer, Warn } from './isolator.js';
 
+const RECHECK_MS = 1000;
+
 export interface Tracked {
   readonly container: ContainerInfo;
   /** The last one that was written, or tried. */
@@ -130,10 +132,16 @@ export abstract class CgroupIsolator implements Isolator {
       watching.stop?.();
       watching.limitation.resolve(limitation);
     };
-    const checkAndCarryOn = (notified: boolean) =>
+    let retry: NodeJS.Timeout | undefined;
+    let missedNotice = false;
+    const checkAndCarryOn = (notified: boolean): void =>
       void check(notified).catch((error) => {
-        if (this.containers.get(container.id) === tracked)
-          this.warn(`container "${container.id}": ${messageOf(error)}`);
+        if (this.containers.get(container.id) !== tracked) return;
+        this.warn(`container "${container.id}": ${messageOf(error)}`);
+        missedNotice ||= notified;
+        // The kernel will not tell again.
+        clearTimeout(retry);
+        retry = setTimeout(() => checkAndCarryOn(missedNotice), RECHECK_MS).unref();
       });
     watching.stop = sensor.watch(cgroup, () => checkAndCarryOn(true));
     // It may have been hit before the watch was set.

@@ -34,3 +34,18 @@ test('a peak that could not be sampled is absent, not low', async () => {
   expect(usage.memory?.peakRssBytes).toBeUndefined();
   expect(usage.unavailable['memory.peakRssBytes']).toContain('ulimit -n');
 });
+
+test('an OOM that could not be looked into at once still ends the container', async (context) => {
+  needCgroups(context, 'memory');
+  const termination = await inCrampedOwner(`
+    const command = ['sh', '-c', 'read cue; tail /dev/zero; exec sleep 600'];
+    const limits = { memory: '32M', timeout: '20s' };
+    const job = await owner.launch('job', { command, limits, stdio: ['pipe'] });
+    await sleep(100);
+    const release = hog();
+    job.stdin.write('\\n');
+    await new Promise((resolve) => owner.once('warning', resolve).once('limitation', resolve));
+    await sleep(300);
+    release();`);
+  expect(termination).toMatchObject({ limitation: 'memory', signal: 'SIGKILL' });
+});
