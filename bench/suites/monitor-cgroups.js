@@ -1,10 +1,11 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { monitor } from 'isometer';
+import { withCrowd } from '../support/crowd.js';
 import { interleave } from '../support/interleave.js';
 import { program } from '../support/programs.js';
 import { cpuOf, sampleInC, sampleInJavaScript, sampleWithMonitor } from '../support/samplers.js';
@@ -18,6 +19,19 @@ const AT_20_HZ = { intervalMs: 50, warmTicks: 20, ticks: 40 };
 const AT_1_KHZ = { intervalMs: 1, warmTicks: 500, ticks: 10_000 };
 
 const asTargets = (all) => all.map((target) => ({ target }));
+
+/** An empty cgroup is cheaper to read than any real one, so each gets a process. Of those, `busy` keep running. */
+const withTenants = (count, { busy = count, ...options }, use) =>
+  withCgroups(count, options, (all) =>
+    withCrowd(count + 1, busy, (root) => {
+      const pids = readFileSync(`/proc/${root}/task/${root}/children`, 'utf8').split(' ');
+      all.forEach(({ cgroups }, index) => {
+        for (const path of new Set(Object.values(cgroups).map(({ path }) => path)))
+          writeFileSync(join(path, 'cgroup.procs'), pids[index]);
+      });
+      return use(all);
+    }),
+  );
 
 const filesOf = ({ cgroups: { cpuacct, memory, io } }) => [
   join(cpuacct.path, 'cpu.stat'),
@@ -72,11 +86,11 @@ async function timeSwitches(pair, targetsOf = () => []) {
 export default {
   async '4 software counters in each of 200 cgroups at 20 Hz'(report) {
     needPeer(['perf', 'stat', '-a', '-e', EVENTS, 'true'], 'apt-get install linux-perf');
-    const { ours, floor, value } = await withCgroups(200, {}, (all) => {
+    const { ours, floor, value } = await withTenants(200, {}, (all) => {
       const work = {
         targets: asTargets(all),
         options: { metrics: [], events: EVENTS },
-        expect: { 'perf.task_clock': 0, 'perf.cpu_migrations': 0 },
+        expect: { 'perf.task_clock': Number.MIN_VALUE, 'perf.cpu_migrations': 0 },
       };
       const directories = all.map(({ cgroups }) => cgroups.perf_event.path);
       return interleave(ROUNDS, {
@@ -89,30 +103,32 @@ export default {
     report({ ours, unit: 'ms', peer: { name: 'C', value: floor } });
   },
 
-  async 'CPU, memory and I/O of 200 cgroups at 10 Hz, and of 2,000'(report) {
-    const { ours, floor, value, many } = await withCgroups(2000, { withMemoryAndIo: true }, (all) => {
-      const some = all.slice(0, 200);
-      return interleave(ROUNDS, {
-        ours: () => cpuOf(sampleWithMonitor(AT_10_HZ, usageOf(some))),
-        floor: () => cpuOf(sampleInC(AT_10_HZ, 'files', ...some.flatMap(filesOf))),
-        value: () => sampleInJavaScript(AT_10_HZ, 'files', ...some.flatMap(filesOf)),
-        many: () => cpuOf(sampleWithMonitor(AT_10_HZ, usageOf(all))),
-      });
-    });
+  async 'CPU, memory and I/O of 200 cgroups at 10 Hz'(report) {
+    const { ours, floor, value } = await withTenants(200, { withMemoryAndIo: true }, (all) =>
+      interleave(ROUNDS, {
+        ours: () => cpuOf(sampleWithMonitor(AT_10_HZ, usageOf(all))),
+        floor: () => cpuOf(sampleInC(AT_10_HZ, 'files', ...all.flatMap(filesOf))),
+        value: () => sampleInJavaScript(AT_10_HZ, 'files', ...all.flatMap(filesOf)),
+      }),
+    );
     report({ ours, unit: 'ms', peer: { name: 'readFileSync', value }, target: { atMost: 0.286 } });
     report({ ours, unit: 'ms', peer: { name: 'C', value: floor } });
-    report({
-      what: '2,000',
-      ours: many,
-      unit: 'ms',
-      peer: { name: '200', value: ours },
-      target: { atMost: 12 },
+  },
+
+  async '2,000 cgroups against 200, 1% of them busy'(report) {
+    const { ours, value } = await withTenants(2000, { withMemoryAndIo: true, busy: 20 }, (all) => {
+      const tenth = all.filter((_, index) => index % 10 === 0);
+      return interleave(ROUNDS, {
+        ours: () => cpuOf(sampleWithMonitor(AT_10_HZ, usageOf(all))),
+        value: () => cpuOf(sampleWithMonitor(AT_10_HZ, usageOf(tenth))),
+      });
     });
+    report({ what: '2,000', ours, unit: 'ms', peer: { name: '200', value }, target: { atMost: 12 } });
   },
 
   async 'one cgroup at 1 kHz for 10 s, with JavaScript blocked for 1 s'(report) {
     // Side by side, so that both meet the same stalls of the machine.
-    const [ours, floor] = await withCgroups(2, { withMemoryAndIo: true }, ([one, other]) =>
+    const [ours, floor] = await withTenants(2, { withMemoryAndIo: true }, ([one, other]) =>
       Promise.all([
         sampleWithMonitor({ ...AT_1_KHZ, blockMs: 1000 }, usageOf([one])),
         sampleInC(AT_1_KHZ, 'files', ...filesOf(other)),

@@ -1,7 +1,6 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { withCrowd } from '../support/crowd.js';
 import { interleave } from '../support/interleave.js';
-import { figuresFrom, program } from '../support/programs.js';
+import { figuresFrom } from '../support/programs.js';
 import {
   cpuOf,
   paceArguments,
@@ -10,25 +9,12 @@ import {
   sampleWithMonitor,
   script,
 } from '../support/samplers.js';
-import { needPeer, Skip } from '../support/skip.js';
+import { needPeer } from '../support/skip.js';
 
 const ROUNDS = 3;
 const PACE = { intervalMs: 100, warmTicks: 5, ticks: 20 };
 const PEER_PACE = { intervalMs: 100, warmTicks: 3, ticks: 6 };
 const PYTHON = '/usr/bin/python3';
-
-async function withCrowd(processes, busy, use) {
-  const crowd = spawn(program('crowd'), [processes, busy], { stdio: ['pipe', 'pipe', 'inherit'] });
-  const closed = once(crowd, 'close');
-  try {
-    await Promise.race([once(crowd.stdout, 'data'), once(crowd, 'exit')]);
-    if (crowd.exitCode !== null) throw new Skip(`cannot start ${processes} processes here`);
-    return await use(crowd.pid);
-  } finally {
-    crowd.stdin.destroy();
-    await closed;
-  }
-}
 
 const monitorTree = (pid, processes) =>
   cpuOf(
