@@ -44,16 +44,6 @@ int ProcessTree::read(Row& row) {
   return 0;
 }
 
-void ProcessTree::read_without_root(Row& row) {
-  ProcessStat& root = members_.front().sample.stat;
-  if (root.state == 0) return;
-  root.state = 'Z';
-  root.threads = 1;
-  pass_.trusts_clocks = false;
-  refresh_descendants();
-  fill(row);
-}
-
 int ProcessTree::list_threads(std::vector<pid_t>& threads) {
   Row row;
   if (int error = read(row)) return error;

@@ -33,9 +33,6 @@ class ProcessTree {
   // Returns 0, or the errno for which the root cannot be read: ESRCH if it has gone.
   int read(Row& row);
 
-  // For the last reading, after the root has gone: it counts as it was last seen, if it ever was.
-  void read_without_root(Row& row);
-
   // Appends every thread that is alive now. Returns 0 or an errno.
   int list_threads(std::vector<pid_t>& threads);
 

@@ -8,6 +8,9 @@
 namespace isometer {
 namespace {
 
+// lib/sampling/process-tree.ts tells this apart.
+constexpr const char* kReapedRoot = "/proc/PID";
+
 MetricSet metrics_of(const MetricColumns& columns) {
   MetricSet metrics;
   for (const MetricColumn& column : columns) metrics.set(column.metric);
@@ -36,8 +39,9 @@ class ProcessSource : public Source {
   Life read(Sample& sample) override {
     Row row;
     int error = tree_.read(row);
-    if (error == ESRCH) tree_.read_without_root(row);
-    if (error) row.explain(metrics_of(columns_), {"/proc/PID/stat", error});
+    // What a root used before it was reaped is unknown. Its old totals under a new time would show it as
+    // idle.
+    if (error) row.explain(metrics_of(columns_), {error == ESRCH ? kReapedRoot : "/proc/PID/stat", error});
     copy_columns(row, columns_, sample);
     if (sample.notes.name != tree_.root_name()) sample.notes.name = tree_.root_name();
     return error == ESRCH || tree_.has_exited() ? Life::kEnded : Life::kContinues;

@@ -84,24 +84,40 @@ describe('trees', () => {
     expect(rows.flatMap((row) => Object.keys(row.unavailable))).toEqual([]);
   });
 
-  test('one that exits gives a last row and an end, and the iteration finishes', async () => {
+  test('one that exits gives an end, and the iteration finishes', async () => {
     const actor = startActor('burn 50 say cue');
     await actor.said();
-    const { watch, rows, began, ended, finished, nextRow, now } = startWatching(
+    const { watch, rows, began, ended, finished, nextRow } = startWatching(
       { pid: actor.pid },
       { interval: '10ms' },
     );
     await nextRow();
-    const cuedAt = now();
     actor.cue();
     await finished;
     expect(began).toMatchObject([{ id: 0, kind: 'tree', name: 'actor', pid: actor.pid }]);
     expect(ended).toEqual(began);
     expect(watch.targets).toEqual([]);
-    expect(rows.at(-1).timeSeconds).toBeGreaterThan(cuedAt);
     expect(cpuOf(rows.at(-1))).toBeGreaterThan(0.05);
-    expect(rows.at(-1).unavailable['memory.rssBytes']).toMatch(/has exited/);
   });
+
+  test.for([[[]], [['task-clock']]])(
+    'a root reaped between readings does not show as idle, with events %j',
+    async ([events], context) => {
+      const actor = startActor('say cue burn 50');
+      await actor.said();
+      const { watch, rows, ended } = startWatching({ pid: actor.pid }, { interval: '1h', events });
+      const first = await eventually(() => rows[0]);
+      if (events.length > 0) skipWithoutPerf(context, first);
+      actor.cue();
+      await actor.exited;
+      watch.remove(first.target);
+      await eventually(() => ended.length > 0);
+      expect(rows.filter(({ cpu }) => cpu)).toEqual([first]);
+      if (events.length === 0) return expect(rows).toHaveLength(1);
+      expect(rows[1].perf.task_clock.value).toBeGreaterThan(45);
+      expect(rows[1].unavailable['cpu.userSeconds']).toMatch(/had been reaped/);
+    },
+  );
 
   test('a zombie ends with its exact CPU time, and no memory', async () => {
     const actor = startActor('fork [ say cue burn 40 ] stay reap');
