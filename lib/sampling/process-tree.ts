@@ -26,6 +26,7 @@ export function describeProcessAbsence(absence: Absence): string {
   const code = codeOfAbsence(absence);
   if (code === 'ESRCH' && file.endsWith('smaps_rollup'))
     return 'no process of the tree has memory of its own';
+  if (code === 'ESRCH' && file === '/proc/PID') return 'the process had been reaped, and its counts with it';
   if (code === 'ESRCH') return 'every process of the tree has exited';
   if (code === 'EACCES' || code === 'EPERM') {
     return `not allowed to read ${file} of a process in the tree: run as its user, or as root`;
@@ -37,6 +38,12 @@ export function describeProcessAbsence(absence: Absence): string {
 export function checkPid(pid: number): void {
   if (!Number.isInteger(pid) || pid < 1 || pid > LARGEST_PID) {
     throw invalidArgument(`"${pid}" is not a pid. Give a whole number above 0.`);
+  }
+}
+
+export function checkDescendants(descendants: unknown): void {
+  if (descendants !== undefined && typeof descendants !== 'boolean') {
+    throw invalidArgument('descendants must be true or false.');
   }
 }
 

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
-import type { Cgroups } from '../cgroup/cgroups.js';
-import { codeOf, invalidArgument } from '../common/errors.js';
+import type { Cgroup, Cgroups } from '../cgroup/cgroups.js';
+import { codeOf, IsometerError, invalidArgument } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import type { ProcessScope } from '../native/sampler.js';
 import { type CgroupLocation, cgroupsAt } from './cgroup-location.js';
-import { checkPid, noSuchProcess, processUnreadable } from './process-tree.js';
+import { checkDescendants, checkPid, noSuchProcess, processUnreadable } from './process-tree.js';
 import type { Target, TargetSpec, WorkloadTarget } from './target.js';
 
 /** A target, and where its numbers are to be found. */
@@ -33,6 +33,7 @@ export function checkTargetSpec(spec: TargetSpec): void {
   if (forms.length !== 1 || forms[0] === 'descendants' || ('host' in spec && spec.host !== true)) {
     throw invalidArgument(`a target must be exactly one of: ${FORMS}.`);
   }
+  if ('pid' in spec) checkDescendants(spec.descendants);
 }
 
 function exists(pid: number): boolean {
@@ -43,19 +44,32 @@ function exists(pid: number): boolean {
   }
 }
 
-function readProcessName(pid: number): string {
+function readProcessFile(pid: number, file: string): Buffer {
   try {
-    // The sampler sees no more than this of a kernel thread's longer name.
-    return readFileSync(`/proc/${pid}/comm`).subarray(0, -1).toString('utf8', 0, 15);
+    return readFileSync(`/proc/${pid}/${file}`);
   } catch (cause) {
     throw exists(pid) ? processUnreadable(pid, cause) : noSuchProcess(pid, cause);
   }
 }
 
+/** /proc answers to a thread's id as if it were a pid. */
+function checkIsNotThread(pid: number): void {
+  const owner = Number(/^Tgid:\t(\d+)$/m.exec(readProcessFile(pid, 'status').toString())?.[1]);
+  if (owner > 0 && owner !== pid) {
+    throw new IsometerError('NO_SUCH_PROCESS', `${pid} is a thread. Give its process, which is ${owner}.`);
+  }
+}
+
 export function processSubject(pid: number, descendants: boolean): Subject {
   checkPid(pid);
-  const kind = descendants ? 'tree' : 'process';
-  return { kind, name: readProcessName(pid), process: { pid, descendants, rootIsLauncher: false } };
+  checkIsNotThread(pid);
+  // The sampler sees no more than this of a kernel thread's longer name.
+  const name = readProcessFile(pid, 'comm').subarray(0, -1).toString('utf8', 0, 15);
+  return {
+    kind: descendants ? 'tree' : 'process',
+    name,
+    process: { pid, descendants, rootIsLauncher: false },
+  };
 }
 
 export function cgroupSubject(location: CgroupLocation): Subject {
@@ -71,11 +85,19 @@ export function gpuSubject(gpu: number | string): Subject {
   throw invalidArgument(`"${gpu}" is not a GPU. Give an index as a number, or a UUID that starts with GPU-.`);
 }
 
+const isCgroup = ({ path, version, hierarchy }: Cgroup) =>
+  typeof path === 'string' && typeof hierarchy === 'string' && (version === 1 || version === 2);
+
 export function workloadSubject(workload: WorkloadTarget): Subject {
   const { name, pid, cgroups, rootIsLauncher = false } = workload ?? {};
   const hasCgroup = Object.values(cgroups ?? {}).some(Boolean);
   if (typeof name !== 'string' || (pid === undefined && !hasCgroup)) {
     throw invalidArgument("a container's target needs a name, and a pid or cgroups.");
+  }
+  if (!Object.values(cgroups ?? {}).every((cgroup) => cgroup === undefined || isCgroup(cgroup ?? {}))) {
+    throw invalidArgument(
+      "each of a container's cgroups must be { path, version, hierarchy }, with version 1 or 2.",
+    );
   }
   if (pid !== undefined) checkPid(pid);
   return {

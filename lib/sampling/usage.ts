@@ -4,7 +4,7 @@ import { GpuAccount } from '../gpu/account.js';
 import { isInTree, isProcess } from '../gpu/membership.js';
 import { takeSnapshot } from '../gpu/snapshot.js';
 import type { Usage } from '../metrics/usage.js';
-import { PROCESS_PARTS, type ProcessPart, ProcessTree } from './process-tree.js';
+import { checkDescendants, PROCESS_PARTS, type ProcessPart, ProcessTree } from './process-tree.js';
 
 export interface UsageOptions {
   /** `['cpu', 'memory', 'io']` by default. Processes and threads are always counted. */
@@ -31,6 +31,7 @@ async function withGpu(usage: Usage, pid: number, descendants: boolean): Promise
 export async function usage(pid: number, options: UsageOptions = {}): Promise<Usage> {
   checkOptionNames(options, ['metrics', 'descendants'], 'the options of usage()');
   const { metrics, descendants } = options;
+  checkDescendants(descendants);
   if (metrics !== undefined && !(Array.isArray(metrics) && metrics.every((part) => PARTS.includes(part)))) {
     throw invalidArgument(`metrics: "${metrics}" must be an array with any of: ${PARTS.join(', ')}.`);
   }

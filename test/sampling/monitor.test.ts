@@ -5,6 +5,7 @@ import {
   mkdirSync,
   mkdtempSync,
   openSync,
+  readdirSync,
   renameSync,
   rmSync,
   writeFileSync,
@@ -202,6 +203,13 @@ describe('targets', () => {
     [{ pid: 1, cgroup: '/' }, {}, 'INVALID_ARGUMENT', /exactly one/],
     [{ cgroups: '/' }, {}, 'INVALID_ARGUMENT', /Did you mean "cgroup"/],
     [{ target: { name: 'x' } }, {}, 'INVALID_ARGUMENT', /a pid or cgroups/],
+    [
+      { target: { name: 'x', cgroups: { memory: '/a' } } },
+      {},
+      'INVALID_ARGUMENT',
+      /path, version, hierarchy/,
+    ],
+    [{ pid: 1, descendants: 0 }, {}, 'INVALID_ARGUMENT', /true or false/],
     [SELF, { interval: '100us' }, 'INVALID_ARGUMENT', /from 1ms/],
     [SELF, { metrics: ['memroy'] }, 'INVALID_ARGUMENT', /Did you mean "memory"/],
     [SELF, { metrics: [] }, 'INVALID_ARGUMENT', /nothing to read/],
@@ -211,6 +219,11 @@ describe('targets', () => {
     expect(() => monitor([{ host: true }, target], options)).toThrow(
       expect.objectContaining({ code, message: expect.stringMatching(message) }),
     );
+  });
+
+  test("a thread's id is refused, and its process named", () => {
+    const thread = readdirSync('/proc/self/task').find((id) => Number(id) !== process.pid);
+    expect(() => monitor({ pid: Number(thread) })).toThrow(`which is ${process.pid}.`);
   });
 });
 

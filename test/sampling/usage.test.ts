@@ -69,6 +69,7 @@ test.for([
   [[2 ** 22 + 1], 'NO_SUCH_PROCESS'],
   [['1'], 'INVALID_ARGUMENT'],
   [[1, { metrics: ['pressure'] }], 'INVALID_ARGUMENT'],
+  [[1, { descendants: 'false' }], 'INVALID_ARGUMENT'],
   [[1, { metric: ['cpu'] }], 'INVALID_ARGUMENT'],
 ])('usage of %j is %s', async ([given, code]) => {
   await expect(usage(...given)).rejects.toMatchObject({ code });
