@@ -48,7 +48,7 @@ step({
 });
 step({
   title: 'compiling TypeScript',
-  inputs: ['lib', 'package.json', 'scripts/bundle.js'],
-  outputs: ['dist/cli.js'],
+  inputs: ['lib', 'package.json', 'scripts/bundle.js', 'scripts/bundle-cli.js'],
+  outputs: ['dist/cli.cjs'],
   command: ['npm', 'run', 'prepare'],
 });

@@ -3,4 +3,4 @@ process.chdir(process.env.INIT_CWD ?? '.');
 if (process.argv.length === 2) {
   process.argv.push('run', '--', 'sh', '-c', 'head -c 20000000 /dev/urandom | gzip | wc -c');
 }
-await import('../dist/cli.js');
+await import('../dist/cli.cjs');

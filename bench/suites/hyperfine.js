@@ -9,7 +9,7 @@ import { program, projectRoot } from '../support/programs.js';
 import { needPeer } from '../support/skip.js';
 
 const HYPERFINE = ['hyperfine'];
-const ISOMETER = [process.execPath, join(projectRoot, 'dist/cli.js'), 'bench'];
+const ISOMETER = [process.execPath, join(projectRoot, 'dist/cli.cjs'), 'bench'];
 /** Some 10 ms of work. */
 const ROUNDS = 8_000_000;
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { projectRoot } from '../support/programs.js';
 
-const CLI = join(projectRoot, 'dist/cli.js');
+const CLI = join(projectRoot, 'dist/cli.cjs');
 const PROCESSES = 50;
 /** A process has nine of these ten columns. */
 const METRICS = 'cpu,memory,io,faults,pids';

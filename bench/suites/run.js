@@ -91,7 +91,7 @@ export default {
 
   async 'isometer run -- true'(report) {
     const { ours, value } = await interleave(30, {
-      ours: () => timeCommand([process.execPath, join(projectRoot, 'dist/cli.js'), 'run', '--', 'true']),
+      ours: () => timeCommand([process.execPath, join(projectRoot, 'dist/cli.cjs'), 'run', '--', 'true']),
       value: () => timeCommand([process.execPath, '-e', '0']),
     });
     report({ ours, unit: 'ms', peer: { name: 'node -e 0', value }, target: { atMost: 3 } });

@@ -43,7 +43,7 @@ export default {
     const shell = spawn('sh', ['-c', crowd], { stdio: ['pipe', 'pipe', 'ignore'] });
     try {
       await once(shell.stdout, 'data');
-      const cli = `'${process.execPath}' '${join(projectRoot, 'dist/cli.js')}'`;
+      const cli = `'${process.execPath}' '${join(projectRoot, 'dist/cli.cjs')}'`;
       const [ours, value] = await Promise.all([
         msPerUpdate(`${cli} top --processes --interval ${INTERVAL_SECONDS}s`),
         msPerUpdate(`top -d ${INTERVAL_SECONDS}`),

@@ -1,7 +1,7 @@
-#!/usr/bin/env node
-import { createRequire } from 'node:module';
+import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { codeOf, messageOf } from '../common/errors.js';
+import { packageRoot } from '../common/package-root.js';
 import { printable } from '../common/text.js';
 import { defineBench } from './bench/define.js';
 import { defineDoctor } from './doctor/define.js';
@@ -17,15 +17,13 @@ const COMMANDS = [defineRun, defineBench, defineTop, defineDoctor, defineRecord,
 
 const program = new Command('isometer')
   .description('Run Linux workloads in containers, hold them to limits, and measure what they use.')
-  .version(createRequire(import.meta.url)('isometer/package.json').version)
+  .version(JSON.parse(readFileSync(`${packageRoot()}/package.json`, 'utf8')).version)
   .enablePositionalOptions()
   .showHelpAfterError('(see --help)')
   .exitOverride();
 for (const define of COMMANDS) define(program);
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_OUR_FAILURE;
   } else {
@@ -33,4 +31,4 @@ try {
     const shellStatuses: Record<string, number> = { COMMAND_NOT_EXECUTABLE: 126, COMMAND_NOT_FOUND: 127 };
     process.exitCode = shellStatuses[codeOf(error) ?? ''] ?? EXIT_OUR_FAILURE;
   }
-}
+});

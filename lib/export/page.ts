@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
+import { packageRoot } from '../common/package-root.js';
 
 export interface Page<Data> {
   /** The file in browser/pages/ that draws it. */
@@ -13,7 +13,7 @@ export interface Page<Data> {
 const POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
 
 function readBundled(file: string): string {
-  const root = dirname(createRequire(import.meta.url).resolve('isometer/package.json'));
+  const root = packageRoot();
   return readFileSync(join(root, 'dist/pages', file), 'utf8');
 }
 

@@ -1,6 +1,8 @@
 import { createRequire } from 'node:module';
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
+import nodeGypBuild from 'node-gyp-build';
 import { IsometerError, messageOf } from '../common/errors.js';
+import { packageRoot } from '../common/package-root.js';
 
 const require = createRequire(import.meta.url);
 
@@ -9,8 +11,7 @@ let loaded: { addon: unknown; launcherPath: string } | undefined;
 function findAddon(): string {
   const otherBuild = process.env.ISOMETER_NATIVE_DIR;
   if (otherBuild) return resolve(otherBuild, 'isometer.node');
-  const nodeGypBuild: { path(packageRoot: string): string } = require('node-gyp-build');
-  return nodeGypBuild.path(dirname(require.resolve('isometer/package.json')));
+  return nodeGypBuild.path(packageRoot());
 }
 
 function load(): NonNullable<typeof loaded> {

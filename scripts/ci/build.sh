@@ -3,4 +3,4 @@
 npm run --silent build
 npm run --silent build:cmake -- --log-level warn --parallel "$(nproc)" | grep -v '^\[.*\] Buil'
 build-cmake/Release/native-tests
-ISOMETER_NATIVE_DIR=build-cmake/Release node dist/cli.js run -- true
+ISOMETER_NATIVE_DIR=build-cmake/Release node dist/cli.cjs run -- true

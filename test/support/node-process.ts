@@ -5,7 +5,7 @@ import { onTestFinished } from 'vitest';
 import { eventually } from './machine.js';
 import { projectRoot } from './programs.js';
 
-export const CLI = [process.execPath, join(projectRoot, 'dist/cli.js')];
+export const CLI = [process.execPath, join(projectRoot, 'dist/cli.cjs')];
 export const LIBRARY = join(projectRoot, 'dist/index.js');
 
 /** Starts a command, collects its output, and ends it with the test. */

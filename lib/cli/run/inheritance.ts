@@ -28,8 +28,11 @@ export function inheritedStdio(): (number | undefined)[] {
     target: targetOf('self', Number(name)),
   }));
   const stdio: (number | undefined)[] = [0, 1, 2];
+  // Node stops marking at the first gap above 15, so those beyond it need no help.
+  let gap = 16;
+  while (open.some(({ fd, target }) => fd === gap && target !== '')) gap++;
   for (const { fd, target } of open) {
-    if (fd <= 2 || target === '' || target.startsWith('anon_inode:')) continue;
+    if (fd <= 2 || fd > gap || target === '' || target.startsWith('anon_inode:')) continue;
     const bothEndsHere =
       target.startsWith('pipe:') && open.filter((other) => other.target === target).length > 1;
     const sharesStdio = open.some((other) => other.fd <= 2 && other.target === target);

@@ -1,0 +1,52 @@
+// The CLI is one script with its bytecode cached, which lib/cli/boot.cts loads.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
+import { build } from 'esbuild';
+
+const BUNDLE = 'dist/cli-bundle.js';
+/** Every command needs these. Other libraries are required when the command that imports them is chosen. */
+const INLINED = ['commander', 'node-gyp-build'];
+/** Imported on every start, but seldom used. */
+const DEFERRED = /^node:(child_process|fs\/promises|timers\/promises)$/;
+
+const deferBuiltins = {
+  name: 'defer-builtins',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: DEFERRED }, ({ path, namespace }) =>
+      namespace === 'deferred' ? { path, external: true } : { path, namespace: 'deferred' },
+    );
+    onLoad({ filter: /./, namespace: 'deferred' }, ({ path }) => ({
+      contents: `module.exports = Object.create(new Proxy({}, { get: (_, name) => name === '__esModule' ? undefined : require('${path}')[name] }));`,
+    }));
+  },
+};
+
+export async function bundleCli(options) {
+  const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+  const licences = INLINED.map(
+    (name) => `/* ${name}\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}*/\n`,
+  );
+  await build({ ...options, entryPoints: ['lib/cli/boot.cts'], outfile: 'dist/cli.cjs', format: 'cjs' });
+  await build({
+    ...options,
+    entryPoints: ['lib/cli/main.ts'],
+    outfile: BUNDLE,
+    format: 'cjs',
+    packages: 'bundle',
+    external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+    plugins: [deferBuiltins],
+    supported: { 'dynamic-import': false },
+    minifyWhitespace: true,
+    lineLimit: 200,
+    define: { 'import.meta.url': 'bundleUrl' },
+    banner: { js: `${licences.join('')}(function (require, bundleUrl) {` },
+    footer: { js: '})' },
+  });
+
+  // V8 compiles a function when it is first called, unless told otherwise.
+  setFlagsFromString('--no-lazy');
+  const script = new Script(readFileSync(BUNDLE, 'utf8'), { filename: BUNDLE });
+  setFlagsFromString('--lazy');
+  writeFileSync(`${BUNDLE}.cache`, script.createCachedData());
+}
