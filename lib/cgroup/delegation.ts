@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { messageOf } from '../common/errors.js';
+import { readOrEmpty } from '../common/kernel-text.js';
 import { ignore } from '../common/promises.js';
 import { Launcher, ownLauncherPids } from '../launcher/launcher.js';
 import { systemBinding } from '../native/system.js';
 import { DELEGATION_FIX, SELF_LEAF } from './bases.js';
-import { readOrEmpty } from './layout.js';
 
 export const readWords = (path: string): string[] => readOrEmpty(path).split(/\s+/).filter(Boolean);
 

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
+import { readOrEmpty } from '../common/kernel-text.js';
 import { parseCpuList } from '../resources/cpu-list.js';
-import { currentLayout, directoryOf, type Hierarchy, readOrEmpty } from './layout.js';
+import { currentLayout, directoryOf, type Hierarchy } from './layout.js';
 
 /** The tightest that a cgroup or any visible ancestor sets. Infinity is no limit. */
 export interface EffectiveLimits {

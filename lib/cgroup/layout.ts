@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { posix } from 'node:path';
+import { readOrEmpty } from '../common/kernel-text.js';
 import type { Cgroup } from './cgroups.js';
 
 /** One mounted cgroup hierarchy. */
@@ -61,14 +61,6 @@ export function parseLayout(mountinfo: string, membership: string): Hierarchy[] 
       return [];
     },
   );
-}
-
-export function readOrEmpty(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
 }
 
 let cached: { membership: string; layout: readonly Hierarchy[] } | undefined;

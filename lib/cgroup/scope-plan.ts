@@ -1,8 +1,9 @@
 // Whether, and where, this process may leave its systemd scope for a delegated one.
 import { accessSync, constants } from 'node:fs';
 import { posix } from 'node:path';
+import { readOrEmpty } from '../common/kernel-text.js';
 import { readWords } from './delegation.js';
-import { type Hierarchy, isWithin, readOrEmpty } from './layout.js';
+import { type Hierarchy, isWithin } from './layout.js';
 
 export interface ScopePlan {
   readonly manager: 'system' | 'user';

@@ -1,7 +1,8 @@
 import { existsSync, readlinkSync } from 'node:fs';
+import { readOrEmpty } from '../common/kernel-text.js';
 import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
-import { currentLayout, readOrEmpty } from './layout.js';
+import { currentLayout } from './layout.js';
 import { planScope, type ScopePlan } from './scope-plan.js';
 import { namedRoot, type SiteOptions } from './site.js';
 

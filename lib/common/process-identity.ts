@@ -1,13 +1,10 @@
 import { readFileSync } from 'node:fs';
+import { readOrEmpty } from './kernel-text.js';
 
 /** When a process started, in clock ticks since boot. With its pid, this identifies it. */
 export function startTicksOf(pid: number | 'self'): number | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
-    return Number(stat.slice(stat.lastIndexOf(')')).split(' ')[20]);
-  } catch {
-    return undefined;
-  }
+  const stat = readOrEmpty(`/proc/${pid}/stat`);
+  return stat ? Number(stat.slice(stat.lastIndexOf(')')).split(' ')[20]) : undefined;
 }
 
 let bootId: string | undefined;

@@ -290,7 +290,10 @@ export class Container {
     this.setup.parent?.children.delete(this);
     if (failures.length === 0) return { termination };
     const message = `cannot fully destroy container "${this.id}": ${failures.map(messageOf).join('; ')}`;
-    return { termination, failure: new IsometerError('DESTROY_FAILED', message) };
+    return {
+      termination,
+      failure: Object.assign(new IsometerError('DESTROY_FAILED', message), { termination }),
+    };
   }
 
   async #killAndRelease(failures: unknown[]): Promise<Termination> {

@@ -8,7 +8,7 @@ import type { Grounds } from './grounds.js';
 import { cgroupNameOf, parentOf } from './ids.js';
 import type { LaunchSpec } from './launch-config.js';
 import type { Roster } from './roster.js';
-import { makeSandbox, openLog } from './sandbox.js';
+import { openLog } from './sandbox.js';
 import { start } from './start.js';
 import { resolveUser } from './user.js';
 
@@ -102,7 +102,7 @@ export function launch(grounds: Grounds, roster: Roster, id: string, spec: Launc
     await work?.makeRuntime(id);
     container.isolators.checkEnforced(spec.allotment.limits);
     container.user = spec.user === undefined ? container.setup.parent?.user : await resolveUser(spec.user);
-    if (sandbox) madeSandbox = await makeSandbox(sandbox, container.user);
+    if (work) madeSandbox = await work.makeSandbox(id, container.user);
     await startInSandbox(grounds, container, spec, sandbox);
   };
   container.launched = container.launch(steps).catch(async (error) => {

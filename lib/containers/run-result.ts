@@ -58,11 +58,21 @@ function countersMissedMost({ cpu, perf }: Termination['usage']): boolean {
   return stoppedAtExec || (usedMs > 250 && countedMs < usedMs / 2);
 }
 
+/** The first process joined its cgroups and waited for us before it became the command. */
+function lessSetUp({ cpu, method }: Termination['usage'], setUpNanos: number): CpuUsage | undefined {
+  if (!cpu || (method.cpu !== 'cgroup-v2' && method.cpu !== 'rusage')) return cpu;
+  const total = cpu.userSeconds + cpu.systemSeconds;
+  if (total <= setUpNanos / 1e9) return cpu;
+  const less = (seconds: number) => Math.round(seconds * (1e9 - setUpNanos / total)) / 1e9;
+  return { ...cpu, userSeconds: less(cpu.userSeconds), systemSeconds: less(cpu.systemSeconds) };
+}
+
 export function toRunResult(
   { usage, ...termination }: Termination,
   { command, limits, warnings }: Pick<RunResult, 'command' | 'limits' | 'warnings'>,
+  setUpNanos = 0,
 ): RunResult {
-  const { cpu, memory, io, perf: counts = {} } = usage;
+  const { memory, io, perf: counts = {} } = usage;
   const { pids: _, ...method } = usage.method;
   const unavailable = Object.fromEntries(
     Object.entries(usage.unavailable).filter(
@@ -82,7 +92,7 @@ export function toRunResult(
     limitation: termination.limitation as RunResult['limitation'],
     message: termination.message,
     wallSeconds: termination.wallSeconds,
-    cpu,
+    cpu: lessSetUp(usage, setUpNanos),
     memory:
       memory &&
       definedOnly({

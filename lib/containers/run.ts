@@ -110,7 +110,10 @@ export async function startRun(
     signal?.removeEventListener('abort', abort);
     if (failure) warn(failure.message);
     const details = { command: [...container.setup.command], limits: spec.allotment.limits, warnings };
-    const result = Object.assign(toRunResult(termination, details), output);
+    const result = Object.assign(
+      toRunResult(termination, details, container.supervisor.exit?.setUpNanos),
+      output,
+    );
     if (signal?.aborted) throw aborted(signal, result);
     return result;
   };

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
-import { readOrEmpty } from '../cgroup/layout.js';
 import { codeOf, messageOf } from '../common/errors.js';
+import { readOrEmpty } from '../common/kernel-text.js';
 import type { Limits } from '../resources/limits.js';
 import { cgroupGap } from './cgroup-gaps.js';
 import { type Check, missing, ok, partial } from './check.js';

@@ -53,6 +53,8 @@ export interface ExitReport {
   readonly limitation?: string;
   readonly status?: number;
   readonly wallNanos?: number;
+  /** CPU time that the first process spent before exec. rusage and a v2 cgroup include it. */
+  readonly setUpNanos?: number;
   readonly userNanos?: number;
   readonly systemNanos?: number;
   readonly largestRssBytes?: number;

@@ -20,6 +20,7 @@ namespace isometer {
 // Shared memory, so that the child can stamp the clock and report a failure without a system call.
 struct HeldChild::Report {
   int64_t started_ns;
+  int64_t set_up_cpu_ns;
   int error_number;
   const char* call;
   char path[PATH_MAX];
@@ -56,7 +57,11 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
   auto join = [&](const std::string& file) {
     if (!write_file(file, "0")) fail(report, "join", file);
   };
-  if (!born_in_cgroup && !spec.unified_cgroup.empty()) join(spec.unified_cgroup + "/cgroup.procs");
+  if (!born_in_cgroup && !spec.unified_cgroup.empty()) {
+    join(spec.unified_cgroup + "/cgroup.procs");
+    // The cgroup was not charged for the time until now.
+    report.set_up_cpu_ns = -now_ns(CLOCK_THREAD_CPUTIME_ID);
+  }
   // A thread that moves itself skips a global lock, which costs a write to cgroup.procs some 15 ms.
   for (const std::string& cgroup : spec.v1_cgroups) join(cgroup + "/tasks");
 
@@ -92,6 +97,7 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
   if (write(gate, &token, 1) != 1 || read(gate, &token, 1) != 1) _exit(127);
   sigset_t none;
   sigemptyset(&none);
+  report.set_up_cpu_ns += now_ns(CLOCK_THREAD_CPUTIME_ID);
   report.started_ns = now_ns();
   sigprocmask(SIG_SETMASK, &none, nullptr);
   execvp(argv[0], argv.data());
@@ -139,6 +145,8 @@ void HeldChild::release() {
 }
 
 int64_t HeldChild::started_ns() const { return report_->error_number == 0 ? report_->started_ns : 0; }
+
+int64_t HeldChild::set_up_cpu_ns() const { return report_->set_up_cpu_ns; }
 
 void HeldChild::throw_reported_failure() const {
   if (report_->error_number != 0) throw SystemError(report_->error_number, report_->call, report_->path);

@@ -41,6 +41,8 @@ class HeldChild {
   void release();
   // When it called exec, on the monotonic clock; 0 until then.
   int64_t started_ns() const;
+  // The CPU time that it spent on our set-up before that.
+  int64_t set_up_cpu_ns() const;
 
   struct Report;
 

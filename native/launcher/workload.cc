@@ -159,7 +159,7 @@ void Workload::finish() {
   if (started_ns_ != 0 && ended_ns_ != 0 && child_) report.with("wallNanos", ended_ns_ - started_ns_);
   if (started_ns_ != 0 && status_) report.with("status", *status_);
   if (!limitation_.empty()) report.with("limitation", limitation_);
-  if (started_ns_ != 0 && child_) add_rusage(report);
+  if (started_ns_ != 0 && child_) add_rusage(report.with("setUpNanos", child_->set_up_cpu_ns()));
   task_clock_.report(report);
   exit_report_ = report.with("startedNanos", started_ns_);
 }

@@ -91,6 +91,7 @@ describe('isolators', () => {
     const error = await owner.destroy('job').catch((failure) => failure);
     expect(error).toMatchObject({
       code: 'DESTROY_FAILED',
+      termination: { signal: 'SIGKILL' },
       message: expect.stringMatching(/isolator b.*isolator a/),
     });
     expect([isAlive(pid), cgroups.filter(existsSync)]).toEqual([false, []]);
@@ -331,4 +332,12 @@ test('the example isolator ends a container that fills its directory, and remove
   const example = [process.execPath, `${projectRoot}/examples/scratch-isolator.js`];
   const { stdout } = await startProcess(example, { env: { ...process.env, TMPDIR } }).ended;
   expect([stdout, readdirSync(TMPDIR)]).toEqual(['scratch: Scratch space is full (SIGKILL)\n', []]);
+});
+
+test('remove deletes a sandbox that holds read-only directories', async () => {
+  const workDir = scratchDirectory();
+  const owner = containerizer({ workDir });
+  await (await owner.launch('job', { command: sh('mkdir -p a/b && touch a/b/c && chmod 500 a/b a') })).wait();
+  await owner.remove('job');
+  expect(readdirSync(`${workDir}/sandboxes`)).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import {
   actor,
@@ -158,4 +158,13 @@ test("a child takes its parent's user", async (context) => {
   await owner.launch('a', { command: SLEEP, user: 'nobody', cwd: '/' });
   const { stdout } = await owner.launch('a.b', { command: ['id', '-un'], stdio: 'pipe', cwd: '/' });
   expect(await firstLine(stdout)).toBe('nobody');
+});
+
+test("a link that a parent left is not followed to make a child's sandbox", async () => {
+  const [workDir, elsewhere] = [scratchDirectory(), scratchDirectory()];
+  const owner = containerizer({ workDir });
+  await owner.launch('a', { command: SLEEP });
+  symlinkSync(elsewhere, `${workDir}/sandboxes/a/containers`);
+  await expect(owner.launch('a.b', { command: SLEEP })).rejects.toThrow(/containers is a link/);
+  expect(readdirSync(elsewhere)).toEqual([]);
 });

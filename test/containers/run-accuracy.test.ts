@@ -133,6 +133,15 @@ describe.for([
     expectNear(result.memory.peakRssBytes, 103 * MiB, 0.05);
   });
 
+  test('leaves our own set-up out of the CPU time', async (context) => {
+    // One thread cannot use more CPU time than the wall time from its exec to its exit.
+    const results = [];
+    while (results.length < 15) results.push(await measure(context, ['true'], { events: [] }));
+    if (results[0].method.cpu === 'cgroup-v1') context.skip('v1 charges part of the set-up to the cgroup');
+    const within = results.filter((result) => cpuSeconds(result) <= result.wallSeconds);
+    expect(within.length).toBeGreaterThan(10);
+  });
+
   test('times the command alone', async (context) => {
     const before = performance.now();
     const { wallSeconds } = await measure(context, ['sleep', '0.3']);

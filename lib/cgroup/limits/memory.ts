@@ -1,7 +1,7 @@
 import { codeOf } from '../../common/errors.js';
+import { readOrEmpty } from '../../common/kernel-text.js';
 import { formatBytes } from '../../metrics/format.js';
 import type { Cgroup } from '../cgroups.js';
-import { readOrEmpty } from '../layout.js';
 import { countIn, readControl, unenforceable, writeControl } from './control-files.js';
 
 /** `Infinity` is no limit. */

@@ -1,7 +1,7 @@
-import { readOrEmpty } from '../../cgroup/layout.js';
 import { childCgroupNames } from '../../cgroup/owned-names.js';
 import { withDeadline } from '../../common/deadline.js';
 import { codeOf } from '../../common/errors.js';
+import { readOrEmpty } from '../../common/kernel-text.js';
 import { openProcessTable, type ProcessRecord } from '../../native/process-table.js';
 import { cgroupsAt, locateCgroup } from '../../sampling/cgroup-location.js';
 import { cgroupSourcesOf } from '../../sampling/cgroup-usage.js';

@@ -15,6 +15,8 @@ import { absentIfMissing, asIsometerError, IsometerError } from '../../common/er
 import { systemBinding } from '../../native/system.js';
 import type { Journal } from '../container.js';
 import { isId } from '../ids.js';
+import { makeSandbox, removeSandbox } from '../sandbox.js';
+import type { User } from '../user.js';
 import { CHECKPOINT_FILE, FORMAT_VERSION, TERMINATION_FILE, toCheckpoint } from './format.js';
 
 /** A child that a killed owner was spawning holds the lock until it calls exec. */
@@ -110,8 +112,13 @@ export class WorkDirectory {
     return removeTree(this.runtimeOf(id));
   }
 
+  /** Returns whether it is new. */
+  makeSandbox(id: string, user: User | undefined): Promise<boolean> {
+    return makeSandbox(`${this.path}/sandboxes`, this.sandboxOf(id), user);
+  }
+
   removeSandbox(id: string): Promise<void> {
-    return removeTree(this.sandboxOf(id));
+    return removeSandbox(`${this.path}/sandboxes`, this.sandboxOf(id));
   }
 
   journalOf(id: string): Journal {
