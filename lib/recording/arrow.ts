@@ -11,6 +11,7 @@ import {
   utf8,
 } from '@uwdata/flechette';
 import { coverageNameOf, type Header, type Note, type Readings } from './entries.js';
+import { ReusedSink } from './memory.js';
 
 export const FORMAT_VERSION = 1;
 export const VERSION_KEY = 'isometer.version';
@@ -77,16 +78,18 @@ function columnOf(type: DataType, length: number, buffers: Buffers) {
   return new Column([new ArrowBatch({ type, length, ...buffers })], type);
 }
 
+/** The bytes of a batch are valid until the next one is encoded. */
 export class ArrowEncoder {
   /** The stream's first message. */
   readonly schema: Uint8Array;
   readonly #fields: ReturnType<typeof fieldsOf>;
   readonly #bareSchemaBytes: number;
+  readonly #sink = new ReusedSink();
 
   constructor(header: Header) {
     this.#fields = fieldsOf(header);
     const encodeSchema = (metadata?: Map<string, string>) =>
-      encode(new Table({ fields: this.#fields, metadata }, []));
+      this.#encode(new Table({ fields: this.#fields, metadata }, [])).slice();
     this.schema = encodeSchema(
       new Map([
         [VERSION_KEY, `${FORMAT_VERSION}`],
@@ -118,11 +121,12 @@ export class ArrowEncoder {
     const columns = this.#fields.map(({ name, type }) =>
       columnOf(type, length, given[name] ?? allNull(length, name)),
     );
-    return encode(new Table({ fields: this.#fields }, columns)).subarray(this.#bareSchemaBytes);
+    return this.#encode(new Table({ fields: this.#fields }, columns)).subarray(this.#bareSchemaBytes);
   }
-}
 
-/** The library writes only whole streams. This is one without its end. */
-function encode(table: Table): Uint8Array {
-  return (tableToIPC(table, { format: 'stream' }) as Uint8Array).subarray(0, -END_OF_STREAM.length);
+  /** The library writes only whole streams. This is one without its end. */
+  #encode(table: Table): Uint8Array {
+    const stream = tableToIPC(table, { format: 'stream', sink: this.#sink }) as Uint8Array;
+    return stream.subarray(0, -END_OF_STREAM.length);
+  }
 }

@@ -4,6 +4,7 @@ import { type Monitor, monitor } from '../sampling/monitor.js';
 import type { MonitorOptions } from '../sampling/monitor-options.js';
 import type { TargetSpec } from '../sampling/target.js';
 import type { Entry, Header, Losses } from './entries.js';
+import { freeNow } from './memory.js';
 
 /** The most that SIGKILL loses. Shorter batches would cost more CPU and more disk. */
 const BATCH_INTERVAL = '500ms';
@@ -43,11 +44,15 @@ export class Recorder {
     return this.#watch.targets.length;
   }
 
-  /** Resolves when every target has ended, or after `stop`. If `consume` throws, sampling stops. */
+  /**
+   * Resolves when every target has ended, or after `stop`. If `consume` throws, sampling stops. Readings are freed
+   * when it returns, so it must copy those that it keeps.
+   */
   async run(consume: (entries: Entry[]) => void): Promise<void> {
     try {
       for await (const batch of this.#watch) {
         consume(this.#entriesOf(batch));
+        freeNow(batch.timeSeconds);
         if (this.#stopTimer && this.targetCount === 0) this.close();
       }
     } finally {

@@ -42,7 +42,7 @@ export class RunRecorder implements Isolator {
     this.#done = recorder.run((entries) => {
       if (recorder.readings > 0) firstReading.resolve();
       if (this.#consume) this.#consume(entries, recorder.nowSeconds);
-      else this.#early.push(...entries);
+      else this.#early.push(...structuredClone(entries));
     });
     await Promise.race([firstReading.promise, this.#done]).finally(() => clearTimeout(timer));
   }
