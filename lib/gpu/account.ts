@@ -19,6 +19,10 @@ export class GpuAccount {
   /** Why its processes on some GPU may have gone unseen in the last snapshot, and in any. */
   #blindSpot: string | undefined = NOT_READ_YET;
   #pastBlindSpot: string | undefined;
+  /** The UUIDs of the GPUs whose processes have ever been listed. */
+  readonly #listed = new Set<string>();
+  /** Set while it holds a GPU that is not among them, without which no sum is whole. */
+  #unreadGrant: string | undefined;
   #failures: string[] = [];
   #peakMemory: Figure | undefined;
 
@@ -35,6 +39,9 @@ export class GpuAccount {
     this.#blindSpot = typeof snapshot === 'string' ? snapshot : undefined;
     this.#failures = [];
     if (typeof snapshot !== 'string') for (const state of snapshot) this.#noteDevice(state, granted);
+    const unread = granted.find((uuid) => !this.#listed.has(uuid));
+    this.#unreadGrant = unread && `${unread} does not answer, and it holds that GPU`;
+    this.#blindSpot ??= this.#unreadGrant;
     this.#pastBlindSpot = this.#blindSpot ?? this.#pastBlindSpot;
     if (this.#used.length > 0) this.#peakMemory = peakOf(this.#peakMemory, this.#memoryInUse);
   }
@@ -55,7 +62,7 @@ export class GpuAccount {
     const means = this.#used.map(({ meanUtilizationPercent }) => meanUtilizationPercent);
     const totals = {
       peakMemoryBytes: this.#peakMemory ?? unseen,
-      meanUtilizationPercent: means.length > 0 ? sumFigures(means) : unseen,
+      meanUtilizationPercent: means.length > 0 ? sumFigures([...means, this.#unreadGrant ?? 0]) : unseen,
     };
     return this.#toUsage({ ...this.levels, ...totals }, true);
   }
@@ -71,7 +78,8 @@ export class GpuAccount {
   }
 
   #level(name: keyof GpuLevels): Figure {
-    const level = sumFigures([...this.#stakes.values()].map((stake) => stake.level(name)));
+    const terms = [...this.#stakes.values()].map((stake) => stake.level(name));
+    const level = sumFigures([...terms, this.#unreadGrant ?? 0]);
     const isPresent = [...this.#stakes.values()].some(({ isPresent }) => isPresent);
     return isPresent ? level : (this.#blindSpot ?? level);
   }
@@ -80,6 +88,7 @@ export class GpuAccount {
     const clients = 'failure' in state ? state.failure : state.clients;
     const own = this.#ownOf(clients);
     if (typeof clients === 'string') this.#failures.push(clients);
+    else if (state.gpu) this.#listed.add(state.gpu.uuid);
     const isGranted = state.gpu !== undefined && granted.includes(state.gpu.uuid);
     // A workload that was granted GPUs is kept from the others.
     if (typeof own === 'string' && (isGranted || granted.length === 0)) this.#blindSpot ??= own;

@@ -92,6 +92,19 @@ test('a sum is absent while a GPU that is part of it cannot be read', () => {
   expect([gpu.memoryBytes, gpu.peakMemoryBytes]).toEqual([undefined, 20]);
 });
 
+test('a granted GPU that has never answered makes the sums absent', () => {
+  const lost = { index: 1, gpu: undefined, failure: 'lost' };
+  const sums = (clients, granted) => {
+    const snapshots = [0, 1, 2].map((at) => [reading(at, { clients }), lost]);
+    const { gpu } = usageOf(snapshots, granted);
+    return [gpu.memoryBytes, gpu.peakMemoryBytes, gpu.meanUtilizationPercent];
+  };
+  for (const clients of [[], [own(10, 50)]])
+    expect(sums(clients, ['GPU-0', 'GPU-1'])).toEqual([undefined, undefined, undefined]);
+  expect(sums([own(10, 50)], ['GPU-0'])).toEqual([10, 10, 50]);
+  expect(usageOf([[reading(0, {}), lost]], ['GPU-1']).unavailable.gpu).toMatch(/^GPU-1 does not answer/);
+});
+
 test("a process's load lasts for the driver's period, and nonsense is dropped", () => {
   const loads = new ProcessLoads();
   const EPOCH_MS = 1e12;
