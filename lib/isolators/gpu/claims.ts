@@ -92,8 +92,9 @@ export class Claims {
 
   async #release(uuids: readonly string[]): Promise<void> {
     for (const uuid of uuids) {
-      if (isSameHolder(this.#holder, await this.#directory.read(uuid)))
-        await this.#directory.write(uuid, undefined);
+      // Any user can add to the directory, and what cannot be read holds no claim of ours.
+      const holder = await this.#directory.read(uuid).catch(ignore);
+      if (isSameHolder(this.#holder, holder)) await this.#directory.write(uuid, undefined);
     }
     await this.unlock(uuids);
   }

@@ -40,7 +40,8 @@ export class LockDirectory {
   async inTurn<T>(task: () => Promise<T>): Promise<T> {
     const directory = await this.#patiently(async () => {
       await mkdir(this.#path).then(() => chmod(this.#path, 0o1777), ignoreIfExists);
-      return open(this.#path, constants.O_RDONLY | constants.O_DIRECTORY);
+      // Any user could have put a link here, to have root make its files somewhere else.
+      return open(this.#path, constants.O_RDONLY | constants.O_DIRECTORY | constants.O_NOFOLLOW);
     });
     try {
       const deadline = performance.now() + TURN_PATIENCE_MS;

@@ -1,5 +1,5 @@
 // These need no root: where access cannot be enforced, they allocate by the environment.
-import { chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Containerizer, run } from '../../../lib/index.js';
 import { discoverPool } from '../../../lib/isolators/gpu/pool.js';
@@ -226,4 +226,21 @@ test('a lock file with nonsense in it is free, and one that is a link is not fol
   symlinkSync(other, `${lockDir}/${SECOND}.lock`);
   await expect(take(2)).rejects.toThrow('cannot claim GPUs');
   expect([readFileSync(other, 'utf8'), await take(1)]).toEqual(['kept', FIRST]);
+});
+
+test('a lock directory that is a link is refused, since any user could have made it', async () => {
+  const { lockDir } = fakeGpus();
+  const elsewhere = scratchDirectory();
+  symlinkSync(elsewhere, lockDir);
+  await expect(take(1)).rejects.toThrow('cannot claim GPUs');
+  expect(readdirSync(elsewhere)).toEqual([]);
+});
+
+test("another's stray entry in the lock directory does not fail an update", async () => {
+  const { lockDir } = fakeGpus();
+  const owner = containerizer({ gpu });
+  await owner.launch('a', { command: SLEEP, limits: { gpus: 1 } });
+  mkdirSync(`${lockDir}/GPU-stray.lock`);
+  const outcome = await owner.update('a', { limits: { gpus: 2 } }).catch((error) => error.message);
+  expect([outcome, await gpusOf(owner, 'a')]).toEqual([undefined, [FIRST, SECOND]]);
 });
