@@ -5,7 +5,7 @@ import type { Gap } from './check.js';
 
 export const BOOT_WITH_V2 = 'boot with systemd.unified_cgroup_hierarchy=1 on the kernel command line';
 
-const AS_ROOT = 'sudo isometer run --user "$USER" -- COMMAND';
+export const AS_ROOT = 'sudo isometer run --user "$USER" -- COMMAND';
 const DELEGATE_TO_USERS =
   "printf '[Service]\\nDelegate=cpu cpuset io memory pids\\n' | " +
   'sudo install -Dm644 /dev/stdin /etc/systemd/system/user@.service.d/delegate.conf && ' +

@@ -1,8 +1,10 @@
-import { messageOf } from '../common/errors.js';
+import { codeOf, messageOf } from '../common/errors.js';
 import type { DeviceState } from '../gpu/device-reader.js';
 import { driverVersion, listGpus } from '../gpu/inventory.js';
 import { takeSnapshot } from '../gpu/snapshot.js';
-import { type Check, type Finding, type Gap, missing, ok, partial } from './check.js';
+import { AS_ROOT, cgroupGap } from './cgroup-gaps.js';
+import { type Check, type Evidence, type Finding, type Gap, missing, ok, partial } from './check.js';
+import { trialRun } from './trial.js';
 
 /** GPU errors read `Cause. Fix.` */
 function gpuGap(error: unknown): Gap {
@@ -48,7 +50,22 @@ async function use(): Promise<Finding> {
   return snapshot.every((state) => 'failure' in state) ? missing(gpuGap(flaw)) : partial(gpuGap(flaw));
 }
 
+/** Closing every GPU takes the same rights as granting one, but needs no driver and claims nothing. */
+async function access({ options }: Evidence): Promise<Finding> {
+  try {
+    await trialRun(options, { gpus: 0 });
+    return ok();
+  } catch (error) {
+    if (codeOf(error) !== 'LIMIT_UNENFORCEABLE') throw error;
+    const reason = messageOf((error as Error).cause).replace(/^cannot enforce access to GPUs: |\.$/g, '');
+    const gap: Gap = reason.startsWith('cannot set') ? { reason } : cgroupGap(reason);
+    // A delegated cgroup is not enough for device rules.
+    return missing(process.geteuid?.() === 0 ? gap : { ...gap, fix: AS_ROOT });
+  }
+}
+
 export const GPUS: readonly Check[] = [
   { id: 'gpu.devices', title: 'NVIDIA GPUs', examine: devices },
   { id: 'gpu.usage', title: 'GPU use', examine: use },
+  { id: 'gpu.access', title: 'Enforcing --gpus', examine: access },
 ];

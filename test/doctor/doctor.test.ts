@@ -142,3 +142,14 @@ test('GPUs are counted, and a missing driver has its fix', async () => {
   const found = await doctor([], [], { ISOMETER_NVML_LIBRARY: '/no/such.so' });
   expect(found['gpu.devices']).toMatchObject({ status: 'missing', fix: expect.stringMatching(/^Install/) });
 });
+
+test.for(['this user', 'a plain user'])(
+  'for %s, GPU access is ok if run enforces it',
+  async (who, context) => {
+    const wrapper = who === 'this user' ? [] : asPlainUser(context);
+    const { code } = await startProcess([...wrapper, ...CLI, 'run', '--gpus', '0', 'true']).ended;
+    const { status, fix } = (await doctor([], wrapper))['gpu.access'];
+    expect(status).toBe(code === 0 ? 'ok' : 'missing');
+    if (who === 'a plain user') expect(fix).toMatch(/^sudo isometer run/);
+  },
+);
