@@ -115,3 +115,20 @@ test("a granted GPU's energy runs from start to end, even if its processes canno
   });
   expect(unavailable['gpu.peakMemoryBytes']).toMatch(/cannot be matched to a pid/);
 });
+
+test('a container that ended while its owner was down is not charged what its GPU uses later', async () => {
+  useNvml(`gpu 0 power=200000 since=${Date.now()}`);
+  const isolator = isolatorOnRealDriver();
+  const recovered = (id: string, supervision) => ({
+    id,
+    pid: NO_SUCH_PID,
+    cgroups: {},
+    gpus: { uuids: [uuidOf(0)] },
+    supervision,
+  });
+  isolator.recover([recovered('ended', { exit: {} }), recovered('running', {})]);
+  await eventually(async () => (await isolator.usage('running')).gpu?.devices[0]?.energyJoules);
+  expect(await isolator.usage('ended')).toEqual({
+    unavailable: { gpu: expect.stringMatching(/while its owner was down/) },
+  });
+});

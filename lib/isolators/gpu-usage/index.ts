@@ -14,6 +14,7 @@ import { lookForGpuUse } from './lookout.js';
 const INTERVAL_MS = 200;
 /** The longest that a container's start or end waits for a reading of its GPUs. */
 const EDGE_DEADLINE_MS = 500;
+const ENDED_UNWATCHED = 'it ended while its owner was down, and GPU use is kept in the owner';
 
 interface Measured {
   readonly container: ContainerInfo;
@@ -21,6 +22,7 @@ interface Measured {
   readonly nested: Set<Measured>;
   readonly account: GpuAccount;
   pid?: number;
+  endedUnwatched?: boolean;
 }
 
 /** The launcher adopts every orphan, so its tree is whole where the first process's is not. */
@@ -49,7 +51,12 @@ export class GpuUsageIsolator implements Isolator {
   }
 
   recover(containers: readonly RecoveredContainer[]): void {
-    for (const container of containers) this.#begin(this.#add(container), container.pid);
+    for (const container of containers) {
+      const measured = this.#add(container);
+      // Its GPUs may be another's by now.
+      if (container.supervision?.exit) measured.endedUnwatched = true;
+      else this.#begin(measured, container.pid);
+    }
   }
 
   prepare(id: string, container: ContainerInfo): void {
@@ -72,6 +79,7 @@ export class GpuUsageIsolator implements Isolator {
     const measured = this.#containers.require(id);
     const { container, account } = measured;
     if (!this.#host) return {};
+    if (measured.endedUnwatched) return { unavailable: { gpu: ENDED_UNWATCHED } };
     if (!this.#stopWatching) return { unavailable: { gpu: NOT_SEEN } };
     if (!container.supervision?.exit || !account.isActive) return account.usageSoFar();
     return this.#readEdge(measured).then(() => account.usageSoFar());
