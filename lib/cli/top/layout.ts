@@ -98,6 +98,12 @@ function table(view: View, columns: readonly Column[], { width, height }: Size):
   ];
 }
 
+function gpusThatFit(gpus: readonly string[], room: number): readonly string[] {
+  if (room <= 0) return [];
+  if (gpus.length <= room) return gpus;
+  return [...gpus.slice(0, room - 1), `${gpus.length - room + 1} GPUs do not fit in this window`];
+}
+
 /** Exactly `height` lines of exactly `width` cells. */
 export function layOut(
   view: View,
@@ -110,7 +116,7 @@ export function layOut(
   const count = `  ${ordering.isFlat ? 'flat' : 'tree totals'}  ${Math.min(view.position, rows.length)}/${rows.length}`;
   const top: Line[] = [
     { text: describeHost(host), style: 'title' },
-    ...gpus.slice(0, Math.max((height - 8) >> 1, 0)).map((text) => ({ text })),
+    ...gpusThatFit(gpus, (height - 8) >> 1).map((text) => ({ text })),
     { text: fit(describePlace(place), width - widthOf(count)) + count },
   ];
   const prompt = {

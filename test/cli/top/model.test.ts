@@ -131,3 +131,15 @@ test('whatever the keys, names and size, the screen is filled exactly', () => {
     ),
   );
 });
+
+test('GPUs that do not fit are counted, not dropped', () => {
+  const { view } = viewOf({ 1: { name: 'init', parentPid: 0 } });
+  const shown = (count: number, height: number) => {
+    const gpus = Array.from({ length: count }, (_, index) => `GPU ${index}`);
+    const lines = layOut(view, new Figures(), { width: 80, height }, gpus).map(({ text }) => text.trim());
+    return lines.filter((text) => text.includes('GPU'));
+  };
+  expect(shown(3, 14)).toEqual(['GPU 0', 'GPU 1', 'GPU 2']);
+  expect(shown(8, 14)).toEqual(['GPU 0', 'GPU 1', '6 GPUs do not fit in this window']);
+  expect(shown(8, 9)).toEqual([]);
+});
