@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import type { DeviceRange } from '../../cgroup/limits/devices.js';
 import { ignore } from '../../common/promises.js';
+import { findGpuHost } from '../../gpu/host.js';
 import type { BindMount } from '../../launcher/mounts.js';
 
 /** Every number that a GPU can have, so that one is closed even while NVML cannot see it. */
@@ -13,11 +14,7 @@ const MODPROBE_TIMEOUT_MS = 30_000;
 
 /** Without loading NVML, which can take seconds. */
 export function seemsToHaveDriver(driverRoot: string): boolean {
-  return (
-    Boolean(process.env.ISOMETER_NVML_LIBRARY) ||
-    existsSync('/proc/driver/nvidia') ||
-    existsSync(join(driverRoot, 'dev/nvidiactl'))
-  );
+  return findGpuHost() !== undefined || existsSync(join(driverRoot, 'dev/nvidiactl'));
 }
 
 /** The driver makes these on first use, so they can be missing after a boot. Returns what is wrong, if anything. */
