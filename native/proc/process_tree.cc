@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "proc/proc_paths.h"
+#include "reading/prefetch.h"
 
 namespace isometer {
 namespace {
@@ -37,7 +38,7 @@ int ProcessTree::read(Row& row) {
   }
   if (options_.follows_children) {
     refresh_descendants();
-    if (pass_.saw_run || pass_.saw_exit) adopt_newcomers();
+    if (!expecting_.empty() || pass_.saw_exit) adopt_newcomers();
     balance_ledger();
   }
   fill(row);
@@ -108,22 +109,41 @@ int ProcessTree::refresh(Member& member) {
   Member* parent = find(sample.stat.parent);
   member.has_foreign_parent = !parent;
   if (parent) parent->has_had_children = true;
-  if (may_have_run || must_retry) {
-    pass_.saw_run = true;
-    expect_children(&member);
-  }
+  // An idle parent is listed too, in case `recent_pids_` was misled by a pid that was chosen or came round.
+  if (may_have_run || must_retry || member.has_had_children) expect_children(&member);
   return 0;
 }
 
-// Even asleep, a process gains children when a descendant orphans one or clones with CLONE_PARENT.
 void ProcessTree::expect_children(Member* member) {
-  for (; member && !member->may_have_new_children; member = find(member->sample.stat.parent)) {
-    member->may_have_new_children = true;
+  if (!member || !options_.follows_children || std::exchange(member->may_have_new_children, true)) return;
+  expecting_.push_back(member->process.pid());
+}
+
+// Finds the parents of the host's newest processes, to save listing a sleeping one's many children. False
+// where it cannot, or where that would cost more than the lists.
+bool ProcessTree::expect_recent_births() {
+  // What each costs, in entries of a list of children.
+  constexpr size_t kAskingCost = 64, kPidCost = 2, kStatCost = 24;
+  if (members_.size() < kAskingCost) return false;
+  std::optional<PidRange> recent = recent_pids_.advance();
+  if (!recent || pass_.saw_exit || !pass_.trusts_clocks) return false;
+  size_t cost = recent->size() * kPidCost;
+  for (pid_t pid = recent->first; pid <= recent->last; pid++) {
+    if (cost > members_.size()) return false;
+    Process process(pid);
+    if (find(pid) || !process.cpu_clock_ns()) continue;
+    cost += kStatCost;
+    ProcessStat stat;
+    int error = process.read_stat(stat);
+    if (error && error != ESRCH) return false;
+    if (!error) expect_children(find(stat.parent));
   }
+  return true;
 }
 
 void ProcessTree::refresh_descendants() {
   for (auto member = std::next(members_.begin()); member != members_.end();) {
+    if (auto next = std::next(member); next != members_.end()) prefetch(&*next, sizeof *next);
     int error = refresh(*member);
     if (error != ESRCH) {
       if (error) pass_.failure = {kStatFile, error};
@@ -163,14 +183,21 @@ void ProcessTree::adopt_newcomers() {
   if (leads_session && !options_.root_is_launcher) {
     adopt_candidates(finder_.find_orphans(root.sample.stat, candidates_));
   }
-  // Newcomers join the end of the list, and so get their turn.
-  for (Member& member : members_) {
-    if (!member.may_have_new_children) continue;
-    if (!adopt_candidates(finder_.find_children(member.process, member.sample.stat, candidates_))) {
-      member.refresh_due_ns = 0;
+  bool knows_births = expect_recent_births();
+  // Newcomers and ancestors join the end of the list, and so get their turn.
+  for (size_t next = 0; next < expecting_.size(); next++) {
+    Member* member = find(expecting_[next]);
+    if (!member) continue;
+    if (!adopt_candidates(finder_.find_children(member->process, member->sample.stat, candidates_))) {
+      member->refresh_due_ns = 0;
     }
+    // Even asleep, a process gains children when a descendant orphans one or clones with CLONE_PARENT.
+    if (!knows_births) expect_children(find(member->sample.stat.parent));
   }
-  for (Member& member : members_) member.may_have_new_children = false;
+  for (pid_t pid : expecting_) {
+    if (Member* member = find(pid)) member->may_have_new_children = false;
+  }
+  expecting_.clear();
 }
 
 void ProcessTree::balance_ledger() {

@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "proc/child_finder.h"
 #include "proc/process_sample.h"
+#include "proc/recent_pids.h"
 #include "reading/cpu_split.h"
 #include "reading/metrics.h"
 
@@ -57,7 +58,6 @@ class ProcessTree {
   struct Pass {
     int64_t now_ns = 0;
     bool trusts_clocks = false;
-    bool saw_run = false;
     bool saw_exit = false;
     bool saw_reaping_in_progress = false;
     Absence failure;
@@ -69,6 +69,7 @@ class ProcessTree {
   bool is_unchanged(const Member& member, int64_t clock_ns);
   int refresh(Member& member);
   void expect_children(Member* member);
+  bool expect_recent_births();
   void refresh_descendants();
   void adopt(pid_t pid);
   void adopt_newcomers();
@@ -83,6 +84,9 @@ class ProcessTree {
   std::list<Member> members_;
   std::unordered_map<pid_t, Member*> by_pid_;
   ChildFinder finder_;
+  RecentPids recent_pids_;
+  // The members that may have new children.
+  std::vector<pid_t> expecting_;
   std::vector<pid_t> candidates_;
   Ledger ledger_;
   CpuSplit cpu_split_;

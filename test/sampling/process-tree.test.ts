@@ -222,6 +222,20 @@ describe('CPU time is kept, and counted once', () => {
     await sleep(50);
     expect((await tree.read()).processes).toBe(3);
   });
+
+  test('so does one with so many children that they are not listed at each reading', async () => {
+    const sleepers = isEmulated ? 100 : 400;
+    const rounds = 8;
+    const actor = startActor(`subreaper repeat ${sleepers} [ fork [ stay ] ]
+      fork [ repeat ${rounds} [ say cue fork [ fork [ stay ] ] reap ] say stay ] stay`);
+    const tree = follow(actor.pid);
+    for (let orphans = 0; orphans <= rounds; orphans++) {
+      await actor.said();
+      await sleep(25);
+      expect((await tree.read()).processes).toBe(2 + sleepers + orphans);
+      actor.cue();
+    }
+  });
 });
 
 describe('identity and errors', () => {
