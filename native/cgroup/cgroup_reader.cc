@@ -6,6 +6,7 @@
 
 #include "cgroup/stat_files.h"
 #include "cgroup/subtree.h"
+#include "reading/prefetch.h"
 #include "reading/text.h"
 
 namespace isometer {
@@ -102,7 +103,10 @@ void read_subtree(const SubtreeSource& source, const Cgroup& cgroup, KernelFile&
 }  // namespace
 
 CgroupReader::CgroupReader(Cgroups cgroups, MetricSet metrics, std::string sysfs)
-    : cgroups_(std::move(cgroups)), metrics_(metrics), io_(std::move(sysfs)) {
+    : metrics_(metrics),
+      reads_cpu_time_v1_(cgroups.cpuacct.version == 1 && (metrics & kCpuTime).any()),
+      io_(std::move(sysfs)),
+      cgroups_(std::move(cgroups)) {
   const CgroupFileSource* previous = nullptr;
   for (const CgroupFileSource& source : kFileSources) {
     const Cgroup& cgroup = cgroups_.*source.cgroup;
@@ -114,14 +118,20 @@ CgroupReader::CgroupReader(Cgroups cgroups, MetricSet metrics, std::string sysfs
   }
 }
 
+void CgroupReader::prefetch_for_read() const {
+  prefetch(sources_);
+  prefetch(&io_, sizeof io_);
+  prefetch(&cgroups_.io, sizeof cgroups_.io);
+}
+
 void CgroupReader::read(Row& row) {
   row.clear();
-  if (cgroups_.cpuacct.version == 1 && wants({kUserSeconds, kSystemSeconds})) read_cpu_time_v1(row);
+  if (reads_cpu_time_v1_) read_cpu_time_v1(row);
   read_files(row);
-  if (cgroups_.io.version && wants({kReadBytes, kWriteBytes})) io_.read(cgroups_.io, row);
+  if (wants({kReadBytes, kWriteBytes}) && cgroups_.io.version) io_.read(cgroups_.io, row);
   for (const SubtreeSource& source : kSubtreeSources) {
     const Cgroup& cgroup = cgroups_.*source.cgroup;
-    if (cgroup.version != source.version || !metrics_[source.metric]) continue;
+    if (!metrics_[source.metric] || cgroup.version != source.version) continue;
     read_subtree(source, cgroup, source.metric == kThreads ? threads_file_ : processes_file_, row);
   }
 }

@@ -18,6 +18,8 @@ class CgroupReader {
  public:
   CgroupReader(Cgroups cgroups, MetricSet metrics, std::string sysfs = "/sys");
 
+  void prefetch_for_read() const;
+
   // A file that cannot be read costs only its own metrics.
   void read(Row& row);
 
@@ -42,15 +44,16 @@ class CgroupReader {
   void read_files(Row& row);
   void read_cpu_time_v1(Row& row);
 
-  Cgroups cgroups_;
   MetricSet metrics_;
+  bool reads_cpu_time_v1_;
   std::vector<OpenSource> sources_;
-  IoReader io_;
   KernelFile processes_file_;
   KernelFile threads_file_;
   KernelFile cpu_total_v1_;
   KernelFile cpu_ticks_v1_;
   CpuSplit cpu_split_;
+  IoReader io_;
+  Cgroups cgroups_;
 };
 
 }  // namespace isometer

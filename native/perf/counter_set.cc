@@ -8,6 +8,7 @@
 
 #include "os/descriptor_limit.h"
 #include "os/system_error.h"
+#include "reading/prefetch.h"
 
 namespace isometer {
 namespace {
@@ -108,8 +109,7 @@ class CounterSet::Opener {
       EventStatus& status = set_.status_.at(counter.event);
       if (status.error) continue;
       UniqueFd fd;
-      if (group && group->members.size() < kMaxGroupSize)
-        fd = open_counter(counter, group->members[0].fd.get());
+      if (group && group->members.size() < kMaxGroupSize) fd = open_counter(counter, group->leader);
       if (!fd) {
         fd = open_counter(counter, -1);
         if (!fd) {
@@ -118,6 +118,7 @@ class CounterSet::Opener {
         }
         status.split |= group != nullptr;
         group = &set_.groups_.emplace_back();
+        group->leader = fd.get();
       }
       status.scaled = !(counter.flags & kUnscaled);
       group->software_only &= counter.type == PERF_TYPE_SOFTWARE || counter.type == PERF_TYPE_TRACEPOINT;
@@ -165,15 +166,21 @@ CounterSet::CounterSet(const CounterTarget& target, std::span<const GroupSpec> g
   if (target.start_on_exec) return;
   // Only now, so that slow opens do not give some counters a head start.
   for (const Group& group : groups_) {
-    if (ioctl(group.members[0].fd.get(), PERF_EVENT_IOC_ENABLE, 0) < 0) throw SystemError(errno, "ioctl");
+    if (ioctl(group.leader, PERF_EVENT_IOC_ENABLE, 0) < 0) throw SystemError(errno, "ioctl");
   }
+}
+
+void CounterSet::prefetch_for_read() const {
+  prefetch(groups_);
+  prefetch(status_);
 }
 
 bool CounterSet::read(std::span<Tally> tallies) const noexcept {
   std::ranges::fill(tallies, Tally{});
   for (const Group& group : groups_) {
+    prefetch(group.members);
     GroupReading reading;
-    ssize_t length = read_group(group.members[0].fd.get(), reading);
+    ssize_t length = read_group(group.leader, reading);
     if (length < 0) return false;
     if (length == 0) {
       for (const Member& member : group.members) tallies[member.event].evicted = true;

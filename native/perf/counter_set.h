@@ -77,6 +77,8 @@ class CounterSet {
 
   const std::vector<EventStatus>& status() const { return status_; }
 
+  void prefetch_for_read() const;
+
   // Fills one tally for each event, with one read for each group on each CPU and no allocation.
   // False, with errno set, on failure.
   bool read(std::span<Tally> tallies) const noexcept;
@@ -93,6 +95,8 @@ class CounterSet {
 
   struct Group {
     std::vector<Member> members;
+    // The first member's descriptor.
+    int leader = -1;
     bool software_only = true;
   };
 

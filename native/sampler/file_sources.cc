@@ -4,6 +4,7 @@
 
 #include "cgroup/cgroup_reader.h"
 #include "host/host_reader.h"
+#include "reading/prefetch.h"
 
 namespace isometer {
 namespace {
@@ -55,17 +56,21 @@ class ProcessSource : public Source {
 class CgroupSource : public Source {
  public:
   CgroupSource(Cgroups cgroups, std::string directory, MetricColumns columns)
-      : reader_(std::move(cgroups), metrics_of(columns)),
+      : columns_(std::move(columns)),
         directory_(std::move(directory)),
         inode_(find_inode()),
-        columns_(std::move(columns)) {
+        reader_(std::move(cgroups), metrics_of(columns_)) {
     reader_.omit_io_operations();
   }
 
+  void prefetch_for_read() const override {
+    if (columns_.empty()) return;
+    prefetch(columns_);
+    reader_.prefetch_for_read();
+  }
+
   Life read(Sample& sample) override {
-    Row row;
-    reader_.read(row);
-    size_t present = copy_columns(row, columns_, sample);
+    size_t present = columns_.empty() ? 0 : read_columns(sample);
     if (!is_in_doubt(present) || (inode_ != 0 && find_inode() == inode_)) return Life::kContinues;
     // Whatever was opened by name may have come from a new cgroup in its place.
     for (auto [metric, column] : columns_) {
@@ -78,6 +83,12 @@ class CgroupSource : public Source {
  private:
   static constexpr int64_t kIdleCheckNs = kNanosPerSecond;
 
+  size_t read_columns(Sample& sample) {
+    Row row;
+    reader_.read(row);
+    return copy_columns(row, columns_, sample);
+  }
+
   ino_t find_inode() const {
     struct stat status {};
     return stat(directory_.c_str(), &status) == 0 ? status.st_ino : 0;
@@ -87,18 +98,18 @@ class CgroupSource : public Source {
   bool is_in_doubt(size_t present) {
     bool has_changed = std::exchange(present_, present) != present;
     if (present > 0) return has_changed || !reader_.holds_a_file();
-    int64_t now = now_ns();
+    int64_t now = now_ns(CLOCK_MONOTONIC_COARSE);
     if (!has_changed && now < next_check_ns_) return false;
     next_check_ns_ = now + kIdleCheckNs;
     return true;
   }
 
-  CgroupReader reader_;
-  std::string directory_;
-  ino_t inode_;
   MetricColumns columns_;
   size_t present_ = 0;
   int64_t next_check_ns_ = 0;
+  std::string directory_;
+  ino_t inode_;
+  CgroupReader reader_;
 };
 
 class HostSource : public Source {

@@ -5,6 +5,7 @@
 
 #include "os/system_error.h"
 #include "perf/hotplug.h"
+#include "reading/prefetch.h"
 
 namespace isometer {
 namespace {
@@ -19,6 +20,13 @@ class PerfSource : public Source {
       : options_(std::move(options)), tallies_(options_.counts_per_unit.size()), events_(tallies_.size()) {}
 
   bool is_slow_to_open() const override { return true; }
+
+  void prefetch_for_read() const override {
+    if (counters_) counters_->prefetch_for_read();
+    prefetch(tallies_);
+    prefetch(events_);
+    prefetch(options_.counts_per_unit);
+  }
 
   Life read(Sample& sample) override {
     if (!counters_ && !open_error_) open(sample.notes);

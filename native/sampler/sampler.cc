@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "os/clock.h"
+#include "reading/prefetch.h"
 #include "threads/worker_pool.h"
 
 namespace isometer {
@@ -119,6 +120,7 @@ bool Sampler::await_tick(Lock& lock) {
 // False if this thread is no longer the one that keeps time.
 bool Sampler::finish_tick(Lock& lock, uint64_t ticker) {
   while (next_slot_ < slots_.size()) {
+    prefetch_next_slots();
     SharedSlot slot = slots_[next_slot_++];
     if (slot->is_retired) continue;
     if (slot->is_being_read) {
@@ -142,6 +144,17 @@ bool Sampler::finish_tick(Lock& lock, uint64_t ticker) {
     outbox_.announce();
   }
   return true;
+}
+
+// Each step follows pointers that the step before it fetched.
+void Sampler::prefetch_next_slots() const {
+  auto ahead = [&](size_t by) {
+    return next_slot_ + by < slots_.size() ? slots_[next_slot_ + by].get() : nullptr;
+  };
+  if (const Slot* slot = ahead(4)) prefetch(slot, sizeof *slot);
+  if (const Slot* slot = ahead(3)) slot->target.prefetch_lists();
+  if (const Slot* slot = ahead(2)) slot->target.prefetch_sources();
+  if (const Slot* slot = ahead(1); slot && !slot->is_being_read) slot->target.prefetch_for_read();
 }
 
 void Sampler::watch() {

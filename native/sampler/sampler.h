@@ -82,6 +82,7 @@ class Sampler : public std::enable_shared_from_this<Sampler> {
   void keep_time(uint64_t ticker);
   bool await_tick(Lock& lock);
   bool finish_tick(Lock& lock, uint64_t ticker);
+  void prefetch_next_slots() const;
   void watch();
 
   void read(Lock& lock, const SharedSlot& slot, int64_t tick);

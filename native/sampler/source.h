@@ -31,10 +31,16 @@ enum class Life { kContinues, kEnded };
 // Fills some of a target's columns. It is called from any thread but one at a time, and it may block.
 class Source {
  public:
+  // This much of a source is fetched ahead of its read, so what every read needs should come first.
+  static constexpr size_t kHotBytes = 320;
+
   virtual ~Source() = default;
 
   // If so, its first read and its destruction are kept off the thread that keeps time.
   virtual bool is_slow_to_open() const { return false; }
+
+  // Fetches what else the next read will need from memory. It must not block.
+  virtual void prefetch_for_read() const {}
 
   virtual Life read(Sample& sample) = 0;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reading/prefetch.h"
+
 namespace isometer {
 
 Target::Target(uint32_t id, Sources sources, size_t columns)
@@ -10,6 +12,19 @@ Target::Target(uint32_t id, Sources sources, size_t columns)
       sources_(std::move(sources)),
       sample_(columns),
       published_{sample_.absences, {}} {}
+
+void Target::prefetch_lists() const {
+  prefetch(sources_);
+  prefetch(sample_.values);
+}
+
+void Target::prefetch_sources() const {
+  for (const auto& source : sources_) prefetch(source.get(), Source::kHotBytes);
+}
+
+void Target::prefetch_for_read() const {
+  for (const auto& source : sources_) source->prefetch_for_read();
+}
 
 void Target::read() {
   std::ranges::fill(sample_.values, kAbsent);

@@ -16,6 +16,12 @@ class Target {
   bool is_slow_to_open() const { return is_slow_to_open_; }
   bool has_ended() const { return has_ended_; }
 
+  // These may be called during a read.
+  void prefetch_lists() const;
+  void prefetch_sources() const;
+  // This may not.
+  void prefetch_for_read() const;
+
   // Can block.
   void read();
 
