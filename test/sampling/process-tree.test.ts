@@ -39,6 +39,7 @@ function inChild(wrapper: string[], body: string) {
   buildSync({
     stdin: { contents, resolveDir: projectRoot },
     bundle: true,
+    packages: 'external',
     platform: 'node',
     format: 'esm',
     outfile,
