@@ -8,7 +8,7 @@ import { needPeer, Skip } from '../support/skip.js';
 const EVENTS = 'task-clock,page-faults,context-switches,cpu-migrations';
 const PERF_STAT = ['perf', 'stat', '-e', EVENTS, 'true'];
 const STATISTICS =
-  /\/(cpu\.stat|cpuacct\.(usage|stat)|io\.stat|blkio\.throttle\.io_service_bytes_recursive|memory\.(current|peak|stat|events|oom_control|(max_|kmem\.)?usage_in_bytes))$/;
+  /\/(cpu\.stat|cpuacct\.(usage|stat)|io\.stat|blkio\.throttle\.io_service_bytes_recursive|memory\.(peak|events|oom_control|max_usage_in_bytes))$/;
 const PACES = {
   'back to back': { rounds: 20, count: 20, pauseMs: 0 },
   '100 ms apart': { rounds: 10, count: 4, pauseMs: 100 },

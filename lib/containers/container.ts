@@ -4,7 +4,7 @@ import { defer, errorsOf, ignore } from '../common/promises.js';
 import { type GpuGrant, GpuHolding } from '../isolators/gpu/holding.js';
 import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
 import type { Command, ExitReport } from '../launcher/protocol.js';
-import { type Allotment, combineAllotments } from '../resources/limits.js';
+import { type Allotment, combineAllotments, TIME_LIMITS } from '../resources/limits.js';
 import type { WorkloadTarget } from '../sampling/target.js';
 import { watchCpuTime } from './cpu-time-limit.js';
 import { IsolatorChain } from './isolator-chain.js';
@@ -100,6 +100,11 @@ export class Container {
 
   get pid(): number | undefined {
     return this.supervisor.progress.pid || undefined;
+  }
+
+  /** No isolator writes to its cgroups, so `prepare` and `cleanup` can run while they are made and removed. */
+  get onlyMeasures(): boolean {
+    return this.info.oneShot && Object.keys(this.allotment.limits).every((key) => TIME_LIMITS.includes(key));
   }
 
   /** What `monitor` needs to watch it. */
@@ -308,9 +313,10 @@ export class Container {
 
     // What survivors may still use stays held.
     if (exit.survivors > 0) failures.push(`${exit.survivors} of its processes could not be killed`);
-    if (exit.survivors === 0 || this.info.oneShot) failures.push(...(await this.isolators.cleanup()));
+    const cleanedUp = exit.survivors === 0 || this.info.oneShot ? this.isolators.cleanup() : [];
+    if (!this.onlyMeasures) await cleanedUp;
     const removalErrors = await errorsOf([supervisor.removeCgroups()]);
-    failures.push(...removalErrors);
+    failures.push(...(await cleanedUp), ...removalErrors);
     // With no termination on disk, the checkpoint and the launcher's record stand in for it.
     if (saved && removalErrors.length === 0) await attempt(setup.journal?.close());
     return termination;

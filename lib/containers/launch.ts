@@ -9,7 +9,7 @@ import { cgroupNameOf, parentOf } from './ids.js';
 import type { LaunchSpec } from './launch-config.js';
 import type { Roster } from './roster.js';
 import { openLog } from './sandbox.js';
-import { start } from './start.js';
+import { spawnLauncherFor, start } from './start.js';
 import { resolveUser } from './user.js';
 
 function findParent(id: string, roster: Roster): Container | undefined {
@@ -83,7 +83,7 @@ async function startInSandbox(
       ...grounds.enclosure.commandsToShelterLauncher(),
       ...(parent && spec.ownsCgroups ? commandsToHandDown(parent.info.cgroups) : []),
     ];
-    await start(container, spec, { stdio, sandbox, preamble });
+    await start(container, spec, { launcher: spawnLauncherFor(spec, stdio), sandbox, preamble });
   } finally {
     await Promise.all(logs.map((log) => log.close()));
   }

@@ -3,16 +3,18 @@ import { cgroupsBeneath, place } from '../cgroup/placement.js';
 import { namedRoot, openSite, type Site, type SiteOptions, siteWithoutCgroups } from '../cgroup/site.js';
 import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
-import { keepingAlive } from '../common/promises.js';
+import { ignore, keepingAlive } from '../common/promises.js';
 import type { GpuOptions } from '../isolators/gpu/options.js';
 import type { Isolator } from '../isolators/isolator.js';
 import { createIsolators } from '../isolators/registry.js';
+import type { Launcher } from '../launcher/launcher.js';
 import type { Word } from '../launcher/protocol.js';
 import { DEFAULT_EVENTS } from '../perf/index.js';
 import { Container } from './container.js';
+import { Pipes } from './pipes.js';
 import { type RunResult, toRunResult } from './run-result.js';
 import { RunStreams, STREAM_OPTIONS, type StreamOptions } from './run-streams.js';
-import { start } from './start.js';
+import { spawnLauncherFor, start } from './start.js';
 import { resolveUser } from './user.js';
 import { parseWorkload, WORKLOAD_OPTIONS, type WorkloadOptions, type WorkloadSpec } from './workload-spec.js';
 
@@ -39,7 +41,7 @@ function aborted(signal: AbortSignal, result?: RunResult): IsometerError {
 async function launch(
   spec: WorkloadSpec,
   options: RunOptions,
-  streams: RunStreams,
+  nextLauncher: () => Promise<Launcher>,
   warn: (message: string) => void,
   observers: readonly Isolator[],
 ) {
@@ -61,7 +63,7 @@ async function launch(
       thawTarget,
     });
     container.user = user;
-    await container.launch(() => start(container, spec, { stdio: streams.descriptors }));
+    await container.launch(() => start(container, spec, { launcher: nextLauncher() }));
     return container;
   };
 
@@ -73,6 +75,23 @@ async function launch(
     // Measuring degrades. A limit that needs a cgroup is still refused, now with this reason.
     warn(`measured without cgroups: ${messageOf(error)}`);
     return launchAt(siteWithoutCgroups(messageOf(error)));
+  }
+}
+
+/** The first launcher starts while `use` gets the rest ready. */
+async function withHeadStart<T>(
+  spec: WorkloadSpec,
+  { descriptors }: RunStreams,
+  use: (next: () => Promise<Launcher>) => Promise<T>,
+): Promise<T> {
+  const unused = [spawnLauncherFor(spec, descriptors)];
+  try {
+    return await use(() => unused.pop() ?? spawnLauncherFor(spec, descriptors));
+  } catch (error) {
+    const spare = await unused.pop()?.catch(ignore);
+    await spare?.remove().catch(ignore);
+    await new Pipes(spare?.pipes).close();
+    throw error;
   }
 }
 
@@ -94,7 +113,9 @@ export async function startRun(
   const warn = (message: string) => warnings.push(message.replace(/^container "run": /, ''));
   const releaseStreams = streams.catchErrors(warn);
   // Undoing a failed launch waits for the launcher, which alone would not keep this process alive.
-  const container = await keepingAlive(launch(spec, options, streams, warn, observers)).catch((error) => {
+  const container = await keepingAlive(
+    withHeadStart(spec, streams, (next) => launch(spec, options, next, warn, observers)),
+  ).catch((error) => {
     releaseStreams();
     throw error;
   });

@@ -1,5 +1,6 @@
 import { isMainThread } from 'node:worker_threads';
 import { commandsToSettle } from '../cgroup/placement.js';
+import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
 import type { Command } from '../launcher/protocol.js';
 import type { Descriptor } from '../native/launcher.js';
@@ -11,28 +12,42 @@ import { environmentOf } from './user.js';
 import { checkEnvironment, commandsToDescribe, type WorkloadSpec } from './workload-spec.js';
 
 export interface StartOptions {
-  readonly stdio: readonly Descriptor[];
+  /** From `spawnLauncherFor`. */
+  readonly launcher: Promise<Launcher>;
   readonly sandbox?: string;
   /** For the launcher, before it makes the container's cgroups. */
   readonly preamble?: readonly Command[];
+}
+
+/** Inheriting is cheaper than reading process.env, and keeps bytes that are not UTF-8. A worker's is its own. */
+const inheritsEnv = ({ env }: WorkloadSpec) => env === undefined && isMainThread;
+
+export function spawnLauncherFor(spec: WorkloadSpec, stdio: readonly Descriptor[]): Promise<Launcher> {
+  const launcher = Launcher.spawn({ stdio, inheritEnv: inheritsEnv(spec) });
+  // Its failure is reported by `start`, which may come a while later.
+  launcher.catch(ignore);
+  return launcher;
 }
 
 /** The steps of a launch. No instruction of the workload runs before every isolator has confined it. */
 export async function start(
   container: Container,
   spec: WorkloadSpec,
-  { stdio, sandbox, preamble = [] }: StartOptions,
+  { launcher: spawning, sandbox, preamble = [] }: StartOptions,
 ) {
   const { supervisor, isolators, info, user, setup } = container;
-  container.proceed();
-
-  // Inheriting is cheaper than reading process.env, and keeps bytes that are not UTF-8. A worker's is its own.
-  const inheritEnv = spec.env === undefined && isMainThread;
-  const launcher = await Launcher.spawn({ stdio, inheritEnv });
+  const inheritEnv = inheritsEnv(spec);
+  const launcher = await spawning;
   supervisor.attach(launcher);
   container.pipes = new Pipes(launcher.pipes);
   // The launcher makes the cgroups, so that there is no moment at which nobody would remove them.
-  await supervisor.request([...preamble, ...container.standingOrders, ...commandsToSettle(setup.placement)]);
+  const settled = supervisor.request([
+    ...preamble,
+    ...container.standingOrders,
+    ...commandsToSettle(setup.placement),
+  ]);
+  if (container.onlyMeasures) settled.catch(ignore);
+  else await settled;
   const additions = await isolators.prepare(info, () => container.proceed());
 
   container.proceed('isolating');
@@ -46,7 +61,7 @@ export async function start(
   if (!info.oneShot) commands.push(['new-session']);
   commands.push(['fork']);
   if (!info.cgroups.cpuacct) commands.push(['count-cpu']);
-  const { pid } = await supervisor.request(commands);
+  const [, { pid }] = await Promise.all([settled, supervisor.request(commands)]);
   container.watch();
   await isolators.isolate(pid);
   await setup.journal?.save(container);

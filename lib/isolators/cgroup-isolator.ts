@@ -27,6 +27,8 @@ export interface LimitSensor {
   check(cgroup: Cgroup, tracked: Tracked, notified: boolean): Promise<Limitation | undefined>;
 }
 
+const FINAL_METRICS = /^(cpu\.|io\.|memory\.(peakBytes|oomKills))/;
+
 function obstacleTo(controller: Controller, { obstacles }: ContainerInfo): string {
   return obstacles?.[controller] ?? `the container has no ${controller} cgroup`;
 }
@@ -102,8 +104,8 @@ export abstract class CgroupIsolator implements Isolator {
 
   async usage(id: string): Promise<Usage> {
     const { container } = this.containers.require(id);
-    if (this.parts.length === 0) return {};
-    if (container.cgroups[this.controller]) return readCgroupUsage(container.cgroups, this.parts);
+    if (this.parts.length === 0 || (container.oneShot && this.parts.includes('pids'))) return {};
+    if (container.cgroups[this.controller]) return this.read(container);
     return this.unmeasured(container, this.controller);
   }
 
@@ -113,6 +115,11 @@ export abstract class CgroupIsolator implements Isolator {
 
   close(): void {
     for (const id of [...this.containers.keys()]) this.cleanup(id);
+  }
+
+  /** `run` reports only a few figures, and pays for no others. */
+  protected read({ cgroups, oneShot }: ContainerInfo): Promise<Usage> {
+    return readCgroupUsage(cgroups, this.parts, oneShot ? FINAL_METRICS : undefined);
   }
 
   protected unmeasured(container: ContainerInfo, lacking: Controller): Usage {

@@ -2,7 +2,6 @@ import type { Cgroup, Controller } from '../cgroup/cgroups.js';
 import { setCpuQuota, setCpuShare } from '../cgroup/limits/cpu.js';
 import type { Usage } from '../metrics/usage.js';
 import type { Allotment } from '../resources/limits.js';
-import { readCgroupUsage } from '../sampling/cgroup-usage.js';
 import { CgroupIsolator } from './cgroup-isolator.js';
 import type { ContainerInfo, Warn } from './isolator.js';
 
@@ -30,7 +29,7 @@ export class CpuIsolator extends CgroupIsolator {
   override async usage(id: string): Promise<Usage> {
     const { container } = this.containers.require(id);
     if (!container.cgroups.cpuacct) return this.unmeasured(container, 'cpuacct');
-    return readCgroupUsage(container.cgroups, container.oneShot ? ['cpu'] : this.parts);
+    return this.read(container);
   }
 
   protected override limitNeedingController(allotment: Allotment) {

@@ -108,10 +108,13 @@ export class Launcher {
 
   /** Kills what is left, removes the cgroups, and waits for the launcher to exit. */
   async remove(): Promise<void> {
+    const removed = this.request([['remove']]);
+    // Waiting for its exit takes a thread, so only a lone launcher gets that head start.
+    let reaped = launcherPids.size <= 2 ? this.#process?.reap() : undefined;
     try {
-      await this.request([['remove']]);
+      await removed;
     } finally {
-      const reaped = this.#process?.reap();
+      reaped ??= this.#process?.reap();
       this.#socket.destroy();
       await reaped;
     }

@@ -54,10 +54,16 @@ export function cgroupSourcesOf(cgroups: Cgroups): CgroupSources {
 }
 
 /** Reads `parts` once, descendant cgroups included. What cannot be read is absent, with its reason. */
-export async function readCgroupUsage(cgroups: Cgroups, parts: readonly Part[]): Promise<Usage> {
+export async function readCgroupUsage(
+  cgroups: Cgroups,
+  parts: readonly Part[],
+  only?: RegExp,
+): Promise<Usage> {
   const sources = cgroupSourcesOf(cgroups);
   // With no cpu controller there is no quota, so throttling is not missing: it does not apply.
-  const metrics = metricsOf('cgroup', parts).filter((metric) => cgroups.cpu || sourceOf(metric) !== 'cpu');
+  const metrics = metricsOf('cgroup', parts).filter(
+    (metric) => (cgroups.cpu || sourceOf(metric) !== 'cpu') && (!only || only.test(metric.name)),
+  );
   const names = metrics.map(({ name }) => name);
   const { cpuacct } = cgroups;
   const reading = await cgroupBinding().readCgroups(sources, names, cpuacct && lastCpuUsage.get(cpuacct));
