@@ -10,7 +10,7 @@ import {
   uint32,
   utf8,
 } from '@uwdata/flechette';
-import { coverageNameOf, type Header, type Note, type Readings } from './entries.js';
+import { coverageNameOf, type Entry, type Header, type Note, type Readings } from './entries.js';
 import { ReusedSink } from './memory.js';
 
 export const FORMAT_VERSION = 1;
@@ -78,7 +78,6 @@ function columnOf(type: DataType, length: number, buffers: Buffers) {
   return new Column([new ArrowBatch({ type, length, ...buffers })], type);
 }
 
-/** The bytes of a batch are valid until the next one is encoded. */
 export class ArrowEncoder {
   /** The stream's first message. */
   readonly schema: Uint8Array;
@@ -99,7 +98,21 @@ export class ArrowEncoder {
     this.#bareSchemaBytes = encodeSchema().length;
   }
 
-  readings({ length, timeSeconds, ticks, targetIds, columns, coverage }: Readings): Uint8Array {
+  /** Notes that follow one another share a message. Each message's bytes are overwritten by the next one's. */
+  *messages(entries: readonly Entry[]): Generator<Uint8Array> {
+    const notes: Note[] = [];
+    for (const entry of entries) {
+      if (entry.type !== 'readings') {
+        notes.push(entry);
+        continue;
+      }
+      if (notes.length > 0) yield this.#notes(notes.splice(0));
+      yield this.#readings(entry);
+    }
+    if (notes.length > 0) yield this.#notes(notes);
+  }
+
+  #readings({ length, timeSeconds, ticks, targetIds, columns, coverage }: Readings): Uint8Array {
     const coverages = Object.entries(coverage).map(
       ([name, values]) => [coverageNameOf(name), values] as const,
     );
@@ -110,7 +123,7 @@ export class ArrowEncoder {
     });
   }
 
-  notes(notes: readonly Note[]): Uint8Array {
+  #notes(notes: readonly Note[]): Uint8Array {
     return this.#batch(notes.length, {
       timeSeconds: withNulls(Float64Array.from(notes, (note) => note.timeSeconds)),
       note: texts(notes.map(({ timeSeconds: _, ...note }) => JSON.stringify(note))),

@@ -20,6 +20,13 @@ export function checkRecordingPath(path: string, replace: boolean): void {
 
 const successorOf = (path: string) => `${path}.next`;
 
+/** Now, while someone is watching, and not when the first one falls due. */
+function checkSuccessor(path: string, replace: boolean): void {
+  if (replace) rmSync(successorOf(path), { force: true });
+  new StreamFile(successorOf(path), false).close();
+  rmSync(successorOf(path));
+}
+
 /**
  * Writes a recording. To forget the past it also writes a successor, begun later, and renames that over the file
  * once it holds enough. So the file is a whole recording at every moment, and nothing is ever copied.
@@ -44,8 +51,7 @@ export class RecordingWriter {
       if (forgets && !this.#file.isRegular)
         throw invalidArgument(`--keep needs a regular file, and ${path} is not one.`);
       this.#path = forgets ? realpathSync(path) : path;
-      if (forgets && replace) rmSync(successorOf(this.#path), { force: true });
-      else if (forgets) refuseToOverwrite(successorOf(this.#path));
+      if (forgets) checkSuccessor(this.#path, replace);
       this.#file.append(this.#encoder.schema);
     } catch (error) {
       this.#file.close();
@@ -59,23 +65,18 @@ export class RecordingWriter {
 
   /** The entries are with the kernel when this returns. `nowSeconds` is no earlier than any of them. */
   write(entries: readonly Entry[], nowSeconds: number): void {
-    let notes: Note[] = [];
-    const writeNotes = () => {
-      if (notes.length > 0) this.#append(this.#encoder.notes(notes));
-      notes = [];
-    };
+    const isDue = nowSeconds >= this.#turnoverSeconds && entries.some(({ type }) => type === 'readings');
+    // A successor begins with these readings, so that its first is as old as it is.
+    const opening = isDue ? [...this.#liveTargets.values(), ...entries] : undefined;
+    for (const message of this.#encoder.messages(entries)) {
+      this.#file.append(message);
+      this.#successor?.append(message);
+    }
     for (const entry of entries) {
-      if (entry.type === 'readings') {
-        writeNotes();
-        this.#append(this.#encoder.readings(entry));
-        continue;
-      }
-      notes.push(entry);
       if (entry.type === 'target') this.#liveTargets.set(entry.id, entry);
       if (entry.type === 'ended') this.#liveTargets.delete(entry.id);
     }
-    writeNotes();
-    if (nowSeconds >= this.#turnoverSeconds) this.#turnOver(nowSeconds);
+    if (opening) this.#turnOver(opening, nowSeconds);
   }
 
   /** Marks the stream as whole. */
@@ -89,12 +90,7 @@ export class RecordingWriter {
     if (this.#successor) rmSync(successorOf(this.#path), { force: true });
   }
 
-  #append(message: Uint8Array): void {
-    this.#file.append(message);
-    this.#successor?.append(message);
-  }
-
-  #turnOver(nowSeconds: number): void {
+  #turnOver(opening: readonly Entry[], nowSeconds: number): void {
     if (this.#successor) {
       // Or a power cut could leave the name on an empty file.
       this.#successor.sync();
@@ -109,8 +105,7 @@ export class RecordingWriter {
     }
     this.#successor = new StreamFile(successorOf(this.#path), false, this.#file.mode);
     this.#successor.append(this.#encoder.schema);
-    if (this.#liveTargets.size > 0)
-      this.#successor.append(this.#encoder.notes([...this.#liveTargets.values()]));
+    for (const message of this.#encoder.messages(opening)) this.#successor.append(message);
     this.#turnoverSeconds = nowSeconds + this.#keepSeconds;
   }
 }
