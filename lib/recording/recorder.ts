@@ -1,4 +1,4 @@
-import { availableParallelism, hostname } from 'node:os';
+import { availableParallelism, cpus, hostname } from 'node:os';
 import type { Batch } from '../sampling/batch.js';
 import { type Monitor, monitor } from '../sampling/monitor.js';
 import type { MonitorOptions } from '../sampling/monitor-options.js';
@@ -27,7 +27,8 @@ export class Recorder {
     this.header = {
       startedAt: new Date(this.#watch.startedAt).toISOString(),
       host: hostname(),
-      cpus: availableParallelism(),
+      // The machine's, whichever the recorder is pinned to. Some containers hide the list.
+      cpus: cpus().length || availableParallelism(),
       command,
       columns: this.#watch.columns.map((column) => ({
         ...column,

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { RecordingReader } from '../../lib/recording/reader.js';
@@ -60,6 +61,17 @@ test('--keep forgets the past, and what it promises survives SIGKILL', async () 
   expect(toSeconds - fromSeconds).toBeGreaterThan(0.5);
   expect((await isometer(['record', ...SELF, '--keep', '1ms', '-d', '1ms', '-fo', file]).ended).code).toBe(0);
   expect(existsSync(`${file}.next`)).toBe(false);
+});
+
+test("a recorder that is pinned to one CPU still gives the machine's number", async (context) => {
+  const online = readFileSync('/proc/stat', 'latin1').match(/^cpu\d/gm)?.length;
+  if (online === 1) context.skip('the machine has one CPU');
+  if (spawnSync('taskset', ['-V']).error) context.skip('there is no taskset');
+  const allowed = /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'latin1'))?.[1];
+  const file = scratchFile('a.arrows');
+  await startProcess(['taskset', '-c', `${allowed}`, ...CLI, 'record', '--host', '-d', '1ms', '-o', file])
+    .ended;
+  expect((await summaryOf(file)).cpus).toBe(online);
 });
 
 test('a file that cannot grow ends the recording, which opens', async () => {
