@@ -122,8 +122,10 @@ describe('run', () => {
         fromSeconds,
         toSeconds,
       } = await summaryOf(file);
-      expect(series.cpu.total).toBeGreaterThan(0.199);
-      expect(series.cpu.total).toBeCloseTo(cpuSeconds(result), 1.5);
+      // /proc rounds a reaped process's user and system time down to 10 ms each.
+      const rounding = result.method.cpu.startsWith('cgroup') ? 0 : 0.02;
+      expect(series.cpu.total).toBeGreaterThan(0.199 - rounding);
+      expect(Math.abs(series.cpu.total - cpuSeconds(result))).toBeLessThan(0.015 + rounding);
       expect(toSeconds - fromSeconds).toBeGreaterThanOrEqual(result.wallSeconds);
       expect(readings === 2).toBe(flags.includes('1h'));
       expect(readFileSync(html, 'utf8')).toContain('burn 200');
