@@ -25,6 +25,8 @@ export class GpuAccount {
   #unreadGrant: string | undefined;
   #failures: string[] = [];
   #peakMemory: Figure | undefined;
+  /** The time in which it held or used any GPU. */
+  #loadSeconds = 0;
 
   constructor(isMember: Membership) {
     this.#isMember = isMember;
@@ -38,7 +40,14 @@ export class GpuAccount {
   note(snapshot: Snapshot, granted: readonly string[] = []): void {
     this.#blindSpot = typeof snapshot === 'string' ? snapshot : undefined;
     this.#failures = [];
-    if (typeof snapshot !== 'string') for (const state of snapshot) this.#noteDevice(state, granted);
+    const secondsOn = ({ index }: DeviceState) => this.#stakes.get(index)?.loadSeconds ?? 0;
+    let longestSpan = 0;
+    for (const state of typeof snapshot === 'string' ? [] : snapshot) {
+      const before = secondsOn(state);
+      this.#noteDevice(state, granted);
+      longestSpan = Math.max(longestSpan, secondsOn(state) - before);
+    }
+    this.#loadSeconds += longestSpan;
     const unread = granted.find((uuid) => !this.#listed.has(uuid));
     this.#unreadGrant = unread && `${unread} does not answer, and it holds that GPU`;
     this.#blindSpot ??= this.#unreadGrant;
@@ -59,7 +68,10 @@ export class GpuAccount {
   usageSoFar(): Usage {
     const unseen = this.#pastBlindSpot ?? this.#blindSpot ?? NOT_SEEN;
     if (this.#stakes.size === 0) return { unavailable: { gpu: unseen } };
-    const means = this.#used.map(({ meanUtilizationPercent }) => meanUtilizationPercent);
+    // Weighted by time, so that GPUs which were used one after the other do not add up.
+    const means = this.#used.map(({ meanUtilizationPercent: mean, loadSeconds }) =>
+      typeof mean === 'number' ? mean * (loadSeconds / this.#loadSeconds) : mean,
+    );
     const totals = {
       peakMemoryBytes: this.#peakMemory ?? unseen,
       meanUtilizationPercent: means.length > 0 ? sumFigures([...means, this.#unreadGrant ?? 0]) : unseen,

@@ -55,6 +55,11 @@ export class Stake {
     return sumFigures(this.#own.map((client) => client[name]));
   }
 
+  /** The time that `meanUtilizationPercent` covers. */
+  get loadSeconds(): number {
+    return this.#load.seconds;
+  }
+
   get meanUtilizationPercent(): Figure {
     const mean = this.#load.value;
     const isDoubtful = this.#unsettled.size > 0 && (mean === 0 || typeof mean === 'string');

@@ -25,6 +25,10 @@ export class Mean {
     this.#seconds += weight;
   }
 
+  get seconds(): number {
+    return this.#seconds;
+  }
+
   get value(): Figure {
     return this.#seconds > 0 ? this.#area / this.#seconds : this.#reason;
   }

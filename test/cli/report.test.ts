@@ -98,12 +98,13 @@ test('a recording of format 1 opens', async () => {
 });
 
 test('pyarrow reads a recording as it is', (context) => {
-  if (spawnSync('python3', ['-c', 'import pyarrow']).status !== 0) context.skip('python3 has no pyarrow');
+  const python = process.env.PYARROW_PYTHON ?? 'python3';
+  if (spawnSync(python, ['-c', 'import pyarrow']).status !== 0) context.skip('python3 has no pyarrow');
   const program = `import json, sys, pyarrow as pa
 table = pa.ipc.open_stream(sys.argv[1]).read_all()
 table.validate(full=True)
 print(json.dumps(table.to_pydict()))`;
-  const table = JSON.parse(spawnSync('python3', ['-c', program, uneven()], { encoding: 'utf8' }).stdout);
+  const table = JSON.parse(spawnSync(python, ['-c', program, uneven()], { encoding: 'utf8' }).stdout);
   expect(table.level).toEqual([null, null, 10, 40, 10, 20, 20, 20]);
   expect(table.never).toEqual(Array(8).fill(null));
   expect(JSON.parse(table.note[0])).toMatchObject({ type: 'target', id: 0, name: NAME });

@@ -143,3 +143,13 @@ test('a cgroup has the processes beneath it, in its own hierarchy only', () => {
     false,
   ]);
 });
+
+test('GPUs that are used together add up, and GPUs that are used in turn do not', () => {
+  const meanOf = (isOn: (index: number, second: number) => boolean) => {
+    const snapshotAt = (second: number) =>
+      [0, 1].map((index) => reading(second, { index, clients: isOn(index, second) ? [own(1, 100)] : [] }));
+    return usageOf([0, 1, 2, 3, 4, 5].map(snapshotAt)).gpu.meanUtilizationPercent;
+  };
+  expect(meanOf(() => true)).toBe(200);
+  expect(meanOf((index, second) => index === Math.floor(second / 3))).toBe(100);
+});
