@@ -46,19 +46,21 @@ class GaugeTrack implements Track {
 
 /**
  * Rates come from the readings' own times. Two readings can be a moment apart, as a target's last two are, so too
- * short a span joins its neighbour. For that, the newest span is held back.
+ * short a span, or an impossible one, joins its neighbour. For that, the newest span is held back.
  */
 class CounterTrack implements Track {
   readonly #sink: SpanSink;
   readonly #shortestSeconds: number;
+  readonly #highestRate: number;
   readonly #held = { startSeconds: Number.NaN, startValue: 0, isGap: false };
   /** Where the held span ends, and the next begins. */
   readonly #edge = { seconds: Number.NaN, value: 0 };
   readonly #last = { seconds: Number.NaN, value: 0, tick: 0 };
 
-  constructor({ shortestSeconds }: Series, sink: SpanSink) {
+  constructor({ shortestSeconds, highestRate }: Series, sink: SpanSink) {
     this.#sink = sink;
     this.#shortestSeconds = shortestSeconds;
+    this.#highestRate = highestRate;
   }
 
   read(seconds: number, tick: number, value: number): void {
@@ -71,7 +73,8 @@ class CounterTrack implements Track {
       if (!Number.isNaN(this.#held.startSeconds)) this.#moveEdge(last.seconds, last.value);
       this.#hold(seconds, value, true);
     } else if (seconds - this.#edge.seconds >= this.#shortestSeconds) {
-      this.#hold(seconds, value, false);
+      if (this.#heldRate > this.#highestRate) this.#moveEdge(seconds, value);
+      else this.#hold(seconds, value, false);
     }
     last.seconds = seconds;
     last.value = value;
@@ -81,6 +84,10 @@ class CounterTrack implements Track {
   finish(): void {
     this.#flush();
     this.#sink.finish?.();
+  }
+
+  get #heldRate(): number {
+    return (this.#edge.value - this.#held.startValue) / (this.#edge.seconds - this.#held.startSeconds);
   }
 
   #flush(): void {
@@ -104,11 +111,11 @@ class CounterTrack implements Track {
   }
 
   #release(): void {
-    const { startSeconds, startValue, isGap } = this.#held;
-    const { seconds, value } = this.#edge;
+    const { startSeconds, isGap } = this.#held;
+    const { seconds } = this.#edge;
+    const rate = this.#heldRate;
     this.#held.startSeconds = Number.NaN;
     if (!(seconds > startSeconds)) return;
-    const rate = (value - startValue) / (seconds - startSeconds);
     if (isGap) this.#sink.gap(startSeconds, seconds, rate);
     else this.#sink.span(startSeconds, seconds, rate);
   }

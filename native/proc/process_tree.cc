@@ -233,6 +233,7 @@ void ProcessTree::fill(Row& row) {
   if (pass_.failure.error) return row.explain(options_.metrics, pass_.failure);
   TreeCounts total = ledger_.departed();
   int64_t processes = 0, threads = 0, rss_pages = 0;
+  bool all_are_exiting = true;
   const ProcessSample& root = members_.front().sample;
   int io_error = root.io_error;
   if (!options_.follows_children) {
@@ -247,6 +248,7 @@ void ProcessTree::fill(Row& row) {
     processes++;
     threads += sample.stat.live_threads();
     rss_pages += sample.stat.rss_pages;
+    all_are_exiting &= sample.stat.is_exiting;
     // Only root can open the io file of an exiting process. Its parent is about to inherit the counts.
     bool is_ending = sample.stat.is_exiting && sample.stat.state != 'Z';
     if (sample.io_error && !is_ending) io_error = sample.io_error;
@@ -260,7 +262,8 @@ void ProcessTree::fill(Row& row) {
   row[kMinorFaults] = total[kMinorFaultCount];
   row[kMajorFaults] = total[kMajorFaultCount];
   has_exited_ = processes == 0 && root.stat.live_threads() == 0;
-  if (processes > 0) row[kRssBytes] = rss_pages * kPageBytes;
+  // A process gives its memory up a moment before it becomes a zombie.
+  if (rss_pages > 0 || !all_are_exiting) row[kRssBytes] = rss_pages * kPageBytes;
   row.explain(metric_set({kRssBytes}), {kStatFile, ESRCH});
   if ((options_.metrics & kIoMetrics).any() && !io_error) {
     row[kReadBytes] = total[kBytesRead];
