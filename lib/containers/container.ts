@@ -8,6 +8,7 @@ import { type Allotment, combineAllotments, TIME_LIMITS } from '../resources/lim
 import type { WorkloadTarget } from '../sampling/target.js';
 import { watchCpuTime } from './cpu-time-limit.js';
 import { IsolatorChain } from './isolator-chain.js';
+import { LimitationLog } from './limitation-log.js';
 import { type MergedUsage, mergeUsage } from './merge-usage.js';
 import type { Pacer } from './pacer.js';
 import { Pipes } from './pipes.js';
@@ -67,7 +68,7 @@ export class Container {
   readonly #outcome = defer<Outcome>();
   /** The launch and the updates, one after another. A destroy waits for them. */
   #changes: Promise<unknown> = Promise.resolve();
-  readonly #limitations: Limitation[] = [];
+  readonly #limitations: LimitationLog;
   /** The update that is being applied. */
   #pending: Allotment | undefined;
   #note: string | undefined;
@@ -79,6 +80,7 @@ export class Container {
     const { info, placement, journal, thawTarget } = setup;
     this.id = info.id;
     this.setup = setup;
+    this.#limitations = new LimitationLog(setup.onLimitation);
     this.allotment = info.allotment;
     this.isolators = new IsolatorChain(this.id, setup.isolators, setup.warn);
     this.standingOrders = [
@@ -90,7 +92,8 @@ export class Container {
       standingOrders: this.standingOrders,
       limits: () => this.allotment.limits,
     });
-    this.supervisor.onLimited = (resource) => this.#record(describeLimit(resource, this.allotment.limits));
+    this.supervisor.onLimited = (resource) =>
+      this.#limitations.record(describeLimit(resource, this.allotment.limits));
     // A launch writes its first checkpoint later, before the command starts.
     const checkpoint = async () => this.#pending && journal?.save(this, this.#pending);
     const gpus = setup.parent?.info.gpus ?? new GpuHolding(checkpoint, setup.gpus);
@@ -147,7 +150,7 @@ export class Container {
   proceed(state: ContainerState = this.state): void {
     if (this.state === 'destroying') {
       const reason =
-        this.#note ?? this.#limitations[0]?.message ?? 'it was destroyed before its command started';
+        this.#note ?? this.#limitations.decisive?.message ?? 'it was destroyed before its command started';
       throw new IsometerError('CONTAINER_DESTROYED', `container "${this.id}" was not launched: ${reason}`);
     }
     this.state = state;
@@ -271,15 +274,9 @@ export class Container {
     this.#stopCpuTimeWatch = watchCpuTime(cpuTimeSeconds, () => this.isolators.usage(), exceeded);
   }
 
-  #record(limitation: Limitation): void {
-    if (this.#limitations.some(({ resource }) => resource === limitation.resource)) return;
-    this.#limitations.push(limitation);
-    this.setup.onLimitation?.(limitation);
-  }
-
   #limited(limitation: Limitation): void {
     if (this.state === 'destroying' || this.#detached) return;
-    this.#record(limitation);
+    this.#limitations.record(limitation);
     if (limitation.survivable) return;
     if (this.state === 'running') this.supervisor.terminate({ limitation: limitation.resource });
     void this.destroy();
@@ -324,16 +321,12 @@ export class Container {
 
   async #conclude(exit: ExitReport): Promise<Termination> {
     if (!exit.startedNanos)
-      return toTermination(this.id, exit, mergeUsage([]), this.#limitations[0], this.#note);
+      return toTermination(this.id, exit, mergeUsage([]), this.#limitations.decisive, this.#note);
     const [usage, final] = await Promise.all([this.isolators.usage(), this.isolators.finalLimitations()]);
-    const isFatal = ({ survivable }: Limitation) => !survivable;
-    // The isolators' account of a limit is fuller than the launcher's, which is only a name.
-    for (const limitation of final)
-      if (!exit.limitation || exit.limitation === limitation.resource) this.#record(limitation);
-    if (exit.limitation) this.#record(describeLimit(exit.limitation, this.allotment.limits));
-    const limitation = this.#limitations.find(isFatal) ?? this.#limitations[0];
+    const byLauncher = exit.limitation ? describeLimit(exit.limitation, this.allotment.limits) : undefined;
+    this.#limitations.recordFinal(final, byLauncher);
     const lost =
       exit.status === undefined ? 'its exit status was lost, because its launcher was killed' : undefined;
-    return toTermination(this.id, exit, usage, limitation, this.#note ?? lost);
+    return toTermination(this.id, exit, usage, this.#limitations.decisive, this.#note ?? lost);
   }
 }
