@@ -14,10 +14,9 @@ export async function runHook(
   if (!hook) return;
   const [program = '', ...args] = hook.argv;
   const output = job.output === 'inherit' ? 'inherit' : 'ignore';
-  const { cwd, env } = job.runOptions;
   const child = spawn(program, args, {
-    cwd,
-    env: { ...env, HYPERFINE_ITERATION: iteration },
+    cwd: job.runOptions.cwd,
+    env: { ...process.env, ...job.env, HYPERFINE_ITERATION: iteration },
     stdio: ['ignore', output, output],
     signal,
   });

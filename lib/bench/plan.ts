@@ -4,7 +4,7 @@ import { definedOnly } from '../common/objects.js';
 import { checkOptionNames } from '../common/options.js';
 import { quoteCommand } from '../common/text.js';
 import type { RunOptions } from '../containers/run.js';
-import { parseWorkload, WORKLOAD_OPTIONS } from '../containers/workload-spec.js';
+import { checkEnvironment, parseWorkload, WORKLOAD_OPTIONS } from '../containers/workload-spec.js';
 import type { BenchCommand, BenchOptions, CommandInput } from './options.js';
 import { type Combination, combinationsOf, substitute } from './parameters.js';
 
@@ -26,6 +26,9 @@ export interface Job {
   readonly hooks: Partial<Record<HookName, { line: string; argv: string[] }>>;
   readonly input: string;
   readonly output: string;
+  /** What it changes in our environment. */
+  readonly env: NodeJS.Dict<string>;
+  readonly addedEnv: Readonly<Record<string, string>>;
   readonly runOptions: RunOptions;
   readonly isReference: boolean;
 }
@@ -56,6 +59,13 @@ function toCommand(input: CommandInput): BenchCommand {
   return input as BenchCommand;
 }
 
+/** Inheriting is cheaper than a copy and keeps every byte, but it cannot take a variable away. */
+function copyIfNeeded(changes: Job['env'], { user }: RunOptions): RunOptions['env'] {
+  if (!Object.values(changes).includes(undefined)) return undefined;
+  const leftToUser = user === undefined ? {} : { HOME: undefined, USER: undefined, LOGNAME: undefined };
+  return { ...process.env, ...leftToUser, ...changes };
+}
+
 function toJob(own: BenchCommand, options: BenchOptions, parameters: Combination, isReference = false): Job {
   const merged = { ...options, ...definedOnly(own) };
   const fill = (text: unknown, what: string) => substitute(checkText(text, what), parameters);
@@ -76,10 +86,11 @@ function toJob(own: BenchCommand, options: BenchOptions, parameters: Combination
     const hookLine = fill(merged[hook] ?? '', hook);
     if (hookLine.trim()) hooks[hook] = { line: hookLine, argv: toArgv(hookLine) };
   }
+  const env = { ...fillValues(options.env), ...fillValues(own.env) };
   const runOptions: RunOptions = {
     ...Object.fromEntries(Object.entries(merged).filter(([key]) => PASSED_TO_RUN.includes(key))),
     ...(typeof merged.cwd === 'string' && { cwd: fill(merged.cwd, 'cwd') }),
-    env: { ...process.env, ...fillValues(options.env), ...fillValues(own.env) },
+    env: copyIfNeeded(env, merged),
     limits: { ...fillValues(options.limits), ...fillValues(definedOnly(own.limits ?? {})) },
   };
   const argv = words ?? toArgv(line);
@@ -97,6 +108,8 @@ function toJob(own: BenchCommand, options: BenchOptions, parameters: Combination
     hooks,
     input: fill(merged.input ?? 'null', 'input'),
     output: fill(merged.output ?? 'null', 'output'),
+    env,
+    addedEnv: checkEnvironment(env),
     runOptions,
     isReference,
   };
@@ -137,8 +150,7 @@ export function groupIntoSeries(jobs: readonly Job[], interleave: boolean): Job[
   const series = new Map<string, Job[]>();
   for (const job of jobs) {
     const { setup, cleanup } = job.hooks;
-    const { cwd, env } = job.runOptions;
-    const key = setup || cleanup ? JSON.stringify([setup, cleanup, cwd, env]) : '';
+    const key = setup || cleanup ? JSON.stringify([setup, cleanup, job.runOptions.cwd, job.env]) : '';
     series.set(key, [...(series.get(key) ?? []), job]);
   }
   return [...series.values()];

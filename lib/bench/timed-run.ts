@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync } from 'node:fs';
 import { Writable } from 'node:stream';
 import { invalidArgument, messageOf } from '../common/errors.js';
-import { run } from '../containers/run.js';
+import { startRun } from '../containers/run.js';
 import type { RunResult } from '../containers/run-result.js';
 import type { Job } from './plan.js';
 
@@ -50,15 +50,10 @@ export async function timedRun(job: Job, iteration: string, signal?: AbortSignal
       outputOf(job, opened),
       job.output === 'inherit' ? 'inherit' : 'ignore',
     ] as const;
-    const env = { ...job.runOptions.env, HYPERFINE_ITERATION: iteration };
+    const addedEnv = { ...job.addedEnv, HYPERFINE_ITERATION: iteration };
     const { interval } = job.runOptions;
-    const result = await run(job.argv, {
-      ...job.runOptions,
-      interval: interval ?? NEVER,
-      env,
-      stdio,
-      signal,
-    });
+    const options = { ...job.runOptions, interval: interval ?? NEVER, stdio, signal };
+    const result = await (await startRun(job.argv, options, [], addedEnv)).result;
     return interval === undefined ? unsampled(result) : result;
   } finally {
     for (const fd of opened) closeSync(fd);

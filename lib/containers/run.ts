@@ -100,9 +100,10 @@ export async function startRun(
   command: readonly Word[],
   options: RunOptions = {},
   observers: readonly Isolator[] = [],
+  addedEnv?: WorkloadSpec['addedEnv'],
 ): Promise<ActiveRun> {
   checkOptionNames(options, RUN_OPTIONS, 'the options of run');
-  const spec = parseWorkload(command, options);
+  const spec = { ...parseWorkload(command, options), addedEnv };
   const streams = new RunStreams(options);
   const { signal } = options;
   if (signal != null && typeof signal.addEventListener !== 'function')

@@ -52,7 +52,7 @@ export async function start(
 
   container.proceed('isolating');
   const inherited = spec.env || inheritEnv ? {} : checkEnvironment(process.env);
-  const env = { ...inherited, ...environmentOf(user), ...spec.env };
+  const env = { ...inherited, ...environmentOf(user), ...spec.env, ...spec.addedEnv };
   const mounts = additions.flatMap((each) => each.mounts ?? []);
   const commands = [
     ...commandsToDescribe(spec, withAdditions(env, additions, inheritEnv ? process.env : {}), user),

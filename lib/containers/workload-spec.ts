@@ -37,6 +37,8 @@ export interface WorkloadSpec {
   readonly cwd?: string;
   readonly rootfs?: string;
   readonly env?: Readonly<Record<string, string>>;
+  /** Set on top of `env`, or of the environment that is inherited. */
+  readonly addedEnv?: Readonly<Record<string, string>>;
   readonly allotment: Allotment;
   readonly events?: readonly string[];
   readonly sampleIntervalMs?: number | 'adaptive';

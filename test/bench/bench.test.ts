@@ -74,6 +74,25 @@ describe('the order of runs', () => {
   });
 });
 
+describe('the environment', () => {
+  test.for([{}, { HOME: undefined }])('is ours, with what env changes: %o', async (removed) => {
+    const cwd = scratchDirectory();
+    const line = log('$ADDED:$PATH:$HOME');
+    await bench([line], { cwd, runs: 1, prepare: line, env: { ADDED: 'a', ...removed } });
+    const { PATH, HOME = '' } = { ...process.env, ...removed };
+    expect(logOf(cwd)).toEqual(Array(2).fill(`a:${PATH}:${HOME}`));
+  });
+
+  test.for([{}, { ANY: undefined }])('has the home of the user that it runs as: %o', async (env, context) => {
+    if (process.getuid() !== 0) context.skip('changing user needs root');
+    const entry = /^nobody:.*/m.exec(readFileSync('/etc/passwd', 'utf8'));
+    if (!entry) context.skip('there is no user called nobody');
+    const output = `${scratchDirectory()}/out`;
+    await bench(['echo $HOME'], { runs: 1, user: 'nobody', cwd: '/', env, output });
+    expect(readFileSync(output, 'utf8')).toBe(`${entry[0].split(':')[5]}\n`);
+  });
+});
+
 describe('figures', () => {
   test('CPU time and its ratio are those of a known workload, with a detached child', async () => {
     const burn = workload('burn');

@@ -32,7 +32,8 @@ test.for(['suite.yaml', 'suite.json'].flatMap((name) => Object.keys(FORMS).map((
     ]);
     expect(jobs[3]).toMatchObject({
       hooks: { prepare: { argv: ['true'] } },
-      runOptions: { limits: { timeout: '1m' }, env: { GREETING: 'grüß dich' } },
+      runOptions: { limits: { timeout: '1m' } },
+      env: { GREETING: 'grüß dich' },
     });
   },
 );

@@ -101,6 +101,12 @@ test('the progress bar tells the time left', async () => {
   expect(stderr).toMatch(/Measuring +█{8}░{16} 1 runs?, \d+:\d\d left/);
 });
 
+test('a variable that is not UTF-8 reaches the command as it is', async () => {
+  const line = [...CLI, 'bench', '-r', '1', 'printf %s "$BYTE" > out'];
+  const { cwd } = await inScratch(['sh', '-c', `BYTE=$(printf '\\377') exec "$@"`, 'sh', ...line]);
+  expect([...readFileSync(`${cwd}/out`)]).toEqual([0xff]);
+});
+
 test('flags override a suite', async () => {
   const { stdout } = await bench('--suite', `${FIXTURES}/suite.yaml`, '-M', '1', '--json', '-');
   expect(JSON.parse(stdout).results.map(({ times }) => times.length)).toEqual([1, 1, 1, 1]);
