@@ -1,6 +1,6 @@
 import type { MetricKey } from '../metrics/bench-metrics.js';
 import type { CommandReport, MetricSummary } from '../metrics/bench-report.js';
-import { compare, estimateAgainst } from './comparisons.js';
+import { compare, estimateAgainst, hitALimit } from './comparisons.js';
 import { describe, sum } from './statistics/describe.js';
 import type { Tally } from './tally.js';
 
@@ -18,7 +18,8 @@ function summarize(tally: Tally, key: MetricKey, unit: string, reference?: Tally
   const own = tally.estimateOf(key);
   if (!own) return undefined;
   const { value, count, standardError, subtracted } = own;
-  const theirs = reference && reference !== tally ? estimateAgainst(tally, reference, key) : undefined;
+  const isComparable = reference && reference !== tally && !hitALimit(tally) && !hitALimit(reference);
+  const theirs = isComparable ? estimateAgainst(tally, reference, key) : undefined;
   return {
     unit,
     ...describe(lessShell(tally.valuesOf(key), subtracted)),

@@ -1,8 +1,12 @@
 import type { MetricKey } from '../metrics/bench-metrics.js';
-import type { Comparison } from '../metrics/bench-report.js';
+import type { BenchRun, Comparison } from '../metrics/bench-report.js';
 import { ownPrecision, ratioOf, ratioPrecision, verdictOf } from './statistics/compare.js';
 import { unpaired } from './statistics/estimate.js';
 import { type Corrected, isNearShell, type Tally } from './tally.js';
+
+/** A limit takes out the slowest or the largest runs, so those that are left flatter the command. */
+export const hitALimit = ({ runs }: { runs: readonly BenchRun[] }) =>
+  runs.some(({ outcome }) => outcome !== 'ok' && outcome !== 'failed');
 
 /** The one that was named, or else the fastest, preferring those that ran well and can be divided by. */
 export function referenceOf(tallies: readonly Tally[]): Tally | undefined {

@@ -1,7 +1,7 @@
 import { describeFailures } from '../metrics/bench-format.js';
 import type { BenchWarning } from '../metrics/bench-report.js';
 import { formatSeconds } from '../metrics/format.js';
-import { precisionOf } from './comparisons.js';
+import { hitALimit, precisionOf } from './comparisons.js';
 import type { Settings } from './settings.js';
 import { describe } from './statistics/describe.js';
 import { isNearShell, type Tally } from './tally.js';
@@ -19,6 +19,10 @@ function* aboutCommand(tally: Tally): Generator<BenchWarning> {
   const { runs, throttledRuns, runsWithLeftovers, runsSharingGpu, multiplexed } = tally;
   const some = (count: number) => `${count} of ${runs.length} runs`;
   for (const failures of describeFailures(runs)) yield { code: 'failed-runs', message: `${failures}.` };
+  if (hitALimit(tally) && runs.some(({ counted }) => counted)) {
+    const message = 'The runs within its limits would flatter it, so it is compared with no other command.';
+    yield { code: 'failed-runs', message };
+  }
   yield* coldFirstRun(tally);
   const wall = tally.estimateOf('wallSeconds');
   if (wall && isNearShell(wall)) {

@@ -214,7 +214,23 @@ describe('runs that go wrong', () => {
     expect(results[0].metrics).toEqual({});
   });
 
-  test('nor is one that ran out of memory', async (context) => {
+  test('the runs that escaped a limit give no verdict', async () => {
+    const erratic = {
+      command: ['sh', '-c', 'test $HYPERFINE_ITERATION != 0 || while :; do :; done'],
+      limits: { cpuTime: isEmulated ? '1s' : '100ms' },
+    };
+    for (const [command, reference] of [
+      [erratic, ['true']],
+      [['true'], erratic],
+    ]) {
+      const { results, warnings } = await bench([command], { reference, runs: 4, ignoreFailure: true });
+      expect(results.map(({ times }) => times.length).sort()).toEqual([3, 4]);
+      expect(results[1].metrics.wallSeconds).not.toHaveProperty('versusReference');
+      expect(warnings.map(({ message }) => message).join()).toContain('compared with no other');
+    }
+  });
+
+  test('a run is not counted if it ran out of memory', async (context) => {
     needCgroups(context, 'memory');
     const { message, result } = await failureOf(bench([actor('hold 200')], { limits: { memory: '32M' } }));
     expect(message).toContain('Memory limit exceeded');
