@@ -115,6 +115,7 @@ test('flags override a suite', async () => {
 test.for([
   [['false'], 1, /"false" exited with 1/],
   [['--ignore-failure=2,3', 'exit 4'], 1, /exited with 4/],
+  [['-N', '-i', '-r', '1', '--timeout', '10ms', 'sleep 9'], 1, /not saved.*hit a limit/s],
   [['-N', 'no-such-program'], 127, /command not found/],
   [[], 125, /give commands/],
   [['-L', 'x'], 125, /takes 2 values/],

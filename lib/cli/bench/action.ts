@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
+import { hitALimit } from '../../bench/comparisons.js';
 import { conductBenchmark } from '../../bench/conduct.js';
 import { returnToOwnCgroup } from '../../cgroup/delegation.js';
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
@@ -93,7 +94,8 @@ export async function benchCommand(lines: string[], flags: BenchFlags): Promise<
     for (const { write, render } of exports) write(render(report));
   }
   const gateFailed = report.gate?.passed === false;
-  if (!error && !gateFailed) return saveBaseline?.(toJson(report));
+  const spoilsBaseline = saveBaseline && report.results.some(hitALimit);
+  if (!error && !gateFailed && !spoilsBaseline) return saveBaseline?.(toJson(report));
 
   if (saveBaseline) writeError('isometer: the baseline was not saved.\n');
   if (error?.code === 'ABORT_ERR') {
@@ -102,6 +104,9 @@ export async function benchCommand(lines: string[], flags: BenchFlags): Promise<
   } else if (error) {
     if (error.code !== 'BENCHMARK_FAILED') throw error;
     writeError(`isometer: ${printable(error.message)}\n`);
+    process.exitCode = EXIT_COMMAND_FAILED;
+  } else if (!gateFailed) {
+    writeError('isometer: a run hit a limit, so no gate could pass against it. Raise the limit.\n');
     process.exitCode = EXIT_COMMAND_FAILED;
   } else {
     // With a summary, the reasons are in it.
