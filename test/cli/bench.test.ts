@@ -146,6 +146,12 @@ test.for([
   expect(existsSync(`${cwd}/saved`)).toBe(false);
 });
 
+test('an export that cannot be written does not cost the others', async () => {
+  const { code, stderr, read } = await bench('-Nr1', '--json', '/dev/full', '--export-csv', 'csv', 'true');
+  expect([code, stderr]).toEqual([125, expect.stringContaining('ENOSPC')]);
+  expect(read('csv')).toContain('\ntrue,');
+});
+
 test('Ctrl-C keeps the runs made so far, and cleans up', async () => {
   const cwd = scratchDirectory();
   const command = 'test $HYPERFINE_ITERATION -lt 3 || { touch stuck; sleep 600; }';

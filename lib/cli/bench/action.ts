@@ -40,6 +40,19 @@ function prepareExports(flags: BenchFlags) {
   );
 }
 
+/** One that cannot be written must not cost the others. */
+function writeEach(exports: ReturnType<typeof prepareExports>, report: BenchReport): void {
+  const failures: unknown[] = [];
+  for (const { write, render } of exports) {
+    try {
+      write(render(report));
+    } catch (error) {
+      failures.push(error);
+    }
+  }
+  if (failures.length > 0) throw failures[0];
+}
+
 function printSummary(report: BenchReport, flags: BenchFlags, fd: 1 | 2): void {
   const wantsColor = isatty(fd) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const text = formatBenchSummary(report, {
@@ -91,7 +104,7 @@ export async function benchCommand(lines: string[], flags: BenchFlags): Promise<
   if (report.results.some(({ runs }) => runs.length > 0)) {
     const takesStdout = flags.saveBaseline === '-' || exports.some(({ path }) => path === '-');
     if (flags.style !== 'none') printSummary(report, flags, takesStdout ? 2 : 1);
-    for (const { write, render } of exports) write(render(report));
+    writeEach(exports, report);
   }
   const gateFailed = report.gate?.passed === false;
   const spoilsBaseline = saveBaseline && report.results.some(hitALimit);
