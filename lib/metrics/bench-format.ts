@@ -76,5 +76,6 @@ const STATUS = { within: 'within', inconclusive: 'may be over', worse: 'over' };
 export function describeCheck({ metric, threshold, status, reason, ratio }: GateCheck): string {
   if (status === 'unmeasured') return printable(`${metricTitle(metric)} cannot be judged: ${reason}`);
   const allowed = `+${Number((threshold * 100).toFixed(4))}%`;
-  return `${metricTitle(metric)} ${ratio ? `${formatRatio(ratio)}, ` : 'is '}${STATUS[status]} the ${allowed} allowed`;
+  const verb = status === 'inconclusive' ? '' : 'is ';
+  return `${metricTitle(metric)} ${ratio ? `${formatRatio(ratio)}, ` : verb}${STATUS[status]} the ${allowed} allowed`;
 }

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { loadBaseline } from '../../lib/bench/baseline.js';
 import { differencesBetween } from '../../lib/bench/machine.js';
 import { bench } from '../../lib/index.js';
+import { describeCheck } from '../../lib/metrics/bench-format.js';
 import { actor, scratchDirectory } from '../support/containers.js';
 
 /** Each holds five runs of `sleep 0.3`, named nap. */
@@ -43,10 +44,9 @@ test('a difference within the noise of the baseline is inconclusive, and passes'
   const baseline = edited(({ results: [{ metrics }] }) =>
     Object.assign(metrics.wallSeconds, { trimmedMean: 1e-6, standardError: 10 }),
   );
-  expect((await nap(['true'], { baseline })).gate).toMatchObject({
-    passed: true,
-    checks: [{ status: 'inconclusive' }],
-  });
+  const { gate } = await nap(['true'], { baseline });
+  expect(gate).toMatchObject({ passed: true, checks: [{ status: 'inconclusive' }] });
+  expect(describeCheck(gate.checks[0])).toBe('wall time may be over the +5% allowed');
 });
 
 test.for([
