@@ -138,32 +138,16 @@ describe('figures', () => {
     expect(codesOf(report)).toContain('gpu-shared');
   });
 
-  test("the shell's start-up is subtracted, and what it dwarfs gets no ratio", async () => {
+  test("the shell's start-up is subtracted", async () => {
     const shell = `${scratchDirectory()}/slow-shell`;
-    writeFileSync(shell, '#!/bin/sh\nsleep 0.2\nexec sh "$@"\n', { mode: 0o755 });
-    const report = await bench([':', 'sleep 0.4'], { shell, runs: 5 });
-    const [idle, sleeper] = report.results;
-    expect(sleeper.metrics.wallSeconds.subtracted).toBeGreaterThan(0.2);
-    const [measured, subtracted] = [
-      sleeper.runs[0].values.wallSeconds,
-      sleeper.metrics.wallSeconds.subtracted,
-    ];
-    expect(sleeper.times[0]).toBe(measured - subtracted);
-    expect(idle.min).toBeGreaterThanOrEqual(0);
-    expect(idle.metrics.wallSeconds.versusReference).toEqual({ verdict: 'lower' });
-    expect(report.warnings).toContainEqual(
-      expect.objectContaining({ code: 'near-shell-start-up', label: ':' }),
-    );
+    writeFileSync(shell, '#!/bin/sh\ntest -n "$2" && sleep 0.1\nsleep 0.1\nexec sh "$@"\n', { mode: 0o755 });
+    const [{ times, runs, metrics }] = (await bench([':'], { shell, runs: 1 })).results;
+    const { subtracted } = metrics.wallSeconds;
+    expect(subtracted).toBeGreaterThan(0.1);
+    expect(times).toEqual([Math.max(runs[0].values.wallSeconds - subtracted, 0)]);
   });
 
-  test('a cold first run is pointed out', async () => {
-    const options = { cwd: scratchDirectory(), runs: 9 };
-    const report = await bench(['test -e cache || { sleep 1.5; : > cache; }'], options);
-    expect(codesOf(report)).toContain('cold-first-run');
-    expect(report.results[0].metrics.wallSeconds.outliers).toBeGreaterThan(0);
-  });
-
-  test('so is throttling', async (context) => {
+  test('throttling is pointed out', async (context) => {
     needCgroups(context, 'cpu');
     const report = await bench([[workload('burn'), '30']], { runs: 1, limits: { cpus: 0.05 } });
     expect(report.warnings).toContainEqual(

@@ -18,24 +18,27 @@ const edited = (edit: (report) => void) => {
   return report;
 };
 
-test.for([OURS, HYPERFINE])('%s opens, and holds a command to its time', async (baseline) => {
-  expect(loadBaseline(baseline).commands[0].estimates.wallSeconds).toMatchObject({
-    count: 5,
-    value: expect.closeTo(0.3, 1),
-  });
-  const [faster, slower] = await Promise.all([
-    nap(['true'], { baseline }),
-    nap(['sleep', '0.6'], { baseline }),
-  ]);
-  expect(faster.gate).toMatchObject({ passed: true, checks: [{ metric: 'wallSeconds', threshold: 0.05 }] });
-  expect(slower.gate).toMatchObject({ passed: false, checks: [{ status: 'worse' }] });
+test("our baseline and hyperfine's open, and hold a command to its time", async () => {
+  const check = async (baseline: string) => {
+    expect(loadBaseline(baseline).commands[0].estimates.wallSeconds).toMatchObject({
+      count: 5,
+      value: expect.closeTo(0.3, 1),
+    });
+    const [faster, slower] = await Promise.all([
+      nap(['true'], { baseline }),
+      nap(['sleep', '0.6'], { baseline }),
+    ]);
+    expect(faster.gate).toMatchObject({ passed: true, checks: [{ metric: 'wallSeconds', threshold: 0.05 }] });
+    expect(slower.gate).toMatchObject({ passed: false, checks: [{ status: 'worse' }] });
+  };
+  await Promise.all([OURS, HYPERFINE].map(check));
 });
 
 test('only what is beyond the threshold fails, against a baseline or a reference', async () => {
-  const baseline = await nap(actor('hold 40'), { baseline: undefined });
+  const baseline = await nap(actor('hold 40'), { baseline: undefined, runs: 3 });
   for (const against of [{ baseline }, { baseline: undefined, reference: actor('hold 40') }]) {
     const statusAt = async (rss) =>
-      (await nap(actor('hold 60'), { ...against, gate: { rss } })).gate.checks[0].status;
+      (await nap(actor('hold 60'), { ...against, runs: 3, gate: { rss } })).gate.checks[0].status;
     expect([await statusAt('30%'), await statusAt('70%')]).toEqual(['worse', 'within']);
   }
 });

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { openPage } from '../support/browser.js';
-import { cgroupsOwnedBy, scratchDirectory } from '../support/containers.js';
+import { actor, cgroupsOwnedBy, scratchDirectory } from '../support/containers.js';
 import { eventually, hasProgram } from '../support/machine.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 
@@ -134,8 +134,8 @@ test.for([
       '-n',
       'nap',
       '--gate',
-      'wall=5%',
-      'sleep 0.7',
+      'rss=5%',
+      actor('hold 20').join(' '),
     ],
     2,
     /was not saved.*Gate failed.*over the \+5% allowed/s,
