@@ -174,8 +174,8 @@ describe('names stay text', () => {
   const named = (...flags: string[]) =>
     bench('-N', '-r', '4', ...NAMES.flatMap((name) => ['-n', name, 'true']), ...flags);
 
-  test('in the terminal, JSON, CSV and Markdown', async () => {
-    const { stdout, read } = await named(...EXPORTS);
+  test('in the terminal and every export of text', async () => {
+    const { stdout, read } = await named(...EXPORTS, '--export-asciidoc', 'adoc', '--export-orgmode', 'org');
     expect(stdout).toContain('Benchmark 4: `x`\\x1b[2J\\n (4 runs');
     expect(JSON.parse(read('json')).results.map(({ command }) => command)).toEqual(NAMES);
     expect(read('csv')).toContain("\n'=1+1,0.");
@@ -184,6 +184,12 @@ describe('names stay text', () => {
       .slice(2, 6)
       .map((row) => row.split(' | ')[0]);
     expect(cells).toEqual(['| `=1+1`', '| `a\\|b`', '| `<b>`', '| `` `x`\\x1b[2J\\n ``']);
+    expect(read('adoc')).toMatch(/^\[%header,cols="<l,.*\n\|===\n\|Command /);
+    expect(read('adoc')).toMatch(/\n\|a\\\|b( \|\d[^|]*){4}\n\|<b> /);
+    expect(read('adoc').split('|===\n\n')[1]).toMatch(/^( .*\n)+$/);
+    const orgCells = [...read('org').matchAll(/^\| (.*?) \| \d/gm)].map(([, cell]) => cell);
+    expect(orgCells.slice(0, 3)).toEqual(['==1+1=', 'a\\vert{}b', '=<b>=']);
+    expect(read('org').split('\n\n')[1]).toMatch(/^(: .*\n)+$/);
   });
 
   test('in the page, whose charts follow the chosen metric', async (context) => {

@@ -5,9 +5,11 @@ import { conductBenchmark } from '../../bench/conduct.js';
 import { returnToOwnCgroup } from '../../cgroup/delegation.js';
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { printable } from '../../common/text.js';
+import { benchmarkAsciiDoc } from '../../export/benchmark/asciidoc.js';
 import { benchmarkCsv } from '../../export/benchmark/csv.js';
 import { benchmarkHtml } from '../../export/benchmark/html.js';
 import { benchmarkMarkdown } from '../../export/benchmark/markdown.js';
+import { benchmarkOrg } from '../../export/benchmark/org.js';
 import type { BenchReport } from '../../metrics/bench-report.js';
 import { prepareOutput, writeError } from '../output.js';
 import type { BenchFlags } from './define.js';
@@ -22,18 +24,19 @@ const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const toJson = (report: BenchReport) => `${JSON.stringify(report, null, 2)}\n`;
 
 function prepareExports(flags: BenchFlags) {
-  const sorted = (report: BenchReport) =>
-    flags.sort === 'mean-time' ? { ...report, results: byMeanTime(report.results) } : report;
+  const table = (render: typeof benchmarkHtml) => (report: BenchReport) =>
+    render(
+      flags.sort === 'mean-time' ? { ...report, results: byMeanTime(report.results) } : report,
+      flags.timeUnit,
+    );
   const formats: [option: string, path: string | undefined, render: (report: BenchReport) => string][] = [
     ['--export-json', flags.exportJson, toJson],
     ['--json', flags.json, toJson],
     ['--export-csv', flags.exportCsv, benchmarkCsv],
-    [
-      '--export-markdown',
-      flags.exportMarkdown,
-      (report) => benchmarkMarkdown(sorted(report), flags.timeUnit),
-    ],
-    ['--html', flags.html, (report) => benchmarkHtml(sorted(report), flags.timeUnit)],
+    ['--export-markdown', flags.exportMarkdown, table(benchmarkMarkdown)],
+    ['--export-asciidoc', flags.exportAsciidoc, table(benchmarkAsciiDoc)],
+    ['--export-orgmode', flags.exportOrgmode, table(benchmarkOrg)],
+    ['--html', flags.html, table(benchmarkHtml)],
   ];
   return formats.flatMap(([option, path, render]) =>
     path === undefined ? [] : { path, render, write: prepareOutput(option, path) },

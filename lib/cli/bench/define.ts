@@ -45,6 +45,8 @@ export interface BenchFlags extends WorkloadFlags {
   json?: string;
   exportCsv?: string;
   exportMarkdown?: string;
+  exportAsciidoc?: string;
+  exportOrgmode?: string;
   html?: string;
 }
 
@@ -119,6 +121,8 @@ export function defineBench(program: Command): void {
     .option('--json <file>', 'the same')
     .option('--export-csv <file>', 'a row of times for each command')
     .option('--export-markdown <file>', 'a table of times, with the verdicts')
+    .option('--export-asciidoc <file>', 'the same in AsciiDoc')
+    .option('--export-orgmode <file>', 'the same for Org mode')
     .option('--html <file>', 'one page with distributions and the order of runs')
     .addHelpText('after', EXAMPLES);
   const parseOptions = command.parseOptions.bind(command);
