@@ -16,15 +16,16 @@ const SHELL_RUNS = 100;
 
 const secondsNow = () => performance.now() / 1000;
 
+/** Limits, a user or an environment change how long a shell takes to start, so only like commands share one. */
 function talliesOf(jobs: readonly Job[], series: number): Tally[] {
-  const inShell = jobs.find(({ idleShell }) => idleShell);
-  const shell =
-    inShell?.idleShell &&
-    new Tally(
-      { ...inShell, label: 'the shell', argv: inShell.idleShell, hooks: {}, input: 'null', output: 'null' },
-      series,
-    );
-  return jobs.map((job) => new Tally(job, series, job.idleShell && shell));
+  const shells = new Map<string, Tally>();
+  const shellOf = (job: Job, argv: string[]) => {
+    const key = JSON.stringify([job.runOptions, job.env]);
+    const idle = { ...job, label: 'the shell', argv, hooks: {}, input: 'null', output: 'null' };
+    if (!shells.has(key)) shells.set(key, new Tally(idle, series));
+    return shells.get(key);
+  };
+  return jobs.map((job) => new Tally(job, series, job.idleShell && shellOf(job, job.idleShell)));
 }
 
 function failureOf({ label }: Job, { exitCode, signal, limitation, message }: RunResult): IsometerError {
@@ -109,15 +110,15 @@ export class Session {
     const rule = new StoppingRule({ minRuns, maxRuns, precision, seconds }, () =>
       precisionOf(series, this.series.length === 1),
     );
-    const shell = series.find((tally) => tally.shell)?.shell;
+    const shells = new Set(series.flatMap(({ shell }) => shell ?? []));
     const shellStride = Math.max(Math.floor(minRuns / SHELL_RUNS), 1);
     const started = secondsNow();
     this.#report('measuring');
     for (let round = 0; ; round++) {
-      const order = shuffled(shell && round % shellStride === 0 ? [...series, shell] : series, this.#random);
+      const order = shuffled(round % shellStride === 0 ? [...series, ...shells] : series, this.#random);
       for (const [position, tally] of order.entries()) {
         await this.#record(tally, round);
-        if (tally !== shell) this.#runs++;
+        if (!shells.has(tally)) this.#runs++;
         const elapsed = secondsNow() - started;
         const share = rule.shareDone(round + (position + 1) / order.length, elapsed);
         this.#report('measuring', share * series.length, elapsed);

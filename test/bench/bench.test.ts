@@ -147,6 +147,16 @@ describe('figures', () => {
     expect(times).toEqual([Math.max(runs[0].values.wallSeconds - subtracted, 0)]);
   });
 
+  test("a command's shell is timed with its own options, once for those that share them", async () => {
+    const cwd = scratchDirectory();
+    writeFileSync(`${cwd}/shell`, `#!/bin/sh\ntest -n "$2" || ${log('$SIDE')}\n`, { mode: 0o755 });
+    const commands = ['a', 'b', 'a'].map((SIDE) => ({ command: ':', env: { SIDE } }));
+    const { results } = await bench(commands, { cwd, shell: `${cwd}/shell`, runs: 1 });
+    const [first, second, third] = results.map(({ metrics }) => metrics.wallSeconds.subtracted);
+    expect(logOf(cwd).sort()).toEqual(['a', 'b']);
+    expect([second === first, third === first]).toEqual([false, true]);
+  });
+
   test('throttling is pointed out', async (context) => {
     needCgroups(context, 'cpu');
     const report = await bench([[workload('burn'), '30']], { runs: 1, limits: { cpus: 0.05 } });
