@@ -75,7 +75,7 @@ export default {
       times.get(tool).push(...result.times);
       return (performance.now() - start) / 1000;
     };
-    const { ours, value } = await interleave(5, {
+    const { ours, value } = await interleave(3, {
       ours: secondsInAll(ISOMETER),
       value: secondsInAll(HYPERFINE),
     });
