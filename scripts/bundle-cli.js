@@ -22,6 +22,19 @@ const deferBuiltins = {
   },
 };
 
+/** In CommonJS output, esbuild takes a whole ES module for its default export. */
+const unwrapDefaults = {
+  name: 'unwrap-defaults',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^string-width$/ }, ({ path, namespace }) =>
+      namespace === 'default' ? { path, external: true } : { path, namespace: 'default' },
+    );
+    onLoad({ filter: /./, namespace: 'default' }, ({ path }) => ({
+      contents: `export default require('${path}').default;`,
+    }));
+  },
+};
+
 export async function bundleCli(options) {
   const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
   const licences = INLINED.map(
@@ -35,7 +48,7 @@ export async function bundleCli(options) {
     format: 'cjs',
     packages: 'bundle',
     external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
-    plugins: [deferBuiltins],
+    plugins: [deferBuiltins, unwrapDefaults],
     supported: { 'dynamic-import': false },
     minifyWhitespace: true,
     lineLimit: 200,

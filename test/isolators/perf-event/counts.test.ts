@@ -136,5 +136,7 @@ test('a recovered container counts from its recovery, and one without a cgroup h
   const usage = await isolator.usage('kept');
   expectPageFaults(usage.perf.page_faults);
   expect(usage.perfWindow.timestamp).toBeGreaterThanOrEqual(before);
-  expect(await isolator.usage('bare')).toEqual({});
+  expect(await isolator.usage('bare')).toEqual({
+    unavailable: { perf: expect.stringContaining('no cgroup') },
+  });
 });

@@ -11,7 +11,14 @@ const host = join(projectRoot, 'build-test/restricted-host.js');
 
 beforeAll(() => {
   const entryPoints = [join(import.meta.dirname, 'restricted-host.ts')];
-  buildSync({ entryPoints, outfile: host, bundle: true, format: 'esm', platform: 'node' });
+  buildSync({
+    entryPoints,
+    outfile: host,
+    bundle: true,
+    packages: 'external',
+    format: 'esm',
+    platform: 'node',
+  });
 });
 
 function runHost([program, ...args]: string[], request) {
