@@ -81,7 +81,7 @@ static void run(char** args) {
 
   int counters[kEventCount];
   for (int i = 0; i < kEventCount; i++) counters[i] = open_counter(kEvents[i], pid);
-  order("release", NULL);
+  order("release", "5000000");
   send_orders();
   if (atoi(await_reply("\"status\":")) != 0) errx(1, "true failed");
 

@@ -11,6 +11,9 @@ import { Pipes } from './pipes.js';
 import { environmentOf } from './user.js';
 import { checkEnvironment, commandsToDescribe, type WorkloadSpec } from './workload-spec.js';
 
+/** A command that ends within this time is not disturbed by our learning that it has started. */
+const QUIET_START_NANOS = 5e6;
+
 export interface StartOptions {
   /** From `spawnLauncherFor`. */
   readonly launcher: Promise<Launcher>;
@@ -67,5 +70,7 @@ export async function start(
   await setup.journal?.save(container);
 
   container.proceed();
-  await supervisor.request([supervisor.timeoutCommand(), ['release']]);
+  // Pipes are served only once the launch is over, so a command that has any must not be kept waiting.
+  const quiet = info.oneShot && launcher.pipes.length === 0;
+  await supervisor.request([supervisor.timeoutCommand(), ['release', quiet ? QUIET_START_NANOS : 0]]);
 }

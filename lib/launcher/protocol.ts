@@ -21,10 +21,11 @@ export type Command =
   /** An flock that the launcher holds for as long as it lives. `lock` fails with EAGAIN if another has it. */
   | ['lock' | 'unlock', path: string]
   | ['user', uid: number, gid: number, ...groups: number[]]
-  | ['new-session' | 'fork' | 'count-cpu' | 'release' | 'remove' | 'sync']
+  | ['new-session' | 'fork' | 'count-cpu' | 'remove' | 'sync']
   /** Once released, the workload outlives its owner, and is found again through this directory. */
   | ['persist', directory: string]
   | ['follow', pid: number, startTicks: number, startedNanos: number]
+  | ['release', quietNanos: number]
   | ['timeout', nanos: number, graceNanos: number]
   | ['terminate', graceNanos: number, limitation: string]
   | ['signal' | 'signal-if-outside-group' | 'expect-signal', signal: number]

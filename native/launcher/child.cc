@@ -139,7 +139,12 @@ bool HeldChild::start(const ChildSpec& spec, bool born_in_cgroup) {
 
 void HeldChild::release() {
   char token = 0;
-  if (send(gate_.get(), &token, 1, MSG_NOSIGNAL) == 1) recv(gate_.get(), &token, 1, 0);
+  send(gate_.get(), &token, 1, MSG_NOSIGNAL);
+}
+
+void HeldChild::await_exec() {
+  char token;
+  recv(gate_.get(), &token, 1, 0);
   gate_.reset();
   throw_reported_failure();
 }

@@ -37,8 +37,9 @@ class HeldChild {
   explicit HeldChild(const ChildSpec& spec);
 
   pid_t pid() const { return pid_; }
-  // Returns once the child has called exec, or died. Throws if exec failed.
   void release();
+  // Returns once the child has called exec, or died. Throws if exec failed.
+  void await_exec();
   // When it called exec, on the monotonic clock; 0 until then.
   int64_t started_ns() const;
   // The CPU time that it spent on our set-up before that.

@@ -103,7 +103,7 @@ bool Session::control_workload(const Command& command) {
   } else if (name == "count-cpu") {
     workload_.count_cpu();
   } else if (name == "release") {
-    workload_.release();
+    workload_.release(number_at(command, 1));
   } else if (name == "follow") {
     leave_process_group();
     workload_.follow(number_at(command, 1), number_at(command, 2), number_at(command, 3));

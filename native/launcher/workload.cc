@@ -45,9 +45,14 @@ void Workload::fork(const ChildSpec& spec) {
   start_ticks_ = read_status(pid_).value_or(ProcessStatus{}).start_ticks;
 }
 
-void Workload::release() {
+void Workload::release(int64_t quiet_ns) {
   if (!child_ || exit_report_) return;
   child_->release();
+  if (quiet_ns > 0) {
+    await_child_exit(std::min(quiet_ns, timeout_ns_));
+    reap();
+  }
+  child_->await_exec();
   started_ns_ = child_->started_ns();
 }
 

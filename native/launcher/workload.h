@@ -21,7 +21,9 @@ class Workload {
 
   void fork(const ChildSpec& spec);
   void count_cpu() { task_clock_.attach(pid_); }
-  void release();
+  // For `quiet_ns`, or until a child exits, neither the launcher nor its owner wakes to compete with the
+  // workload.
+  void release(int64_t quiet_ns);
   // Takes over from a launcher that was killed. The process is not our child, so its status is lost.
   void follow(pid_t pid, int64_t start_ticks, int64_t started_ns);
 
