@@ -1,5 +1,4 @@
 import { EventEmitter } from 'node:events';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { directoriesOf } from '../cgroup/placement.js';
 import type { SiteOptions } from '../cgroup/site.js';
 import { asIsometerError, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
@@ -64,7 +63,7 @@ export interface ContainerStatus extends Allotment {
   readonly isolators: Readonly<Record<string, unknown>>;
 }
 
-/** A thousand calls made at once are spread over many turns of the event loop. */
+/** A thousand calls made at once are taken up as the work proceeds. All at once, they would stall the collector. */
 const CALLS_PER_TURN = 8;
 
 interface Opened {
@@ -216,7 +215,8 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     if (id.length > 0) checkId(id[0]);
     if (this.#closed) throw new IsometerError('CLOSED', 'the containerizer is closed. Make a new one.');
     this.#opened ??= keepingAlive(this.#open());
-    if (++this.#calls % CALLS_PER_TURN === 0) this.#opened = this.#opened.then((opened) => nextTurn(opened));
+    if (++this.#calls % CALLS_PER_TURN === 0)
+      this.#opened = this.#opened.then((opened) => opened.grounds.pacer.caughtUp().then(() => opened));
     return this.#opened;
   }
 

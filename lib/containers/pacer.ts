@@ -1,4 +1,7 @@
-const SLOTS = 4;
+import { availableParallelism } from 'node:os';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+const SLOTS = Math.min(Math.max(availableParallelism(), 2), 4);
 /** A task that takes longer is waiting, not working, and must not hold the others up. */
 const SLOT_LEASE_MS = 250;
 
@@ -6,6 +9,11 @@ const SLOT_LEASE_MS = 250;
 export class Pacer {
   readonly #waiting: (() => void)[] = [];
   #busy = 0;
+
+  /** Resolves, in a later turn of the event loop, when the tasks that wait now have been admitted. */
+  async caughtUp(): Promise<void> {
+    await (this.#waiting.length > 0 ? this.run(async () => {}) : nextTurn());
+  }
 
   async run<T>(task: () => Promise<T>): Promise<T> {
     if (this.#busy < SLOTS) this.#busy++;

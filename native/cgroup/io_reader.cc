@@ -1,6 +1,7 @@
 #include "cgroup/io_reader.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 
 #include "cgroup/block_devices.h"
@@ -47,7 +48,7 @@ Absence IoReader::read_v1(const Cgroup& cgroup) {
   if (error || !parse_blkio(buffer.text(), &DeviceIo::read_bytes, &DeviceIo::write_bytes, devices_)) {
     return {kV1Bytes, error};
   }
-  if (!v1_counting_ && is_time_to_ask_again()) v1_counting_ = is_v1_counting(cgroup);
+  if (!v1_counting_ && is_time_to_ask_again()) v1_counting_ = is_v1_counting_lately(cgroup);
   if (!v1_counting_) return {kV1Bytes, ENODATA};
   if (reads_operations_) {
     error = read_cgroup_file(operations_file_, cgroup, kV1Operations, buffer);
@@ -66,6 +67,17 @@ bool IoReader::is_time_to_ask_again() {
   int64_t now = now_ns(CLOCK_MONOTONIC_COARSE);
   if (std::exchange(busy_devices_, busy_devices) == busy_devices && now < ask_again_ns_) return false;
   ask_again_ns_ = now + kLongestWaitNs;
+  return true;
+}
+
+// A yes holds for the whole machine, so the readers of short runs share it for a while.
+bool IoReader::is_v1_counting_lately(const Cgroup& cgroup) {
+  static std::atomic<int64_t> counting_until_ns;
+  int64_t now = now_ns(CLOCK_MONOTONIC_COARSE);
+  bool shares = sysfs_ == "/sys" && busy_devices_ == 0;
+  if (shares && now < counting_until_ns) return true;
+  if (!is_v1_counting(cgroup)) return false;
+  if (shares) counting_until_ns = now + kNanosPerSecond;
   return true;
 }
 

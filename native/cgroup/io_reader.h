@@ -32,6 +32,7 @@ class IoReader {
   Absence read_v1(const Cgroup& cgroup);
   Absence read_v2(const Cgroup& cgroup);
   bool is_time_to_ask_again();
+  bool is_v1_counting_lately(const Cgroup& cgroup);
   bool is_v1_counting(const Cgroup& cgroup);
   bool is_counted_beneath(dev_t device);
 

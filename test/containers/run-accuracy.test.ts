@@ -17,6 +17,12 @@ function expectNear(value: number, truth: number, tolerance: number) {
   expect(value).toBeLessThanOrEqual(truth * (1 + tolerance));
 }
 
+/** The processes around the burner use CPU too, and under emulation they use some 20 times more. */
+function expectCpu(result, truth: number, slack = 0.03 * truth) {
+  expect(cpuSeconds(result)).toBeGreaterThanOrEqual(truth - slack);
+  expect(cpuSeconds(result)).toBeLessThanOrEqual(truth + slack + (isEmulated ? 0.8 : 0));
+}
+
 describe.for([
   { name: 'with cgroups', cgroup: true },
   { name: 'without cgroups', cgroup: false },
@@ -25,13 +31,11 @@ describe.for([
     if (cgroup) needCgroups(context, 'cpuacct');
     return run(command, { cgroup, stdio: 'pipe', ...options });
   };
-  // Starting a process is some 20 times dearer under emulation.
-  const cpuTolerance = isEmulated ? 0.25 : 0.03;
 
   test('counts a detached grandchild', async (context) => {
     // The pipe to cat keeps the shell until the grandchild, which it cannot wait for, is done.
     const result = await measure(context, sh('(setsid "$0" 1000 &) | cat', workload('burn')));
-    expectNear(cpuSeconds(result), 1, cpuTolerance);
+    expectCpu(result, 1);
     expect(result.method.cpu).toMatch(cgroup ? /^cgroup-v[12]$/ : /^(rusage|task-clock)$/);
   });
 
@@ -44,15 +48,14 @@ describe.for([
       0,
     );
     expect(cpuSeconds(result)).toBeGreaterThanOrEqual(1);
-    expect(Math.abs(cpuSeconds(result) - byShell)).toBeLessThan(0.03 + byShell * cpuTolerance);
+    expectCpu(result, byShell, 0.03 + 0.03 * byShell);
   });
 
   test('counts children that nobody waits for', async (context) => {
     if (!cgroup && !perf.software.available) context.skip(perf.software.reason);
     const result = await measure(context, actor('no-zombies fork [ burn 1000 ] reap'));
-    expect(cpuSeconds(result)).toBeGreaterThan(0.97);
     // The task clock also runs while the hypervisor steals the CPU.
-    expect(cpuSeconds(result)).toBeLessThan(cgroup ? 1 + cpuTolerance : result.wallSeconds + 0.1);
+    expectCpu(result, 1, cgroup ? 0.03 : Math.max(result.wallSeconds - 1, 0) + 0.03);
     if (!cgroup) expect(result.method.cpu).toBe('task-clock');
   });
 
@@ -155,7 +158,7 @@ describe.for([
       `console.log(JSON.stringify(await isometer.run([${JSON.stringify(workload('burn'))}, '200'], { cgroup: ${cgroup} })))`,
     );
     const result = JSON.parse((await startProcess([workload('forbid-perf'), '1', ...program]).ended).stdout);
-    expectNear(cpuSeconds(result), 0.2, cpuTolerance * 2);
+    expectCpu(result, 0.2, 0.012);
     expect(result.perf).toEqual({});
     expect(result.unavailable['perf.task_clock']).toMatch(/perf_event/);
   });

@@ -11,7 +11,7 @@ import {
   SLEEP,
   sh,
 } from '../support/containers.js';
-import { eventually } from '../support/machine.js';
+import { eventually, isEmulated } from '../support/machine.js';
 import { workload } from '../support/programs.js';
 
 const perf = await probePerf();
@@ -53,7 +53,9 @@ describe.for([
   test('the termination has the final figures', async (context) => {
     needCgroups(context, ...controllers);
     const job = await containerizer({ isolation }).launch('job', { command: [workload('burn'), '300'] });
-    expect(cpuSeconds((await job.wait()).usage)).toBeCloseTo(0.32, 1);
+    const used = cpuSeconds((await job.wait()).usage);
+    expect(used).toBeGreaterThan(0.29);
+    expect(used).toBeLessThan(isEmulated ? 0.58 : 0.33);
   });
 });
 
