@@ -10,6 +10,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "os/clock.h"
 #include "os/files.h"
@@ -87,6 +88,17 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
   for (int fd = 0; fd <= STDERR_FILENO; fd++) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
 }
 
+bool is_on_path(const std::string& name) {
+  const char* path = getenv("PATH");
+  std::string_view rest = path ? path : "/bin:/usr/bin";
+  for (;;) {
+    std::string directory(rest.substr(0, rest.find(':')));
+    if (access((directory.empty() ? name : directory + "/" + name).c_str(), F_OK) == 0) return true;
+    if (directory.size() == rest.size()) return false;
+    rest.remove_prefix(directory.size() + 1);
+  }
+}
+
 [[noreturn]] void run_child(const ChildSpec& spec, bool born_in_cgroup, int gate, HeldChild::Report& report) {
   set_up(spec, born_in_cgroup, report);
   std::vector<char*> argv;
@@ -101,6 +113,10 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
   report.started_ns = now_ns();
   sigprocmask(SIG_SETMASK, &none, nullptr);
   execvp(argv[0], argv.data());
+  // execvp also gives EACCES for a directory of PATH that we may not search, where a shell says "not found".
+  if (errno == EACCES && spec.argv[0].find('/') == std::string::npos) {
+    errno = is_on_path(spec.argv[0]) ? EACCES : ENOENT;
+  }
   fail(report, "exec", spec.argv[0]);
 }
 

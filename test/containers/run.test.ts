@@ -1,5 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { closeSync, createReadStream, openSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  closeSync,
+  createReadStream,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  realpathSync,
+  writeFileSync,
+} from 'node:fs';
 import { PassThrough, Readable, Writable } from 'node:stream';
 import { Worker } from 'node:worker_threads';
 import { describe, expect, test } from 'vitest';
@@ -36,6 +45,19 @@ describe('how a command ends', () => {
     await expect(run(['no-such-program'])).rejects.toMatchObject({ code: 'COMMAND_NOT_FOUND' });
     await expect(run(['./plain'], { cwd })).rejects.toMatchObject({ code: 'COMMAND_NOT_EXECUTABLE' });
     await expect(run(['true'], { cwd: `${cwd}/absent` })).rejects.toThrow(/working directory .*absent/);
+  });
+
+  test('a directory of PATH that may not be searched hides nothing', async () => {
+    const directory = scratchDirectory();
+    chmodSync(directory, 0o755);
+    mkdirSync(`${directory}/closed`, 0o600);
+    writeFileSync(`${directory}/plain`, 'text');
+    const options = {
+      env: { PATH: `${directory}/closed:${directory}` },
+      user: isRoot ? 'nobody' : undefined,
+    };
+    await expect(run(['absent'], options)).rejects.toMatchObject({ code: 'COMMAND_NOT_FOUND' });
+    await expect(run(['plain'], options)).rejects.toMatchObject({ code: 'COMMAND_NOT_EXECUTABLE' });
   });
 
   test('an abort ends it with SIGTERM, and the error carries the figures', async () => {
