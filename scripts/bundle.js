@@ -1,5 +1,5 @@
 // Node takes about half a millisecond to load each ES module, so lib/ ships as a few chunks.
-import { rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { bundleCli } from './bundle-cli.js';
 
@@ -12,9 +12,17 @@ const forNode = {
   logLevel: 'warning',
 };
 
+const entryPoints = Object.values(JSON.parse(readFileSync('package.json', 'utf8')).exports)
+  .filter((entry) => entry.types)
+  .map((entry) => ({
+    in: entry.types.replace(/^\.\/dist\/types\/(.*)\.d\.ts$/, 'lib/$1.ts'),
+    out: entry.default.replace(/^\.\/dist\/(.*)\.js$/, '$1'),
+  }))
+  .filter((entry) => existsSync(entry.in));
+
 await build({
   ...forNode,
-  entryPoints: { index: 'lib/index.ts', pidusage: 'lib/pidusage/index.ts' },
+  entryPoints,
   outdir: 'dist',
   splitting: true,
   format: 'esm',
