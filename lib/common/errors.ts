@@ -20,6 +20,7 @@ export type ErrorCode =
   | 'LAUNCH_FAILED'
   | 'LIMIT_UNENFORCEABLE'
   | 'MONITOR_FAILED'
+  | 'NEEDS_LINUX'
   | 'NOT_A_RECORDING'
   | 'NO_SUCH_CGROUP'
   | 'NO_SUCH_PROCESS'
