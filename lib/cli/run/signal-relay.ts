@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import { ignore } from '../../common/promises.js';
+import { defer, ignore } from '../../common/promises.js';
 import type { Container } from '../../containers/container.js';
 import { Launcher } from '../../launcher/launcher.js';
 
@@ -14,16 +14,14 @@ const WITNESS_NAME = 'signal-witness';
 export class SignalRelay {
   readonly #witness = startWitness();
   readonly #handler = (signal: NodeJS.Signals) => void this.#relay(constants.signals[signal]);
-  readonly #early: number[] = [];
-  #container: Container | undefined;
+  readonly #container = defer<Container>();
 
   constructor() {
     for (const signal of RELAYED) process.on(signal, this.#handler);
   }
 
   deliverTo(container: Container): void {
-    this.#container = container;
-    for (const signal of this.#early) void container.signal(signal);
+    this.#container.resolve(container);
   }
 
   async close(): Promise<void> {
@@ -32,10 +30,12 @@ export class SignalRelay {
   }
 
   async #relay(signal: number): Promise<void> {
-    const container = this.#container;
-    if (!container) this.#early.push(signal);
+    const noticedNanos = Number(process.hrtime.bigint());
     const wasSentToGroup = await (await this.#witness)?.request([['expect-signal', signal]]).catch(ignore);
-    await container?.signal(signal, wasSentToGroup ? 'signal-if-outside-group' : 'signal');
+    const container = await this.#container.promise;
+    // The workload runs for a few milliseconds before we learn that it has started.
+    const mayHaveIt = wasSentToGroup && noticedNanos > container.supervisor.progress.startedNanos;
+    await container.signal(signal, mayHaveIt ? 'signal-if-outside-group' : 'signal');
   }
 }
 
