@@ -44,7 +44,7 @@ const BUILT_IN: readonly Entry[] = [
 
 const KNOWN_NAMES = BUILT_IN.flatMap(([names]) => names);
 
-function chosenNames({ isolation, perf, gpu }: IsolationOptions): readonly string[] {
+export function chosenNames({ isolation, perf, gpu }: IsolationOptions): readonly string[] {
   if (isolation === undefined) return KNOWN_NAMES;
   const given = `${isolation}`.split(/[\s,]+/).filter(Boolean);
   const names = given.flatMap((name) => {
