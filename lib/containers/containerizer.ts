@@ -123,6 +123,18 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     return outcome && this.#claim(outcome);
   }
 
+  /** @internal Like `wait`, but the termination is kept until `release`, and a failed destroy is not thrown. */
+  async peek(id: string): Promise<Outcome | undefined> {
+    await this.#ready(id);
+    return this.#roster.live.get(id)?.outcome ?? this.#roster.finished(id);
+  }
+
+  /** @internal */
+  release(outcome: Outcome): Promise<void> {
+    // After `close`, the work directory may be another process's.
+    return this.#closed ? Promise.resolve() : this.#roster.claim(outcome);
+  }
+
   /** Kills every process of the container and of those nested in it. Resolves like `wait`. */
   async destroy(id: string): Promise<Termination | undefined> {
     await this.#ready(id);

@@ -1,0 +1,76 @@
+// For commands that talk to a running agent.
+import { type IncomingMessage, request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { codeOf, IsometerError, messageOf } from '../common/errors.js';
+import { LOCATION_OPTIONS } from './config/core-options.js';
+import { locate, refuseIfForeign } from './config/locations.js';
+import { resolveSettings } from './config/settings.js';
+
+/** The flags `--socket`, `--work-dir` and `--config`. */
+export interface AgentWhereabouts {
+  socket?: string;
+  workDir?: string;
+  config?: string;
+}
+
+function unreachable(socket: string, cause: unknown): IsometerError {
+  const advice =
+    codeOf(cause) === 'EACCES'
+      ? "Only the agent's own user may use it."
+      : 'Start one with isometer agent, or give its --work-dir or --socket.';
+  return new IsometerError(
+    'AGENT_UNREACHABLE',
+    `no agent answers at ${socket} (${codeOf(cause) ?? messageOf(cause)}). ${advice}`,
+    { cause },
+  );
+}
+
+export class AgentClient {
+  readonly socket: string;
+
+  /** By the flags, variables, file and defaults by which the agent places its socket. */
+  static async find(
+    { socket, workDir, config }: AgentWhereabouts = {},
+    env = process.env,
+  ): Promise<AgentClient> {
+    const sources = { flags: { socket, workDir, config }, env };
+    const found = locate(await resolveSettings(LOCATION_OPTIONS, sources, { ignoreUnknown: true }), env);
+    refuseIfForeign(found.socket);
+    return new AgentClient(found.socket);
+  }
+
+  private constructor(socket: string) {
+    this.socket = socket;
+  }
+
+  /** A GET, or with a body a POST of JSON. Resolves once the headers of a 2xx reply have come. */
+  async open(path: string, body?: object, headers: Record<string, string> = {}): Promise<IncomingMessage> {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const sent = body
+        ? { method: 'POST', headers: { 'Content-Type': 'application/json', ...headers } }
+        : { headers };
+      request({ socketPath: this.socket, path, agent: false, ...sent }, resolve)
+        .on('error', (error) => reject(unreachable(this.socket, error)))
+        .end(body && JSON.stringify(body));
+    });
+    const { statusCode = 0 } = response;
+    if (statusCode < 300) return response;
+    throw new IsometerError(
+      'AGENT_REFUSED',
+      `the agent answered ${statusCode}: ${(await text(response)).trim()}`,
+    );
+  }
+
+  /** As `open`, but resolves with the reply's JSON, or with nothing if it is empty. */
+  async request(path: string, body?: object, headers?: Record<string, string>): Promise<unknown> {
+    const reply = await text(await this.open(path, body, headers));
+    return reply === '' ? undefined : JSON.parse(reply);
+  }
+
+  /** The operator call `X_Y`. Resolves with the reply's `x_y`. */
+  async call(type: string, payload?: object): Promise<unknown> {
+    const field = type.toLowerCase();
+    const reply = await this.request('/api/v1', { type, [field]: payload });
+    return (reply as Record<string, unknown> | undefined)?.[field];
+  }
+}

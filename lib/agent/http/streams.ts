@@ -1,0 +1,87 @@
+import type { ServerResponse } from 'node:http';
+import { defer } from '../../common/promises.js';
+import { type Access, type Exchange, HttpError } from './exchange.js';
+
+/** What may wait for a client, on top of the kernel's buffers. */
+const MOST_UNREAD_BYTES = 2 ** 20;
+
+/** A response that stays open. */
+export interface Stream {
+  /** Sends one HTTP chunk. False if the stream is closed, or has just been for not being read. */
+  write(chunk: string | Uint8Array): boolean;
+  /** Sends what is left, and closes it. */
+  end(): void;
+  /** Resolves once it is closed, by either side. */
+  readonly closed: Promise<void>;
+}
+
+export interface StreamLimits {
+  readonly maxStreams: number;
+  /** How long a write may wait for the client, in milliseconds. */
+  readonly clientTimeout: number;
+}
+
+/** Streams that read and streams that control are counted apart, so that viewers cannot lock a scheduler out. */
+export class Streams {
+  readonly #open: Record<Access, Set<ServerResponse>> = { read: new Set(), control: new Set() };
+  readonly #limits: StreamLimits;
+  readonly #onDrop: (exchange: Exchange) => void;
+
+  constructor(limits: StreamLimits, onDrop: (exchange: Exchange) => void) {
+    this.#limits = limits;
+    this.#onDrop = onDrop;
+  }
+
+  open(exchange: Exchange, headers: Record<string, string>): Stream {
+    const { request, response, access } = exchange;
+    const { maxStreams, clientTimeout } = this.#limits;
+    const open = this.#open[access];
+    if (open.size >= maxStreams) {
+      throw new HttpError(429, `Too many streams are open: the limit is ${maxStreams} (--max-streams).`, {
+        'Retry-After': '5',
+      });
+    }
+    const closed = defer<void>();
+    let stall: NodeJS.Timeout | undefined;
+    const unstall = () => {
+      clearTimeout(stall);
+      stall = undefined;
+    };
+    const release = () => {
+      unstall();
+      open.delete(response);
+      request.socket.off('close', release);
+      closed.resolve();
+    };
+    const drop = () => {
+      this.#onDrop(exchange);
+      request.socket.destroy();
+      release();
+    };
+    const watchForStall = () => {
+      stall ??= setTimeout(drop, clientTimeout).unref();
+    };
+    const isOpen = () => open.has(response) && !response.writableEnded;
+
+    open.add(response);
+    response.once('close', release).on('drain', unstall).writeHead(200, headers).flushHeaders();
+    // A response that is queued behind another hears nothing of its socket's end.
+    request.socket.once('close', release);
+    if (request.socket.destroyed) release();
+    return {
+      write(chunk) {
+        // Writes of one turn are sent together, so only what has outlasted a turn shows a slow reader.
+        if (isOpen() && response.writableLength > MOST_UNREAD_BYTES && !response.writableCorked) drop();
+        if (!isOpen()) return false;
+        if (!response.write(chunk)) watchForStall();
+        return true;
+      },
+      end() {
+        if (!isOpen()) return;
+        response.end();
+        watchForStall();
+      },
+      closed: closed.promise,
+    };
+  }
+}

@@ -1,0 +1,86 @@
+import * as z from 'zod/mini';
+import { codeOf, messageOf } from '../../common/errors.js';
+import { parentOf } from '../../containers/ids.js';
+import type { AgentContext, OperatorCall } from '../feature.js';
+import { HttpError } from '../http/exchange.js';
+import { checkShape } from '../http/json-body.js';
+import type { Ending, Terminations } from '../terminations.js';
+import { fromContainerId, WITH_CONTAINER_ID } from './container-id.js';
+import { parseLaunch } from './launch-request.js';
+
+const SIGKILL = 9;
+const TARGET = z.object(WITH_CONTAINER_ID);
+const KILL = z.object({ ...WITH_CONTAINER_ID, signal: z.optional(z.number()) });
+
+const notFound = (id: string, advice = '') =>
+  new HttpError(404, `Container "${id}" cannot be found${advice}.`);
+
+function toWaitResult({ status, limitation, message, peakMemoryBytes }: Ending): object {
+  if (!limitation) return { exit_status: status };
+  const isMemory = limitation === 'memory';
+  const megabytes =
+    isMemory && peakMemoryBytes ? Math.round((peakMemoryBytes / 2 ** 20) * 1000) / 1000 : undefined;
+  return {
+    exit_status: status,
+    state: 'TASK_FAILED',
+    reason: isMemory ? 'REASON_CONTAINER_LIMITATION_MEMORY' : 'REASON_CONTAINER_LIMITATION',
+    message,
+    limitation: megabytes && { resources: [{ name: 'mem', type: 'SCALAR', scalar: { value: megabytes } }] },
+  };
+}
+
+/** The calls that launch, wait for, kill and remove containers. */
+export function containerCalls(
+  { containerizer, log, ownerOf }: AgentContext,
+  terminations: Terminations,
+  onLaunchError: () => void,
+): Record<string, OperatorCall> {
+  const launch: OperatorCall['handle'] = async (payload) => {
+    const { id, config } = parseLaunch(payload);
+    const handle = await containerizer.launch(id, config).catch((error) => {
+      if (codeOf(error) === 'CLOSED') throw error;
+      onLaunchError();
+      log.warn('launch failed', { id, error: messageOf(error) });
+      throw new HttpError(400, messageOf(error));
+    });
+    if (handle.alreadyLaunched) return { status: 202 };
+    if (!parentOf(id) && !ownerOf(id)) terminations.follow(id);
+    return undefined;
+  };
+
+  const wait: OperatorCall['handle'] = async (payload) => {
+    const id = fromContainerId(checkShape(TARGET, payload, 'wait_container').container_id);
+    const ending = await terminations.wait(id);
+    if (!ending) throw notFound(id);
+    if (ending.failure) throw new HttpError(500, ending.failure);
+    return { result: toWaitResult(ending) };
+  };
+
+  const kill: OperatorCall['handle'] = async (payload) => {
+    const { container_id, signal = SIGKILL } = checkShape(KILL, payload, 'kill_container');
+    const id = fromContainerId(container_id);
+    if (!(await containerizer.kill(id, signal))) throw notFound(id, ', or it has ended');
+    return undefined;
+  };
+
+  const remove: OperatorCall['handle'] = async (payload) => {
+    const id = fromContainerId(checkShape(TARGET, payload, 'remove_container').container_id);
+    const parent = parentOf(id);
+    if (!parent && ownerOf(id)) throw new HttpError(500, `Container "${id}" belongs to a framework.`);
+    await containerizer.remove(id).catch(async (error) => {
+      if (!parent || codeOf(error) !== 'UNKNOWN_CONTAINER') throw error;
+      const root = id.slice(0, id.indexOf('.'));
+      if (!(await containerizer.list()).includes(root))
+        throw new HttpError(500, `The root container "${root}" is gone. Remove that.`);
+    });
+    if (!parent) await terminations.forget(id);
+    return undefined;
+  };
+
+  return {
+    LAUNCH_CONTAINER: { access: 'control', handle: launch },
+    WAIT_CONTAINER: { access: 'read', handle: wait },
+    KILL_CONTAINER: { access: 'control', handle: kill },
+    REMOVE_CONTAINER: { access: 'control', handle: remove },
+  };
+}

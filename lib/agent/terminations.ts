@@ -1,0 +1,122 @@
+import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import * as z from 'zod/mini';
+import { absentIfMissing, codeOf, IsometerError, messageOf } from '../common/errors.js';
+import { ignore } from '../common/promises.js';
+import type { Outcome } from '../containers/container.js';
+import type { Containerizer } from '../containers/containerizer.js';
+import { parentOf } from '../containers/ids.js';
+import type { Logger } from './log.js';
+
+const FORMAT_VERSION = 1;
+
+const ENDING = z.object({
+  /** The raw wait status. */
+  status: z.optional(z.number()),
+  limitation: z.optional(z.string()),
+  message: z.optional(z.string()),
+  peakMemoryBytes: z.optional(z.number()),
+  /** Why its destroy failed. */
+  failure: z.optional(z.string()),
+});
+const RECORD = z.object({ version: z.literal(FORMAT_VERSION), ending: ENDING });
+
+/** As much of a termination as WAIT_CONTAINER tells. */
+export type Ending = z.infer<typeof ENDING>;
+
+function endingOf({ termination: { status, limitation, message, usage }, failure }: Outcome): Ending {
+  return {
+    status,
+    limitation: limitation ?? undefined,
+    message,
+    peakMemoryBytes: usage.memory?.peakBytes,
+    failure: failure?.message,
+  };
+}
+
+/**
+ * Keeps how each standalone container ended, in a file, until it is removed or its id is launched again.
+ * The containerizer would forget it at the first `wait`, and keeps only so many.
+ */
+export class Terminations {
+  readonly #directory: string;
+  readonly #containerizer: Containerizer;
+  readonly #log: Logger;
+  /** The changes to one id's file happen in order. */
+  readonly #changes = new Map<string, Promise<void>>();
+
+  constructor(workDir: string, containerizer: Containerizer, log: Logger) {
+    this.#directory = `${workDir}/terminations`;
+    this.#containerizer = containerizer;
+    this.#log = log;
+  }
+
+  /** For a top-level container that has just been launched or recovered. */
+  follow(id: string): void {
+    const keep = async () => {
+      const outcome = await this.#containerizer.peek(id);
+      if (!outcome) return;
+      await this.#change(id, () => this.#write(id, endingOf(outcome)));
+      // Only now, so that a crash loses nothing. After a failed write, the containerizer's copy serves.
+      await this.#containerizer.release(outcome);
+    };
+    keep().catch((error) => {
+      if (codeOf(error) !== 'CLOSED')
+        this.#log.warn('cannot store a termination', { id, error: messageOf(error) });
+    });
+  }
+
+  /** Resolves once the container has ended, or with nothing if it is unknown. */
+  async wait(id: string): Promise<Ending | undefined> {
+    const outcome = await this.#containerizer.peek(id);
+    if (outcome) return endingOf(outcome);
+    if (parentOf(id)) return undefined;
+    await this.#changes.get(id);
+    return this.#read(id);
+  }
+
+  forget(id: string): Promise<void> {
+    return this.#change(id, () => rm(this.#pathOf(id), { force: true }));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#changes.values());
+  }
+
+  #pathOf(id: string): string {
+    return `${this.#directory}/${id}.json`;
+  }
+
+  #change(id: string, change: () => Promise<void>): Promise<void> {
+    const done = Promise.resolve(this.#changes.get(id)).then(change);
+    const settled = done.catch(ignore).then(() => {
+      if (this.#changes.get(id) === settled) this.#changes.delete(id);
+    });
+    this.#changes.set(id, settled);
+    return done;
+  }
+
+  async #write(id: string, ending: Ending): Promise<void> {
+    const partial = `${this.#directory}/${id}.partial`;
+    await mkdir(this.#directory, { recursive: true, mode: 0o700 });
+    try {
+      await writeFile(partial, `${JSON.stringify({ version: FORMAT_VERSION, ending })}\n`, { flush: true });
+      await rename(partial, this.#pathOf(id));
+    } catch (error) {
+      await rm(partial, { force: true });
+      throw error;
+    }
+  }
+
+  async #read(id: string): Promise<Ending | undefined> {
+    const path = this.#pathOf(id);
+    const text = await readFile(path, 'utf8').catch(absentIfMissing);
+    try {
+      return text === undefined ? undefined : RECORD.parse(JSON.parse(text)).ending;
+    } catch {
+      throw new IsometerError(
+        'DAMAGED_CHECKPOINT',
+        `${path} is damaged, or from a newer isometer. REMOVE_CONTAINER deletes it.`,
+      );
+    }
+  }
+}
