@@ -13,7 +13,10 @@
       'dependencies': ["<!(node -p \"require('node-addon-api').targets\"):node_addon_api_except_all"],
       'defines': ['NAPI_VERSION=8', 'NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS'],
       # nodelete: a stuck read may outlive the worker thread that loaded the addon.
-      'ldflags': ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
+      # now: on the wrong libc it must fail to load, and not at its first call of what is missing.
+      'ldflags': ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete', '-Wl,-z,now'],
+      # A library of its own before glibc 2.34.
+      'libraries': ['-ldl'],
     },
     {
       'target_name': 'isometer-launcher',

@@ -4,6 +4,7 @@ import { Enclosure, removeEnclosureIfEmpty } from '../cgroup/enclosure.js';
 import { directoriesOf } from '../cgroup/placement.js';
 import type { SiteOptions } from '../cgroup/site.js';
 import { messageOf } from '../common/errors.js';
+import { requireLinux } from '../common/platform.js';
 import { errorsOf } from '../common/promises.js';
 import type { Isolator, Limitation, Warn } from '../isolators/isolator.js';
 import { WorkDirectory } from './checkpoints/work-directory.js';
@@ -40,6 +41,7 @@ export class Grounds {
     isolators: readonly Isolator[],
     observer: Observer,
   ) {
+    requireLinux();
     const work = options.workDir === undefined ? undefined : await WorkDirectory.open(options.workDir);
     try {
       const wanted = isolators.flatMap((isolator) => isolator.controllers?.(ANY_CONTAINER) ?? []);

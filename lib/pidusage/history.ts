@@ -1,5 +1,5 @@
 import { cpus } from 'node:os';
-import type { ProcessRecord } from '../native/process-table.js';
+import type { Sample } from './sample.js';
 
 /** A running process's clock moves at scheduler ticks, up to 10 ms apart. Over less than this, a rate is noise. */
 const SHORTEST_WINDOW_SECONDS = 0.1;
@@ -7,10 +7,10 @@ const SHORTEST_WINDOW_SECONDS = 0.1;
 const SWEEP_SECONDS = 1;
 
 /** The kernel rounds a start down by up to 10 ms, so a newborn's age is too rough to divide by. */
-const ageOf = ({ ageSeconds }: ProcessRecord) => Math.max(ageSeconds, 0.01);
+const ageOf = ({ ageSeconds }: Sample) => Math.max(ageSeconds, 0.01);
 
 interface Mark {
-  readonly record: ProcessRecord;
+  readonly record: Sample;
   readonly percent: number;
   expirySeconds: number;
 }
@@ -20,15 +20,20 @@ export class History {
   readonly #marks = new Map<number, Mark>();
   #sweepDueSeconds = 0;
   #mostPercent: number | undefined;
+  readonly #shortestWindowSeconds: number;
+
+  constructor(shortestWindowSeconds = SHORTEST_WINDOW_SECONDS) {
+    this.#shortestWindowSeconds = shortestWindowSeconds;
+  }
 
   /** The CPU percentage since the last window ended or, for a process not seen before, since it started. */
-  percentOf(record: ProcessRecord, maxAgeSeconds: number): number {
+  percentOf(record: Sample, maxAgeSeconds: number): number {
     const { pid, timeSeconds, cpuSeconds } = record;
     this.#sweep(timeSeconds);
     const mark = maxAgeSeconds > 0 ? this.#markOf(record) : undefined;
     const expirySeconds = timeSeconds + maxAgeSeconds;
     const window = mark ? timeSeconds - mark.record.timeSeconds : ageOf(record);
-    if (mark && window < SHORTEST_WINDOW_SECONDS) {
+    if (mark && window < this.#shortestWindowSeconds) {
       mark.expirySeconds = expirySeconds;
       return mark.percent;
     }
@@ -44,7 +49,7 @@ export class History {
     this.#marks.clear();
   }
 
-  #markOf({ pid, startSeconds, timeSeconds }: ProcessRecord): Mark | undefined {
+  #markOf({ pid, startSeconds, timeSeconds }: Sample): Mark | undefined {
     const mark = this.#marks.get(pid);
     return mark?.record.startSeconds === startSeconds && timeSeconds <= mark.expirySeconds ? mark : undefined;
   }

@@ -1,8 +1,10 @@
 import { constants } from 'node:os';
 import { getSystemErrorName } from 'node:util';
 import { withDeadline } from '../common/deadline.js';
-import { type ProcessRecord, readProcesses } from '../native/process-table.js';
+import { isMacOs } from '../common/platform.js';
+import { readProcesses } from '../native/process-table.js';
 import { History } from './history.js';
+import type { Sample } from './sample.js';
 
 export interface Status {
   /** Percent, 100 for each core, since the last call for this pid or else since the process started. */
@@ -35,7 +37,10 @@ const DEADLINE_MS = 10_000;
 const DEFAULT_MAX_AGE_MS = 60_000;
 const LARGEST_PID = 2 ** 31 - 1;
 
-const history = new History();
+/** ps does not say when, in the tens of milliseconds that it runs for, it read each process. */
+const SHORTEST_PS_WINDOW_SECONDS = 0.5;
+
+const history = new History(isMacOs() ? SHORTEST_PS_WINDOW_SECONDS : undefined);
 
 function parsePids(given: readonly unknown[]): number[] {
   if (given.length === 0) throw new TypeError('You must provide at least one pid');
@@ -44,16 +49,19 @@ function parsePids(given: readonly unknown[]): number[] {
   return [...new Set(pids)];
 }
 
-function errorOf({ pid, errno }: ProcessRecord): Error {
-  const path = `/proc/${pid}/stat`;
+function errorOf({ pid, errno }: Sample): Error {
   const isGone = errno === constants.errno.ESRCH;
   const number = isGone ? -constants.errno.ENOENT : -errno;
   const code = getSystemErrorName(number);
-  const message = isGone ? 'No matching pid found' : `${code}: cannot read ${path}`;
-  return Object.assign(new Error(message), { errno: number, code, syscall: 'open', path });
+  const path = `/proc/${pid}/stat`;
+  const message = isGone
+    ? 'No matching pid found'
+    : `${code}: cannot read ${isMacOs() ? `process ${pid}` : path}`;
+  return Object.assign(new Error(message), { errno: number, code }, !isMacOs() && { syscall: 'open', path });
 }
 
-function read(pids: readonly number[]): Promise<ProcessRecord[]> {
+function read(pids: readonly number[]): Promise<Sample[]> {
+  if (isMacOs()) return import('./from-ps.js').then(({ sampleWithPs }) => sampleWithPs(pids));
   const reading = readProcesses(pids.map((pid) => Math.min(pid, LARGEST_PID)));
   return withDeadline(reading, DEADLINE_MS, 'reading /proc');
 }

@@ -11,6 +11,7 @@ const LARGEST_PID = 2 ** 31 - 1;
 
 export const PROCESS_PARTS = ['cpu', 'memory', 'io', 'pss', 'faults', 'scheduler', 'pids'] as const;
 export type ProcessPart = (typeof PROCESS_PARTS)[number];
+export const DEFAULT_PARTS: readonly ProcessPart[] = ['cpu', 'memory', 'io'];
 
 export interface ProcessTreeOptions {
   /** The root is our subreaper: leave out what it uses itself, and count what it has reaped. */
@@ -47,7 +48,7 @@ export function checkDescendants(descendants: unknown): void {
   }
 }
 
-export function noSuchProcess(pid: number, cause: unknown): IsometerError {
+export function noSuchProcess(pid: number, cause?: unknown): IsometerError {
   return new IsometerError('NO_SUCH_PROCESS', `process ${pid} does not exist, or has ended`, { cause });
 }
 
@@ -69,7 +70,7 @@ export class ProcessTree {
 
   constructor(
     pid: number,
-    { rootIsLauncher = false, descendants = true, parts = ['cpu', 'memory', 'io'] }: ProcessTreeOptions = {},
+    { rootIsLauncher = false, descendants = true, parts = DEFAULT_PARTS }: ProcessTreeOptions = {},
   ) {
     checkPid(pid);
     this.#pid = pid;

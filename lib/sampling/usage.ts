@@ -1,10 +1,17 @@
 import { invalidArgument } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
+import { isMacOs } from '../common/platform.js';
 import { GpuAccount } from '../gpu/account.js';
 import { isInTree, isProcess } from '../gpu/membership.js';
 import { takeSnapshot } from '../gpu/snapshot.js';
 import type { Usage } from '../metrics/usage.js';
-import { checkDescendants, PROCESS_PARTS, type ProcessPart, ProcessTree } from './process-tree.js';
+import {
+  checkDescendants,
+  DEFAULT_PARTS,
+  PROCESS_PARTS,
+  type ProcessPart,
+  ProcessTree,
+} from './process-tree.js';
 
 export interface UsageOptions {
   /** `['cpu', 'memory', 'io']` by default. Processes and threads are always counted. */
@@ -34,6 +41,10 @@ export async function usage(pid: number, options: UsageOptions = {}): Promise<Us
   checkDescendants(descendants);
   if (metrics !== undefined && !(Array.isArray(metrics) && metrics.every((part) => PARTS.includes(part)))) {
     throw invalidArgument(`metrics: "${metrics}" must be an array with any of: ${PARTS.join(', ')}.`);
+  }
+  if (isMacOs()) {
+    const { usageFromPs } = await import('./ps/usage.js');
+    return usageFromPs(pid, metrics ?? DEFAULT_PARTS, descendants !== false);
   }
   const tree = new ProcessTree(pid, { parts: metrics?.filter((part) => part !== 'gpu'), descendants });
   try {

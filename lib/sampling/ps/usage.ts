@@ -1,0 +1,71 @@
+import { IsometerError } from '../../common/errors.js';
+import { metricsOf } from '../../metrics/table.js';
+import type { Usage } from '../../metrics/usage.js';
+import { checkPid, noSuchProcess, type ProcessPart } from '../process-tree.js';
+import { toUsage } from '../to-usage.js';
+import { listProcesses } from './list.js';
+import type { PsRow } from './parse.js';
+
+const NEEDS_LINUX = 'ps does not give it: it needs Linux';
+
+function treeOf(root: PsRow, rows: Iterable<PsRow>): PsRow[] {
+  const children = new Map<number, PsRow[]>();
+  for (const row of rows) {
+    const siblings = children.get(row.parentPid);
+    if (siblings) siblings.push(row);
+    else children.set(row.parentPid, [row]);
+  }
+  // A set is iterated as it grows, and ends the cycle that a reused pid could make.
+  const tree = new Set([root]);
+  for (const { pid } of tree) for (const child of children.get(pid) ?? []) tree.add(child);
+  return [...tree];
+}
+
+/** By metric: its value, or why it has none. */
+function totalsOf(living: readonly PsRow[]): Record<string, number | string> {
+  const sum = (of: (row: PsRow) => number) => living.reduce((total, row) => total + of(row), 0);
+  const hundredths = (of: (row: PsRow) => number) => Math.round(100 * sum(of)) / 100;
+  const hidden = living.find(({ state }) => state === 'unreadable');
+  const gap = hidden
+    ? `ps may not read process ${hidden.pid} of the tree`
+    : living.length === 0 && 'every process of the tree has exited';
+  const cpuGap =
+    gap ||
+    (living.some((row) => row.userSeconds === undefined) && 'this ps does not tell user from system time');
+  return {
+    'cpu.userSeconds': cpuGap || hundredths((row) => row.userSeconds ?? 0),
+    'cpu.systemSeconds': cpuGap || hundredths((row) => Math.max(row.cpuSeconds - (row.userSeconds ?? 0), 0)),
+    'memory.rssBytes': gap || sum((row) => row.rssBytes),
+    processes: living.length,
+  };
+}
+
+/** `usage` without /proc. ps knows only the processes that are alive, so those that have ended add nothing. */
+export async function usageFromPs(
+  pid: number,
+  parts: readonly (ProcessPart | 'gpu')[],
+  descendants: boolean,
+): Promise<Usage> {
+  checkPid(pid);
+  const { rows } = await listProcesses();
+  const root = rows.get(pid);
+  if (!root) throw noSuchProcess(pid);
+  if (root.state === 'unreadable') {
+    throw new IsometerError(
+      'PROCESS_UNREADABLE',
+      `ps may not read process ${pid}. Run as its user, or as root.`,
+    );
+  }
+  const tree = descendants ? treeOf(root, rows.values()) : [root];
+  const totals = totalsOf(tree.filter(({ state }) => state !== 'ended'));
+  const metrics = [...metricsOf('process', [...parts, 'pids']), ...metricsOf('gpu', parts)];
+  const values = metrics.map(({ name }) => {
+    const total = totals[name];
+    return typeof total === 'number' ? total : { file: 'ps', errno: 0 };
+  });
+  return toUsage(
+    metrics,
+    { values },
+    { method: () => 'ps', reason: (_, { name }) => `${totals[name] ?? NEEDS_LINUX}` },
+  );
+}

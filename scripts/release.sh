@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Makes the tarball to publish: that of `npm pack`, with prebuilds for x64 and arm64 that load on glibc 2.28.
+# It runs on Linux x64, and gets its compilers from conda-forge with micromamba.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+checkout=$PWD
+glibc=2.28
+
+fail() {
+  echo "release: $*" >&2
+  exit 1
+}
+
+command -v micromamba >/dev/null || fail "micromamba, which installs the compilers, is missing"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+check_portable() {
+  local objdump=$1 addon=$2/isometer.glibc.node launcher=$2/isometer-launcher newest libraries
+  newest=$("$objdump" -T "$addon" | grep -oP 'GLIBC_\K[\d.]+' | sort -V | tail -1)
+  printf '%s\n' "$newest" $glibc | sort -VC || fail "$addon needs glibc $newest"
+  libraries=$("$objdump" -p "$addon" | awk '$1 ~ /^(NEEDED|RPATH|RUNPATH)$/ { print $2 }')
+  ! grep -Ev '^(lib(c|m|dl|rt|pthread)|ld-linux[-a-z0-9]*)\.so' <<<"$libraries" || fail "$addon needs more than glibc"
+  [[ $("$objdump" -p "$launcher") != *NEEDED* ]] || fail "$launcher is not static"
+  echo "release: ${2##*/} needs glibc $newest" >&2
+}
+
+# The names of one architecture: Node's, conda's and the compiler's.
+prebuild() {
+  local arch=$1 platform=$2 machine=$3
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/isometer/toolchain-$platform
+  local tool=$prefix/bin/$machine-conda-linux-gnu staged=$scratch/package/prebuilds/linux-$arch
+  [[ -x $tool-g++ ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
+    "gxx_impl_$platform=14" "sysroot_$platform=$glibc" >&2
+  # These compilers add their own directory as a search path, which must not ship.
+  "$tool-g++" -dumpspecs | sed -E 's/ -rpath [^ }]+//g' >"$scratch/specs"
+
+  echo "release: compiling for $arch" >&2
+  cp -r "$scratch/package" "$scratch/$arch"
+  ln -s "$checkout/node_modules" "$scratch/$arch/node_modules"
+  (
+    cd "$scratch/$arch"
+    CC=$tool-gcc CXX="$(command -v ccache) $tool-g++" AR=$tool-ar LDFLAGS="-specs=$scratch/specs" npm_config_arch=$arch \
+      npm_config_build_from_source=true npm run --silent install >build.log 2>&1 || fail "$(cat build.log)"
+    STRIP=$tool-strip sh "$checkout/scripts/stage-prebuild.sh" "$staged" glibc
+  )
+  check_portable "$tool-objdump" "$staged"
+}
+
+# The prebuilds are compiled from the tarball's own sources, so none of those can be missing.
+tarball=$(npm pack --silent --pack-destination "$scratch")
+tar -xf "$scratch/$tarball" -C "$scratch" --exclude package/prebuilds
+prebuild x64 linux-64 x86_64
+prebuild arm64 linux-aarch64 aarch64
+(cd "$scratch" && find package -type f | sort | tar -czf "$checkout/$tarball" --owner 0 --group 0 --files-from -)
+echo "$tarball"
