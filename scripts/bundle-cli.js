@@ -1,4 +1,4 @@
-// The CLI is one script with its bytecode cached, which lib/cli/boot.cts loads.
+// The CLI is one script with its bytecode cached, which lib/cli/boot.cts loads. The agent is a second.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
@@ -35,19 +35,18 @@ const unwrapDefaults = {
   },
 };
 
-export async function bundleCli(options) {
+function bundleScript(options, entry, outfile, inlined) {
   const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-  const licences = INLINED.map(
+  const licences = inlined.map(
     (name) => `/* ${name}\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}*/\n`,
   );
-  await build({ ...options, entryPoints: ['lib/cli/boot.cts'], outfile: 'dist/cli.cjs', format: 'cjs' });
-  await build({
+  return build({
     ...options,
-    entryPoints: ['lib/cli/main.ts'],
-    outfile: BUNDLE,
+    entryPoints: [entry],
+    outfile,
     format: 'cjs',
     packages: 'bundle',
-    external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+    external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
     plugins: [deferBuiltins, unwrapDefaults],
     supported: { 'dynamic-import': false },
     minifyWhitespace: true,
@@ -56,6 +55,13 @@ export async function bundleCli(options) {
     banner: { js: `${licences.join('')}(function (require, bundleUrl) {` },
     footer: { js: '})' },
   });
+}
+
+export async function bundleCli(options) {
+  await build({ ...options, entryPoints: ['lib/cli/boot.cts'], outfile: 'dist/cli.cjs', format: 'cjs' });
+  await bundleScript(options, 'lib/cli/main.ts', BUNDLE, INLINED);
+  // Requiring zod, or even zod/mini, takes 11 MB for as long as the agent runs. The part that it uses takes little.
+  await bundleScript(options, 'lib/cli/agent/main.ts', 'dist/agent-bundle.js', [...INLINED, 'zod']);
 
   // V8 compiles a function when it is first called, unless told otherwise.
   setFlagsFromString('--no-lazy');

@@ -1,6 +1,7 @@
 // What a part of the agent, such as its telemetry or its scheduler API, gives to the core and gets from it.
 import type { RecoveryReport } from '../containers/checkpoints/recover.js';
 import type { Containerizer } from '../containers/containerizer.js';
+import type { Resources } from '../resources/resources.js';
 import type { AgentConfig } from './config/core-options.js';
 import type { OptionTable, Settings } from './config/option.js';
 import type { Access, Exchange, Route } from './http/exchange.js';
@@ -32,6 +33,8 @@ export interface AgentContext {
   readonly containerizer: Containerizer;
   readonly recovery: RecoveryReport;
   readonly address: AgentAddress;
+  /** `--resources`, with what it leaves out detected. */
+  readonly resources: Resources;
   /** Asks every feature about the container's root. Nothing means standalone. */
   ownerOf(containerId: string): ContainerOwner | undefined;
   /** Checks `Content-Type`, size and nesting, and drops every `null`. Throws an HttpError. */

@@ -23,6 +23,8 @@ const RECORD = z.object({ version: z.literal(FORMAT_VERSION), ending: ENDING });
 /** As much of a termination as WAIT_CONTAINER tells. */
 export type Ending = z.infer<typeof ENDING>;
 
+type Waiter = (ending: Promise<Ending | undefined>) => void;
+
 function endingOf({ termination: { status, limitation, message, usage }, failure }: Outcome): Ending {
   return {
     status,
@@ -43,6 +45,8 @@ export class Terminations {
   readonly #log: Logger;
   /** The changes to one id's file happen in order. */
   readonly #changes = new Map<string, Promise<void>>();
+  readonly #waiters = new Map<string, Set<Waiter>>();
+  #closed = false;
 
   constructor(workDir: string, containerizer: Containerizer, log: Logger) {
     this.#directory = `${workDir}/terminations`;
@@ -54,7 +58,7 @@ export class Terminations {
   follow(id: string): void {
     const keep = async () => {
       const outcome = await this.#containerizer.peek(id);
-      if (!outcome) return;
+      if (!outcome || this.#closed) return;
       await this.#change(id, () => this.#write(id, endingOf(outcome)));
       // Only now, so that a crash loses nothing. After a failed write, the containerizer's copy serves.
       await this.#containerizer.release(outcome);
@@ -65,13 +69,14 @@ export class Terminations {
     });
   }
 
-  /** Resolves once the container has ended, or with nothing if it is unknown. */
-  async wait(id: string): Promise<Ending | undefined> {
-    const outcome = await this.#containerizer.peek(id);
-    if (outcome) return endingOf(outcome);
-    if (parentOf(id)) return undefined;
-    await this.#changes.get(id);
-    return this.#read(id);
+  /** Resolves once the container has ended, or with nothing if it is unknown or `abandoned` resolves first. */
+  wait(id: string, abandoned: Promise<unknown>): Promise<Ending | undefined> {
+    // Waiters share one lookup, because what is attached to a container's outcome stays until it ends.
+    const waiters = this.#waiters.get(id) ?? this.#lookUpFor(id);
+    return new Promise((resolve) => {
+      waiters.add(resolve);
+      void abandoned.then(() => waiters.delete(resolve) && resolve(undefined));
+    });
   }
 
   forget(id: string): Promise<void> {
@@ -79,7 +84,28 @@ export class Terminations {
   }
 
   async close(): Promise<void> {
+    this.#closed = true;
     await Promise.all(this.#changes.values());
+  }
+
+  #lookUpFor(id: string): Set<Waiter> {
+    const waiters = new Set<Waiter>();
+    const ending = this.#lookUp(id);
+    const answer = () => {
+      this.#waiters.delete(id);
+      for (const waiter of waiters) waiter(ending);
+    };
+    this.#waiters.set(id, waiters);
+    ending.then(answer, answer);
+    return waiters;
+  }
+
+  async #lookUp(id: string): Promise<Ending | undefined> {
+    const outcome = await this.#containerizer.peek(id);
+    if (outcome) return endingOf(outcome);
+    if (parentOf(id)) return undefined;
+    await this.#changes.get(id);
+    return this.#read(id);
   }
 
   #pathOf(id: string): string {

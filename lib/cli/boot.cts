@@ -9,7 +9,8 @@ import errors = require('../common/errors.js');
 import exitStatus = require('./exit-status.js');
 
 function start(): void {
-  const filename = `${__dirname}/cli-bundle.js`;
+  const [command] = process.argv.slice(2).filter((word) => word !== 'help' && word !== '--');
+  const filename = `${__dirname}/${command === 'agent' ? 'agent' : 'cli'}-bundle.js`;
   const source = fs.readFileSync(filename, 'utf8');
   const cachedData = fs.existsSync(`${filename}.cache`) ? fs.readFileSync(`${filename}.cache`) : undefined;
   new vm.Script(source, { filename, cachedData }).runInThisContext()(

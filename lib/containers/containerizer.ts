@@ -3,7 +3,7 @@ import { directoriesOf } from '../cgroup/placement.js';
 import type { SiteOptions } from '../cgroup/site.js';
 import { asIsometerError, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
-import { errorsOf, ignore, keepingAlive } from '../common/promises.js';
+import { allSettledOrThrow, errorsOf, ignore, keepingAlive } from '../common/promises.js';
 import { signalNumber } from '../common/signals.js';
 import type { Isolator, Limitation } from '../isolators/isolator.js';
 import { createIsolators, type IsolationOptions } from '../isolators/registry.js';
@@ -63,6 +63,14 @@ export interface ContainerStatus extends Allotment {
   readonly isolators: Readonly<Record<string, unknown>>;
 }
 
+/** @internal */
+export interface ContainerOverview {
+  readonly id: string;
+  readonly state: ContainerState;
+  readonly pid?: number;
+  readonly allotment: Allotment;
+}
+
 /** A thousand calls made at once are taken up as the work proceeds. All at once, they would stall the collector. */
 const CALLS_PER_TURN = 8;
 
@@ -73,9 +81,14 @@ interface Opened {
 
 /** Launches, measures, resizes and destroys containers. docs/containers.md is its manual. */
 export class Containerizer extends EventEmitter<ContainerizerEvents> implements AsyncDisposable {
+  /** @internal */
+  failedDestroys = 0;
   readonly #options: ContainerizerOptions;
   readonly #roster = new Roster({
-    terminated: ({ termination }) => this.#announce(() => this.emit('terminated', termination)),
+    terminated: ({ termination, failure }) => {
+      if (failure) this.failedDestroys++;
+      this.#announce(() => this.emit('terminated', termination));
+    },
     erase: (id) => this.#erase(id),
   });
   readonly #warn = (message: string) => this.#announce(() => this.emit('warning', message));
@@ -196,6 +209,26 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     return [...this.#roster.live.keys()];
   }
 
+  /** @internal Like `list`, with what is known without asking an isolator. */
+  overview(): ContainerOverview[] {
+    return Array.from(this.#roster.live.values(), ({ id, state, pid, allotment }) => ({
+      id,
+      state,
+      pid,
+      allotment,
+    }));
+  }
+
+  /** @internal Keeps its termination, and spares one that may still run. Nothing is launched after `isDue` is asked. */
+  async removeSandboxIf(id: string, isDue: () => boolean): Promise<boolean> {
+    const { grounds } = await this.#ready(id);
+    const roster = this.#roster;
+    if (roster.live.has(id) || roster.damaged.has(id) || roster.finished(id)?.failure || !isDue())
+      return false;
+    await this.#removeSandbox(grounds, id);
+    return true;
+  }
+
   /** Deletes the termination and the sandbox of a container that has ended. One that is damaged is killed. */
   async remove(id: string): Promise<void> {
     const { grounds } = await this.#ready(id);
@@ -205,11 +238,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     if (parentOf(id) && !roster.finished(id) && !roster.damaged.has(id)) this.#require(id);
     const { work } = grounds;
     if (work && roster.damaged.has(id)) await removeRemains(work, id, grounds.cgroupsAbove(id, roster));
-    const removal = roster.tidied(id).then(() => work?.removeSandbox(id));
-    await Promise.all([roster.forget(id), roster.tidy(id, () => removal.catch(ignore))]);
-    await removal.catch((error) => {
-      throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot remove the sandbox of container "${id}"`);
-    });
+    await allSettledOrThrow([roster.forget(id), this.#removeSandbox(grounds, id)]);
   }
 
   /** Destroys every container, or with a work directory leaves them running for the next `recover`. */
@@ -280,6 +309,15 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     if (untilErased) await erased;
     if (outcome.failure) throw outcome.failure;
     return outcome.termination;
+  }
+
+  /** A new container of that id waits for it. */
+  #removeSandbox({ work }: Grounds, id: string): Promise<void> {
+    const removal = this.#roster.tidied(id).then(() => work?.removeSandbox(id));
+    void this.#roster.tidy(id, () => removal.catch(ignore));
+    return removal.catch((error) => {
+      throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot remove the sandbox of container "${id}"`);
+    });
   }
 
   async #erase(id: string): Promise<void> {

@@ -29,6 +29,7 @@ export function checkId(id: unknown): asserts id is string {
 }
 
 export const depthOf = (id: string): number => id.split('.').length;
+export const rootOf = (id: string): string => id.split('.', 1)[0] ?? id;
 const ownPartOf = (id: string): string => id.slice(id.lastIndexOf('.') + 1);
 
 export function parentOf(id: string): string | undefined {

@@ -9,6 +9,8 @@ type Stdio = 'ignore' | 'inherit' | 'pipe' | number;
 
 export interface LaunchConfig extends WorkloadOptions {
   command: readonly string[];
+  /** What the program sees as its own name, if not `command[0]`. */
+  argv0?: string;
   requests?: Requests;
   /** By default there is no input, and output goes to files in the sandbox, or nowhere without a work directory. */
   stdio?: Exclude<Stdio, number> | readonly (Stdio | undefined)[];
@@ -22,7 +24,7 @@ export interface LaunchSpec extends WorkloadSpec {
   readonly ownsCgroups: boolean;
 }
 
-const LAUNCH_OPTIONS = ['command', ...WORKLOAD_OPTIONS, 'requests', 'stdio', 'shareCgroups'];
+const LAUNCH_OPTIONS = ['command', 'argv0', ...WORKLOAD_OPTIONS, 'requests', 'stdio', 'shareCgroups'];
 const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
 function parseStdio(stdio: LaunchConfig['stdio']): (Descriptor | undefined)[] {

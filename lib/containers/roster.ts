@@ -1,6 +1,6 @@
 import { ignore } from '../common/promises.js';
 import type { Container, Outcome } from './container.js';
-import { parentOf } from './ids.js';
+import { parentOf, rootOf } from './ids.js';
 
 /** So that an owner that never asks how its containers ended does not grow without bound. */
 const MOST_UNCLAIMED = 1000;
@@ -100,8 +100,4 @@ export class Roster {
       for (const other of table?.keys() ?? []) if (isWithin(other)) table?.delete(other);
     }
   }
-}
-
-function rootOf(id: string): string {
-  return id.split('.', 1)[0] ?? id;
 }

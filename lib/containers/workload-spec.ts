@@ -34,6 +34,7 @@ export const WORKLOAD_OPTIONS = ['cwd', 'rootfs', 'env', 'user', 'limits', 'even
 /** Checked, and ready for the launcher. */
 export interface WorkloadSpec {
   readonly command: readonly Word[];
+  readonly argv0?: string;
   readonly cwd?: string;
   readonly rootfs?: string;
   readonly env?: Readonly<Record<string, string>>;
@@ -79,12 +80,14 @@ function parseInterval(interval: Duration): number {
 
 export function parseWorkload(
   command: readonly Word[],
-  { cwd, rootfs, env, limits, requests, events, interval }: WorkloadOptions & { requests?: Requests },
+  options: WorkloadOptions & { requests?: Requests; argv0?: string },
 ): WorkloadSpec {
+  const { argv0, cwd, rootfs, env, limits, requests, events, interval } = options;
   const eventList = typeof events === 'string' ? [events] : events;
   if (eventList !== undefined && eventList.length !== 0) checkEvents(eventList);
   return {
     command: checkCommand(command),
+    argv0: argv0 === undefined ? undefined : checkText(argv0, 'argv0'),
     cwd: cwd === undefined ? undefined : checkText(cwd instanceof URL ? fileURLToPath(cwd) : cwd, 'cwd'),
     rootfs: rootfs === undefined ? undefined : resolveRootfs(checkText(rootfs, 'rootfs')),
     env: env && checkEnvironment(env),
@@ -95,11 +98,12 @@ export function parseWorkload(
 }
 
 export function commandsToDescribe(
-  { command }: WorkloadSpec,
+  { command, argv0 }: WorkloadSpec,
   env: Readonly<Record<string, string>>,
   user: User | undefined,
 ): Command[] {
   const commands: Command[] = [['argv', ...command]];
+  if (argv0 !== undefined) commands.push(['argv0', argv0]);
   for (const [name, value] of Object.entries(env)) commands.push(['setenv', name, value]);
   if (user) commands.push(['user', user.uid, user.gid, ...user.groups]);
   return commands;

@@ -14,6 +14,7 @@ type MountKind = 'bind' | 'bind-read-only' | 'device' | 'tmpfs' | 'symlink' | 'm
 export type Command =
   | CgroupCommand
   | ['argv', ...Word[]]
+  | ['argv0', name: string]
   | ['setenv', name: string, value: string]
   | ['cwd' | 'rootfs' | 'join-v1' | 'join-v2', path: string]
   /** Any of these, or `rootfs`, gives the workload a mount namespace of its own. See native/launcher/mounts.h. */

@@ -104,6 +104,7 @@ bool is_on_path(const std::string& name) {
   std::vector<char*> argv;
   for (const std::string& word : spec.argv) argv.push_back(const_cast<char*>(word.c_str()));
   argv.push_back(nullptr);
+  if (spec.argv0) argv[0] = const_cast<char*>(spec.argv0->c_str());
 
   char token = 0;
   if (write(gate, &token, 1) != 1 || read(gate, &token, 1) != 1) _exit(127);
@@ -112,7 +113,7 @@ bool is_on_path(const std::string& name) {
   report.set_up_cpu_ns += now_ns(CLOCK_THREAD_CPUTIME_ID);
   report.started_ns = now_ns();
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  execvp(argv[0], argv.data());
+  execvp(spec.argv[0].c_str(), argv.data());
   // execvp also gives EACCES for a directory of PATH that we may not search, where a shell says "not found".
   if (errno == EACCES && spec.argv[0].find('/') == std::string::npos) {
     errno = is_on_path(spec.argv[0]) ? EACCES : ENOENT;

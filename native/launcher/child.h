@@ -20,6 +20,8 @@ struct Credentials {
 
 struct ChildSpec {
   std::vector<std::string> argv;
+  // What the program sees in place of argv[0], which still names the file.
+  std::optional<std::string> argv0;
   std::string cwd;
   MountPlan mounts;
   std::string unified_cgroup;

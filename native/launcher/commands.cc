@@ -39,6 +39,8 @@ bool Session::describe_child(const Command& command) {
   const std::string& name = command[0];
   if (name == "argv") {
     spec_.argv.assign(command.begin() + 1, command.end());
+  } else if (name == "argv0") {
+    spec_.argv0 = command.at(1);
   } else if (name == "setenv") {
     setenv(command.at(1).c_str(), command.at(2).c_str(), 1);
   } else if (name == "cwd") {

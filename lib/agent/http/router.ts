@@ -4,6 +4,7 @@ import { didYouMean } from '../../common/suggest.js';
 import type { Logger } from '../log.js';
 import { checkOrigin, PROTECTIVE_HEADERS } from './browser-guard.js';
 import { type Access, HttpError, type Route, send } from './exchange.js';
+import { dropSlowReader } from './streams.js';
 
 /** Closing on a client that is still sending resets the connection, and it may then never see the refusal. */
 const LINGER_MS = 2000;
@@ -50,7 +51,7 @@ export class Router {
     this.#unavailable = undefined;
   }
 
-  stop(): void {
+  close(): void {
     this.#unavailable = 'The agent is stopping. Its containers run on.';
   }
 
@@ -100,9 +101,8 @@ export class Router {
   /** A socket's timer starts again whenever the client takes some bytes. */
   #dropIfUnread(request: IncomingMessage, response: ServerResponse): void {
     response.setTimeout(this.#clientTimeoutMs, () => {
-      if (!response.writableFinished)
-        this.#log.warn('dropped a client that stopped reading', { path: request.url?.split('?')[0] });
-      request.socket.destroy();
+      if (response.writableFinished) request.socket.destroy();
+      else dropSlowReader(request, this.#log);
     });
   }
 }

@@ -1,5 +1,6 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { defer } from '../../common/promises.js';
+import type { Logger } from '../log.js';
 import { type Access, type Exchange, HttpError } from './exchange.js';
 
 /** What may wait for a client, on top of the kernel's buffers. */
@@ -21,15 +22,20 @@ export interface StreamLimits {
   readonly clientTimeout: number;
 }
 
+export function dropSlowReader({ url, socket }: IncomingMessage, log: Logger): void {
+  log.warn('dropped a client that stopped reading', { path: url?.split('?')[0] });
+  socket.destroy();
+}
+
 /** Streams that read and streams that control are counted apart, so that viewers cannot lock a scheduler out. */
 export class Streams {
   readonly #open: Record<Access, Set<ServerResponse>> = { read: new Set(), control: new Set() };
   readonly #limits: StreamLimits;
-  readonly #onDrop: (exchange: Exchange) => void;
+  readonly #log: Logger;
 
-  constructor(limits: StreamLimits, onDrop: (exchange: Exchange) => void) {
+  constructor(limits: StreamLimits, log: Logger) {
     this.#limits = limits;
-    this.#onDrop = onDrop;
+    this.#log = log;
   }
 
   open(exchange: Exchange, headers: Record<string, string>): Stream {
@@ -54,8 +60,7 @@ export class Streams {
       closed.resolve();
     };
     const drop = () => {
-      this.#onDrop(exchange);
-      request.socket.destroy();
+      dropSlowReader(request, this.#log);
       release();
     };
     const watchForStall = () => {

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { codeOf, messageOf } from '../../common/errors.js';
-import { parentOf } from '../../containers/ids.js';
+import { parentOf, rootOf } from '../../containers/ids.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
 import { HttpError } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
@@ -35,6 +35,10 @@ export function containerCalls(
   terminations: Terminations,
   onLaunchError: () => void,
 ): Record<string, OperatorCall> {
+  /** A nested container's record goes with its root. */
+  const hasLostRoot = (id: string) =>
+    parentOf(id) !== undefined && !containerizer.overview().some((each) => each.id === rootOf(id));
+
   const launch: OperatorCall['handle'] = async (payload) => {
     const { id, config } = parseLaunch(payload);
     const handle = await containerizer.launch(id, config).catch((error) => {
@@ -48,9 +52,10 @@ export function containerCalls(
     return undefined;
   };
 
-  const wait: OperatorCall['handle'] = async (payload) => {
+  const wait: OperatorCall['handle'] = async (payload, { response }) => {
     const id = fromContainerId(checkShape(TARGET, payload, 'wait_container').container_id);
-    const ending = await terminations.wait(id);
+    const abandoned = new Promise((resolve) => response.once('close', resolve));
+    const ending = hasLostRoot(id) ? undefined : await terminations.wait(id, abandoned);
     if (!ending) throw notFound(id);
     if (ending.failure) throw new HttpError(500, ending.failure);
     return { result: toWaitResult(ending) };
@@ -66,12 +71,12 @@ export function containerCalls(
   const remove: OperatorCall['handle'] = async (payload) => {
     const id = fromContainerId(checkShape(TARGET, payload, 'remove_container').container_id);
     const parent = parentOf(id);
+    if (hasLostRoot(id)) throw new HttpError(500, `The root container "${rootOf(id)}" is gone. Remove that.`);
     if (!parent && ownerOf(id)) throw new HttpError(500, `Container "${id}" belongs to a framework.`);
-    await containerizer.remove(id).catch(async (error) => {
-      if (!parent || codeOf(error) !== 'UNKNOWN_CONTAINER') throw error;
-      const root = id.slice(0, id.indexOf('.'));
-      if (!(await containerizer.list()).includes(root))
-        throw new HttpError(500, `The root container "${root}" is gone. Remove that.`);
+    await containerizer.remove(id).catch((error) => {
+      if (codeOf(error) === 'CONTAINER_RUNNING')
+        throw new HttpError(500, `Container "${id}" is still running. Kill it and wait for it first.`);
+      if (codeOf(error) !== 'UNKNOWN_CONTAINER') throw error;
     });
     if (!parent) await terminations.forget(id);
     return undefined;

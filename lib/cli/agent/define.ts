@@ -10,14 +10,10 @@ Examples:
 --work-dir is also --work_dir, the variable ISOMETER_WORK_DIR and the file's key work_dir, and so for every option.
 A flag beats a variable, which beats the file. SIGTERM leaves the containers running for the next start.`;
 
-/** Its options come from the agent's own code, which is loaded only if it is named on the command line. */
-export async function defineAgent(program: Command): Promise<void> {
-  const command = program
+/** Only as much as the list of commands needs. main.ts here, which is a script of its own, has the rest. */
+export function defineAgent(program: Command): Command {
+  return program
     .command('agent')
     .description('serve containers and their metrics over HTTP, as a daemon')
     .addHelpText('after', EXAMPLES);
-  const [first, second] = process.argv.slice(2);
-  if ((first === 'help' || first === '--' ? second : first) !== 'agent') return;
-  const { completeAgentCommand } = await import('./action.js');
-  completeAgentCommand(command);
 }

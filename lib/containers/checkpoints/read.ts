@@ -1,78 +1,81 @@
 // Imported only when there is something to recover, because zod is slow to load.
 import { readFile } from 'node:fs/promises';
-import * as z from 'zod';
+import { en } from 'zod/locales';
+import * as z from 'zod/mini';
 import { absentIfMissing, IsometerError, messageOf } from '../../common/errors.js';
 import type { ExitReport } from '../../launcher/protocol.js';
 import type { Termination } from '../termination.js';
 import { CHECKPOINT_FILE, type Checkpoint, EXIT_FILE, FORMAT_VERSION, TERMINATION_FILE } from './format.js';
 
-const amount = z.number().nonnegative();
-const limit = amount.nullish();
+const amount = z.number().check(z.nonnegative());
+const limit = z.nullish(amount);
+const pid = z.int().check(z.minimum(2));
+const absolutePath = z.string().check(z.startsWith('/'));
 const strings = z.array(z.string());
 const reasons = z.record(z.string(), z.string());
 const cgroup = z.object({
-  path: z.string().startsWith('/'),
+  path: absolutePath,
   version: z.literal([1, 2]),
   hierarchy: z.string(),
 });
 
 const allotment = z.object({
-  requests: z.object({ cpus: amount, memoryBytes: amount }).partial(),
+  requests: z.partial(z.object({ cpus: amount, memoryBytes: amount })),
   limits: z.object({
     cpus: limit,
     cpuWeight: limit,
-    cpuset: z.string().nullish(),
+    cpuset: z.nullish(z.string()),
     memoryBytes: limit,
     swapBytes: limit,
     pids: limit,
-    gpus: z.int().nonnegative().optional(),
-    io: z.array(z.looseObject({ device: z.string() })).nullish(),
+    gpus: z.optional(z.int().check(z.nonnegative())),
+    io: z.nullish(z.array(z.looseObject({ device: z.string() }))),
     timeoutSeconds: limit,
     cpuTimeSeconds: limit,
-    killGraceSeconds: amount.optional(),
+    killGraceSeconds: z.optional(amount),
   }),
 });
 
-const CHECKPOINT: z.ZodType<Checkpoint> = z.object({
+const CHECKPOINT: z.ZodMiniType<Checkpoint> = z.object({
   id: z.string(),
   command: strings,
   bootId: z.string(),
-  pid: z.int().min(2),
+  pid,
   startTicks: amount,
-  startedNanos: z.number().positive(),
-  launcherPid: z.int().min(2).optional(),
+  startedNanos: z.number().check(z.positive()),
+  launcherPid: z.optional(pid),
   isolators: strings,
   placement: z.object({ cgroups: z.record(z.string(), cgroup), homes: z.array(cgroup) }),
   allotment,
-  pending: allotment.optional(),
-  events: strings.optional(),
-  rootfs: z.string().startsWith('/').optional(),
-  gpus: z.object({ uuids: strings, enforcement: z.literal(['cgroup', 'environment']) }).optional(),
-  user: z
-    .object({
+  pending: z.optional(allotment),
+  events: z.optional(strings),
+  rootfs: z.optional(absolutePath),
+  gpus: z.optional(z.object({ uuids: strings, enforcement: z.literal(['cgroup', 'environment']) })),
+  user: z.optional(
+    z.object({
       uid: amount,
       gid: amount,
       groups: z.array(amount),
-      name: z.string().optional(),
-      home: z.string().optional(),
-    })
-    .optional(),
+      name: z.optional(z.string()),
+      home: z.optional(z.string()),
+    }),
+  ),
 });
 
-const EXIT: z.ZodType<ExitReport> = z.looseObject({
+const EXIT: z.ZodMiniType<ExitReport> = z.looseObject({
   startedNanos: amount,
   leftovers: amount,
   survivors: amount,
-  status: amount.optional(),
-  limitation: z.string().optional(),
+  status: z.optional(amount),
+  limitation: z.optional(z.string()),
 });
 
-const TERMINATION: z.ZodType<{ termination: Termination }> = z.object({
+const TERMINATION: z.ZodMiniType<{ termination: Termination }> = z.object({
   termination: z.looseObject({
     id: z.string(),
-    exitCode: amount.nullable(),
-    signal: z.string().nullable(),
-    limitation: z.string().nullable(),
+    exitCode: z.nullable(amount),
+    signal: z.nullable(z.string()),
+    limitation: z.nullable(z.string()),
     leftoverProcesses: amount,
     usage: z.looseObject({ method: reasons, unavailable: reasons }),
   }),
@@ -83,7 +86,7 @@ export function damaged(path: string, fault: string): IsometerError {
 }
 
 /** Nothing if the file does not exist. Throws DAMAGED_CHECKPOINT if it makes no sense. */
-async function readVersioned<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+async function readVersioned<T>(path: string, schema: z.ZodMiniType<T>): Promise<T | undefined> {
   const text = await readFile(path, 'utf8').catch(absentIfMissing);
   if (text === undefined) return undefined;
   let content: { version?: unknown } | null;
@@ -97,7 +100,7 @@ async function readVersioned<T>(path: string, schema: z.ZodType<T>): Promise<T |
     throw damaged(path, `has format version ${version}, from a newer isometer: upgrade to recover it`);
   }
   if (version !== FORMAT_VERSION) throw damaged(path, 'has no format version');
-  const { data, error } = schema.safeParse(content);
+  const { data, error } = schema.safeParse(content, { error: en().localeError });
   if (error)
     throw damaged(path, `is invalid at ${error.issues[0]?.path.join('.')} (${error.issues[0]?.message})`);
   return data;

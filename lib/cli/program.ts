@@ -1,0 +1,27 @@
+import { Command, CommanderError } from 'commander';
+import { codeOf, messageOf } from '../common/errors.js';
+import { packageVersion } from '../common/package-version.js';
+import { printable } from '../common/text.js';
+import { EXIT_OUR_FAILURE } from './exit-status.js';
+import { writeError } from './output.js';
+
+/** Carries out the command line with these commands, and sets the exit status if that fails. */
+export function runProgram(...commands: ((program: Command) => unknown)[]): void {
+  const program = new Command('isometer')
+    .description('Run Linux workloads in containers, hold them to limits, and measure what they use.')
+    .version(packageVersion())
+    .enablePositionalOptions()
+    .showHelpAfterError('(see --help)')
+    .exitOverride();
+  for (const define of commands) define(program);
+
+  program.parseAsync().catch((error) => {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? 0 : EXIT_OUR_FAILURE;
+    } else {
+      writeError(`isometer: ${messageOf(error).split('\n').map(printable).join('\n')}\n`);
+      const shellStatuses: Record<string, number> = { COMMAND_NOT_EXECUTABLE: 126, COMMAND_NOT_FOUND: 127 };
+      process.exitCode = shellStatuses[codeOf(error) ?? ''] ?? EXIT_OUR_FAILURE;
+    }
+  });
+}
