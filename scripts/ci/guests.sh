@@ -14,8 +14,7 @@ mkdir -p build-test
 for source in test/workloads/*.c; do
   cc -O1 -pthread "$source" -o "build-test/$(basename "$source" .c)"
 done
-mapfile -t listed < <(awk '/^test/ { print $1 }' scripts/ci/guest-tests.txt)
-node node_modules/vitest/vitest.mjs list --no-isolate --experimental.fsModuleCache "${listed[@]}" >/dev/null
+node scripts/ci/select-guest-tests.js
 chown -R 65534:65534 .
 
 run_in_guest() {
@@ -25,7 +24,7 @@ run_in_guest() {
   scripts/guest/in-guest --cgroup "$layout" --timeout 900 -- bash scripts/ci/inside-guest.sh "$1" &>"$log" &&
     grep -q 'Tests .*passed' "$log"
   local status=$?
-  flock ../print.lock sed "s/^/[$1] /" "$log"
+  flock ../print.lock sed "/↓.*[^]]$/d; s/^/[$1] /" "$log"
   return $status
 }
 export -f run_in_guest

@@ -4,10 +4,8 @@ set -euo pipefail
 . scripts/ci/common.sh
 setup=$1
 export ISOMETER_TEST_EMULATED=1 NO_COLOR=1
-mapfile -t tests < <(awk -v setup="$setup" '/^test/ { for (i = 2; i <= NF; i++) if ($i == setup) print $1 }' scripts/ci/guest-tests.txt)
-# What uses no cgroup is the same on every layout. Only guests have tracepoints.
-names='tracepoint|^(?!.*(without cgroups|cgroup: false|whose name has))'
-vitest=(node node_modules/vitest/vitest.mjs run --no-isolate --experimental.fsModuleCache -t "$names" "${tests[@]}")
+mapfile -t tests <"build-test/$setup.arguments"
+vitest=(node node_modules/vitest/vitest.mjs run --no-isolate --experimental.fsModuleCache "${tests[@]}")
 [[ $setup == v[12] ]] && exec "${vitest[@]}"
 
 user=/sys/fs/cgroup/user
