@@ -7,6 +7,12 @@ const DECIMAL = /^[+-]?(?=\.?\d)\d*(?:\.(\d*))?$/;
 
 export type Combination = Record<string, string>;
 
+function toDecimal(units: bigint, places: number): string {
+  if (units < 0n) return `-${toDecimal(-units, places)}`;
+  const digits = `${units}`.padStart(places + 1, '0');
+  return places === 0 ? digits : `${digits.slice(0, -places)}.${digits.slice(-places)}`;
+}
+
 /** Counts in whole units of the last decimal place, so that 0.1 + 0.2 is 0.3. */
 function scan(name: string, range: Extract<ParameterValues, { from: unknown }>): string[] {
   checkOptionNames(range, ['from', 'to', 'step'], `the fields of parameter ${name}`);
@@ -20,14 +26,18 @@ function scan(name: string, range: Extract<ParameterValues, { from: unknown }>):
   const finest = Math.max(places, placesOf(to));
   if (finest > 0 && range.step === undefined)
     throw invalidArgument(`parameter ${name}: a range of fractions needs a step size.`);
-  const units = (bound: string | number) => Math.round(Number(bound) * 10 ** finest);
-  if (units(step) <= 0) throw invalidArgument(`parameter ${name}: the step must be above 0.`);
-  const length = Math.floor((units(to) - units(from)) / units(step)) + 1;
-  if (length < 1) throw invalidArgument(`parameter ${name}: the range from ${from} to ${to} is empty.`);
+  const units = (bound: string | number) => {
+    const [whole, fraction = ''] = `${bound}`.split('.');
+    return BigInt(whole + fraction.padEnd(finest, '0'));
+  };
+  const [first, last, stride] = [units(from), units(to), units(step)];
+  if (stride <= 0n) throw invalidArgument(`parameter ${name}: the step must be above 0.`);
+  if (last < first) throw invalidArgument(`parameter ${name}: the range from ${from} to ${to} is empty.`);
+  const length = (last - first) / stride + 1n;
   if (length > MOST_COMBINATIONS)
     throw invalidArgument(`parameter ${name}: ${length} values are too many. Give a larger step.`);
-  return Array.from({ length }, (_, index) =>
-    ((units(from) + index * units(step)) / 10 ** finest).toFixed(places),
+  return Array.from({ length: Number(length) }, (_, index) =>
+    toDecimal((first + BigInt(index) * stride) / 10n ** BigInt(finest - places), places),
   );
 }
 

@@ -24,7 +24,7 @@ export interface Settings {
 /** Text needs its percent sign: 5 could mean 5% or 500%. */
 export function parseShare(value: Share, name: string): number {
   const [, percent] = /^\s*\+?(\d+\.?\d*|\.\d+)\s*%\s*$/.exec(`${value}`) ?? [];
-  if (percent !== undefined) return Number(percent) / 100;
+  if (Number.isFinite(Number(percent))) return Number(percent) / 100;
   if (typeof value === 'number' && value >= 0 && value < 1) return value;
   throw invalidArgument(`${name}: "${value}" is not a percentage. Write it as in 5% or 0.5%.`);
 }

@@ -14,6 +14,16 @@ export interface Hierarchy {
   readonly own: string;
 }
 
+// Only a space parts fields and only a newline ends a line: a path may hold any other blank.
+const CGROUP_MOUNT = /^(?:[^ ]+ ){3}([^ ]+) ([^ ]+) .*? - (cgroup2?) [^ ]* ([^ ]+)$/s;
+const MEMBERSHIP = /^\d+:([^:]*):(.*)$/s;
+
+const matchLines = (text: string, pattern: RegExp) =>
+  text
+    .split('\n')
+    .map((line) => pattern.exec(line))
+    .filter((match) => match !== null);
+
 const unescapeMountPath = (path: string) =>
   path.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
 
@@ -39,28 +49,24 @@ export const cgroupAt = ({ version, mount }: Hierarchy, path: string): Cgroup =>
 export function parseLayout(mountinfo: string, membership: string): Hierarchy[] {
   // A later mount on the same point hides an earlier one.
   const mounts = new Map<string, { type: string; root: string; options: string[] }>();
-  for (const [, root = '', mount = '', type = '', options = ''] of mountinfo.matchAll(
-    /^\S+ \S+ \S+ (\S+) (\S+) .*? - (cgroup2?) \S* (\S+)$/gm,
-  )) {
+  for (const [, root = '', mount = '', type = '', options = ''] of matchLines(mountinfo, CGROUP_MOUNT)) {
     mounts.set(unescapeMountPath(mount), {
       type,
       root: unescapeMountPath(root),
       options: options.split(','),
     });
   }
-  return [...membership.matchAll(/^\d+:([^:]*):(.*)$/gm)].flatMap(
-    ([, names = '', path = '']): Hierarchy[] => {
-      const controllers = names ? names.split(',') : [];
-      const version = names ? 1 : 2;
-      for (const [mount, { type, root, options }] of mounts) {
-        if (type !== (names ? 'cgroup' : 'cgroup2') || !controllers.every((name) => options.includes(name)))
-          continue;
-        const own = directoryOf({ mount, root }, path);
-        if (own) return [{ version, mount, root, controllers, own }];
-      }
-      return [];
-    },
-  );
+  return matchLines(membership, MEMBERSHIP).flatMap(([, names = '', path = '']): Hierarchy[] => {
+    const controllers = names ? names.split(',') : [];
+    const version = names ? 1 : 2;
+    for (const [mount, { type, root, options }] of mounts) {
+      if (type !== (names ? 'cgroup' : 'cgroup2') || !controllers.every((name) => options.includes(name)))
+        continue;
+      const own = directoryOf({ mount, root }, path);
+      if (own) return [{ version, mount, root, controllers, own }];
+    }
+    return [];
+  });
 }
 
 let cached: { membership: string; layout: readonly Hierarchy[] } | undefined;

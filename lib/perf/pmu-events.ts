@@ -3,7 +3,7 @@ import { didYouMean } from '../common/suggest.js';
 import { type EventDefinition, EventType, lacking, reportedName, unknownEvent } from './event.js';
 import { defineCoreEvent, defineSoftwareEvent, findGenericEvent } from './generic-events.js';
 import { NO_HARDWARE_COUNTERS } from './reasons.js';
-import { parseRanges, type Sysfs } from './sysfs.js';
+import { parseId, parseRanges, type Sysfs } from './sysfs.js';
 
 const CONFIG_FIELDS = ['config', 'config1', 'config2'];
 
@@ -39,9 +39,9 @@ function encode(sysfs: Sysfs, pmu: string, terms: readonly Term[], event: string
     }
     const [fieldName = '', ranges = ''] = format.split(':');
     const field = CONFIG_FIELDS.indexOf(fieldName);
-    if (field < 0)
-      throw invalidArgument(`perf event "${event}": ${key} sets ${fieldName}, which is not supported.`);
     const bits = parseRanges(ranges);
+    if (field < 0 || bits.some((bit) => bit > 63))
+      throw invalidArgument(`perf event "${event}": ${key} sets ${format}, which is not supported.`);
     if (!/^(0x[\da-f]+|\d+)$/i.test(value) || BigInt(value) >> BigInt(bits.length) > 0n) {
       throw invalidArgument(
         `perf event "${event}": ${key} takes a number of up to ${bits.length} bits, not "${value}".`,
@@ -92,8 +92,8 @@ export function definePmuEvent(
 }
 
 function defineFromTerms(sysfs: Sysfs, pmu: string, terms: readonly Term[], name: string): EventDefinition {
-  const type = Number(sysfs.readPmu(`${pmu}/type`));
-  if (Number.isNaN(type)) return lacking(name, whyAbsent(sysfs, pmu, name));
+  const type = parseId(sysfs.readPmu(`${pmu}/type`));
+  if (type === undefined) return lacking(name, whyAbsent(sysfs, pmu, name));
   const coreType = sysfs.coreTypes().find((candidate) => candidate.pmu === pmu);
   const formats = sysfs.listPmus(`${pmu}/format`);
   const alias = terms.find(({ key, value }) => value === undefined && !formats.includes(key));
@@ -123,10 +123,13 @@ function defineFromTerms(sysfs: Sysfs, pmu: string, terms: readonly Term[], name
       `the ${pmu} PMU counts for the whole machine, and cannot tell one workload from another`,
     );
   }
+  const measure = alias && measureOf(sysfs, `${pmu}/events/${alias.key}`);
+  if (measure && !(measure.scale > 0 && measure.scale < Infinity))
+    return lacking(name, `the ${pmu} PMU gives it a scale that is not a number above 0`);
   return {
     name,
     encodings: [{ type, config, coreType }],
-    measure: alias && measureOf(sysfs, `${pmu}/events/${alias.key}`),
+    measure,
     kernelOnly: type === EventType.tracepoint,
   };
 }

@@ -17,11 +17,17 @@ export function listNames(directory: string): string[] {
   }
 }
 
-/** `0-2,7` is 0, 1, 2 and 7. The kernel writes CPUs and bit positions this way. */
+/** `0-2,7` is 0, 1, 2 and 7. The kernel writes CPUs and bit positions this way. Other text has none. */
 export function parseRanges(text: string): number[] {
+  if (!/^\d{1,4}([-,]\d{1,4})*\s*$/.test(text)) return [];
   return [...text.matchAll(/(\d+)(?:-(\d+))?/g)].flatMap(([, first, last = first]) =>
     Array.from({ length: Number(last) - Number(first) + 1 }, (_, offset) => Number(first) + offset),
   );
+}
+
+/** A PMU's type or a tracepoint's id. Nothing if the file is missing or holds anything else. */
+export function parseId(text = ''): number | undefined {
+  return /^\d+$/.test(text) && Number(text) < 2 ** 32 ? Number(text) : undefined;
 }
 
 /** What the kernel says of its CPUs and PMUs. */
@@ -45,7 +51,10 @@ export class Sysfs {
   corePmus(): readonly CoreType[] {
     this.#corePmus ??= this.listPmus()
       .filter((pmu) => pmu === 'cpu' || this.listPmus(pmu).includes('cpus'))
-      .map((pmu) => ({ pmu, type: Number(this.readPmu(`${pmu}/type`)) }));
+      .flatMap((pmu) => {
+        const type = parseId(this.readPmu(`${pmu}/type`));
+        return type === undefined ? [] : [{ pmu, type }];
+      });
     return this.#corePmus;
   }
 

@@ -3,7 +3,7 @@ import { codeOf } from '../common/errors.js';
 import { didYouMean } from '../common/suggest.js';
 import { type EventDefinition, EventType, lacking, reportedName, unknownEvent } from './event.js';
 import { TRACEFS_UNMOUNTED, TRACEFS_UNREADABLE } from './reasons.js';
-import { listNames, readText } from './sysfs.js';
+import { listNames, parseId, readText } from './sysfs.js';
 
 type Tracefs = { directory: string; subsystems: string[] } | { unavailable: string };
 
@@ -28,8 +28,8 @@ function matching(glob: string, names: string[]): string[] {
 
 function defineTracepoint(directory: string, subsystem: string, event: string): EventDefinition {
   const name = reportedName(`${subsystem}:${event}`);
-  const id = readText(`${directory}/${subsystem}/${event}/id`);
-  if (!id) return lacking(name, TRACEFS_UNREADABLE);
+  const id = parseId(readText(`${directory}/${subsystem}/${event}/id`));
+  if (id === undefined) return lacking(name, TRACEFS_UNREADABLE);
   return {
     name,
     encodings: [{ type: EventType.tracepoint, config: [BigInt(id), 0n, 0n] }],

@@ -8,7 +8,7 @@
 namespace isometer {
 namespace {
 
-uint32_t number_from(Napi::Value value) { return int_from(value); }
+uint32_t number_from(Napi::Value value) { return integer_from(value, 0, INT32_MAX); }
 
 Napi::Value nothing(Napi::Env env) { return env.Undefined(); }
 

@@ -1,4 +1,5 @@
 #include "addon/bindings.h"
+#include "addon/handles.h"
 #include "addon/off_thread.h"
 #include "addon/values.h"
 #include "nvml/clients.h"
@@ -15,11 +16,6 @@ using nvml::Result;
 Napi::Promise on_own_thread(Napi::Env env, std::function<Completion()> work) {
   return off_thread(env, KeepAlive::kNo, std::move(work),
                     [](std::function<void()> job) { start_thread("isometer-nvml", std::move(job)); });
-}
-
-Library library_from(Napi::Value value) {
-  if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected an NVML library");
-  return *value.As<Napi::External<Library>>().Data();
 }
 
 struct Client {
@@ -132,20 +128,17 @@ Result<std::vector<Client>> read_clients(const Library& library, nvml::Device de
 
 Napi::Value load_nvml(const Napi::CallbackInfo& info) {
   return on_own_thread(info.Env(), [path = string_from(info[0])]() -> Completion {
-    return [library = nvml::load_library(path)](Napi::Env env) {
-      return Napi::External<Library>::New(env, new Library(library),
-                                          [](Napi::Env, Library* unused) { delete unused; });
-    };
+    return [library = nvml::load_library(path)](Napi::Env env) { return make_handle<Library>(env, library); };
   });
 }
 
 Napi::Value start_nvml(const Napi::CallbackInfo& info) {
-  return on_own_thread(info.Env(),
-                       [library = library_from(info[0])] { return giving(nvml::start_driver(library)); });
+  return on_own_thread(
+      info.Env(), [library = handle_from<Library>(info[0])] { return giving(nvml::start_driver(library)); });
 }
 
 Napi::Value identify_gpu(const Napi::CallbackInfo& info) {
-  return on_own_thread(info.Env(), [library = library_from(info[0]), index = int_from(info[1])] {
+  return on_own_thread(info.Env(), [library = handle_from<Library>(info[0]), index = int_from(info[1])] {
     auto [status, device] = nvml::find_device(library, index);
     return giving(status ? nvml::read_identity(library, device) : Result<nvml::Identity>{status});
   });
@@ -154,7 +147,7 @@ Napi::Value identify_gpu(const Napi::CallbackInfo& info) {
 Napi::Value read_gpu(const Napi::CallbackInfo& info) {
   int64_t since = info[2].ToNumber().Int64Value();
   bool checks_holding = info[3].ToBoolean();
-  return on_own_thread(info.Env(), [=, library = library_from(info[0]), index = int_from(info[1])] {
+  return on_own_thread(info.Env(), [=, library = handle_from<Library>(info[0]), index = int_from(info[1])] {
     auto [status, device] = nvml::find_device(library, index);
     Result<DeviceReading> reading{status};
     if (status) {

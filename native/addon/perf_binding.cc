@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "addon/bindings.h"
+#include "addon/handles.h"
 #include "addon/off_thread.h"
 #include "addon/specs.h"
 #include "addon/values.h"
@@ -57,7 +58,9 @@ class Stopwatch {
 
   // What `read` gives, from the difference of two snapshots.
   std::vector<double> scale(const double* span) const {
-    auto whole = [](double number) { return number > 0 ? static_cast<uint64_t>(number) : 0; };
+    auto whole = [](double number) {
+      return number > 0 ? static_cast<uint64_t>(std::min(number, 0x1p63)) : 0;
+    };
     std::vector<double> numbers{*span++ / kNanosPerSecond};
     for (size_t event = 0; event < start_.size(); event++, span += kNumbersPerTally) {
       append(numbers, event, {whole(span[0]), whole(span[1]), whole(span[2]), std::isnan(span[0])});
@@ -81,11 +84,6 @@ class Stopwatch {
 // A read in progress shares it, so closing never pulls a descriptor from under one.
 using Handle = std::shared_ptr<Stopwatch>;
 
-Handle& handle_from(Napi::Value value) {
-  if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected perf counters");
-  return *value.As<Napi::External<Handle>>().Data();
-}
-
 CounterTarget target_from(Napi::Value value) {
   Napi::Object target = value.ToObject();
   if (target.Has("cgroup")) return {string_from(target.Get("cgroup")), {}, false};
@@ -95,17 +93,14 @@ CounterTarget target_from(Napi::Value value) {
 }
 
 Stopwatch& open_stopwatch_from(Napi::Value value) {
-  Handle& handle = handle_from(value);
+  Handle& handle = handle_from<Handle>(value);
   if (!handle) throw SystemError(EBADF, "read", "perf counters");
   return *handle;
 }
 
 double* snapshot_from(Napi::Value value, const Stopwatch& stopwatch) {
-  if (value.IsTypedArray()) {
-    auto array = value.As<Napi::Float64Array>();
-    if (array.TypedArrayType() == napi_float64_array && array.ElementLength() == stopwatch.snapshot_length())
-      return array.Data();
-  }
+  std::span<double> numbers = elements_from<double>(value, napi_float64_array);
+  if (numbers.size() == stopwatch.snapshot_length()) return numbers.data();
   throw Napi::TypeError::New(value.Env(), "expected a snapshot of these counters");
 }
 
@@ -126,8 +121,7 @@ Napi::Value to_js(Napi::Env env, const Handle& handle) {
     split |= status.split;
   }
   Napi::Object opened = Napi::Object::New(env);
-  opened.Set("handle", Napi::External<Handle>::New(env, new Handle(handle),
-                                                   [](Napi::Env, Handle* own) { delete own; }));
+  opened.Set("handle", make_handle<Handle>(env, handle));
   opened.Set("errors", errors);
   opened.Set("userModeOnly", user_mode_only);
   opened.Set("split", split);
@@ -135,8 +129,9 @@ Napi::Value to_js(Napi::Env env, const Handle& handle) {
 }
 
 Napi::Value open_counters(const Napi::CallbackInfo& info) {
-  auto work = [target = target_from(info[0]), groups = vector_from(info[1], group_from),
-               event_count = int_from(info[2])]() -> Completion {
+  size_t event_count = integer_from(info[2], 0, kMostEvents);
+  auto work = [target = target_from(info[0]), groups = groups_from(info[1], event_count),
+               event_count]() -> Completion {
     return [handle = std::make_shared<Stopwatch>(target, groups, event_count)](Napi::Env env) mutable {
       return to_js(env, std::exchange(handle, nullptr));
     };
@@ -145,7 +140,8 @@ Napi::Value open_counters(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value read_counters(const Napi::CallbackInfo& info) {
-  auto work = [handle = handle_from(info[0]), restart = info[1].ToBoolean().Value()]() mutable -> Completion {
+  auto work = [handle = handle_from<Handle>(info[0]),
+               restart = info[1].ToBoolean().Value()]() mutable -> Completion {
     // Let go before the promise settles, so that a close which follows really closes.
     Handle held = std::move(handle);
     if (!held) throw SystemError(EBADF, "read", "perf counters");
@@ -170,7 +166,7 @@ Napi::Value calling_thread(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value close_counters(const Napi::CallbackInfo& info) {
-  auto work = [handle = std::move(handle_from(info[0]))]() mutable -> Completion {
+  auto work = [handle = std::move(handle_from<Handle>(info[0]))]() mutable -> Completion {
     handle.reset();
     return [](Napi::Env env) { return env.Undefined(); };
   };

@@ -1,7 +1,9 @@
 #include <memory>
 
 #include "addon/bindings.h"
+#include "addon/handles.h"
 #include "addon/off_thread.h"
+#include "addon/one_reader.h"
 #include "addon/readings.h"
 #include "addon/values.h"
 #include "os/system_error.h"
@@ -12,28 +14,21 @@ namespace {
 
 // A read in progress shares the tree, so closing it meanwhile is safe.
 struct TreeHandle {
-  std::shared_ptr<ProcessTree> tree;
+  std::shared_ptr<OneReader<ProcessTree>> tree;
   std::vector<Metric> metrics;
 };
-
-TreeHandle& handle_from(Napi::Value value) {
-  if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected a process tree");
-  return *value.As<Napi::External<TreeHandle>>().Data();
-}
 
 Napi::Value open_process_tree(const Napi::CallbackInfo& info) {
   std::vector<Metric> metrics = metrics_from(info[1]);
   ProcessTreeOptions options{.metrics = metric_set(metrics),
                              .root_is_launcher = info[2].ToBoolean(),
                              .follows_children = info[3].ToBoolean()};
-  auto* handle =
-      new TreeHandle{std::make_shared<ProcessTree>(int_from(info[0]), options), std::move(metrics)};
-  return Napi::External<TreeHandle>::New(info.Env(), handle,
-                                         [](Napi::Env, TreeHandle* unused) { delete unused; });
+  auto tree = std::make_shared<OneReader<ProcessTree>>(int_from(info[0]), options);
+  return make_handle<TreeHandle>(info.Env(), TreeHandle{std::move(tree), std::move(metrics)});
 }
 
 Napi::Value read_process_tree(const Napi::CallbackInfo& info) {
-  TreeHandle& shared = handle_from(info[0]);
+  TreeHandle& shared = handle_from<TreeHandle>(info[0]);
   if (!shared.tree) throw SystemError(EBADF, "read");
   return off_thread(info.Env(), KeepAlive::kNo, [handle = shared]() mutable -> Completion {
     Row row;
@@ -45,7 +40,7 @@ Napi::Value read_process_tree(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value close_process_tree(const Napi::CallbackInfo& info) {
-  handle_from(info[0]).tree.reset();
+  handle_from<TreeHandle>(info[0]).tree.reset();
   return info.Env().Undefined();
 }
 

@@ -4,7 +4,9 @@
 #include <memory>
 
 #include "addon/bindings.h"
+#include "addon/handles.h"
 #include "addon/off_thread.h"
+#include "addon/one_reader.h"
 #include "addon/values.h"
 #include "os/clock.h"
 #include "os/system_error.h"
@@ -14,7 +16,7 @@ namespace isometer {
 namespace {
 
 // A read in progress shares the table.
-using Handle = std::shared_ptr<ProcessTable>;
+using Handle = std::shared_ptr<OneReader<ProcessTable>>;
 
 // In the order of `unpack` in lib/native/process-table.ts.
 void append(std::vector<double>& numbers, const ProcessRecord& record, int64_t suspended_ns) {
@@ -62,13 +64,11 @@ Napi::Value read_processes(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value open_process_table(const Napi::CallbackInfo& info) {
-  return Napi::External<Handle>::New(info.Env(), new Handle(std::make_shared<ProcessTable>()),
-                                     [](Napi::Env, Handle* own) { delete own; });
+  return make_handle<Handle>(info.Env(), std::make_shared<OneReader<ProcessTable>>());
 }
 
 Napi::Value read_process_table(const Napi::CallbackInfo& info) {
-  if (!info[0].IsExternal()) throw Napi::TypeError::New(info.Env(), "expected a process table");
-  return off_thread(info.Env(), KeepAlive::kNo, [table = *info[0].As<Napi::External<Handle>>().Data()] {
+  return off_thread(info.Env(), KeepAlive::kNo, [table = handle_from<Handle>(info[0])] {
     std::vector<ProcessRecord> records;
     if (int error = table->read(records)) throw SystemError(error, "scandir", "/proc");
     return complete_with(records);

@@ -1,10 +1,12 @@
 #include <memory>
 
 #include "addon/bindings.h"
+#include "addon/handles.h"
 #include "addon/off_thread.h"
 #include "addon/readings.h"
 #include "addon/specs.h"
 #include "addon/values.h"
+#include "os/clock.h"
 #include "sampler/file_sources.h"
 #include "sampler/perf_source.h"
 #include "sampler/posted_source.h"
@@ -13,7 +15,11 @@
 namespace isometer {
 namespace {
 
-// Node destroys it when it is collected, and when its worker thread is terminated.
+constexpr int64_t kMostColumns = 2 * kMostEvents + 1024;
+constexpr int64_t kMostBufferBytes = int64_t{1} << 30;
+// A year. Sums of a few such spans and the time since boot still fit.
+constexpr int64_t kLongestNs = 365 * 86'400 * kNanosPerSecond;
+
 struct Handle {
   explicit Handle(SamplerOptions options)
       : sampler(std::make_shared<Sampler>(options)), delivery(options.columns) {}
@@ -23,16 +29,16 @@ struct Handle {
   Delivery delivery;
 };
 
-Handle& handle_from(Napi::Value value) {
-  if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected a sampler");
-  return *value.As<Napi::External<Handle>>().Data();
+// Sources write to their columns unchecked, so each must be below the row's `width`.
+std::vector<int> indexes_from(Napi::Object source, int64_t width) {
+  return vector_from(source.Get("columns"), [=](Napi::Value column) {
+    return static_cast<int>(integer_from(column, 0, width - 1));
+  });
 }
 
-double double_from(Napi::Value value) { return value.ToNumber().DoubleValue(); }
-
-MetricColumns columns_from(Napi::Object source) {
+MetricColumns columns_from(Napi::Object source, int64_t width) {
   std::vector<Metric> metrics = metrics_from(source.Get("metrics"));
-  std::vector<int> indexes = vector_from(source.Get("columns"), int_from);
+  std::vector<int> indexes = indexes_from(source, width);
   MetricColumns columns;
   for (size_t at = 0; at < metrics.size(); at++) columns.push_back({metrics[at], size_t(indexes.at(at))});
   return columns;
@@ -44,7 +50,7 @@ ProcessTreeOptions tree_options_from(Napi::Object source) {
           .follows_children = source.Get("descendants").ToBoolean()};
 }
 
-PerfSourceOptions perf_options_from(Napi::Object source) {
+PerfSourceOptions perf_options_from(Napi::Object source, int64_t width) {
   PerfSourceOptions options;
   if (source.Has("cgroup")) {
     options.cgroup = string_from(source.Get("cgroup"));
@@ -52,34 +58,30 @@ PerfSourceOptions perf_options_from(Napi::Object source) {
     options.pid = int_from(source.Get("pid"));
     options.tree = tree_options_from(source);
   }
-  options.groups = vector_from(source.Get("groups"), group_from);
   options.counts_per_unit = vector_from(source.Get("countsPerUnit"), double_from);
-  options.first_column = int_from(source.Get("firstColumn"));
+  int64_t event_count = std::ssize(options.counts_per_unit);
+  options.groups = groups_from(source.Get("groups"), event_count);
+  options.first_column = integer_from(source.Get("firstColumn"), 0, width - 2 * event_count);
   return options;
 }
 
 using SharedPostbox = std::shared_ptr<Postbox>;
 
-SharedPostbox& postbox_from(Napi::Value value) {
-  if (!value.IsExternal()) throw Napi::TypeError::New(value.Env(), "expected a postbox");
-  return *value.As<Napi::External<SharedPostbox>>().Data();
-}
-
-std::unique_ptr<Source> source_from(Napi::Value value) {
+std::unique_ptr<Source> source_from(Napi::Value value, int64_t width) {
   Napi::Object source = value.ToObject();
   std::string kind = string_from(source.Get("kind"));
   if (kind == "process") {
-    return make_process_source(int_from(source.Get("pid")), tree_options_from(source), columns_from(source));
+    return make_process_source(int_from(source.Get("pid")), tree_options_from(source),
+                               columns_from(source, width));
   }
   if (kind == "cgroup") {
     return make_cgroup_source(cgroups_from(source.Get("cgroups").ToObject()),
-                              string_from(source.Get("directory")), columns_from(source));
+                              string_from(source.Get("directory")), columns_from(source, width));
   }
-  if (kind == "host") return make_host_source(columns_from(source));
-  if (kind == "perf") return make_perf_source(perf_options_from(source));
+  if (kind == "host") return make_host_source(columns_from(source, width));
+  if (kind == "perf") return make_perf_source(perf_options_from(source, width));
   if (kind == "posted") {
-    return make_posted_source(postbox_from(source.Get("postbox")),
-                              vector_from(source.Get("columns"), int_from));
+    return make_posted_source(handle_from<SharedPostbox>(source.Get("postbox")), indexes_from(source, width));
   }
   throw Napi::TypeError::New(value.Env(), "no source of the kind " + kind);
 }
@@ -116,37 +118,49 @@ Napi::Object to_js_status(Napi::Env env, uint32_t target, const TargetStatus& st
   return result;
 }
 
+int64_t nanos_from(Napi::Value value, double nanos_per_unit) {
+  double nanos = double_from(value) * nanos_per_unit;
+  if (nanos >= 1 && nanos <= kLongestNs) return static_cast<int64_t>(nanos);
+  throw Napi::RangeError::New(value.Env(), "expected a span of time, of up to a year");
+}
+
 Napi::Value create_sampler(const Napi::CallbackInfo& info) {
   Napi::Object given = info[0].ToObject();
-  auto get = [&](const char* name) { return given.Get(name).ToNumber().Int64Value(); };
-  bool is_lossless;
-  auto* handle = new Handle({.columns = size_t(get("columns")),
-                             .buffer_bytes = size_t(get("bufferBytes")),
-                             .epoch_ns = given.Get("epochNs").As<Napi::BigInt>().Int64Value(&is_lossless),
-                             .interval_ns = get("intervalNs"),
-                             .ticks_per_batch = get("ticksPerBatch"),
-                             .deadline_ns = get("deadlineNs"),
-                             .patience_ns = get("patienceNs")});
-  return Napi::External<Handle>::New(info.Env(), handle, [](Napi::Env, Handle* unused) { delete unused; });
+  auto get = [&](const char* name, int64_t least, int64_t most) {
+    return integer_from(given.Get(name), least, most);
+  };
+  bool is_lossless = false;
+  int64_t epoch_ns = given.Get("epochNs").As<Napi::BigInt>().Int64Value(&is_lossless);
+  if (!is_lossless || epoch_ns < 0) throw Napi::RangeError::New(info.Env(), "expected a time since boot");
+  return make_handle<Handle>(info.Env(),
+                             SamplerOptions{.columns = size_t(get("columns", 0, kMostColumns)),
+                                            .buffer_bytes = size_t(get("bufferBytes", 0, kMostBufferBytes)),
+                                            .epoch_ns = epoch_ns,
+                                            .interval_ns = get("intervalNs", kNanosPerMilli, kLongestNs),
+                                            .ticks_per_batch = get("ticksPerBatch", 1, kLongestNs),
+                                            .deadline_ns = nanos_from(given.Get("deadlineNs"), 1),
+                                            .patience_ns = nanos_from(given.Get("patienceNs"), 1)});
 }
 
 Napi::Value start_sampler(const Napi::CallbackInfo& info) {
-  handle_from(info[0]).sampler->start();
+  handle_from<Handle>(info[0]).sampler->start();
   return info.Env().Undefined();
 }
 
 Napi::Value add_target(const Napi::CallbackInfo& info) {
-  handle_from(info[0]).sampler->add(int_from(info[1]), vector_from(info[2], source_from));
+  auto& [sampler, delivery] = handle_from<Handle>(info[0]);
+  auto convert = [width = delivery.rows.columns()](Napi::Value source) { return source_from(source, width); };
+  sampler->add(int_from(info[1]), vector_from(info[2], convert));
   return info.Env().Undefined();
 }
 
 Napi::Value remove_target(const Napi::CallbackInfo& info) {
-  handle_from(info[0]).sampler->remove(int_from(info[1]));
+  handle_from<Handle>(info[0]).sampler->remove(int_from(info[1]));
   return info.Env().Undefined();
 }
 
 Napi::Value await_samples(const Napi::CallbackInfo& info) {
-  Sampler& sampler = *handle_from(info[0]).sampler;
+  Sampler& sampler = *handle_from<Handle>(info[0]).sampler;
   auto [promise, resolve] = make_signal(info.Env());
   sampler.when_ready(std::move(resolve));
   return promise;
@@ -154,7 +168,7 @@ Napi::Value await_samples(const Napi::CallbackInfo& info) {
 
 Napi::Value take_samples(const Napi::CallbackInfo& info) {
   Napi::Env env = info.Env();
-  auto& [sampler, delivery] = handle_from(info[0]);
+  auto& [sampler, delivery] = handle_from<Handle>(info[0]);
   sampler->take(delivery);
   Napi::Object result = Napi::Object::New(env);
   result.Set("table", to_js_table(env, delivery.rows));
@@ -173,7 +187,7 @@ Napi::Value take_samples(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value sampler_stats(const Napi::CallbackInfo& info) {
-  SamplerStats stats = handle_from(info[0]).sampler->stats();
+  SamplerStats stats = handle_from<Handle>(info[0]).sampler->stats();
   Napi::Object result = Napi::Object::New(info.Env());
   result.Set("samples", static_cast<double>(stats.samples));
   result.Set("missed", static_cast<double>(stats.missed));
@@ -183,18 +197,17 @@ Napi::Value sampler_stats(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value close_sampler(const Napi::CallbackInfo& info) {
-  handle_from(info[0]).sampler->close();
+  handle_from<Handle>(info[0]).sampler->close();
   return info.Env().Undefined();
 }
 
 Napi::Value create_postbox(const Napi::CallbackInfo& info) {
-  return Napi::External<SharedPostbox>::New(info.Env(), new SharedPostbox(std::make_shared<Postbox>()),
-                                            [](Napi::Env, SharedPostbox* unused) { delete unused; });
+  return make_handle<SharedPostbox>(info.Env(), std::make_shared<Postbox>());
 }
 
 Napi::Value post(const Napi::CallbackInfo& info) {
-  postbox_from(info[0])->post(vector_from(info[1], double_from), vector_from(info[2], int_from),
-                              int64_t{int_from(info[3])} * 1'000'000);
+  handle_from<SharedPostbox>(info[0])->post(vector_from(info[1], double_from), vector_from(info[2], int_from),
+                                            nanos_from(info[3], kNanosPerMilli));
   return info.Env().Undefined();
 }
 

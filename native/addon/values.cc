@@ -2,18 +2,32 @@
 
 #include <uv.h>
 
+#include <climits>
+#include <cmath>
+
 #include "os/system_error.h"
 
 namespace isometer {
 
-int int_from(Napi::Value value) {
+double double_from(Napi::Value value) {
   if (!value.IsNumber()) throw Napi::TypeError::New(value.Env(), "expected a number");
-  return value.As<Napi::Number>().Int32Value();
+  return value.As<Napi::Number>().DoubleValue();
 }
+
+int64_t integer_from(Napi::Value value, int64_t least, int64_t most) {
+  double number = double_from(value);
+  if (number >= least && number <= most && number == std::trunc(number)) return static_cast<int64_t>(number);
+  throw Napi::RangeError::New(
+      value.Env(), "expected a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+}
+
+int int_from(Napi::Value value) { return static_cast<int>(integer_from(value, INT_MIN, INT_MAX)); }
 
 std::string string_from(Napi::Value value) {
   if (!value.IsString()) throw Napi::TypeError::New(value.Env(), "expected a string");
-  return value.As<Napi::String>().Utf8Value();
+  std::string text = value.As<Napi::String>().Utf8Value();
+  if (text.find('\0') != text.npos) throw Napi::RangeError::New(value.Env(), "expected a string with no NUL");
+  return text;
 }
 
 Napi::Array array_from(Napi::Value value) {

@@ -12,11 +12,17 @@ namespace isometer {
 std::optional<std::string> read_file(const std::string& path) {
   UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return std::nullopt;
+  // Some files never end. A list of four million pids is half of this.
+  constexpr size_t kLargestFileBytes = 64 << 20;
   std::string text;
   char buffer[4096];
   for (;;) {
     ssize_t length = read(file.get(), buffer, sizeof buffer);
     if (length == 0) return text;
+    if (text.size() > kLargestFileBytes) {
+      errno = EFBIG;
+      return std::nullopt;
+    }
     if (length > 0) {
       text.append(buffer, length);
     } else if (errno != EINTR) {

@@ -9,8 +9,13 @@ constexpr int kStateField = 3;
 constexpr int kRssField = 24;
 constexpr int64_t kExitingFlag = 0x4;  // PF_EXITING
 
+std::optional<int64_t> parse_amount(std::string_view word, int64_t most = INT64_MAX) {
+  std::optional<int64_t> amount = parse_integer<int64_t>(word);
+  return amount >= 0 && amount <= most ? amount : std::nullopt;
+}
+
 std::optional<int64_t> io_field(std::string_view text, std::string_view key) {
-  return parse_integer<int64_t>(find_line(text, key));
+  return parse_amount(find_line(text, key));
 }
 
 // The number on a line of the status file, where a tab follows the key.
@@ -18,7 +23,7 @@ std::optional<int64_t> status_field(std::string_view text, std::string_view key)
   size_t start = text.rfind(key);
   if (start == text.npos) return std::nullopt;
   text.remove_prefix(start + key.size());
-  return parse_integer<int64_t>(take_word(text));
+  return parse_amount(take_word(text));
 }
 
 }  // namespace
@@ -41,7 +46,7 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
     fields[field] = *value;
   }
   bool may_be_cut_short = text.empty();
-  if (may_be_cut_short) return std::nullopt;
+  if (may_be_cut_short || fields[20] < 0) return std::nullopt;
   return ProcessStat{
       .name = name,
       .state = state[0],
@@ -80,12 +85,12 @@ std::optional<ContextSwitches> parse_context_switches(std::string_view status) {
 
 std::optional<int64_t> parse_run_queue_wait(std::string_view schedstat) {
   take_word(schedstat);
-  return parse_integer<int64_t>(take_word(schedstat));
+  return parse_amount(take_word(schedstat));
 }
 
 std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup) {
   std::string_view line = find_line(smaps_rollup, "Pss:");
-  std::optional<int64_t> kibibytes = parse_integer<int64_t>(take_word(line));
+  std::optional<int64_t> kibibytes = parse_amount(take_word(line), INT64_MAX / 1024);
   return kibibytes ? std::optional(*kibibytes * 1024) : std::nullopt;
 }
 

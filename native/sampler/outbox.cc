@@ -21,7 +21,7 @@ void Outbox::add_row(RowHeader header, std::span<const double> values) {
 }
 
 void Outbox::when_ready(std::function<void()> callback) {
-  callback_ = std::move(callback);
+  if (auto displaced = std::exchange(callback_, std::move(callback))) displaced();
   if (is_ready_) announce();
 }
 

@@ -41,7 +41,8 @@ class Outbox {
   uint64_t dropped_ticks() const { return dropped_ticks_; }
   bool is_half_full() const { return 2 * pending_.rows.size() >= pending_.rows.capacity(); }
 
-  // Calls `callback` once, as soon as there has been an `announce` since the last `take`.
+  // Calls `callback` once, as soon as there has been an `announce` since the last `take`, or
+  // another callback takes its place.
   void when_ready(std::function<void()> callback);
   void announce();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <stdexcept>
 #include <system_error>
 
 #include "os/clock.h"
@@ -38,6 +39,7 @@ Sampler::Sampler(SamplerOptions options)
 
 void Sampler::start() {
   Lock lock(mutex_);
+  if (has_started_ || is_closed_) return;
   first_tick_ns_ = now_ns();
   has_started_ = true;
   start_ticker();
@@ -48,6 +50,7 @@ void Sampler::add(uint32_t id, Sources sources) {
   auto slot = std::make_shared<Slot>(Slot{Target(id, std::move(sources), options_.columns)});
   Lock lock(mutex_);
   if (is_closed_) return;
+  if (live_slots_.contains(id)) throw std::invalid_argument("the sampler has that target already");
   outbox_.make_room_for(live_slots_.size() + 1);
   slots_.push_back(slot);
   live_slots_[id] = slot;

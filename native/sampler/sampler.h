@@ -42,10 +42,11 @@ class Sampler : public std::enable_shared_from_this<Sampler> {
  public:
   explicit Sampler(SamplerOptions options);
 
-  // The first tick is now. Throws std::system_error if there are no threads to be had.
+  // The first tick is now. Only the first call counts. Throws std::system_error if there are no threads to be
+  // had.
   void start();
 
-  // After the start, a target is read once as soon as it is added.
+  // After the start, a target is read once as soon as it is added. Throws if `id` is in use.
   void add(uint32_t id, Sources sources);
   // Reads the target one last time, and reports its end.
   void remove(uint32_t id);

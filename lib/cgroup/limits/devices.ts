@@ -12,7 +12,7 @@ export interface DeviceRange {
 }
 
 /** The `c MAJOR:MINOR ACCESS` lines of a v1 devices.list that let a character device be opened. */
-function parseOpenings(list: string) {
+export function parseOpenings(list: string) {
   return [...list.matchAll(/^c (\S+):(\S+) (m?[rw][rwm]*)$/gm)].map(([rule, major, minor, access]) => ({
     rule,
     major,
