@@ -51,7 +51,13 @@ async function parseDocument(path: string, text: string): Promise<unknown> {
     prettyErrors: false,
   });
   const [fault] = [...document.errors, ...document.warnings];
-  if (!fault) return document.toJS();
+  try {
+    if (!fault) return document.toJS();
+  } catch {
+    throw invalidArgument(
+      `${path}: this is not valid YAML or JSON (bad alias). Quote a value that starts with "*".`,
+    );
+  }
   // The line itself is not shown: it may hold a credential.
   const line = text.slice(0, fault.pos[0]).split('\n').length;
   const cause = fault.code.toLowerCase().replaceAll('_', ' ');
