@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(isometer CXX)
 
-set(ISOMETER_SANITIZE "" CACHE STRING "Sanitizers for the addon and the C++ tests, such as address,undefined")
+option(ISOMETER_SANITIZE "Build with sanitizers, for scripts/sanitize.sh")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,6 +13,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/Release)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/Release)
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+if(ISOMETER_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
+endif()
 add_compile_options(-Wall -Wextra -Wshadow -Werror)
 include_directories(native)
 
@@ -26,12 +29,22 @@ select_sources(CORE_SOURCES EXCLUDE "addon|launcher")
 select_sources(ADDON_SOURCES INCLUDE "addon")
 select_sources(LAUNCHER_SOURCES INCLUDE "launcher|os")
 
+# Further arguments are headers to precompile: parsing them is most of an unoptimised build.
+function(sanitize target sanitizers)
+  if(NOT ISOMETER_SANITIZE)
+    return()
+  endif()
+  # The vptr check opens a pipe, and so reports sound objects in the tests that use up every descriptor.
+  target_compile_options(${target} PRIVATE -fsanitize=${sanitizers} -fno-sanitize=vptr -fno-sanitize-recover=all)
+  target_link_options(${target} PRIVATE -fsanitize=${sanitizers})
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <condition_variable> <functional> <map>
+                            <memory> <mutex> <optional> <string> <thread> <unordered_map> <vector> ${ARGN})
+endfunction()
+set(UNDEFINED undefined,float-cast-overflow)
+
 add_library(core STATIC ${CORE_SOURCES})
 target_link_libraries(core PUBLIC pthread)
-if(ISOMETER_SANITIZE)
-  target_compile_options(core PUBLIC -fsanitize=${ISOMETER_SANITIZE} -fno-sanitize-recover=all)
-  target_link_options(core PUBLIC -fsanitize=${ISOMETER_SANITIZE})
-endif()
+sanitize(core address,${UNDEFINED})
 
 # cmake-js supplies only Node-API's headers. libuv's are installed beside Node.
 execute_process(COMMAND node -p "path.resolve(process.execPath, '../../include/node')"
@@ -45,17 +58,38 @@ target_compile_definitions(isometer PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS N
                                             NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 target_link_libraries(isometer PRIVATE core)
 target_link_options(isometer PRIVATE -Wl,-z,nodelete)
+sanitize(isometer address,${UNDEFINED} <napi.h>)
 
-# Never sanitized: a workload inherits the launcher's resident size.
+# A workload inherits the launcher's resident size, so it gets only checks that need no run-time library.
 add_executable(isometer-launcher ${LAUNCHER_SOURCES})
 target_link_options(isometer-launcher PRIVATE -static)
+if(ISOMETER_SANITIZE)
+  target_compile_options(isometer-launcher PRIVATE -fsanitize=${UNDEFINED} -fsanitize-undefined-trap-on-error
+                                                   -fstack-protector-all)
+  target_precompile_headers(isometer-launcher PRIVATE <algorithm> <optional> <stdexcept> <string> <vector>)
+endif()
 
 find_package(doctest QUIET)
-if(doctest_FOUND)
-  file(GLOB_RECURSE TEST_SOURCES CONFIGURE_DEPENDS test/native/*_test.cc)
-  add_executable(native-tests test/native/main.cc ${TEST_SOURCES})
-  target_compile_options(native-tests PRIVATE -O0)
-  target_link_libraries(native-tests PRIVATE core doctest::doctest)
-else()
+if(NOT doctest_FOUND)
   message(STATUS "Skipping the C++ tests: doctest is not installed (Debian: doctest-dev)")
+  return()
+endif()
+
+add_library(test-main OBJECT test/native/main.cc)
+target_compile_options(test-main PUBLIC -O0)
+target_compile_definitions(test-main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_link_libraries(test-main PUBLIC doctest::doctest)
+
+file(GLOB_RECURSE TEST_SOURCES CONFIGURE_DEPENDS test/native/*_test.cc)
+add_executable(native-tests ${TEST_SOURCES})
+target_link_libraries(native-tests PRIVATE core test-main)
+sanitize(native-tests address,${UNDEFINED} <filesystem> <fstream> <doctest/doctest.h>)
+
+if(ISOMETER_SANITIZE)
+  select_sources(THREAD_SOURCES INCLUDE "sampler|threads")
+  list(FILTER THREAD_SOURCES EXCLUDE REGEX "file_sources|perf_source")
+  list(FILTER TEST_SOURCES INCLUDE REGEX "test/native/sampler/")
+  add_executable(thread-tests ${THREAD_SOURCES} ${TEST_SOURCES})
+  target_link_libraries(thread-tests PRIVATE pthread test-main)
+  sanitize(thread-tests thread)
 endif()

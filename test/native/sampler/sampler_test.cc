@@ -3,10 +3,12 @@
 #include <doctest/doctest.h>
 
 #include <atomic>
+#include <future>
 #include <set>
 #include <thread>
 
 #include "os/clock.h"
+#include "sampler/posted_source.h"
 
 using namespace isometer;
 using namespace std::chrono_literals;
@@ -44,6 +46,31 @@ Sources counting(uint32_t id) {
   return sources;
 }
 
+// Its reads hang until the test lets go.
+class HungSource : public Source {
+ public:
+  explicit HungSource(std::shared_future<void> released) : released_(std::move(released)) { live_sources++; }
+  ~HungSource() override { live_sources--; }
+
+  Life read(Sample& sample) override {
+    released_.wait();
+    sample.values[0] = 1;
+    return Life::kContinues;
+  }
+
+ private:
+  std::shared_future<void> released_;
+};
+
+std::shared_ptr<Sampler> fast_sampler(size_t columns) {
+  return std::make_shared<Sampler>(SamplerOptions{.columns = columns,
+                                                  .buffer_bytes = 1024,
+                                                  .epoch_ns = now_ns(),
+                                                  .interval_ns = kNanosPerMilli,
+                                                  .deadline_ns = 6 * kNanosPerMilli,
+                                                  .patience_ns = 2 * kNanosPerMilli});
+}
+
 template <typename Condition>
 bool eventually(Condition condition) {
   for (int attempt = 0; attempt < 5000 && !condition(); attempt++) std::this_thread::sleep_for(2ms);
@@ -66,12 +93,7 @@ TEST_CASE("a full ring drops its oldest tick whole, and keeps its order as it gr
 
 TEST_CASE("targets that come, stall and go are read one call at a time, and each ends once") {
   constexpr uint32_t kTargets = 200;
-  auto sampler = std::make_shared<Sampler>(SamplerOptions{.columns = 1,
-                                                          .buffer_bytes = 1024,
-                                                          .epoch_ns = now_ns(),
-                                                          .interval_ns = kNanosPerMilli,
-                                                          .deadline_ns = 6 * kNanosPerMilli,
-                                                          .patience_ns = 2 * kNanosPerMilli});
+  auto sampler = fast_sampler(1);
   Delivery delivery(1);
   std::multiset<uint32_t> ended;
   std::vector<double> last_values(kTargets);
@@ -104,4 +126,61 @@ TEST_CASE("targets that come, stall and go are read one call at a time, and each
   sampler->close();
   CHECK(eventually([] { return live_sources == 0; }));
   CHECK(overlapping_reads == 0);
+}
+
+TEST_CASE("every method can be called from several threads, through hung reads and a close") {
+  constexpr uint32_t kThreads = 3;
+  constexpr uint32_t kSteps = 40;
+  std::atomic<int> callbacks_owed{0};
+  std::atomic<int> torn_rows{0};
+  std::atomic<size_t> whole_rows{0};
+  for (uint32_t closing_step = 0; closing_step < kSteps; closing_step += 2) {
+    auto sampler = fast_sampler(3);
+    auto postbox = std::make_shared<Postbox>();
+    std::promise<void> release;
+    std::shared_future<void> released = release.get_future();
+
+    auto take = [&](Delivery& delivery) {
+      sampler->take(delivery);
+      for (size_t row = 0; row < delivery.rows.size(); row++) {
+        auto values = delivery.rows.values(row);
+        if (values[1] == -values[2]) {
+          whole_rows++;
+        } else {
+          torn_rows++;
+        }
+      }
+    };
+    auto drive = [&](uint32_t thread) {
+      Delivery delivery(3);
+      for (uint32_t step = 0; step < kSteps; step++) {
+        uint32_t id = step * kThreads + thread;
+        postbox->post({1.0 * id, -1.0 * id}, {}, 3600 * kNanosPerSecond);
+        Sources sources = counting(id);
+        sources.push_back(make_posted_source(postbox, {1, 2}));
+        if (id % 16 == 7) sources.push_back(std::make_unique<HungSource>(released));
+        sampler->add(id, std::move(sources));
+        sampler->start();
+        // Another thread's, which that one may be adding just now.
+        sampler->remove(id - 2 * kThreads - 1);
+        callbacks_owed++;
+        sampler->when_ready([&] { callbacks_owed--; });
+        take(delivery);
+        sampler->stats();
+        if (thread == 0 && step == closing_step) sampler->close();
+        if (step <= closing_step) std::this_thread::sleep_for(500us);
+      }
+    };
+    std::vector<std::thread> threads;
+    for (uint32_t thread = 0; thread < kThreads; thread++) threads.emplace_back(drive, thread);
+    for (std::thread& thread : threads) thread.join();
+    // The hung reads outlive the sampler's owner.
+    sampler.reset();
+    release.set_value();
+  }
+  CHECK(eventually([] { return live_sources == 0; }));
+  CHECK(callbacks_owed == 0);
+  CHECK(overlapping_reads == 0);
+  CHECK(torn_rows == 0);
+  CHECK(whole_rows > 0);
 }
