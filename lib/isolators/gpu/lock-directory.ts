@@ -5,6 +5,8 @@ import { absentIfMissing, codeOf, IsometerError, messageOf } from '../../common/
 import { systemBinding } from '../../native/system.js';
 import { type Holder, parseHolder } from './holder.js';
 
+/** Releases share these files, so a reader ignores it: a later format may only add fields. */
+const FORMAT_VERSION = 1;
 const READ_AND_WRITE = constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 /** Room for the longest path. */
 const RECORD_BYTES = 4608;
@@ -64,7 +66,7 @@ export class LockDirectory {
     return this.#withFile(uuid, async (file) => {
       // One write of one length, so that the file is never empty between two records.
       const record = Buffer.alloc(RECORD_BYTES, ' ');
-      record.write(JSON.stringify(holder ?? {}));
+      record.write(JSON.stringify({ version: FORMAT_VERSION, ...holder }));
       await file.write(record, 0, RECORD_BYTES, 0);
     });
   }

@@ -1,0 +1,58 @@
+// The formats whose fixtures no other test opens.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { currentBootId } from '../../lib/common/process-identity.js';
+import { LockDirectory } from '../../lib/isolators/gpu/lock-directory.js';
+import { scratchDirectory } from '../support/containers.js';
+import { isometer } from '../support/node-process.js';
+import { projectRoot } from '../support/programs.js';
+import { summaryOf } from '../support/recordings.js';
+
+const fixture = (name: string) =>
+  JSON.parse(readFileSync(join(import.meta.dirname, 'fixtures', name), 'utf8'));
+const printedBy = async (...args: string[]) => JSON.parse((await isometer(args).ended).stdout);
+
+/** Each field's path, with its type. */
+function fieldsOf(value, path = ''): string[] {
+  if (typeof value !== 'object' || value === null)
+    return [`${path}: ${value === null ? null : typeof value}`];
+  return Object.entries(value).flatMap(([key, each]) =>
+    fieldsOf(each, `${path}.${Array.isArray(value) ? '*' : key}`),
+  );
+}
+
+/** Only other programs read these, so today's output must still have what they would look for. */
+function expectFieldsKept(stored, today, dependsOnMachine: RegExp) {
+  const kept = new Set(fieldsOf(today));
+  expect(fieldsOf(stored).filter((field) => !kept.has(field) && !dependsOnMachine.test(field))).toEqual([]);
+}
+
+test('the result of a run keeps the fields of version 1', async () => {
+  const today = await printedBy('run', '-q', '--json', '-', '--timeout', '1m', '--', 'sleep', '0.05');
+  expectFieldsKept(
+    fixture('run-result-v1.json'),
+    today,
+    /^\.(io|perf|rates|method|unavailable|warnings|memory\.(oom|peakRss))/,
+  );
+});
+
+test('a diagnosis keeps the fields and the checks of version 1', async () => {
+  const [stored, today] = [fixture('diagnosis-v1.json'), await printedBy('doctor', '--json')];
+  expectFieldsKept(stored, today, /^\.checks\.\*\.(?!id|title|status)/);
+  expect(today.checks.map(({ id }) => id)).toEqual(expect.arrayContaining(stored.checks.map(({ id }) => id)));
+});
+
+test('the summary of a recording keeps the fields and the values of version 1', async () => {
+  const today = await summaryOf(join(projectRoot, 'test/recording/fixtures/v1.arrows'));
+  expect(today).toMatchObject(fixture('summary-v1.json'));
+});
+
+test("a GPU's claim of version 1 is read, and written the same", async () => {
+  const directory = new LockDirectory(scratchDirectory());
+  const { version, ...holder } = { ...fixture('gpu-claim-v1.lock'), bootId: currentBootId() };
+  writeFileSync(directory.pathOf('GPU-a'), JSON.stringify({ version, ...holder }));
+  expect(await directory.read('GPU-a')).toEqual(holder);
+  await directory.write('GPU-b', holder);
+  expect(JSON.parse(readFileSync(directory.pathOf('GPU-b'), 'utf8'))).toEqual({ version, ...holder });
+});

@@ -1,0 +1,71 @@
+// What users stored opens in every later release. So each format has a version, and each version a fixture.
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { projectRoot } from '../support/programs.js';
+
+/** By the file in lib/ that declares the format's version: its fixture in test/, with N for that version. */
+const FIXTURES = {
+  'agent/config/file.ts': 'agent/fixtures/agent-vN.yaml',
+  'agent/terminations.ts': 'agent/fixtures/terminations-vN',
+  'containers/checkpoints/format.ts': 'containers/fixtures/work-directory-vN',
+  'containers/run-result.ts': 'formats/fixtures/run-result-vN.json',
+  'doctor/diagnose.ts': 'formats/fixtures/diagnosis-vN.json',
+  'isolators/gpu/lock-directory.ts': 'formats/fixtures/gpu-claim-vN.lock',
+  'metrics/bench-report.ts': 'bench/fixtures/baseline-vN.json',
+  'recording/arrow.ts': 'recording/fixtures/vN.arrows',
+  'recording/summary.ts': 'formats/fixtures/summary-vN.json',
+};
+
+/** The files that write to disk, and declare no version of their own because they write: */
+const OTHER_WRITERS = {
+  'bench/timed-run.ts': "a workload's output",
+  'cli/output.ts': 'what a command gives it: results, whose versions are above, and exports',
+  'containers/checkpoints/work-directory.ts': 'the format of containers/checkpoints/format.ts',
+  'containers/sandbox.ts': "a workload's output",
+  'recording/stream-file.ts': 'the format of recording/arrow.ts',
+};
+
+const DECLARES_VERSION = /(?:\b(?!MESOS|API)[A-Z_]*VERSION = |\b(?:schema|format)Version: )'?(\d+)[';,]/;
+const WRITES = /\b(?:writeFile|appendFile|createWriteStream|O_CREAT)|\bopen(?:Sync)?\(.*, '[wa]x?\+?'/;
+
+const textOf = (path: string) => readFileSync(join(projectRoot, path), 'latin1');
+const filesIn = (path: string) =>
+  readdirSync(join(projectRoot, path), { recursive: true })
+    .filter((name) => statSync(join(projectRoot, path, name)).isFile())
+    .sort();
+const sourcesThatMatch = (pattern: RegExp) =>
+  filesIn('lib').filter((name) => pattern.test(textOf(`lib/${name}`)));
+
+test('each format that declares a version is listed here', () => {
+  expect(sourcesThatMatch(DECLARES_VERSION)).toEqual(Object.keys(FIXTURES).sort());
+});
+
+test('each file that writes to disk declares a version, or is listed here with the reason', () => {
+  const unversioned = sourcesThatMatch(WRITES).filter((name) => !(name in FIXTURES));
+  expect(unversioned).toEqual(Object.keys(OTHER_WRITERS).sort());
+});
+
+test.for(Object.entries(FIXTURES))(
+  'each version of %s has a fixture that a test opens',
+  ([source, pattern]) => {
+    const latest = Number(DECLARES_VERSION.exec(textOf(`lib/${source}`))[1]);
+    const tests = filesIn('test')
+      .filter((name) => name.endsWith('.test.ts'))
+      .map((name) => textOf(`test/${name}`));
+    expect(latest).toBeGreaterThan(0);
+    for (let version = 1; version <= latest; version++) {
+      const fixture = `test/${pattern.replace('vN', `v${version}`)}`;
+      expect(existsSync(join(projectRoot, fixture)), `${fixture} exists`).toBe(true);
+      expect(
+        tests.some((text) => text.includes(basename(fixture))),
+        `a test names ${fixture}`,
+      ).toBe(true);
+      // Arrow keeps a key apart from its value. Its reader refuses a recording that has none.
+      if (fixture.endsWith('.arrows')) continue;
+      const isDirectory = statSync(join(projectRoot, fixture)).isDirectory();
+      for (const file of isDirectory ? filesIn(fixture).map((name) => join(fixture, name)) : [fixture])
+        expect(textOf(file), file).toMatch(new RegExp(`[vV]ersion"?: ?"?${version}\\b`));
+    }
+  },
+);
