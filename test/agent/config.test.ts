@@ -20,6 +20,7 @@ function saved(content, name = 'agent.yaml') {
 const SAVED_AS = {
   typed: (text) => text,
   'with a BOM and CRLF': (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`,
+  'pasted from a page': (text) => `// Our settings\n${text.replace('port: ', 'port:\u00a0')}`,
   'as UTF-16': (text) => Buffer.from(`\ufeff${text}`, 'utf16le'),
   'as big-endian UTF-16': (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
   'with hyphens and tabs': (text) => text.replaceAll('_', '-').replaceAll('  ', '\t'),

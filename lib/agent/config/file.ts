@@ -42,6 +42,14 @@ export function readTextFile(path: string, name: string): string {
   }
 }
 
+/** Undoes what editors and web pages add: other line ends, comment lines in JSON, a no-break space after a name. */
+function tidy(text: string): string {
+  return text
+    .replace(/\r\n?/g, '\n')
+    .replace(/^[ \t]*\/\/.*/gm, '')
+    .replace(/^([\w-]+:)\u00a0/gm, '$1 ');
+}
+
 /** JSON is YAML too. Scalars stay as they were typed, so that a token such as 007 or 1e5 is not made a number. */
 async function parseDocument(path: string, text: string): Promise<unknown> {
   const yaml = await import('yaml');
@@ -71,7 +79,7 @@ export async function readConfigFile(
   options: OptionTable,
   ignoreUnknown: boolean,
 ): Promise<Map<string, Given>> {
-  const text = readTextFile(path, '--config').replace(/\r\n?/g, '\n');
+  const text = tidy(readTextFile(path, '--config'));
   const { data: entries } = FILE.safeParse((await parseDocument(path, text)) ?? {});
   if (!entries) throw invalidArgument(`${path}: it must map options to values, as in "port: 5051".`);
   const { version = FORMAT_VERSION, ...settings } = entries;

@@ -9,6 +9,7 @@ import { fromContainerId, WITH_CONTAINER_ID } from './container-id.js';
 import { parseLaunch } from './launch-request.js';
 
 const SIGKILL = 9;
+const MEASURE_ONLY = ' An agent with --isolation posix/cpu,posix/mem takes resources without enforcing them.';
 const TARGET = z.object(WITH_CONTAINER_ID);
 const KILL = z.object({ ...WITH_CONTAINER_ID, signal: z.optional(z.number()) });
 
@@ -45,7 +46,9 @@ export function containerCalls(
       if (codeOf(error) === 'CLOSED') throw error;
       onLaunchError();
       log.warn('launch failed', { id, error: messageOf(error) });
-      throw new HttpError(400, messageOf(error));
+      const isForRequest =
+        codeOf(error) === 'LIMIT_UNENFORCEABLE' && Object.keys(config.requests ?? {}).length > 0;
+      throw new HttpError(400, `${messageOf(error)}${isForRequest ? MEASURE_ONLY : ''}`);
     });
     if (handle.alreadyLaunched) return { status: 202 };
     if (!parentOf(id) && !ownerOf(id)) terminations.follow(id);

@@ -1,4 +1,5 @@
 import { isatty } from 'node:tty';
+import { setFlagsFromString } from 'node:v8';
 import { startAgent } from '../../agent/agent.js';
 import { type Configuration, loadConfiguration } from '../../agent/config/load.js';
 import { FEATURES } from '../../agent/features.js';
@@ -24,6 +25,12 @@ function stopRequested(): Promise<string> {
   });
 }
 
+/** Left alone, V8 lets garbage double the agent's resident memory under load. */
+function keepHeapSmall(): void {
+  setFlagsFromString('--semi-space-growth-factor=1');
+  setFlagsFromString('--heap-growing-percent=30');
+}
+
 function warnOfExposure({ config, credentials, exposed }: Configuration, log: Logger): void {
   for (const flag of exposed)
     log.warn('every user can see this credential with ps; give it in a file', { flag });
@@ -39,6 +46,7 @@ export async function agentCommand(flags: Record<string, string>): Promise<void>
     log.error('crashed; the containers run on', { error: error?.stack ?? String(error) });
     process.exit(EXIT_OUR_FAILURE);
   });
+  keepHeapSmall();
   warnOfExposure(configuration, log);
   const stopped = stopRequested();
   await enterDelegatedScope(configuration.config);
