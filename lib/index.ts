@@ -1,5 +1,12 @@
 export { bench } from './bench/bench.js';
 export type { BenchCommand, BenchOptions, BenchProgress } from './bench/options.js';
+export { Broker } from './broker/broker.js';
+export type { ExecutorInfo, Operation, TaskInfo } from './broker/calls.js';
+export type { FrameworkEvent, Offer, OperationResult, TaskStatus } from './broker/events.js';
+export type { Framework } from './broker/framework.js';
+export type { BrokerState, VolumeView } from './broker/machine/view.js';
+export type { BrokerOptions } from './broker/options.js';
+export type { SubscribeOptions } from './broker/service.js';
 export { type ErrorCode, IsometerError } from './common/errors.js';
 export type { RecoveryReport } from './containers/checkpoints/recover.js';
 export {
@@ -27,6 +34,8 @@ export {
   type Measured,
 } from './perf/own-counters.js';
 export type { Allotment, Limits, Requests } from './resources/limits.js';
+export type { Resource } from './resources/resource.js';
+export { Resources, type ResourcesInput } from './resources/resources.js';
 export type { Batch, Row } from './sampling/batch.js';
 export type { Column, MetricChoice } from './sampling/columns.js';
 export { type Monitor, type MonitorStats, monitor } from './sampling/monitor.js';

@@ -11,6 +11,7 @@ import { MemoryIsolator } from './memory.js';
 import { PerfEventIsolator, type PerfOptions } from './perf-event/index.js';
 import { PidsIsolator } from './pids.js';
 import { ProcessIsolator } from './process/index.js';
+import { VolumeIsolator } from './volume.js';
 
 export interface IsolationOptions {
   /** Built-in isolators by their Mesos names, as in `'cgroups/cpu,cgroups/mem'`. All of them by default. */
@@ -66,11 +67,12 @@ export function chosenNames({ isolation, perf, gpu }: IsolationOptions): readonl
   return names;
 }
 
-export function createIsolators(options: IsolationOptions, warn: Warn): Isolator[] {
+export function createIsolators(options: IsolationOptions & { workDir?: string }, warn: Warn): Isolator[] {
   const chosen = chosenNames(options);
   const isolators = BUILT_IN.flatMap(([names, create]) =>
     names.some((name) => chosen.includes(name)) ? [create(options, warn)] : [],
   );
+  if (options.workDir !== undefined) isolators.unshift(new VolumeIsolator());
   for (const isolator of options.isolators ?? []) {
     // Checkpoints record a container's isolators by name.
     if (typeof isolator?.name !== 'string' || isolators.some(({ name }) => name === isolator.name)) {

@@ -1,0 +1,47 @@
+import { toThousandths } from '../../resources/resource.js';
+import { Resources } from '../../resources/resources.js';
+
+/** The host's total of each scalar, in thousandths. Reservations and volumes do not change it. */
+export type Capacity = ReadonlyMap<string, number>;
+
+export function capacityOf(total: Resources): Capacity {
+  const scalars = [...total].filter(({ scalar }) => scalar !== undefined);
+  return new Map(scalars.map(({ name }) => [name, toThousandths(total.amount(name))]));
+}
+
+/** What a role, or a framework in a role, has in offers and tasks: its standing in dominant resource fairness. */
+export class Share {
+  name: string;
+  dominant = 0;
+  /** How many offers it has had. */
+  allocations = 0;
+  #held = Resources.none;
+  readonly #capacity: Capacity;
+  readonly #weight: number;
+
+  constructor(name: string, capacity: Capacity, weight = 1) {
+    this.name = name;
+    this.#capacity = capacity;
+    this.#weight = weight;
+  }
+
+  get held(): Resources {
+    return this.#held;
+  }
+
+  change(resources: Resources, operation: 'plus' | 'minus'): void {
+    this.#held = this.#held[operation](resources);
+    this.dominant = 0;
+    for (const [name, total] of this.#capacity) {
+      // One division, so that equal fractions tie exactly.
+      const share = toThousandths(this.#held.amount(name)) / (total * this.#weight);
+      this.dominant = Math.max(this.dominant, share);
+    }
+  }
+}
+
+/** Negative if `a` is to be offered first. */
+export const compareShares = (a: Share, b: Share): number =>
+  a.dominant - b.dominant ||
+  a.allocations - b.allocations ||
+  (a.name < b.name ? -1 : a.name > b.name ? 1 : 0);

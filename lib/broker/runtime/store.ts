@@ -1,0 +1,204 @@
+// The broker's records, as lines of JSON: a header with the version, then one line for each batch of changes.
+import { appendFileSync, renameSync } from 'node:fs';
+import { type FileHandle, mkdir, open, readFile, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
+import { type Deferred, defer, ignore } from '../../common/promises.js';
+import { syncDirectories } from './directories.js';
+
+const FORMAT = 'isometer-broker';
+const VERSION = 1;
+const RETRY_MS = 500;
+const SMALLEST_COMPACTION_BYTES = 2 ** 20;
+
+function parseLine(line: string): Record<string, unknown> | undefined {
+  try {
+    const value = JSON.parse(line);
+    return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function replay(path: string, text: string): Map<string, unknown> {
+  const refuse = (fault: string) =>
+    new IsometerError('RECOVERY_FAILED', `cannot read the broker's state in ${path}: ${fault}`);
+  const [header = {}, ...batches] = text.split('\n').slice(0, -1).map(parseLine);
+  if (header.format !== FORMAT) throw refuse('its first line is damaged. Restore it from a backup.');
+  if (header.version !== VERSION)
+    throw refuse(
+      `it has version ${header.version}, and this release reads ${VERSION}. Use a newer isometer.`,
+    );
+  const records = new Map<string, unknown>();
+  for (const [index, batch] of batches.entries()) {
+    if (!batch) throw refuse(`line ${index + 2} is damaged. Repair it, or restore the file from a backup.`);
+    for (const [key, record] of Object.entries(batch)) {
+      if (record === null) records.delete(key);
+      else records.set(key, record);
+    }
+  }
+  return records;
+}
+
+/** A crash can leave the last line unfinished. Nobody was told of that one. */
+const wholeLinesOf = (content: Buffer) => content.subarray(0, content.lastIndexOf('\n') + 1);
+
+const lineOf = (fields: readonly string[]) => `{${fields.join(',')}}\n`;
+const fieldOf = (key: string, record: unknown) => `${JSON.stringify(key)}:${JSON.stringify(record)}`;
+
+export class Store {
+  /** Why it cannot be written at present. It keeps trying. */
+  failure: IsometerError | undefined;
+  onFailure: (failure: IsometerError) => void = ignore;
+  readonly #path: string;
+  readonly #fields = new Map<string, string>();
+  readonly #closing = new AbortController();
+  #file: FileHandle | undefined;
+  /** The file lacks something, or its state is unknown, so it has to be written anew. */
+  #stale = false;
+  #bytes = 0;
+  #compactAt = SMALLEST_COMPACTION_BYTES;
+  /** Lines that came while the file was being written anew. */
+  #latecomers: string[] | undefined;
+  /** For the changes that no sync has been started for. */
+  #unsynced: Deferred<void> | undefined;
+  #synced = Promise.resolve();
+  #flushing: Promise<void> | undefined;
+
+  static async open(path: string): Promise<{ store: Store; records: Map<string, unknown> }> {
+    const store = new Store(path);
+    try {
+      return { store, records: await store.#load() };
+    } catch (error) {
+      await store.#file?.close();
+      throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot open ${path}`);
+    }
+  }
+
+  private constructor(path: string) {
+    this.#path = path;
+  }
+
+  /** Resolves when all that was written so far is on disk. Rejects if the store is closed before that. */
+  get synced(): Promise<void> {
+    return this.#synced;
+  }
+
+  /** The write is synchronous, so that from here on only a power cut can lose it. `null` deletes a record. */
+  write(changes: ReadonlyMap<string, unknown>): void {
+    const changed: string[] = [];
+    for (const [key, record] of changes) {
+      const field = fieldOf(key, record);
+      if (record === null ? this.#fields.delete(key) : this.#fields.get(key) !== field) changed.push(field);
+      if (record !== null) this.#fields.set(key, field);
+    }
+    if (changed.length === 0) return;
+    const line = lineOf(changed);
+    this.#latecomers?.push(line);
+    try {
+      if (this.#file && !this.#stale) appendFileSync(this.#file.fd, line);
+      this.#bytes += line.length;
+    } catch {
+      // Writing it anew may work, and gives the error if it does not.
+      this.#stale = true;
+    }
+    this.#unsynced ??= defer();
+    this.#synced = this.#unsynced.promise;
+    this.#flushing ??= this.#flush();
+  }
+
+  /** Gives up on a write that keeps failing. */
+  stopRetrying(): void {
+    this.#closing.abort();
+  }
+
+  async close(): Promise<void> {
+    this.stopRetrying();
+    await this.#flushing;
+    await this.#file?.close();
+    this.#file = undefined;
+  }
+
+  async #load(): Promise<Map<string, unknown>> {
+    const content = await readFile(this.#path).catch(absentIfMissing);
+    if (!content) {
+      await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
+      await syncDirectories(dirname(dirname(this.#path)));
+      await this.#rewrite();
+      return new Map();
+    }
+    const whole = wholeLinesOf(content);
+    const records = replay(this.#path, whole.toString());
+    for (const [key, record] of records) this.#fields.set(key, fieldOf(key, record));
+    this.#bytes = whole.length;
+    this.#file = await open(this.#path, 'a');
+    await this.#file.truncate(whole.length);
+    // A killed process may have written what it had not synced, and that is about to be acted on.
+    await this.#file.sync();
+    await syncDirectories(dirname(this.#path));
+    return records;
+  }
+
+  async #flush(): Promise<void> {
+    // Lets the calls of one turn share a sync.
+    await Promise.resolve();
+    for (let waiting = this.#unsynced; waiting; waiting = this.#unsynced) {
+      this.#unsynced = undefined;
+      await this.#syncUntilDone().then(waiting.resolve, waiting.reject);
+      if (this.#bytes < this.#compactAt || this.failure) continue;
+      this.#compactAt = 2 * this.#bytes;
+      await this.#rewrite().catch(ignore);
+    }
+    this.#flushing = undefined;
+  }
+
+  async #syncUntilDone(): Promise<void> {
+    const { signal } = this.#closing;
+    for (;;) {
+      try {
+        await (this.#stale ? this.#rewrite() : this.#file?.datasync());
+        this.failure = undefined;
+        return;
+      } catch (error) {
+        const isNews = !this.failure;
+        this.#stale = true;
+        this.failure = asIsometerError(error, 'WORK_DIR_FAILED', `cannot write ${this.#path}`);
+        if (isNews) this.onFailure(this.failure);
+        if (signal.aborted) throw this.failure;
+        await sleep(RETRY_MS, undefined, { ref: false, signal }).catch(ignore);
+      }
+    }
+  }
+
+  async #rewrite(): Promise<void> {
+    const partial = `${this.#path}.partial`;
+    const lines = [...this.#fields.values()].map((field) => lineOf([field]));
+    const text = `${JSON.stringify({ format: FORMAT, version: VERSION })}\n${lines.join('')}`;
+    const latecomers: string[] = [];
+    this.#latecomers = latecomers;
+    let file: FileHandle | undefined;
+    try {
+      await rm(partial, { force: true });
+      file = await open(partial, 'ax', 0o600);
+      await file.appendFile(text);
+      await file.sync();
+      appendFileSync(file.fd, latecomers.join(''));
+      renameSync(partial, this.#path);
+      [file, this.#file] = [this.#file, file];
+      this.#stale = false;
+      this.#bytes = text.length;
+      this.#compactAt = Math.max(SMALLEST_COMPACTION_BYTES, 4 * text.length);
+    } catch (error) {
+      await rm(partial, { force: true }).catch(ignore);
+      throw error;
+    } finally {
+      this.#latecomers = undefined;
+      await file?.close().catch(ignore);
+    }
+    await syncDirectories(dirname(this.#path)).catch((error) => {
+      this.#stale = true;
+      throw error;
+    });
+  }
+}
