@@ -197,6 +197,14 @@ test('a body that is announced as too large is refused before it is sent', async
   expect(await announce(1024)).toMatch(/^HTTP\/1.1 100/);
 });
 
+test('a client that reads only once it has sent a huge body still gets its refusal', async () => {
+  const { agent } = await serveStreams();
+  const head = `POST /api/v1 HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: ${8 * MiB}\r\n\r\n`;
+  const socket = rawClient(agent, head);
+  expect(await new Promise((resolve) => socket.write(Buffer.alloc(8 * MiB), resolve))).toBeFalsy();
+  expect(await text(socket)).toMatch(/^HTTP\/1.1 413/);
+});
+
 test('TCP that is full leaves the socket free, and requests cannot be piled on one connection', async () => {
   const { agent } = await serveStreams({ maxConnections: '2' });
   const held = [await agent.open('/watch', { tcp: true }), await agent.open('/watch', { tcp: true })];

@@ -6,7 +6,6 @@ import { checkOrigin, PROTECTIVE_HEADERS } from './browser-guard.js';
 import { type Access, HttpError, type Route, send } from './exchange.js';
 import { dropSlowReader } from './streams.js';
 
-/** Closing on a client that is still sending resets the connection, and it may then never see the refusal. */
 const LINGER_MS = 2000;
 const LONGEST_ERROR = 2000;
 
@@ -30,6 +29,22 @@ function splitTarget(target: string): { path: string; query: URLSearchParams } {
   } catch {
     throw new HttpError(400, 'The path has a malformed % escape.');
   }
+}
+
+/**
+ * Answers a client that is still sending. Ending the response can close the connection, and the client would then get
+ * a reset in place of the answer. So the rest of its request is discarded first, for a while.
+ */
+function sendEarly(
+  response: ServerResponse,
+  status: number,
+  text: string,
+  headers: HttpError['headers'],
+): void {
+  const { req: request } = response;
+  response.writeHead(status, { ...headers, 'Content-Length': Buffer.byteLength(text) }).write(text);
+  const linger = setTimeout(() => response.writableFinished || request.socket.destroy(), LINGER_MS).unref();
+  request.once('end', () => response.end(() => clearTimeout(linger))).resume();
 }
 
 const methodsOf = ({ method, stream }: Route) => (method === 'GET' && !stream ? ['GET', 'HEAD'] : [method]);
@@ -91,11 +106,10 @@ export class Router {
     if (status === 500) this.#log.error('request failed', { ...fields, error: message });
     else this.#log.debug('request refused', fields);
     if (response.headersSent) return void request.socket.destroy();
-    const text = message.length > LONGEST_ERROR ? `${message.slice(0, LONGEST_ERROR)}...` : message;
-    send(response, status, `${text}\n`, { ...headers, 'Content-Type': 'text/plain; charset=utf-8' });
-    if (request.complete) return;
-    const linger = setTimeout(() => request.complete || request.socket.destroy(), LINGER_MS).unref();
-    request.once('end', () => clearTimeout(linger)).resume();
+    const text = `${message.length > LONGEST_ERROR ? `${message.slice(0, LONGEST_ERROR)}...` : message}\n`;
+    const allHeaders = { ...headers, 'Content-Type': 'text/plain; charset=utf-8' };
+    if (request.complete) send(response, status, text, allHeaders);
+    else sendEarly(response, status, text, allHeaders);
   }
 
   /** A socket's timer starts again whenever the client takes some bytes. */

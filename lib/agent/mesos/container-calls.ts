@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { codeOf, messageOf } from '../../common/errors.js';
+import { defer } from '../../common/promises.js';
 import { parentOf, rootOf } from '../../containers/ids.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
 import { HttpError } from '../http/exchange.js';
@@ -55,10 +56,14 @@ export function containerCalls(
     return undefined;
   };
 
-  const wait: OperatorCall['handle'] = async (payload, { response }) => {
+  const wait: OperatorCall['handle'] = async (payload, { request: { socket } }) => {
     const id = fromContainerId(checkShape(TARGET, payload, 'wait_container').container_id);
-    const abandoned = new Promise((resolve) => response.once('close', resolve));
-    const ending = hasLostRoot(id) ? undefined : await terminations.wait(id, abandoned);
+    if (hasLostRoot(id) || socket.destroyed) throw notFound(id);
+    const abandoned = defer<unknown>();
+    socket.once('close', abandoned.resolve);
+    const ending = await terminations
+      .wait(id, abandoned.promise)
+      .finally(() => socket.off('close', abandoned.resolve));
     if (!ending) throw notFound(id);
     if (ending.failure) throw new HttpError(500, ending.failure);
     return { result: toWaitResult(ending) };
