@@ -1,4 +1,5 @@
 import type { AgentFeature } from './feature.js';
+import { telemetry } from './telemetry/index.js';
 
 /** In the order in which they start. */
-export const FEATURES: readonly AgentFeature[] = [];
+export const FEATURES: readonly AgentFeature[] = [telemetry];

@@ -8,6 +8,8 @@ export interface Page<Data> {
   readonly title: string;
   /** That file gets it from `pageData()`, by way of JSON. */
   readonly data: Data;
+  /** It may fetch from the server that it came from. */
+  readonly isServed?: boolean;
 }
 
 const POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
@@ -20,12 +22,12 @@ function readBundled(file: string): string {
 const escapeHtml = (text: string) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 /** One HTML file that loads nothing else. */
-export function renderPage<Data>({ name, title, data }: Page<Data>): string {
+export function renderPage<Data>({ name, title, data, isServed }: Page<Data>): string {
   return `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}${isServed ? "; connect-src 'self'" : ''}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <title>${escapeHtml(title)}</title>

@@ -26,7 +26,24 @@ export interface MemoryUsage {
   swapBytes?: number;
   /** `currentBytes` less inactive page cache. */
   workingSetBytes?: number;
+  activeFileBytes?: number;
+  inactiveFileBytes?: number;
+  /** Times that the charge reached the limit. Most end in reclaim, not in a kill. */
+  limitHits?: number;
   oomKills?: number;
+}
+
+/** What is set on a cgroup itself, whatever its ancestors allow. A limit that is not set is absent. */
+export interface CgroupSpec {
+  cpuQuotaSeconds?: number;
+  cpuPeriodSeconds?: number;
+  cpuShares?: number;
+  /** The scheduler's tick: how far CPU time can lag. */
+  cpuTickSeconds?: number;
+  memoryLimitBytes?: number;
+  swapLimitBytes?: number;
+  memoryReservationBytes?: number;
+  threadLimit?: number;
 }
 
 export interface DeviceIoUsage {
@@ -71,6 +88,7 @@ export interface Usage {
   /** Context switches, and time spent ready to run but waiting for a CPU. */
   scheduler?: { voluntarySwitches?: number; involuntarySwitches?: number; waitSeconds?: number };
   pressure?: { cpu?: Pressure; memory?: Pressure; io?: Pressure };
+  spec?: CgroupSpec;
   gpu?: GpuUsage;
   /** Only where the target is a GPU. Its energy counts from when it was first watched. */
   gpuDevice?: GpuDeviceLevels & { energyJoules?: number };

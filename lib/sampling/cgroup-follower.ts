@@ -3,11 +3,10 @@ import { directoryOf, type Hierarchy } from '../cgroup/layout.js';
 import { ignore } from '../common/promises.js';
 import { cgroupBinding } from '../native/cgroup.js';
 import type { CgroupLocation } from './cgroup-location.js';
-import type { Target } from './target.js';
 
 const RESCAN_MS = 1000;
 
-export interface FollowerOwner {
+export interface FollowerOwner<Target> {
   add(location: CgroupLocation): Target;
   remove(target: Target): void;
   /** Nobody is consuming, so more targets would only pile up. */
@@ -21,15 +20,15 @@ interface Found {
 }
 
 /** Adds the cgroups beneath one as they appear, and removes them as they go. It rescans, so it needs no inotify. */
-export class CgroupFollower {
+export class CgroupFollower<Target> {
   readonly #top: CgroupLocation;
   readonly #directories: readonly string[];
-  readonly #owner: FollowerOwner;
+  readonly #owner: FollowerOwner<Target>;
   readonly #followed = new Map<string, { identity: string; target: Target }>();
   #listings: readonly string[] = [];
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(top: CgroupLocation, owner: FollowerOwner) {
+  constructor(top: CgroupLocation, owner: FollowerOwner<Target>) {
     this.#top = top;
     this.#directories = top.hierarchies.map((hierarchy) => directoryOf(hierarchy, top.path) ?? '');
     this.#owner = owner;

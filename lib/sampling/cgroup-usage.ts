@@ -14,6 +14,7 @@ const SOURCE_OF_PART = {
   faults: 'memory',
   scheduler: 'members',
   pss: 'members',
+  spec: 'members',
   gpu: 'members',
   gpuDevice: 'members',
 } as const;
@@ -22,6 +23,8 @@ const SOURCE_OF_PART = {
 const lastCpuUsage = new WeakMap<Cgroup, CpuUsage>();
 
 export function sourceOf({ name, part }: Metric): keyof CgroupSources {
+  if (name.startsWith('spec.cpu') && name !== 'spec.cpuTickSeconds') return 'cpu';
+  if (part === 'spec' && name.endsWith('Bytes')) return 'memory';
   const isThrottling = part === 'cpu' && name !== 'cpu.userSeconds' && name !== 'cpu.systemSeconds';
   return isThrottling ? 'cpu' : SOURCE_OF_PART[part];
 }
@@ -39,6 +42,8 @@ export function describeCgroupAbsence(absence: Absence, metric: Metric, cgroup: 
       return `${path} holds no valid ${metric.name}`;
     case 'ENOENT':
       return `${path} does not exist: this kernel lacks it, its controller is off, or the cgroup was removed`;
+    case 'ERANGE':
+      return 'no limit is set';
     case 'ENODEV':
       return `${cgroup.path} was removed`;
     case 'ENODATA':

@@ -54,7 +54,7 @@ const FASTEST_DEFAULT_PSS_MS = 1000;
 /** The driver has nothing new to say any sooner. */
 const FASTEST_DEFAULT_GPU_MS = 200;
 
-function parseInterval(value: Duration, option: string): number {
+export function parseInterval(value: Duration, option: string): number {
   const milliseconds = parseDuration(value, option);
   if (milliseconds >= 1 && milliseconds <= LONGEST_MS) return milliseconds;
   throw invalidArgument(`${option}: "${value}" is out of range. Give from 1ms to 30 days.`);

@@ -39,6 +39,7 @@ class SamplingMonitor implements Monitor {
   readonly #roster: Roster;
   readonly #selection: Selection;
   readonly #stayOpen: boolean;
+  readonly #isBackground: boolean;
   readonly #signal: AbortSignal | undefined;
   /** Those with a batch due, in the order in which they said so. */
   readonly #ready = new Set<Schedule>();
@@ -47,7 +48,8 @@ class SamplingMonitor implements Monitor {
   #waiters: (() => void)[] = [];
   #isClosed = false;
 
-  constructor(specs: readonly TargetSpec[], options: MonitorOptions) {
+  constructor(specs: readonly TargetSpec[], options: MonitorOptions, isBackground = false) {
+    this.#isBackground = isBackground;
     this.#schedules = planSchedules(options).map((plan) => new Schedule(plan, this.startedAtMonotonicNs));
     this.columns = this.#schedules.flatMap(({ layout }) => [...layout.metrics, ...layout.events]);
     this.#roster = new Roster(this.#schedules);
@@ -130,7 +132,7 @@ class SamplingMonitor implements Monitor {
         if (batch.length + batch.began.length + batch.ended.length > 0) return { done: false, value: batch };
       }
       if (this.#isClosed) return { done: true, value: undefined };
-      this.#keepAlive.ref();
+      if (!this.#isBackground) this.#keepAlive.ref();
       await new Promise<void>((resolve) => this.#waiters.push(resolve));
     }
   }
@@ -167,4 +169,9 @@ class SamplingMonitor implements Monitor {
  */
 export function monitor(targets: TargetSpec | readonly TargetSpec[], options: MonitorOptions = {}): Monitor {
   return new SamplingMonitor([targets].flat(), options);
+}
+
+/** @internal It starts with no targets, and awaiting its batches does not keep the process alive. */
+export function backgroundMonitor(options: MonitorOptions): Monitor {
+  return new SamplingMonitor([], { ...options, stayOpen: true }, true);
 }

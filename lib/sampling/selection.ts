@@ -23,7 +23,7 @@ function keyOf(spec: TargetSpec): unknown {
   return 'cgroupsUnder' in spec ? `under ${spec.cgroupsUnder}` : 'host';
 }
 
-function subjectOf(spec: Exclude<TargetSpec, { cgroupsUnder: string }>): Subject {
+export function subjectOf(spec: Exclude<TargetSpec, { cgroupsUnder: string }>): Subject {
   if ('target' in spec) return workloadSubject(spec.target);
   if ('pid' in spec) return processSubject(spec.pid, spec.descendants !== false);
   if ('gpu' in spec) return gpuSubject(spec.gpu);
@@ -35,7 +35,7 @@ export class Selection {
   readonly #roster: Roster;
   readonly #targets = new Map<unknown, Target>();
   readonly #keys = new Map<Target, unknown>();
-  readonly #followers = new Map<unknown, CgroupFollower>();
+  readonly #followers = new Map<unknown, CgroupFollower<Target>>();
 
   constructor(roster: Roster) {
     this.#roster = roster;
@@ -86,9 +86,9 @@ export class Selection {
     return follower?.targets ?? (target ? [target] : []);
   }
 
-  #follow(key: unknown, path: string): CgroupFollower {
+  #follow(key: unknown, path: string): CgroupFollower<Target> {
     const roster = this.#roster;
-    const follower = new CgroupFollower(locateCgroup(path), {
+    const follower = new CgroupFollower<Target>(locateCgroup(path), {
       add: (location) => roster.add(cgroupSubject(location)),
       remove: (target) => roster.remove(target),
       isBackedUp: () => roster.unannounced > MOST_UNANNOUNCED_TARGETS,

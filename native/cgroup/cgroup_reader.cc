@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "cgroup/stat_files.h"
 #include "cgroup/subtree.h"
@@ -26,8 +27,22 @@ void parse_single(std::string_view text, Row& row) {
   row[metric] = parse_count(text);
 }
 
+template <Metric metric, int units_per_value = 1>
+void parse_single_limit(std::string_view text, Row& row) {
+  parse_limit(text, metric, units_per_value, row);
+}
+
+// The coarse clock advances at scheduler ticks.
+double scheduler_tick_seconds() {
+  timespec resolution{};
+  return clock_getres(CLOCK_MONOTONIC_COARSE, &resolution) == 0 ? resolution.tv_nsec / 1e9 : kAbsent;
+}
+
 double count_oom_kills(std::string_view text) { return keyed_count(text, "oom_kill"); }
-void parse_memory_events(std::string_view text, Row& row) { row[kOomKills] = count_oom_kills(text); }
+void parse_memory_events(std::string_view text, Row& row) {
+  row[kOomKills] = count_oom_kills(text);
+  row[kLimitHits] = keyed_count(text, "max");
+}
 double count_lines(std::string_view text) {
   return static_cast<double>(std::count(text.begin(), text.end(), '\n'));
 }
@@ -35,8 +50,8 @@ double count_lines(std::string_view text) {
 const MetricSet kCpuTime = metric_set({kUserSeconds, kSystemSeconds});
 const MetricSet kThrottling = metric_set({kPeriods, kThrottledPeriods, kThrottledSeconds});
 const MetricSet kCharge = metric_set({kCurrentBytes, kWorkingSetBytes});
-const MetricSet kBreakdown =
-    metric_set({kAnonBytes, kFileBytes, kMappedFileBytes, kWorkingSetBytes, kMinorFaults, kMajorFaults});
+const MetricSet kBreakdown = metric_set({kAnonBytes, kFileBytes, kMappedFileBytes, kActiveFileBytes,
+                                         kInactiveFileBytes, kWorkingSetBytes, kMinorFaults, kMajorFaults});
 
 // Read in this order, so the peak is never below the current charge.
 const CgroupFileSource kFileSources[] = {
@@ -48,19 +63,40 @@ const CgroupFileSource kFileSources[] = {
     {&Cgroups::memory, 2, "memory.peak", parse_single<kPeakBytes>, metric_set({kPeakBytes})},
     {&Cgroups::memory, 2, "memory.stat", parse_memory_stat_v2, kBreakdown | metric_set({kKernelBytes})},
     {&Cgroups::memory, 2, "memory.swap.current", parse_single<kSwapBytes>, metric_set({kSwapBytes})},
-    {&Cgroups::memory, 2, "memory.events", parse_memory_events, metric_set({kOomKills})},
+    {&Cgroups::memory, 2, "memory.events", parse_memory_events, metric_set({kOomKills, kLimitHits})},
 
     {&Cgroups::memory, 1, "memory.usage_in_bytes", parse_single<kCurrentBytes>, kCharge},
     {&Cgroups::memory, 1, "memory.max_usage_in_bytes", parse_single<kPeakBytes>, metric_set({kPeakBytes})},
     {&Cgroups::memory, 1, "memory.stat", parse_memory_stat_v1, kBreakdown | metric_set({kSwapBytes})},
     {&Cgroups::memory, 1, "memory.kmem.usage_in_bytes", parse_single<kKernelBytes>,
      metric_set({kKernelBytes})},
+    {&Cgroups::memory, 1, "memory.failcnt", parse_single<kLimitHits>, metric_set({kLimitHits})},
 
     {&Cgroups::unified, 2, "cpu.pressure", parse_pressure<kCpuSome, kCpuFull>,
      metric_set({kCpuSome, kCpuFull})},
     {&Cgroups::unified, 2, "memory.pressure", parse_pressure<kMemorySome, kMemoryFull>,
      metric_set({kMemorySome, kMemoryFull})},
     {&Cgroups::unified, 2, "io.pressure", parse_pressure<kIoSome, kIoFull>, metric_set({kIoSome, kIoFull})},
+
+    {&Cgroups::cpu, 2, "cpu.max", parse_cpu_max, metric_set({kCpuQuota, kCpuPeriod})},
+    {&Cgroups::cpu, 2, "cpu.weight", parse_cpu_weight, metric_set({kCpuShares})},
+    {&Cgroups::memory, 2, "memory.max", parse_single_limit<kMemoryLimit>, metric_set({kMemoryLimit})},
+    {&Cgroups::memory, 2, "memory.swap.max", parse_single_limit<kSwapLimit>, metric_set({kSwapLimit})},
+    {&Cgroups::memory, 2, "memory.min", parse_single_limit<kMemoryReservation>,
+     metric_set({kMemoryReservation})},
+    {&Cgroups::members, 2, "pids.max", parse_single_limit<kThreadLimit>, metric_set({kThreadLimit})},
+
+    {&Cgroups::cpu, 1, "cpu.cfs_quota_us", parse_single_limit<kCpuQuota, 1'000'000>, metric_set({kCpuQuota})},
+    {&Cgroups::cpu, 1, "cpu.cfs_period_us", parse_single_limit<kCpuPeriod, 1'000'000>,
+     metric_set({kCpuPeriod})},
+    {&Cgroups::cpu, 1, "cpu.shares", parse_single<kCpuShares>, metric_set({kCpuShares})},
+    {&Cgroups::memory, 1, "memory.limit_in_bytes", parse_single_limit<kMemoryLimit>,
+     metric_set({kMemoryLimit})},
+    {&Cgroups::memory, 1, "memory.memsw.limit_in_bytes", parse_single_limit<kSwapLimit>,
+     metric_set({kSwapLimit})},
+    {&Cgroups::memory, 1, "memory.soft_limit_in_bytes", parse_single_limit<kMemoryReservation>,
+     metric_set({kMemoryReservation})},
+    {&Cgroups::members, 1, "pids.max", parse_single_limit<kThreadLimit>, metric_set({kThreadLimit})},
 };
 
 // Files that cover one cgroup alone, and so are added up over its descendants.
@@ -128,6 +164,7 @@ void CgroupReader::read(Row& row) {
   row.clear();
   if (reads_cpu_time_v1_) read_cpu_time_v1(row);
   read_files(row);
+  if (metrics_[kCpuTick]) row[kCpuTick] = scheduler_tick_seconds();
   if (wants({kReadBytes, kWriteBytes}) && cgroups_.io.version) io_.read(cgroups_.io, row);
   for (const SubtreeSource& source : kSubtreeSources) {
     const Cgroup& cgroup = cgroups_.*source.cgroup;

@@ -17,6 +17,11 @@ void parse_throttling_v1(std::string_view cpu_stat, Row& row);
 void parse_memory_stat_v2(std::string_view memory_stat, Row& row);
 void parse_memory_stat_v1(std::string_view memory_stat, Row& row);
 
+// A limit that is not set is absent, with ERANGE.
+void parse_limit(std::string_view text, Metric metric, double units_per_value, Row& row);
+void parse_cpu_max(std::string_view cpu_max, Row& row);
+void parse_cpu_weight(std::string_view cpu_weight, Row& row);
+
 // Seconds stalled, from the line of a pressure file that starts with `kind`: "some" or "full".
 double parse_stall_seconds(std::string_view pressure, std::string_view kind);
 

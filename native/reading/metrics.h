@@ -28,6 +28,9 @@ namespace isometer {
   X(kKernelBytes, "memory.kernelBytes")                    \
   X(kSwapBytes, "memory.swapBytes")                        \
   X(kWorkingSetBytes, "memory.workingSetBytes")            \
+  X(kActiveFileBytes, "memory.activeFileBytes")            \
+  X(kInactiveFileBytes, "memory.inactiveFileBytes")        \
+  X(kLimitHits, "memory.limitHits")                        \
   X(kOomKills, "memory.oomKills")                          \
   X(kReadBytes, "io.readBytes")                            \
   X(kWriteBytes, "io.writeBytes")                          \
@@ -43,7 +46,15 @@ namespace isometer {
   X(kMemorySome, "pressure.memory.someSeconds")            \
   X(kMemoryFull, "pressure.memory.fullSeconds")            \
   X(kIoSome, "pressure.io.someSeconds")                    \
-  X(kIoFull, "pressure.io.fullSeconds")
+  X(kIoFull, "pressure.io.fullSeconds")                    \
+  X(kCpuQuota, "spec.cpuQuotaSeconds")                     \
+  X(kCpuPeriod, "spec.cpuPeriodSeconds")                   \
+  X(kCpuShares, "spec.cpuShares")                          \
+  X(kCpuTick, "spec.cpuTickSeconds")                       \
+  X(kMemoryLimit, "spec.memoryLimitBytes")                 \
+  X(kSwapLimit, "spec.swapLimitBytes")                     \
+  X(kMemoryReservation, "spec.memoryReservationBytes")     \
+  X(kThreadLimit, "spec.threadLimit")
 
 #define ISOMETER_METRIC_ID(id, name) id,
 #define ISOMETER_METRIC_NAME(id, name) name,

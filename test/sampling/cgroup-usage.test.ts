@@ -38,7 +38,8 @@ describe('from crafted files', () => {
       'usage_usec 3500000\nuser_usec 3000000\nsystem_usec 500000\nnr_periods 9\nnr_throttled 4\nthrottled_usec 250000\n',
     'memory.current': '9000\n',
     'memory.peak': '12000\n',
-    'memory.stat': 'anon 4000\nfile 3000\nkernel 2000\nkernel_stack 7\nfile_mapped 100\ninactive_file 2500\n',
+    'memory.stat':
+      'anon 4000\nfile 3000\nkernel 2000\nkernel_stack 7\nfile_mapped 100\ninactive_file 2500\nactive_file 500\n',
     'memory.swap.current': '0\n',
     'memory.events': 'low 0\nhigh 0\nmax 8\noom 3\noom_kill 2\noom_group_kill 0\n',
     'io.stat':
@@ -67,6 +68,9 @@ describe('from crafted files', () => {
         kernelBytes: 2000,
         swapBytes: 0,
         workingSetBytes: 6500,
+        activeFileBytes: 500,
+        inactiveFileBytes: 2500,
+        limitHits: 8,
         oomKills: 2,
       },
       io: {
@@ -99,7 +103,8 @@ describe('from crafted files', () => {
       'memory.max_usage_in_bytes': '12000\n',
       'memory.kmem.usage_in_bytes': '2000\n',
       'memory.stat':
-        'cache 1\nrss 1\ntotal_cache 3000\ntotal_rss 4000\ntotal_mapped_file 100\ntotal_swap 50\ntotal_inactive_file 9500\n',
+        'cache 1\nrss 1\ntotal_cache 3000\ntotal_rss 4000\ntotal_mapped_file 100\ntotal_swap 50\ntotal_inactive_file 9500\ntotal_active_file 7\n',
+      'memory.failcnt': '5\n',
       'memory.oom_control': 'oom_kill_disable 0\nunder_oom 0\noom_kill 1\n',
       'inner/memory.oom_control': 'oom_kill_disable 0\nunder_oom 0\noom_kill 2\n',
     });
@@ -114,11 +119,66 @@ describe('from crafted files', () => {
         kernelBytes: 2000,
         swapBytes: 50,
         workingSetBytes: 0,
+        activeFileBytes: 7,
+        inactiveFileBytes: 9500,
+        limitHits: 5,
         oomKills: 3,
       },
       method: { cpu: 'cgroup-v1', memory: 'cgroup-v1' },
       unavailable: {},
     });
+  });
+
+  test.for([
+    [
+      2,
+      {
+        'cpu.max': '50000 100000\n',
+        'cpu.weight': '100\n',
+        'memory.max': '104857600\n',
+        'memory.swap.max': 'max\n',
+        'memory.min': '4096\n',
+      },
+    ],
+    [
+      1,
+      {
+        'cpu.cfs_quota_us': '50000\n',
+        'cpu.cfs_period_us': '100000\n',
+        'cpu.shares': '1024\n',
+        'memory.limit_in_bytes': '104857600\n',
+        'memory.memsw.limit_in_bytes': '9223372036854771712\n',
+        'memory.soft_limit_in_bytes': '4096\n',
+      },
+    ],
+  ])('the limits that are set on v%d', async ([version, files]) => {
+    const { spec, unavailable } = await readCgroupUsage(
+      fakeCgroups(version, { ...files, 'pids.max': '30\n' }),
+      ['spec'],
+    );
+    const { cpuTickSeconds, ...limits } = spec;
+    expect(limits).toEqual({
+      cpuQuotaSeconds: 0.05,
+      cpuPeriodSeconds: 0.1,
+      cpuShares: 1024,
+      memoryLimitBytes: 100 * MIB,
+      memoryReservationBytes: 4096,
+      threadLimit: 30,
+    });
+    expect(unavailable).toEqual({ 'spec.swapLimitBytes': 'no limit is set' });
+    expect([100, 250, 300, 1000]).toContain(Math.round(1 / cpuTickSeconds));
+  });
+
+  test.for([
+    [1, 2],
+    [10_000, 262_144],
+  ])('a weight of %d is %d shares, and no quota leaves the period', async ([weight, cpuShares]) => {
+    const { spec } = await readCgroupUsage(
+      fakeCgroups(2, { 'cpu.max': 'max 100000\n', 'cpu.weight': `${weight}\n` }),
+      ['spec'],
+      /Shares|Quota|Period/,
+    );
+    expect(spec).toEqual({ cpuShares, cpuPeriodSeconds: 0.1 });
   });
 
   test('v1 user time does not fall when the first tick of system time lands', async () => {

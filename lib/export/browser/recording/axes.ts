@@ -4,9 +4,17 @@ import { axis, type uPlot } from '../chart.js';
 const FRACTIONS = [1e-4, 1e-3, 1e-2, 0.1].flatMap((power) =>
   [1, 2, 5].map((digit) => Number((digit * power).toPrecision(1))),
 );
-const CLOCK_STEPS = [1, 60].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit));
+export const CLOCK_STEPS = [1, 60].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit));
 const HOUR_STEPS = [1, 2, 3, 6, 12, 24, 48, 120, 240, 720, 2400].map((hours) => hours * 3600);
 const BYTE_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
+
+export const valueAxis = (unit: string) =>
+  axis({
+    size: 84,
+    space: 26,
+    ...(unit.startsWith('bytes') ? { incrs: BYTE_STEPS } : {}),
+    values: (_plot, ticks) => ticks.map((value) => formatQuantity(value, unit).replace(/\.0(?!\d)/, '')),
+  });
 
 export function axesFor(unit: string): uPlot.Axis[] {
   return [
@@ -17,11 +25,6 @@ export function axesFor(unit: string): uPlot.Axis[] {
       values: (_plot, ticks, _axis, _space, step) =>
         ticks.map((seconds) => formatOffset(seconds, Math.max(0, Math.ceil(-Math.log10(step) - 1e-9)))),
     }),
-    axis({
-      size: 84,
-      space: 26,
-      ...(unit.startsWith('bytes') ? { incrs: BYTE_STEPS } : {}),
-      values: (_plot, ticks) => ticks.map((value) => formatQuantity(value, unit).replace(/\.0(?!\d)/, '')),
-    }),
+    valueAxis(unit),
   ];
 }

@@ -1,0 +1,169 @@
+import { withDeadline } from '../../common/deadline.js';
+import { ignore } from '../../common/promises.js';
+import type { Termination } from '../../containers/termination.js';
+import { gpuSubject } from '../../sampling/subject.js';
+import type { TargetSpec } from '../../sampling/target.js';
+import { type GpuReport, Gpus } from './gpus.js';
+import type { Ledger } from './ledger.js';
+import type { Settings } from './options.js';
+import { OwnContainers } from './own-containers.js';
+import { type Live, Registry } from './registry.js';
+import type { Frame } from './sampler.js';
+import { Targets } from './targets.js';
+import { monotonicSeconds } from './values.js';
+import type { Workload } from './workload.js';
+
+/** Scrapes this close together share one reading, which bounds what any number of scrapers can cost. */
+const SHARED_FOR_SECONDS = 0.1;
+/** Half of the time that Prometheus allows by default. */
+const DEADLINE_MS = 5000;
+/** Enough to keep the reading threads busy, and few enough that their results die young. */
+const READS_AT_ONCE = 32;
+
+/** Everything that one scrape says. Use it at once: the workloads go on changing. */
+export interface Snapshot {
+  readonly workloads: readonly Workload[];
+  readonly gpus: readonly GpuReport[];
+  /** Why there is a driver, but no GPU could be read. */
+  readonly gpuFailure: string | undefined;
+  readonly hasHost: boolean;
+  readonly cpus: number;
+  readonly samplers: Registry['samplers'];
+  readonly peakWindowSeconds: number;
+  /** On the monotonic clock. */
+  readonly timeSeconds: number;
+  readonly readSeconds: number;
+  /** Workloads that failed or were late: in this reading, and ever. */
+  readonly failures: number;
+  readonly failuresSoFar: number;
+}
+
+export interface Persistence {
+  readonly ledger?: Ledger;
+  /** Of containers that ended before this collector could listen. */
+  readonly terminations?: readonly Termination[];
+}
+
+const isGpu = (spec: TargetSpec): spec is Extract<TargetSpec, { gpu: unknown }> =>
+  'gpu' in spec && !('target' in spec);
+
+/** What every exporter draws on. Counters are read when they are asked for; samplers find the peaks in between. */
+export class Collector {
+  readonly settings: Settings;
+  /** Gets the samples of each `interval`. */
+  onFrame: (frame: Frame) => void = ignore;
+  readonly #registry: Registry;
+  readonly #targets: Targets;
+  readonly #gpus: Gpus;
+  readonly #containers: OwnContainers | undefined;
+  readonly #hasHost: boolean;
+  #shared: { snapshot: Promise<Snapshot>; until: number; isOutdated: boolean } | undefined;
+  #failuresSoFar = 0;
+
+  /** Throws as `monitor` does for a target that does not exist. */
+  constructor(settings: Settings, { ledger, terminations = [] }: Persistence = {}) {
+    const { containerizer } = settings;
+    const registry = new Registry(settings, (frame) => this.onFrame(frame));
+    const targets = new Targets(registry);
+    const gpus: (number | string)[] = [];
+    this.settings = settings;
+    this.#registry = registry;
+    this.#targets = targets;
+    this.#hasHost = settings.targets.some((spec) => 'host' in spec);
+    try {
+      for (const spec of settings.targets) {
+        if (isGpu(spec)) gpus.push(gpuSubject(spec.gpu).gpu ?? spec.gpu);
+        else targets.add(spec);
+      }
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+    this.#gpus = new Gpus(this.#hasHost ? 'all' : gpus);
+    const onChange = () => {
+      if (this.#shared) this.#shared.isOutdated = true;
+    };
+    this.#containers =
+      containerizer &&
+      new OwnContainers({ containerizer, registry, targets, ledger, terminations, onChange });
+  }
+
+  get cpus(): number {
+    return this.#registry.machine.cpus;
+  }
+
+  collect(): Promise<Snapshot> {
+    const last = this.#shared;
+    if (last && !last.isOutdated && monotonicSeconds() < last.until) return last.snapshot;
+    const read = async () => {
+      await last?.snapshot.catch(ignore);
+      // Whatever changes from here on may be missed.
+      shared.isOutdated = false;
+      try {
+        return await this.#read();
+      } finally {
+        shared.until = monotonicSeconds() + SHARED_FOR_SECONDS;
+      }
+    };
+    const shared = { snapshot: read(), until: Number.POSITIVE_INFINITY, isOutdated: false };
+    this.#shared = shared;
+    return shared.snapshot;
+  }
+
+  close(): void {
+    this.#containers?.close();
+    this.#targets.close();
+    this.#registry.close();
+  }
+
+  async #read(): Promise<Snapshot> {
+    const registry = this.#registry;
+    const beganSeconds = monotonicSeconds();
+    const gpuRead = this.#gpus.read();
+    const unread = new Set<Live>();
+    await withDeadline(this.#readAll(unread), DEADLINE_MS, 'reading').catch(ignore);
+    const gpuSnapshot = await gpuRead;
+    let failures = 0;
+    for (const live of registry.live.values()) {
+      if (unread.has(live)) live.workload.forgetReading();
+      if (unread.has(live) || live.hasFailed) failures++;
+      else if (gpuSnapshot) this.#gpus.attribute(gpuSnapshot, live);
+    }
+    unread.clear();
+    this.#failuresSoFar += failures;
+    registry.expire();
+    this.#containers?.save();
+    const timeSeconds = monotonicSeconds();
+    return {
+      workloads: [...registry.workloads.values()].filter(({ seenAt }) => seenAt !== undefined),
+      gpus: this.#gpus.report(gpuSnapshot),
+      gpuFailure: typeof gpuSnapshot === 'string' ? gpuSnapshot : undefined,
+      hasHost: this.#hasHost,
+      cpus: this.cpus,
+      samplers: registry.samplers,
+      peakWindowSeconds: this.settings.peakWindowSeconds,
+      timeSeconds,
+      readSeconds: timeSeconds - beganSeconds,
+      failures,
+      failuresSoFar: this.#failuresSoFar,
+    };
+  }
+
+  /** Takes each workload out of `unread` as its reading arrives. */
+  async #readAll(unread: Set<Live>): Promise<void> {
+    const registry = this.#registry;
+    for (const live of registry.live.values()) unread.add(live);
+    await this.#containers?.caughtUp();
+    for (const live of registry.live.values()) unread.add(live);
+    const queue = [...unread].values();
+    const work = async () => {
+      for (const live of queue) {
+        if (!unread.has(live)) return;
+        await registry.read(live);
+        unread.delete(live);
+      }
+    };
+    await Promise.all(Array.from({ length: READS_AT_ONCE }, work));
+    await this.#containers?.caughtUp();
+  }
+}

@@ -1,0 +1,39 @@
+import type { PerfCount, Usage } from '../../metrics/usage.js';
+import type { EventFigures } from './workload.js';
+
+/** cAdvisor gives clocks as the kernel counts them, in nanoseconds. */
+const countOf = ({ value, unit }: PerfCount) => (unit === 'ms' ? Math.round(value * 1e6) : value);
+
+/** Turns a container's perf readings into totals that never fall, or rates where it is counted in windows. */
+export class EventTotals {
+  /** What was counted before a restart, which starts the kernel's counters again. */
+  readonly #carried: ReadonlyMap<string, number>;
+  #isContinuous: boolean | undefined;
+  #figures: readonly EventFigures[];
+
+  constructor(earlier: readonly EventFigures[]) {
+    this.#carried = new Map(earlier.map(({ event, total = 0 }) => [event, total]));
+    this.#figures = earlier;
+  }
+
+  /** A continuous count covers more time at each reading, and a window's does not. `readAgain` tells which. */
+  async learnMode({ perfWindow: first }: Usage, readAgain: () => Promise<Usage>): Promise<void> {
+    if (this.#isContinuous !== undefined || !first?.durationSeconds) return;
+    const { perfWindow: second } = await readAgain();
+    this.#isContinuous =
+      second?.timestamp === first.timestamp && second.durationSeconds > first.durationSeconds;
+  }
+
+  figuresOf({ perf = {}, perfWindow }: Usage, isFinal = false): readonly EventFigures[] {
+    if (this.#isContinuous === undefined || (isFinal && Object.keys(perf).length === 0)) return this.#figures;
+    this.#figures = Object.entries(perf).map(([event, count]) => {
+      const { coverage } = count;
+      if (!this.#isContinuous)
+        return { event, coverage, perSecond: countOf(count) / (perfWindow?.durationSeconds ?? 0) };
+      // A multiplexed count is an estimate, which can be revised downwards.
+      const floor = this.#figures.find((known) => known.event === event)?.total ?? 0;
+      return { event, coverage, total: Math.max((this.#carried.get(event) ?? 0) + countOf(count), floor) };
+    });
+    return this.#figures;
+  }
+}

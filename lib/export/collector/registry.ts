@@ -1,0 +1,140 @@
+import { cpus } from 'node:os';
+import { ignore } from '../../common/promises.js';
+import type { Membership } from '../../gpu/membership.js';
+import { cgroupBinding } from '../../native/cgroup.js';
+import type { TargetSpec } from '../../sampling/target.js';
+import type { Settings } from './options.js';
+import { type Frame, Sampler } from './sampler.js';
+import { monotonicSeconds, type Reading } from './values.js';
+import { type Description, Workload } from './workload.js';
+
+/** How a live workload is measured. */
+export interface Probe {
+  /** What to sample between scrapes. */
+  readonly spec: TargetSpec;
+  readonly isOnGpu?: Membership;
+  /** Brings the workload up to date, or ends it. */
+  read(): Promise<void>;
+  close?(): void;
+}
+
+export interface Live {
+  readonly workload: Workload;
+  readonly probe: Probe;
+  readonly stops: (() => void)[];
+  /** The read that is out. There is never a second. */
+  reading?: Promise<void> | undefined;
+  hasFailed?: boolean;
+}
+
+/** So that a host that churns through cgroups cannot swell the page without bound. */
+const MOST_ENDED = 2000;
+/** The longest that Linux can be built with. */
+const LONGEST_TICK_SECONDS = 0.01;
+
+/** The workloads that are exported: those that live, which it samples, and those in their grace period. */
+export class Registry {
+  /** By their `id` label, which is therefore never shared. */
+  readonly workloads = new Map<string, Workload>();
+  readonly live = new Map<Workload, Live>();
+  readonly samplers: { readonly base: Sampler; readonly peak: Sampler };
+  readonly machine = { cpus: cpus().length || Number.POSITIVE_INFINITY, tickSeconds: LONGEST_TICK_SECONDS };
+  readonly #settings: Settings;
+  /** In the order in which they ended. */
+  readonly #ended = new Set<Workload>();
+  #isClosed = false;
+
+  constructor(settings: Settings, onFrame: (frame: Frame) => void) {
+    const { intervalMs, peakIntervalMs } = settings;
+    const shared = { machine: this.machine, batchIntervalMs: Math.min(intervalMs, 1000) };
+    this.#settings = settings;
+    this.samplers = {
+      base: new Sampler({ ...shared, intervalMs, metrics: ['cpu', 'memory', 'io'], onFrame }),
+      peak: new Sampler({ ...shared, intervalMs: peakIntervalMs, metrics: ['cpu', 'memory'] }),
+    };
+    cgroupBinding()
+      .readCgroups({}, ['spec.cpuTickSeconds'])
+      .then(({ values: [tick] }) => {
+        if (typeof tick === 'number') this.machine.tickSeconds = tick;
+      }, ignore);
+  }
+
+  /** It takes the place of any other with its id. */
+  create(description: Description): Workload {
+    const workload = new Workload(description, this.#settings.peakWindowSeconds);
+    const former = this.workloads.get(description.names.id);
+    if (former) this.remove(former);
+    this.workloads.set(description.names.id, workload);
+    return workload;
+  }
+
+  /** Samples it, and reads it once at once, so that it has values however soon it ends. */
+  start(workload: Workload, probe: Probe): void {
+    if (this.#isClosed) {
+      probe.close?.();
+      return;
+    }
+    const live: Live = { workload, probe, stops: [] };
+    this.live.set(workload, live);
+    live.stops.push(this.samplers.base.add(workload, probe.spec));
+    if (this.#wantsPeaks(workload.description)) live.stops.push(this.samplers.peak.add(workload, probe.spec));
+    void this.read(live);
+  }
+
+  /** Never rejects. */
+  read(live: Live): Promise<void> {
+    const settle = (hasFailed: boolean) => {
+      live.reading = undefined;
+      live.hasFailed = hasFailed;
+      if (hasFailed) live.workload.forgetReading();
+    };
+    live.reading ??= live.probe.read().then(
+      () => settle(false),
+      () => settle(true),
+    );
+    return live.reading;
+  }
+
+  end(workload: Workload, final?: Reading): void {
+    this.#stop(workload);
+    workload.end(final);
+    if (this.workloads.get(workload.description.names.id) === workload) this.#ended.add(workload);
+    this.expire();
+  }
+
+  remove(workload: Workload): void {
+    const { id } = workload.description.names;
+    this.#stop(workload);
+    workload.end();
+    this.#ended.delete(workload);
+    if (this.workloads.get(id) === workload) this.workloads.delete(id);
+  }
+
+  expire(): void {
+    const earliest = monotonicSeconds() - this.#settings.graceSeconds;
+    for (const workload of this.#ended) {
+      if ((workload.endedAtSeconds ?? 0) > earliest && this.#ended.size <= MOST_ENDED) break;
+      this.remove(workload);
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const sampler of Object.values(this.samplers)) sampler.close();
+    for (const { probe } of this.live.values()) probe.close?.();
+    this.live.clear();
+  }
+
+  #wantsPeaks({ kind }: Description): boolean {
+    const { peakScope, peakIntervalMs, intervalMs } = this.#settings;
+    if (peakIntervalMs >= intervalMs || peakScope === 'none') return false;
+    return peakScope === 'all' || (kind !== 'cgroup' && kind !== 'host');
+  }
+
+  #stop(workload: Workload): void {
+    const live = this.live.get(workload);
+    this.live.delete(workload);
+    for (const stop of live?.stops ?? []) stop();
+    live?.probe.close?.();
+  }
+}

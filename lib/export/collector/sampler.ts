@@ -1,0 +1,136 @@
+import { ignore } from '../../common/promises.js';
+import type { Batch } from '../../sampling/batch.js';
+import type { MetricChoice } from '../../sampling/columns.js';
+import { backgroundMonitor, type Monitor, type MonitorStats } from '../../sampling/monitor.js';
+import type { Target, TargetSpec } from '../../sampling/target.js';
+import type { Workload } from './workload.js';
+
+/** One batch of samples, and whose each row is. */
+export interface Frame {
+  readonly batch: Batch;
+  readonly workloads: readonly (Workload | undefined)[];
+  /** For each row, the highest rate of CPU use since that workload's last, in CPUs. */
+  readonly cpuPeaks: Float64Array;
+  readonly ended: readonly Workload[];
+  /** What the batch's times count from, in milliseconds since the epoch. */
+  readonly startedAt: number;
+}
+
+export interface SamplerSetup {
+  readonly intervalMs: number;
+  readonly batchIntervalMs: number;
+  readonly metrics: readonly MetricChoice[];
+  readonly machine: { readonly cpus: number; readonly tickSeconds: number };
+  readonly onFrame?: (frame: Frame) => void;
+}
+
+interface Followed {
+  readonly workload: Workload;
+  timeSeconds: number;
+  cpuSeconds: number;
+}
+
+const NO_STATS: MonitorStats = { samples: 0, missed: 0, dropped: 0, discarded: 0 };
+
+/** Samples workloads between scrapes, and feeds their peaks. Its threads start with the first of them. */
+export class Sampler {
+  readonly #setup: SamplerSetup;
+  readonly #byTargetId = new Map<number, Followed>();
+  #monitor: Monitor | undefined;
+  /** On the monotonic clock. */
+  newestSampleSeconds = Number.NaN;
+
+  constructor(setup: SamplerSetup) {
+    this.#setup = setup;
+  }
+
+  get intervalSeconds(): number {
+    return this.#setup.intervalMs / 1000;
+  }
+
+  get size(): number {
+    return this.#byTargetId.size;
+  }
+
+  /** Returns what stops sampling it. */
+  add(workload: Workload, spec: TargetSpec): () => void {
+    const { intervalMs: interval, batchIntervalMs: batchInterval, metrics } = this.#setup;
+    if (!this.#monitor) {
+      this.#monitor = backgroundMonitor({ interval, batchInterval, metrics, buffer: '4MiB' });
+      this.#consume(this.#monitor).catch(ignore);
+    }
+    const target = this.#monitor.add(spec)[0] as Target;
+    this.#byTargetId.set(target.id, { workload, timeSeconds: Number.NaN, cpuSeconds: Number.NaN });
+    return () => this.#monitor?.remove(target);
+  }
+
+  stats(): MonitorStats {
+    return this.#monitor?.stats() ?? NO_STATS;
+  }
+
+  close(): void {
+    this.#monitor?.close();
+  }
+
+  async #consume(monitor: Monitor): Promise<void> {
+    const epochSeconds = Number(monitor.startedAtMonotonicNs) / 1e9;
+    for await (const batch of monitor) {
+      const startedAt = Date.now() - Number(process.hrtime.bigint() - monitor.startedAtMonotonicNs) / 1e6;
+      this.#take(batch, epochSeconds, startedAt);
+      if (this.#setup.onFrame) this.#setup.onFrame(this.#frameOf(batch, startedAt));
+      for (const { id } of batch.ended) this.#byTargetId.delete(id);
+    }
+  }
+
+  #take({ length, targetIds, timeSeconds, columns }: Batch, epochSeconds: number, startedAt: number): void {
+    const user = columns['cpu.userSeconds'] as Float64Array;
+    const system = columns['cpu.systemSeconds'] as Float64Array;
+    const charged = columns['memory.currentBytes'] as Float64Array;
+    const resident = columns['memory.rssBytes'];
+    for (let row = 0; row < length; row++) {
+      const followed = this.#byTargetId.get(targetIds[row] as number);
+      if (!followed) continue;
+      const { sampled, memoryPeak } = followed.workload;
+      const time = epochSeconds + (timeSeconds[row] as number);
+      const bytes = charged[row] as number;
+      memoryPeak.add(Number.isNaN(bytes) ? (resident?.[row] ?? bytes) : bytes, time);
+      this.newestSampleSeconds = time;
+      const cpuSeconds = (user[row] as number) + (system[row] as number);
+      if (Number.isNaN(cpuSeconds)) continue;
+      this.#noteCpu(followed, cpuSeconds, time);
+      const at = startedAt + 1000 * (timeSeconds[row] as number);
+      if (at < sampled.at) continue;
+      sampled.userSeconds = user[row] as number;
+      sampled.systemSeconds = system[row] as number;
+      sampled.at = at;
+    }
+  }
+
+  #noteCpu(followed: Followed, cpuSeconds: number, time: number): void {
+    const { cpus, tickSeconds } = this.#setup.machine;
+    const { workload } = followed;
+    const seconds = time - followed.timeSeconds;
+    // A first or last row is read off the beat, and can be too near its neighbour to give a rate.
+    if (seconds < this.intervalSeconds / 2) return;
+    // The earlier reading may have lagged by a tick, so the time gained can have been used over that much longer.
+    const rate = Math.min((cpuSeconds - followed.cpuSeconds) / (seconds + tickSeconds), cpus);
+    followed.timeSeconds = time;
+    followed.cpuSeconds = cpuSeconds;
+    if (!(rate >= 0)) return;
+    workload.cpuPeak.add(rate, time);
+    if (!(workload.recentCpuPeak >= rate)) workload.recentCpuPeak = rate;
+  }
+
+  #frameOf(batch: Batch, startedAt: number): Frame {
+    const workloads: (Workload | undefined)[] = [];
+    const cpuPeaks = new Float64Array(batch.length);
+    for (let row = 0; row < batch.length; row++) {
+      const workload = this.#byTargetId.get(batch.targetIds[row] as number)?.workload;
+      workloads.push(workload);
+      cpuPeaks[row] = workload?.recentCpuPeak ?? Number.NaN;
+      if (workload) workload.recentCpuPeak = Number.NaN;
+    }
+    const ended = batch.ended.flatMap(({ id }) => this.#byTargetId.get(id)?.workload ?? []);
+    return { batch, workloads, cpuPeaks, ended, startedAt };
+  }
+}

@@ -1,0 +1,175 @@
+import type { Cgroups } from '../../cgroup/cgroups.js';
+import type { Hierarchy } from '../../cgroup/layout.js';
+import { codeOf } from '../../common/errors.js';
+import { isInCgroups, isInTree, isProcess } from '../../gpu/membership.js';
+import { metricsOf } from '../../metrics/table.js';
+import type { ProcessScope } from '../../native/sampler.js';
+import { CgroupFollower } from '../../sampling/cgroup-follower.js';
+import { type CgroupLocation, cgroupsAt, locateCgroup } from '../../sampling/cgroup-location.js';
+import type { MetricChoice } from '../../sampling/columns.js';
+import { monitor } from '../../sampling/monitor.js';
+import { ProcessTree } from '../../sampling/process-tree.js';
+import { subjectOf } from '../../sampling/selection.js';
+import type { Subject } from '../../sampling/subject.js';
+import type { TargetSpec } from '../../sampling/target.js';
+import { CgroupSource } from './cgroup-source.js';
+import { hostPid, Networks, readInterfaces } from './network.js';
+import { watchOomKills } from './oom-watch.js';
+import { describeOwn } from './own-names.js';
+import type { Registry } from './registry.js';
+import { describeCgroup } from './runtime-names.js';
+import { bootTime, cgroupStartTime, processStartTime } from './start-times.js';
+import { MEMORY_LIMIT, readingOf } from './values.js';
+import type { Description, Workload } from './workload.js';
+
+const COUNTING_CONTROLLERS = ['cpu', 'cpuacct', 'memory', 'blkio', 'pids'];
+const HOST_METRICS = metricsOf('host', ['cpu', 'memory', 'io', 'pids', 'faults', 'pressure']).map(
+  ({ name }) => name as MetricChoice,
+);
+
+const counts = ({ version, controllers }: Hierarchy) =>
+  version === 2 || controllers.some((name) => COUNTING_CONTROLLERS.includes(name));
+
+export const directoriesIn = (cgroups: Cgroups = {}) =>
+  Object.values(cgroups).flatMap((cgroup) => cgroup?.path ?? []);
+
+/** Makes workloads of the targets that were asked for, and of the cgroups that come and go beneath them. */
+export class Targets {
+  readonly #registry: Registry;
+  readonly #networks = new Networks();
+  readonly #followers: CgroupFollower<Workload | undefined>[] = [];
+  readonly #byDirectory = new Map<string, Workload>();
+  /** Whether a directory is a container's that is exported as such. */
+  isClaimed: (directory: string) => boolean = () => false;
+
+  constructor(registry: Registry) {
+    this.#registry = registry;
+  }
+
+  add(spec: Exclude<TargetSpec, { gpu: unknown }>): void {
+    if ('target' in spec) this.#addContainer(subjectOf(spec), spec);
+    else if ('cgroupsUnder' in spec) this.#follow(locateCgroup(spec.cgroupsUnder));
+    else if ('cgroup' in spec) this.#addLocation(locateCgroup(spec.cgroup));
+    else if ('host' in spec) this.#addHost();
+    else this.#addProcess(subjectOf(spec), spec);
+  }
+
+  /** These turn out to be a container's, which must not be exported twice. */
+  giveUp(directories: readonly string[]): void {
+    for (const directory of directories) {
+      const workload = this.#byDirectory.get(directory);
+      if (workload) this.#registry.remove(workload);
+    }
+  }
+
+  close(): void {
+    for (const follower of this.#followers) follower.stop();
+  }
+
+  #isLive(id: string): boolean {
+    return this.#registry.workloads.get(id)?.hasEnded === false;
+  }
+
+  #follow({ path, hierarchies }: CgroupLocation): void {
+    const follower = new CgroupFollower<Workload | undefined>(
+      { path, hierarchies: hierarchies.filter(counts) },
+      {
+        add: (location) => this.#addLocation(location),
+        remove: (workload) => workload && this.#registry.end(workload),
+        isBackedUp: () => false,
+      },
+    );
+    this.#followers.push(follower);
+  }
+
+  #addLocation(location: CgroupLocation): Workload | undefined {
+    const cgroups = cgroupsAt(location);
+    if (this.#isLive(location.path) || directoriesIn(cgroups).some(this.isClaimed)) return undefined;
+    return this.#addCgroups(describeCgroup(location.path), cgroups);
+  }
+
+  #addContainer(subject: Subject, spec: TargetSpec): void {
+    const description = { ...describeOwn(subject.name, subject.cgroups), kind: 'container' } as const;
+    if (subject.cgroups) this.#addCgroups(description, subject.cgroups);
+    else this.#addTree(description, subject.process as ProcessScope, spec);
+  }
+
+  #addCgroups(description: Description, cgroups: Cgroups): Workload {
+    const registry = this.#registry;
+    const directories = directoriesIn(cgroups);
+    const [directory = ''] = directories;
+    const workload = registry.create({ ...description, startedAt: cgroupStartTime(directory) });
+    const source = new CgroupSource(cgroups);
+    // A pod's network is its sandbox's.
+    const hasNetwork = description.kind === 'container' && (description.names.container ?? 'POD') === 'POD';
+    let stopOomWatch: (() => void) | undefined;
+    for (const each of directories) this.#byDirectory.set(each, workload);
+    registry.start(workload, {
+      spec: { target: { name: description.names.id, cgroups } },
+      get isOnGpu() {
+        return isInCgroups(cgroups);
+      },
+      read: async () => {
+        const reading = await source.read();
+        if (!reading) return registry.end(workload);
+        if (!registry.live.has(workload)) return;
+        workload.update(reading);
+        if (hasNetwork) workload.interfaces = this.#networks.read(workload, directory) ?? workload.interfaces;
+        if (cgroups.memory && Number.isFinite(reading.values[MEMORY_LIMIT]))
+          stopOomWatch ??= watchOomKills(cgroups.memory, (kills) => workload.noteOomKills(kills));
+      },
+      close: () => {
+        stopOomWatch?.();
+        if (hasNetwork) this.#networks.release(workload);
+        for (const each of directories)
+          if (this.#byDirectory.get(each) === workload) this.#byDirectory.delete(each);
+      },
+    });
+    return workload;
+  }
+
+  #addProcess({ name, process }: Subject, spec: TargetSpec): void {
+    const scope = process as ProcessScope;
+    const id = `${scope.descendants ? 'tree' : 'process'}:${scope.pid}`;
+    if (!this.#isLive(id))
+      this.#addTree({ kind: 'process', names: { id, name }, pid: scope.pid }, scope, spec);
+  }
+
+  #addTree(description: Description, { pid, ...scope }: ProcessScope, spec: TargetSpec): void {
+    const registry = this.#registry;
+    const workload = registry.create({ ...description, startedAt: processStartTime(pid) });
+    const tree = new ProcessTree(pid, { ...scope, parts: ['cpu', 'memory', 'io', 'faults', 'scheduler'] });
+    registry.start(workload, {
+      spec,
+      isOnGpu: (scope.descendants ? isInTree : isProcess)(pid),
+      async read() {
+        try {
+          const usage = await tree.read({ background: true });
+          workload.update({ ...readingOf(usage), absences: usage.unavailable });
+        } catch (error) {
+          if (codeOf(error) !== 'NO_SUCH_PROCESS') throw error;
+          registry.end(workload);
+        }
+      },
+      close: () => tree.close(),
+    });
+  }
+
+  /** It stands for the root cgroup, which lacks most files. */
+  #addHost(): void {
+    const workload = this.#registry.create({ kind: 'host', names: { id: '/' }, startedAt: bootTime() });
+    const pid = hostPid();
+    this.#registry.start(workload, {
+      spec: { host: true },
+      async read() {
+        for await (const batch of monitor({ host: true }, { metrics: HOST_METRICS, buffer: '4KiB' })) {
+          const [row] = batch.rows();
+          if (!row) continue;
+          workload.update({ ...readingOf(row), absences: row.unavailable });
+          workload.interfaces = readInterfaces(pid) ?? [];
+          return;
+        }
+      },
+    });
+  }
+}

@@ -1,0 +1,41 @@
+import { METRICS, type Metric, type MetricName } from '../../metrics/table.js';
+import type { DeviceIoUsage, Usage } from '../../metrics/usage.js';
+
+export const TABLE: readonly Metric[] = METRICS;
+
+/** One for each row of the table. NaN is absent, and Infinity is a limit that is not set. */
+export type Values = Float64Array;
+
+export const slotOf = (name: MetricName) => TABLE.findIndex((metric) => metric.name === name);
+export const valueAt = (values: Values, slot: number) => values[slot] as number;
+export const noValues = (): Values => new Float64Array(TABLE.length).fill(Number.NaN);
+
+export const USER = slotOf('cpu.userSeconds');
+export const SYSTEM = slotOf('cpu.systemSeconds');
+export const MEMORY = slotOf('memory.currentBytes');
+export const RESIDENT = slotOf('memory.rssBytes');
+export const MEMORY_PEAK = slotOf('memory.peakBytes');
+export const MEMORY_LIMIT = slotOf('spec.memoryLimitBytes');
+export const OOM_KILLS = slotOf('memory.oomKills');
+
+/** Everything that one read of one workload gave. */
+export interface Reading {
+  readonly values: Values;
+  /** Where I/O is known by device. */
+  devices?: readonly DeviceIoUsage[];
+  /** By the name of a metric or a part: why it is absent, in words that many workloads share. */
+  absences?: Readonly<Record<string, string>>;
+}
+
+const PATHS = TABLE.map(({ name }) => name.split('.'));
+const step = (node: unknown, key: string) => (node as Record<string, unknown> | undefined)?.[key];
+
+export function readingOf(usage: Usage): Reading {
+  const values = Float64Array.from(PATHS, (path) => Number(path.reduce(step, usage)));
+  // A sampled peak of resident memory must not pass for the kernel's high-water mark.
+  if (usage.method?.memory === 'sampled-rss') values[MEMORY_PEAK] = Number.NaN;
+  return { values, devices: usage.io?.devices };
+}
+
+/** Seconds on a clock that every process of this boot shares, and that is never set. */
+export const monotonicSeconds = () => Number(process.hrtime.bigint()) / 1e9;

@@ -1,0 +1,172 @@
+import type { DeviceIoUsage } from '../../metrics/usage.js';
+import {
+  MEMORY,
+  MEMORY_PEAK,
+  monotonicSeconds,
+  noValues,
+  OOM_KILLS,
+  RESIDENT,
+  type Reading,
+  SYSTEM,
+  TABLE,
+  USER,
+  type Values,
+  valueAt,
+} from './values.js';
+import { WindowPeak } from './window-peak.js';
+
+/** Its labels in Prometheus. Only the outermost container has a name and an image, so that sums count each once. */
+export type Names = {
+  readonly id: string;
+  readonly name?: string;
+  readonly image?: string;
+  /** The id of one of our containers that is nested in another. */
+  readonly nested?: string;
+  readonly container?: string;
+  readonly pod?: string;
+  readonly namespace?: string;
+  readonly slurm_job?: string;
+};
+
+export interface Description {
+  /** `own` is a Containerizer's. `container` is any other. */
+  readonly kind: 'own' | 'container' | 'cgroup' | 'process' | 'host';
+  readonly names: Names;
+  readonly containerId?: string;
+  readonly runtime?: string;
+  readonly pid?: number;
+  /** In milliseconds since the epoch. */
+  readonly startedAt?: number;
+}
+
+export interface InterfaceTraffic {
+  readonly name: string;
+  /** Bytes, packets, errors and drops. */
+  readonly receive: readonly number[];
+  readonly transmit: readonly number[];
+}
+
+export interface EventFigures {
+  readonly event: string;
+  /** One of the two: events that are counted in windows have no total. */
+  readonly total?: number;
+  readonly perSecond?: number;
+  readonly coverage: number;
+}
+
+const COUNTERS = TABLE.flatMap(({ kind }, slot) => (kind === 'counter' ? [slot] : []));
+/** What means nothing once a workload has ended, and would spoil a sum over the living. */
+const LEVELS = TABLE.flatMap(({ kind }, slot) => (kind === 'gauge' && slot !== MEMORY_PEAK ? [slot] : []));
+
+/** What is known of one thing that is exported. */
+export class Workload {
+  readonly description: Description;
+  readonly cpuPeak: WindowPeak;
+  readonly memoryPeak: WindowPeak;
+  values: Values = noValues();
+  /** The highest that each counter has been. */
+  readonly floors: Values = noValues();
+  devices: readonly DeviceIoUsage[] | undefined;
+  interfaces: readonly InterfaceTraffic[] = [];
+  events: readonly EventFigures[] = [];
+  absences: Readonly<Record<string, string>> = {};
+  /** In milliseconds since the epoch. */
+  seenAt: number | undefined;
+  /** On the monotonic clock. */
+  endedAtSeconds: number | undefined;
+  /** 128 + n for signal n. */
+  exitStatus: number | undefined;
+  /** The highest rate of CPU use since the last frame of the stream. */
+  recentCpuPeak = Number.NaN;
+  /** The last sample between scrapes. It stands in for a last reading, which a cgroup that has gone cannot give. */
+  readonly sampled = { userSeconds: Number.NaN, systemSeconds: Number.NaN, at: 0 };
+  #readAt: number | undefined;
+
+  constructor(description: Description, peakWindowSeconds: number) {
+    this.description = description;
+    this.cpuPeak = new WindowPeak(peakWindowSeconds);
+    this.memoryPeak = new WindowPeak(peakWindowSeconds);
+    this.#readAt = description.kind === 'own' ? description.startedAt : undefined;
+  }
+
+  get hasEnded(): boolean {
+    return this.endedAtSeconds !== undefined;
+  }
+
+  update({ values, devices, absences = {} }: Reading): void {
+    if (this.hasEnded) return;
+    const now = Date.now();
+    this.#notePeak(values, now);
+    this.#keepFromFalling(values);
+    this.values = values;
+    this.devices = devices;
+    this.absences = absences;
+    this.seenAt = this.#readAt = now;
+  }
+
+  /** A read failed or came late. Old values served as new would show it as idle. */
+  forgetReading(): void {
+    if (this.hasEnded) return;
+    this.values = noValues();
+    this.devices = undefined;
+    this.events = [];
+  }
+
+  noteOomKills(count: number): void {
+    if (!(count <= valueAt(this.floors, OOM_KILLS))) this.values[OOM_KILLS] = this.floors[OOM_KILLS] = count;
+  }
+
+  /** Keeps the totals and peaks: those of `final`, or else the last that were seen. */
+  end(final?: Reading): void {
+    if (this.hasEnded) return;
+    const values = this.floors.slice();
+    values[MEMORY_PEAK] = valueAt(this.values, MEMORY_PEAK);
+    const { userSeconds, systemSeconds, at } = this.sampled;
+    if (userSeconds + systemSeconds > (valueAt(values, USER) + valueAt(values, SYSTEM) || 0)) {
+      values[USER] = userSeconds;
+      values[SYSTEM] = systemSeconds;
+    }
+    final?.values.forEach((value, slot) => {
+      // A cgroup with no quota still counts periods, which were not exported while it lived.
+      const isNew = Number.isNaN(valueAt(values, slot)) && this.seenAt !== undefined;
+      if (!Number.isNaN(value) && !(isNew && value === 0 && TABLE[slot]?.part === 'cpu'))
+        values[slot] = value;
+    });
+    for (const slot of LEVELS) values[slot] = Number.NaN;
+    const seenAt = final ? Date.now() : Math.max(this.seenAt ?? 0, at);
+    this.update({ values, devices: final?.devices ?? this.devices });
+    this.seenAt = seenAt || undefined;
+    this.events = this.events.filter(({ total }) => total !== undefined);
+    this.endedAtSeconds = monotonicSeconds();
+  }
+
+  #notePeak(values: Values, now: number): void {
+    const seconds = monotonicSeconds();
+    const current = valueAt(values, MEMORY);
+    this.memoryPeak.add(Number.isNaN(current) ? valueAt(values, RESIDENT) : current, seconds);
+    // A rise of the kernel's own mark dates a peak that sampling may have missed.
+    const mark = valueAt(values, MEMORY_PEAK);
+    const isRecent = now - (this.#readAt ?? 0) <= this.memoryPeak.seconds * 1000;
+    const before = this.seenAt === undefined ? 0 : valueAt(this.values, MEMORY_PEAK);
+    if (isRecent && mark > before) this.memoryPeak.add(mark, seconds);
+  }
+
+  #keepFromFalling(values: Values): void {
+    const { floors } = this;
+    const total = valueAt(values, USER) + valueAt(values, SYSTEM);
+    const [user, system] = [valueAt(floors, USER), valueAt(floors, SYSTEM)];
+    // Where the split is an estimate, it can move. The sum is exact, and stays so.
+    if (total >= user + system && (valueAt(values, USER) < user || valueAt(values, SYSTEM) < system)) {
+      values[USER] = Math.max(Math.min(valueAt(values, USER), total - system), user);
+      values[SYSTEM] = Math.max(total - valueAt(values, USER), system);
+    }
+    // Somebody else's v1 counters can be reset on purpose, which Prometheus copes with.
+    const mayBeReset = this.description.kind !== 'own';
+    for (const slot of COUNTERS) {
+      const value = valueAt(values, slot);
+      if (value < valueAt(floors, slot) && (!mayBeReset || slot === OOM_KILLS))
+        values[slot] = valueAt(floors, slot);
+      else if (!Number.isNaN(value)) floors[slot] = value;
+    }
+  }
+}
