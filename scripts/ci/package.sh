@@ -1,37 +1,117 @@
 # shellcheck shell=bash
-# The packed library, installed outside the checkout with no install script, on each supported Node.
+# The package as users get it: installed outside the checkout in each way, and used on each supported Node.
+checkout=$PWD
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-tarball=$scratch/$(npm pack --silent --ignore-scripts --pack-destination "$scratch")
-native=$PWD/build/Release
-cd "$scratch" || exit
-npm install --silent --ignore-scripts --prefix . "$tarball"
-mkdir -p node_modules/isometer/build/Release
-cp "$native"/{isometer.node,isometer-launcher} node_modules/isometer/build/Release
+trap 'wait; rm -rf "$scratch"' EXIT
+export npm_config_prefer_offline=true npm_config_loglevel=error npm_config_audit=false npm_config_fund=false
+# node-gyp gives the compiler relative paths, so each copy of the sources finds the build stage's objects.
+if command -v ccache >/dev/null; then export CXX=${CXX:-ccache g++} CCACHE_NOHASHDIR=1; fi
 
-check() {
-  node --version
-  node_modules/.bin/isometer run -q -- true
-  node --input-type=module -e "
-    import assert from 'node:assert';
-    import { createRequire } from 'node:module';
-    import { Containerizer, run, usage } from 'isometer';
-    assert.equal(createRequire(process.cwd() + '/')('isometer').run, run);
-    assert.equal((await run(['sh', '-c', 'exit 3'])).exitCode, 3);
-    assert.equal((await usage(process.pid)).processes, 1);
-    const owner = new Containerizer({ workDir: 'work' });
-    await owner.launch('job', { command: ['sleep', '60'] });
-    assert.equal((await owner.destroy('job')).signal, 'SIGKILL');
-    await owner.close();"
+fail() {
+  echo "$*" >&2
+  exit 1
 }
 
-check
-for version in 22 24; do
-  if ! command -v micromamba >/dev/null; then
+passed() { echo "$* ($SECONDS s)"; }
+
+nodes=("$(dirname "$(command -v node)")")
+for version in 20 22 24; do
+  [[ $(node --version) == v$version.* ]] && continue
+  prefix=${XDG_CACHE_HOME:-$HOME/.cache}/isometer/node-$version
+  if [[ ! -x $prefix/bin/node ]] && ! command -v micromamba >/dev/null; then
     echo "Skipping Node $version: micromamba, which installs it, is missing"
     continue
   fi
-  prefix=${XDG_CACHE_HOME:-$HOME/.cache}/isometer/node-$version
   [[ -x $prefix/bin/node ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "nodejs=$version"
-  PATH=$prefix/bin:$PATH check
+  nodes+=("$prefix/bin")
 done
+
+# The optional peers, and Node's types, at the versions that we develop with.
+read -ra companions < <(node -p "
+  const { peerDependencies } = require('./package.json'), { packages } = require('./package-lock.json');
+  [...Object.keys(peerDependencies), '@types/node'].map((name) => name + '@' + packages['node_modules/' + name].version).join(' ')")
+
+# Moves into a new project, and gives the rest of the arguments to `npm install`.
+enter_project() {
+  mkdir "$scratch/$1"
+  cd "$scratch/$1" || exit
+  echo '{ "type": "module" }' >package.json
+  cp "$checkout"/test/package/* .
+  npm install "${@:2}" >/dev/null
+}
+
+use_on_each_node() {
+  for directory in "${nodes[@]}"; do
+    PATH=$directory:$PATH node consumer.js
+    passed "$1 works on Node $("$directory/node" --version)"
+  done
+}
+
+check_types() {
+  cp typed.ts typed.cts
+  node -p "Object.entries(require('isometer/package.json').exports).filter(([, { types }]) => types)
+    .map(([path], index) => 'export * as entry' + index + ' from \"isometer' + path.slice(1) + '\";').join('')" |
+    tee entries.cts >entries.ts
+  "$checkout/node_modules/.bin/tsc" --noEmit --strict --exactOptionalPropertyTypes --skipLibCheck false \
+    --module nodenext --target es2022 --types node {typed,entries}.{ts,cts}
+  passed "strict TypeScript compiles"
+}
+
+# The commands are those of the manual.
+check_bundles() {
+  local recipe
+  ln -s "$checkout/node_modules/.bin/esbuild" node_modules/.bin/esbuild
+  for number in 1 2; do
+    recipe=$(awk -v n=$number '/^## / { on = /Bundling/ } on && /^```/ { fences++; next } fences == 2 * n - 1' "$checkout/docs/install.md")
+    [[ $(npm_config_offline=true bash -ec "$recipe" 2>bundle.log) == '3 true 2' ]] || fail "$recipe: $(cat bundle.log)"
+  done
+  mv out "$scratch/bundled"
+  [[ $(cd "$scratch/bundled" && ISOMETER_NATIVE_DIR=native node app.cjs) == '3 true 2' ]] || fail "the bundle needs node_modules"
+  [[ $(node "$scratch/bundled/app.cjs" 2>&1) == *--external:isometer* ]] || fail "a bundle with no addon gives no advice"
+  passed "both esbuild recipes work"
+}
+
+check_tarball() {
+  enter_project tarball --ignore-scripts "$tarball" "${companions[@]}"
+  use_on_each_node "the tarball"
+  CXX=false npm rebuild isometer >/dev/null
+  [[ ! -e node_modules/isometer/build ]] || fail "the install script compiled in spite of a prebuild"
+  check_types
+  check_bundles
+}
+
+# The prebuild is made to need a glibc that does not exist. Nested, its headers have the paths that ccache knows.
+check_fallback() {
+  enter_project fallback --ignore-scripts --install-strategy nested "$tarball"
+  LC_ALL=C sed -i 's/GLIBC_2\.17/GLIBC_9.17/' node_modules/isometer/prebuilds/*/*.node
+  local advice='npm rebuild isometer --ignore-scripts=false'
+  [[ $(node_modules/.bin/isometer run -- true 2>&1) == *GLIBC_9.17*"$advice"* ]] || fail "no advice for an old glibc"
+  npm_config_ignore_scripts=true $advice >/dev/null
+  node_modules/.bin/isometer run -q -- true
+  passed "a prebuild that does not load gives way to a source build"
+}
+
+# From a copy, so that what is not yet committed is checked too.
+check_git() {
+  local git=(git -C "$scratch/repository" -c user.name=ci -c user.email=ci@example.invalid)
+  mkdir "$scratch/repository"
+  git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$scratch/repository"
+  "${git[@]}" init --quiet
+  "${git[@]}" add --all
+  "${git[@]}" commit --quiet --message copy
+  enter_project git "git+file://$scratch/repository" "${companions[@]}"
+  use_on_each_node "the git install"
+}
+
+check_git &
+git_check=$!
+tarball=$scratch/$(npm pack --silent --pack-destination "$scratch")
+(check_tarball)
+(check_fallback)
+node_modules/.bin/publint run "$tarball" --strict
+# There is no CommonJS build, because every supported Node can require an ES module.
+node_modules/.bin/attw "$tarball" --profile esm-only --no-definitely-typed --format ascii >"$scratch/attw.log" || fail "$(cat "$scratch/attw.log")"
+passed "publint and are-the-types-wrong pass"
+wait $git_check
+node scripts/api-report.js --check
+passed "the API and the CLI are as reported"

@@ -1,18 +1,7 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { parsePs } from '../../lib/sampling/ps/parse.js';
-
-const seconds = Number(process.env.FUZZ_SECONDS ?? 0) / 2;
-const seed = Number(process.env.FUZZ_SEED ?? 1);
-
-function check(property) {
-  const budget = seconds
-    ? { numRuns: Number.POSITIVE_INFINITY, interruptAfterTimeLimit: seconds * 1000 }
-    : { numRuns: 300 };
-  const result = fc.check(property, { seed, ...budget });
-  if (result.failed) throw new Error(fc.defaultReportMessage(result), { cause: result.errorInstance });
-  if (seconds) console.log(`executions: ${result.numRuns}`);
-}
+import { checkProperties } from './support.js';
 
 const two = (number) => `${Math.floor(number)}`.padStart(2, '0');
 const TIMES = {
@@ -40,30 +29,28 @@ function lineOf({ dialect, pid, parentPid, flags, rssKiB, user, system, startSec
   return ['', pid, parentPid, flags, rssKiB, ...times, started, '\n'].join(gap);
 }
 
-test('whatever either ps prints is read back', { timeout: 0 }, () => {
-  const rowOf = ({ dialect, pid, parentPid, rssKiB, user, system, startSeconds }) => ({
-    pid,
-    parentPid,
-    state: 'alive',
-    rssBytes: rssKiB * 1024,
-    cpuSeconds: expect.closeTo(
-      dialect === 'macOs' ? (user + system) / 100 : Math.floor((user + system) / 100),
-      5,
-    ),
-    userSeconds: dialect === 'macOs' ? expect.closeTo(user / 100, 5) : undefined,
-    startSeconds,
-  });
-  check(
-    fc.property(fc.array(processes, { maxLength: 4 }), (all) => {
+checkProperties({
+  'whatever either ps prints is read back': () => {
+    const rowOf = ({ dialect, pid, parentPid, rssKiB, user, system, startSeconds }) => ({
+      pid,
+      parentPid,
+      state: 'alive',
+      rssBytes: rssKiB * 1024,
+      cpuSeconds: expect.closeTo(
+        dialect === 'macOs' ? (user + system) / 100 : Math.floor((user + system) / 100),
+        5,
+      ),
+      userSeconds: dialect === 'macOs' ? expect.closeTo(user / 100, 5) : undefined,
+      startSeconds,
+    });
+    return fc.property(fc.array(processes, { maxLength: 4 }), (all) => {
       expect(parsePs(all.map(lineOf).join(''))).toEqual(all.map(rowOf));
-    }),
-  );
-});
+    });
+  },
 
-test('damaged output is refused, or gives a row of real numbers for every line', { timeout: 0 }, () => {
-  const noise = fc.oneof(fc.stringMatching(/^[-:.\d \n?ZEe]{0,4}$/), fc.string({ unit: 'binary' }));
-  check(
-    fc.property(processes, fc.nat(120), fc.nat(6), noise, (process, at, cut, inserted) => {
+  'damaged output is refused, or gives a row of real numbers for every line': () => {
+    const noise = fc.oneof(fc.stringMatching(/^[-:.\d \n?ZEe]{0,4}$/), fc.string({ unit: 'binary' }));
+    return fc.property(processes, fc.nat(120), fc.nat(6), noise, (process, at, cut, inserted) => {
       const line = lineOf(process);
       const text = line.slice(0, at) + inserted + line.slice(at + cut);
       let rows = [];
@@ -76,6 +63,6 @@ test('damaged output is refused, or gives a row of real numbers for every line',
       expect(rows).toHaveLength(text.split('\n').filter((each) => /\S/.test(each)).length);
       for (const { state, userSeconds = 0, ...numbers } of rows)
         expect([userSeconds, ...Object.values(numbers)].filter((each) => !Number.isFinite(each))).toEqual([]);
-    }),
-  );
+    });
+  },
 });
