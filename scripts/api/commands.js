@@ -41,11 +41,22 @@ function describeArgument(argument) {
 const longName = ({ long, short }) => long ?? short;
 const sortedBy = (items, key) => items.toSorted((a, b) => (key(a) < key(b) ? -1 : 1));
 
+/** A flag and its twin, as in --work-dir and --work_dir, share a line. */
+function describeOptions(options) {
+  const byName = new Map(options.map((option) => [longName(option), option]));
+  const dashed = (option) => longName(option).replaceAll('_', '-');
+  const isTwin = (option) => dashed(option) !== longName(option) && byName.has(dashed(option));
+  const twinned = new Set(options.filter(isTwin).map(dashed));
+  return sortedBy(options, longName)
+    .filter((option) => !isTwin(option))
+    .map((option) => describeOption(option) + (twinned.has(longName(option)) ? '  (also with _)' : ''));
+}
+
 function describeCommand(command, parents) {
   const names = [...parents, [command.name(), ...command.aliases()].join('|')];
   return [
     [...names, ...command.registeredArguments.map(describeArgument)].join(' '),
-    ...sortedBy(command.options, longName).map(describeOption),
+    ...describeOptions(command.options),
     ...sortedBy(command.commands, (each) => each.name()).flatMap((each) => describeCommand(each, names)),
   ];
 }
