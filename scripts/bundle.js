@@ -1,5 +1,5 @@
 // Node takes about half a millisecond to load each ES module, so lib/ ships as a few chunks.
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { bundleCli } from './bundle-cli.js';
 
@@ -17,8 +17,7 @@ const entryPoints = Object.values(JSON.parse(readFileSync('package.json', 'utf8'
   .map((entry) => ({
     in: entry.types.replace(/^\.\/dist\/types\/(.*)\.d\.ts$/, 'lib/$1.ts'),
     out: entry.default.replace(/^\.\/dist\/(.*)\.js$/, '$1'),
-  }))
-  .filter((entry) => existsSync(entry.in));
+  }));
 
 await build({
   ...forNode,

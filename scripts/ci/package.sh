@@ -26,10 +26,10 @@ for version in 20 22 24; do
   nodes+=("$prefix/bin")
 done
 
-# The optional peers, and Node's types, at the versions that we develop with.
-read -ra companions < <(node -p "
+# The optional peers, at the versions that we develop with.
+read -ra peers < <(node -p "
   const { peerDependencies } = require('./package.json'), { packages } = require('./package-lock.json');
-  [...Object.keys(peerDependencies), '@types/node'].map((name) => name + '@' + packages['node_modules/' + name].version).join(' ')")
+  Object.keys(peerDependencies).map((name) => name + '@' + packages['node_modules/' + name].version).join(' ')")
 
 # Moves into a new project, and gives the rest of the arguments to `npm install`.
 enter_project() {
@@ -47,13 +47,17 @@ use_on_each_node() {
   done
 }
 
+compile_strictly() {
+  "$checkout/node_modules/.bin/tsc" --noEmit --strict --exactOptionalPropertyTypes --skipLibCheck false \
+    --module nodenext --target es2022 --types node --typeRoots "$checkout/node_modules/@types" "$@"
+}
+
 check_types() {
   cp typed.ts typed.cts
   node -p "Object.entries(require('isometer/package.json').exports).filter(([, { types }]) => types)
     .map(([path], index) => 'export * as entry' + index + ' from \"isometer' + path.slice(1) + '\";').join('')" |
     tee entries.cts >entries.ts
-  "$checkout/node_modules/.bin/tsc" --noEmit --strict --exactOptionalPropertyTypes --skipLibCheck false \
-    --module nodenext --target es2022 --types node {typed,entries}.{ts,cts}
+  compile_strictly {typed,entries}.{ts,cts}
   passed "strict TypeScript compiles"
 }
 
@@ -72,7 +76,7 @@ check_bundles() {
 }
 
 check_tarball() {
-  enter_project tarball --ignore-scripts "$tarball" "${companions[@]}"
+  enter_project tarball --ignore-scripts "$tarball" "${peers[@]}"
   use_on_each_node "the tarball"
   CXX=false npm rebuild isometer >/dev/null
   [[ ! -e node_modules/isometer/build ]] || fail "the install script compiled in spite of a prebuild"
@@ -89,6 +93,8 @@ check_fallback() {
   npm_config_ignore_scripts=true $advice >/dev/null
   node_modules/.bin/isometer run -q -- true
   passed "a prebuild that does not load gives way to a source build"
+  compile_strictly typed.ts
+  passed "the types need no optional peer"
 }
 
 # From a copy, so that what is not yet committed is checked too.
@@ -99,7 +105,7 @@ check_git() {
   "${git[@]}" init --quiet
   "${git[@]}" add --all
   "${git[@]}" commit --quiet --message copy
-  enter_project git "git+file://$scratch/repository" "${companions[@]}"
+  enter_project git "git+file://$scratch/repository" "${peers[@]}"
   use_on_each_node "the git install"
 }
 

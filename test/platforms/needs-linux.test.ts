@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { scratchDirectory } from '../support/containers.js';
@@ -6,21 +6,24 @@ import { projectRoot } from '../support/programs.js';
 import { evaluateOn, nodeOn } from './pretend.js';
 
 const { exports, version } = JSON.parse(readFileSync(join(projectRoot, 'package.json'), 'utf8'));
-const ENTRY_POINTS = Object.keys(exports)
-  .filter((path) => exports[path].types && existsSync(join(projectRoot, exports[path].default)))
-  .map((path) => join('isometer', path));
+const ENTRY_POINTS = Object.keys(exports).filter((path) => exports[path].types);
 
-/** How to use each exported function or class. One that is missing here fails the test. */
+/** A use of each exported function or class. One that is missing here fails the test. */
 const NEED_LINUX = {
-  run: "run(['true'])",
-  bench: "bench(['true'])",
-  monitor: 'monitor({ host: true })',
-  counters: 'counters()',
-  listGpus: 'listGpus()',
-  Containerizer: 'new Containerizer({ workDir }).list()',
+  '.:run': "it(['true'])",
+  '.:bench': "it(['true'])",
+  '.:monitor': 'it({ host: true })',
+  '.:counters': 'it()',
+  '.:listGpus': 'it()',
+  '.:Containerizer': 'new it({ workDir }).list()',
+  '.:Broker': 'it.open({ workDir })',
+  './prometheus:registerMetrics':
+    "it(new (await import('prom-client')).Registry(), { targets: { host: true } })",
+  './opentelemetry:registerMetrics':
+    "it((await import('@opentelemetry/api')).metrics.getMeter('test'), { targets: { host: true } })",
 };
-const WORK_ON_MACOS = { usage: 'usage(process.pid)', default: 'pidusage(process.pid)' };
-const WORK_ANYWHERE = ['IsometerError', 'clear', 'module.exports'];
+const WORK_ON_MACOS = { '.:usage': 'it(process.pid)', './pidusage:default': 'it(process.pid)' };
+const WORK_ANYWHERE = ['.:IsometerError', '.:Resources', './pidusage:clear', './pidusage:module.exports'];
 
 describe.for([
   ['darwin', 'macOS'],
@@ -35,14 +38,16 @@ describe.for([
     const directory = scratchDirectory();
     const { names, outcomes } = await evaluateOn(
       system,
-      `const modules = await Promise.all(${JSON.stringify(ENTRY_POINTS)}.map((path) => import(path)));
-      const all = Object.assign({}, ...modules);
-      const { ${Object.keys(NEED_LINUX)}, usage } = all;
+      `const all = {};
+      for (const path of ${JSON.stringify(ENTRY_POINTS)}) {
+        for (const [name, value] of Object.entries(await import('isometer' + path.slice(1))))
+          if (typeof value === 'function') all[path + ':' + name] = value;
+      }
       const workDir = ${JSON.stringify(join(directory, 'work'))};
-      return {
-        names: Object.keys(all).filter((name) => typeof all[name] === 'function'),
-        outcomes: { ${Object.entries(calls).map(([name, call]) => `${name}: await outcome(() => ${call})`)} },
-      };`,
+      const outcomes = {};
+      for (const [name, use] of [${Object.entries(calls).map(([name, call]) => `['${name}', async (it) => ${call}]`)}])
+        outcomes[name] = await outcome(() => use(all[name]));
+      return { names: Object.keys(all), outcomes };`,
     );
     expect(names.sort()).toEqual(
       [...Object.keys({ ...NEED_LINUX, ...WORK_ON_MACOS }), ...WORK_ANYWHERE].sort(),

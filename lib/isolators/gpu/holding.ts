@@ -1,7 +1,7 @@
 export interface GpuGrant {
   readonly uuids: readonly string[];
   /** What keeps the container from the other GPUs. Absent if its access to them was left as it was. */
-  readonly enforcement?: 'cgroup' | 'environment';
+  readonly enforcement?: 'cgroup' | 'environment' | undefined;
 }
 
 /** The GPUs that a top-level container holds now. Its nested containers share this object. */
