@@ -57,12 +57,18 @@ function numbersOf(table: Table, name: string): Float64Array {
   return values.subarray(0, length);
 }
 
+function timesOf(table: Table): Float64Array {
+  const times = numbersOf(table, 'timeSeconds');
+  if (!times.every(Number.isFinite)) throw new Error('a row has no time');
+  return times;
+}
+
 function readingsOf(table: Table, { columns }: Header): Readings {
   const length = table.numRows;
   const targetIds = batchOf(table, 'target').values;
-  const timeSeconds = numbersOf(table, 'timeSeconds');
-  if (!(targetIds instanceof Uint32Array) || targetIds.length < length || !timeSeconds.every(Number.isFinite))
-    throw new Error('a reading has no target or no time');
+  const timeSeconds = timesOf(table);
+  if (!(targetIds instanceof Uint32Array) || targetIds.length < length)
+    throw new Error('a reading has no target');
   const events = columns.filter(({ hasCoverage }) => hasCoverage);
   return {
     type: 'readings',
@@ -78,7 +84,7 @@ function readingsOf(table: Table, { columns }: Header): Readings {
 /** A later release may add types of note, which are passed over. */
 function notesOf(table: Table): Note[] {
   const notes = batchOf(table, 'note');
-  return Array.from(numbersOf(table, 'timeSeconds')).flatMap((timeSeconds, row) => {
+  return Array.from(timesOf(table)).flatMap((timeSeconds, row) => {
     const note = JSON.parse(String(notes.at(row)));
     const type: Note['type'] = note.type;
     return Object.hasOwn(NOTE_SHAPES, type)

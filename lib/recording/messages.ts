@@ -1,25 +1,12 @@
 import { readSync } from 'node:fs';
 import { MESSAGE_MARKER, PREFIX_BYTES } from './arrow.js';
+import { bodyLengthOf } from './message-metadata.js';
 
 /** `end`: the end-of-stream mark. `cut`: the file stops without one. `damaged`: this is no Arrow message. */
 export type Stop = 'end' | 'cut' | 'damaged';
 
 const LARGEST_METADATA_BYTES = 2 ** 24;
 const LARGEST_BODY_BYTES = 2 ** 30;
-/** Where the vtable of Arrow's `Message` flatbuffer has `bodyLength`. */
-const BODY_LENGTH_SLOT = 10;
-
-function bodyLengthOf(metadata: Buffer): number {
-  try {
-    const table = metadata.readUInt32LE(0);
-    const vtable = table - metadata.readInt32LE(table);
-    const offset =
-      metadata.readUInt16LE(vtable) > BODY_LENGTH_SLOT ? metadata.readUInt16LE(vtable + BODY_LENGTH_SLOT) : 0;
-    return offset === 0 ? 0 : Number(metadata.readBigUInt64LE(table + offset));
-  } catch {
-    return Infinity;
-  }
-}
 
 /** `start`, and then up to `length` bytes of the file. Never pooled, because Arrow's arrays must be aligned. */
 function readOn(fd: number, start: Buffer, length: number): Buffer {
@@ -42,7 +29,7 @@ export function readMessage(fd: number): Buffer | Stop {
   const head = readOn(fd, prefix, metadataBytes);
   if (head.length < PREFIX_BYTES + metadataBytes) return 'cut';
   const bodyBytes = bodyLengthOf(head.subarray(PREFIX_BYTES));
-  if (bodyBytes > LARGEST_BODY_BYTES) return 'damaged';
+  if (bodyBytes === undefined || bodyBytes > LARGEST_BODY_BYTES) return 'damaged';
   const message = readOn(fd, head, bodyBytes);
   return message.length < head.length + bodyBytes ? 'cut' : message;
 }

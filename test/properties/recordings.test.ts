@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { RecordingReader } from '../../lib/recording/reader.js';
 import { select } from '../../lib/recording/select.js';
 import { Summarizer } from '../../lib/recording/summary.js';
@@ -82,6 +82,15 @@ const word = fc.oneof(
   fc.nat(4096),
 );
 const damage = fc.array(fc.tuple(fc.noBias(fc.nat()), word, fc.boolean()), { minLength: 1, maxLength: 4 });
+
+test('no length that a damaged word gives is believed', () => {
+  const whole = bytesOf(HEADER, [{ type: 'ended', timeSeconds: 1, id: 0 }]);
+  for (let at = 0; at < whole.length; at += 4) {
+    const bytes = Buffer.from(whole);
+    bytes.writeUInt32LE(2 ** 31 - 1, at);
+    expect(unlessRefused(() => read(bytes))?.entries.length ?? 0).toBeLessThanOrEqual(1);
+  }
+});
 
 checkProperties({
   'what is written is read back': fc.property(fc.array(anyText), entries, (command, written) => {
