@@ -45,7 +45,7 @@ const oneLine = (text) => text.replace(/\s*\n\s*/g, ' ');
 function compact(markdown) {
   const code = markdown
     .split('\n')
-    .filter((line) => !/^\s*(\/\/|```|#+ |> |import |export \{ isometer|$)/.test(line))
+    .filter((line) => !/^\s*(\/\/|\/\*\*|\*|```|#+ |> |import |export \{ isometer|$)/.test(line))
     .map((line) => line.replace(/^ +/, (indent) => ' '.repeat(indent.length / 2)))
     .join('\n')
     .replace(/^(const \w+: readonly \[)(\{\n[^\0]*?^\})\];/gm, (_, head, rows) => {

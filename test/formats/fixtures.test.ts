@@ -1,8 +1,13 @@
-// The formats whose fixtures no other test opens.
-import { readFileSync, writeFileSync } from 'node:fs';
+// Opens the fixtures of this folder.
+import { once } from 'node:events';
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { currentBootId } from '../../lib/common/process-identity.js';
+import { Ledger, restore } from '../../lib/export/collector/ledger.js';
+import { USER } from '../../lib/export/collector/values.js';
+import { Workload } from '../../lib/export/collector/workload.js';
+import { Broker } from '../../lib/index.js';
 import { LockDirectory } from '../../lib/isolators/gpu/lock-directory.js';
 import { scratchDirectory } from '../support/containers.js';
 import { isometer } from '../support/node-process.js';
@@ -55,4 +60,39 @@ test("a GPU's claim of version 1 is read, and written the same", async () => {
   expect(await directory.read('GPU-a')).toEqual(holder);
   await directory.write('GPU-b', holder);
   expect(JSON.parse(readFileSync(directory.pathOf('GPU-b'), 'utf8'))).toEqual({ version, ...holder });
+});
+
+test("the broker's state of version 1 gives back its reservation, volume, framework and last update", async () => {
+  const workDir = scratchDirectory();
+  mkdirSync(join(workDir, 'volumes/roles/ci/cache'), { recursive: true });
+  cpSync(join(import.meta.dirname, 'fixtures/broker-state-v1.jsonl'), join(workDir, 'broker/state.jsonl'));
+  const broker = await Broker.open({ workDir, resources: 'cpus:4;mem:1024;disk:1024', cgroup: false });
+  try {
+    const { total, frameworks, tasks } = broker.state();
+    expect([...total]).toContainEqual({
+      name: 'cpus',
+      scalar: 1,
+      reservation: { type: 'dynamic', role: 'ci' },
+    });
+    expect(broker.volumes()).toMatchObject([{ role: 'ci', id: 'cache', size: 16 }]);
+    expect(tasks).toMatchObject([{ id: 'build', state: 'TASK_FAILED' }]);
+    const framework = await broker.subscribe({ id: frameworks[0].id, name: 'builder', role: 'ci' });
+    const [status] = await once(framework, 'update');
+    expect(status).toMatchObject({ taskId: 'build', termination: { exitCode: 3 } });
+  } finally {
+    await broker.close();
+  }
+});
+
+test('the served metrics of version 1 are restored', () => {
+  const path = join(scratchDirectory(), 'metrics.json');
+  writeFileSync(path, JSON.stringify({ ...fixture('served-metrics-v1.json'), bootId: currentBootId() }));
+  const [entry] = new Ledger(path, expect.unreachable).load();
+  const workload = new Workload(entry.description, 60);
+  restore(workload, entry);
+  expect([workload.description.containerId, workload.exitStatus, workload.values[USER]]).toEqual([
+    'build',
+    3,
+    0.00229,
+  ]);
 });

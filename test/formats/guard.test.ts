@@ -8,14 +8,19 @@ import { projectRoot } from '../support/programs.js';
 const FIXTURES = {
   'agent/config/file.ts': 'agent/fixtures/agent-vN.yaml',
   'agent/terminations.ts': 'agent/fixtures/terminations-vN',
+  'broker/runtime/store.ts': 'formats/fixtures/broker-state-vN.jsonl',
   'containers/checkpoints/format.ts': 'containers/fixtures/work-directory-vN',
   'containers/run-result.ts': 'formats/fixtures/run-result-vN.json',
   'doctor/diagnose.ts': 'formats/fixtures/diagnosis-vN.json',
+  'export/collector/ledger.ts': 'formats/fixtures/served-metrics-vN.json',
   'isolators/gpu/lock-directory.ts': 'formats/fixtures/gpu-claim-vN.lock',
   'metrics/bench-report.ts': 'bench/fixtures/baseline-vN.json',
   'recording/arrow.ts': 'recording/fixtures/vN.arrows',
   'recording/summary.ts': 'formats/fixtures/summary-vN.json',
 };
+
+/** The versions of what is sent, and never stored. */
+const PROTOCOLS = ['export/live-data.ts'];
 
 /** The files that write to disk, and declare no version of their own because they write: */
 const OTHER_WRITERS = {
@@ -26,7 +31,7 @@ const OTHER_WRITERS = {
   'recording/stream-file.ts': 'the format of recording/arrow.ts',
 };
 
-const DECLARES_VERSION = /(?:\b(?!MESOS|API)[A-Z_]*VERSION = |\b(?:schema|format)Version: )'?(\d+)[';,]/;
+const DECLARES_VERSION = /(?:\b[A-Z_]*VERSION = |\b(?:schema|format)Version: )'?(\d+)[';,]/;
 const WRITES = /\b(?:writeFile|appendFile|createWriteStream|O_CREAT)|\bopen(?:Sync)?\(.*, '[wa]x?\+?'/;
 
 const textOf = (path: string) => readFileSync(join(projectRoot, path), 'latin1');
@@ -38,7 +43,7 @@ const sourcesThatMatch = (pattern: RegExp) =>
   filesIn('lib').filter((name) => pattern.test(textOf(`lib/${name}`)));
 
 test('each format that declares a version is listed here', () => {
-  expect(sourcesThatMatch(DECLARES_VERSION)).toEqual(Object.keys(FIXTURES).sort());
+  expect(sourcesThatMatch(DECLARES_VERSION)).toEqual([...Object.keys(FIXTURES), ...PROTOCOLS].sort());
 });
 
 test('each file that writes to disk declares a version, or is listed here with the reason', () => {
