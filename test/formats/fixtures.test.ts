@@ -3,11 +3,11 @@ import { once } from 'node:events';
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Broker } from '../../lib/broker/broker.js';
 import { currentBootId } from '../../lib/common/process-identity.js';
 import { Ledger, restore } from '../../lib/export/collector/ledger.js';
 import { USER } from '../../lib/export/collector/values.js';
 import { Workload } from '../../lib/export/collector/workload.js';
-import { Broker } from '../../lib/index.js';
 import { LockDirectory } from '../../lib/isolators/gpu/lock-directory.js';
 import { scratchDirectory } from '../support/containers.js';
 import { isometer } from '../support/node-process.js';
@@ -77,7 +77,7 @@ test("the broker's state of version 1 gives back its reservation, volume, framew
     expect(broker.volumes()).toMatchObject([{ role: 'ci', id: 'cache', size: 16 }]);
     expect(tasks).toMatchObject([{ id: 'build', state: 'TASK_FAILED' }]);
     const framework = await broker.subscribe({ id: frameworks[0].id, name: 'builder', role: 'ci' });
-    const [status] = await once(framework, 'update');
+    const [{ status }] = await once(framework, 'update');
     expect(status).toMatchObject({ taskId: 'build', termination: { exitCode: 3 } });
   } finally {
     await broker.close();
