@@ -109,15 +109,17 @@ check_git() {
   use_on_each_node "the git install"
 }
 
-check_git &
-git_check=$!
 tarball=$scratch/$(npm pack --silent --pack-destination "$scratch")
+{
+  (check_git)
+  node scripts/api-report.js --check
+  passed "the API and the CLI are as reported"
+} &
+other_half=$!
 (check_tarball)
 (check_fallback)
 node_modules/.bin/publint run "$tarball" --strict
 # There is no CommonJS build, because every supported Node can require an ES module.
 node_modules/.bin/attw "$tarball" --profile esm-only --no-definitely-typed --format ascii >"$scratch/attw.log" || fail "$(cat "$scratch/attw.log")"
 passed "publint and are-the-types-wrong pass"
-wait $git_check
-node scripts/api-report.js --check
-passed "the API and the CLI are as reported"
+wait $other_half
