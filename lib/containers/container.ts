@@ -6,6 +6,7 @@ import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/iso
 import type { Command, ExitReport } from '../launcher/protocol.js';
 import { type Allotment, combineAllotments, TIME_LIMITS } from '../resources/limits.js';
 import type { WorkloadTarget } from '../sampling/target.js';
+import type { CpuFloor } from './checkpoints/cpu-floor.js';
 import { watchCpuTime } from './cpu-time-limit.js';
 import { IsolatorChain } from './isolator-chain.js';
 import { LimitationLog } from './limitation-log.js';
@@ -22,6 +23,7 @@ export type ContainerState = 'preparing' | 'isolating' | 'running' | 'destroying
 export interface Journal {
   /** The launcher's socket and exit file go here. */
   readonly directory: string;
+  readonly cpuFloor: CpuFloor;
   /** `pending` is an update that is about to be applied. */
   save(container: Container, pending?: Allotment): Promise<void>;
   saveTermination(termination: Termination): Promise<void>;
@@ -230,7 +232,10 @@ export class Container {
   }
 
   async #usageIfRunning(): Promise<MergedUsage | undefined> {
-    return this.state === 'running' ? this.isolators.usage() : undefined;
+    if (this.state !== 'running') return undefined;
+    const usage = await this.isolators.usage();
+    const floor = usage.method.cpu === 'cgroup-v2' ? undefined : this.setup.journal?.cpuFloor;
+    return floor && usage.cpu ? { ...usage, cpu: await floor.raise(usage.cpu) } : usage;
   }
 
   #run(): void {

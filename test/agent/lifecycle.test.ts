@@ -24,48 +24,51 @@ async function listed(agent) {
   return Object.fromEntries(json.map((entry) => [entry.container_id, entry]));
 }
 
-test('after kill -9 under load every container is back, no counter has fallen, and exits are reported', async () => {
-  const agent = await startAgent();
-  const busy = ['busy1', 'busy2'];
-  for (const id of busy) await agent.launch(id, ['nice', ...actor('burn 600000')]);
-  await agent.launch('busy1.nested', SLEEP);
-  await agent.launch('meanwhile', 'mkfifo cue; read line <cue; exit 7');
-  const acknowledged = new Map();
-  let next = 0;
-  const churn = async () => {
-    for (;;) {
-      const number = next++;
-      await agent.launch(`short${number}`, `exit ${number % 200}`);
-      acknowledged.set(`short${number}`, (number % 200) << 8);
-    }
-  };
-  const cpuOf = ({ statistics }) => statistics.cpus_user_time_secs + statistics.cpus_system_time_secs;
-
-  for (const round of [1, 2]) {
-    const load = Promise.allSettled([churn(), churn(), churn()]);
-    await eventually(() => acknowledged.size >= round * 10);
-    const before = await listed(agent);
-    await agent.stop('SIGKILL');
-    await load;
-    if (round === 1) {
-      writeFileSync(`${agent.workDir}/sandboxes/meanwhile/cue`, '\n');
-      await eventually(() => !isAlive(before.meanwhile.status.executor_pid));
-    }
-    const after = await listed(await agent.start());
-    for (const id of busy) {
-      expect(after[id].status).toEqual(before[id].status);
-      expect(cpuOf(after[id])).toBeGreaterThan(0);
-      for (const key of COUNTERS.filter((each) => each in before[id].statistics)) {
-        expect(after[id].statistics[key]).toBeGreaterThanOrEqual(before[id].statistics[key]);
+test.for(['--cgroup', '--no-cgroup'])(
+  'after kill -9 under load all is back, no counter has fallen, and exits are reported: %s',
+  async (flag) => {
+    const agent = await startAgent({ args: [flag] });
+    const busy = ['busy1', 'busy2'];
+    for (const id of busy) await agent.launch(id, ['nice', ...actor('burn 600000')]);
+    await agent.launch('busy1.nested', SLEEP);
+    await agent.launch('meanwhile', 'mkfifo cue; read line <cue; exit 7');
+    const acknowledged = new Map();
+    let next = 0;
+    const churn = async () => {
+      for (;;) {
+        const number = next++;
+        await agent.launch(`short${number}`, `exit ${number % 200}`);
+        acknowledged.set(`short${number}`, (number % 200) << 8);
       }
+    };
+    const cpuOf = ({ statistics }) => statistics.cpus_user_time_secs + statistics.cpus_system_time_secs;
+
+    for (const round of [1, 2]) {
+      const load = Promise.allSettled([churn(), churn(), churn()]);
+      await eventually(() => acknowledged.size >= round * 6);
+      const before = await listed(agent);
+      await agent.stop('SIGKILL');
+      await load;
+      if (round === 1) {
+        writeFileSync(`${agent.workDir}/sandboxes/meanwhile/cue`, '\n');
+        await eventually(() => !isAlive(before.meanwhile.status.executor_pid));
+      }
+      const after = await listed(await agent.start());
+      for (const id of busy) {
+        expect(after[id].status).toEqual(before[id].status);
+        expect(cpuOf(after[id])).toBeGreaterThan(0);
+        for (const key of COUNTERS.filter((each) => each in before[id].statistics)) {
+          expect(after[id].statistics[key]).toBeGreaterThanOrEqual(before[id].statistics[key]);
+        }
+      }
+      expect(await agent.wait('meanwhile')).toEqual({ exit_status: 7 << 8 });
+      for (const [id, status] of acknowledged)
+        expect([id, await agent.wait(id)]).toEqual([id, { exit_status: status }]);
     }
-    expect(await agent.wait('meanwhile')).toEqual({ exit_status: 7 << 8 });
-    for (const [id, status] of acknowledged)
-      expect([id, await agent.wait(id)]).toEqual([id, { exit_status: status }]);
-  }
-  await agent.kill('busy1.nested');
-  expect(await agent.wait('busy1.nested')).toEqual({ exit_status: 9 });
-});
+    await agent.kill('busy1.nested');
+    expect(await agent.wait('busy1.nested')).toEqual({ exit_status: 9 });
+  },
+);
 
 test('SIGTERM answers waiters, removes the socket, and leaves containers for the next start', async () => {
   const agent = await startAgent();

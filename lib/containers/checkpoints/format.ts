@@ -9,6 +9,7 @@ import type { User } from '../user.js';
 export const FORMAT_VERSION = 1;
 export const CHECKPOINT_FILE = 'container.json';
 export const TERMINATION_FILE = 'termination.json';
+export const CPU_FLOOR_FILE = 'cpu.json';
 /** The launcher writes this one. */
 export const EXIT_FILE = 'exit.json';
 

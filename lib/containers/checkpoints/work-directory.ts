@@ -17,6 +17,7 @@ import type { Journal } from '../container.js';
 import { isId } from '../ids.js';
 import { makeSandbox, removeSandbox } from '../sandbox.js';
 import type { User } from '../user.js';
+import { CpuFloor } from './cpu-floor.js';
 import { CHECKPOINT_FILE, FORMAT_VERSION, TERMINATION_FILE, toCheckpoint } from './format.js';
 
 /** A child that a killed owner was spawning holds the lock until it calls exec. */
@@ -125,6 +126,7 @@ export class WorkDirectory {
     const directory = this.runtimeOf(id);
     return {
       directory,
+      cpuFloor: new CpuFloor(directory),
       save: (container, pending) =>
         writeAtomically(`${directory}/${CHECKPOINT_FILE}`, toCheckpoint(container, pending)),
       saveTermination: (termination) => writeAtomically(`${directory}/${TERMINATION_FILE}`, { termination }),
