@@ -133,9 +133,10 @@ export function launchGroup(books: Books, pool: Pool, info: ExecutorInfo, infos:
     task,
     volumes: placeVolumes([task.resources, resources], enforcesReadOnly),
   }));
-  const wanted = sum([existing ? Resources.none : resources, ...members.map((task) => task.resources)]);
-  pool.require(wanted);
-  toContainerResources(wanted.plus(existing ? tasks.resourcesIn(existing) : Resources.none));
+  const parts = members.map((task) => task.resources);
+  pool.require(...parts, existing ? Resources.none : resources);
+  // Their sum has to fit one container.
+  toContainerResources(sum([...parts, existing ? tasks.resourcesIn(existing) : resources]));
 
   const executor = existing ?? {
     frameworkId: pool.frameworkId,

@@ -21,18 +21,21 @@ export class Pool implements Holder {
     this.left = distinct(offered);
   }
 
-  /** Any number of tasks can have one shared volume. */
-  require(wanted: Resources): void {
-    const lacking = unshared(wanted)
-      .plus(distinct(wanted.minus(unshared(wanted))))
-      .minus(this.left);
-    if (lacking.isEmpty) return;
-    throw new IsometerError(
-      'INSUFFICIENT_RESOURCES',
-      `it needs ${lacking} more than is left of the offer, which is ${this.left.isEmpty ? 'nothing' : this.left}.`,
-    );
+  /** The parts are taken one by one, because their sum would hide a port that two of them want. */
+  require(...parts: Resources[]): void {
+    let { left } = this;
+    for (const wanted of parts) {
+      if (!left.contains(wanted)) {
+        throw new IsometerError(
+          'INSUFFICIENT_RESOURCES',
+          `it needs ${wanted.minus(left)} more than is left of the offer, which is ${left.isEmpty ? 'nothing' : left}.`,
+        );
+      }
+      left = left.minus(unshared(wanted));
+    }
   }
 
+  /** Any number of tasks can have one shared volume. */
   use(resources: Resources): void {
     this.left = this.left.minus(unshared(resources));
     this.changed = true;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
-import { asIsometerError, IsometerError, messageOf } from '../../common/errors.js';
+import { asIsometerError, codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { type Deferred, defer, ignore } from '../../common/promises.js';
 import type { Containerizer } from '../../containers/containerizer.js';
 import { rootOf } from '../../containers/ids.js';
@@ -83,7 +83,12 @@ export class Runtime {
       return runtime;
     } catch (error) {
       await (runtime ?? store).close();
-      throw asIsometerError(error, 'RECOVERY_FAILED', `cannot start the broker in ${workDir}`);
+      const message = `cannot start the broker in ${workDir}: ${messageOf(error)}`;
+      throw new IsometerError(
+        codeOf(error) === 'WORK_DIR_FAILED' ? 'WORK_DIR_FAILED' : 'RECOVERY_FAILED',
+        message,
+        { cause: error },
+      );
     }
   }
 
