@@ -40,7 +40,7 @@ function step({ title, inputs, outputs, command }) {
 
 const INSTALL = {
   title: 'installing dependencies',
-  command: 'npm ci --prefix . --ignore-scripts --include=dev',
+  command: 'npm ci --ignore-scripts --include=dev',
 };
 // `npm install` prepares too. It has just installed the dependencies, though perhaps not those of the build.
 const isInstalling = isPreparing && ['install', 'ci'].includes(process.env.npm_command);
@@ -52,14 +52,14 @@ if (isLinux) {
     title: 'compiling native code',
     inputs: ['native', 'binding.gyp'],
     outputs: ['build/Release/isometer.node', 'build/Release/isometer-launcher'],
-    command: 'npm exec --prefix . --call "node-gyp configure build"',
+    command: 'npm exec --call "node-gyp configure build"',
   });
 }
 step({
   title: 'compiling TypeScript',
   inputs: ['lib', 'package.json', 'scripts/bundle.js', 'scripts/bundle-cli.js'],
   outputs: ['dist/cli.cjs', 'dist/types/index.d.ts'],
-  command: 'npm exec --prefix . --call "node scripts/bundle.js && tsc"',
+  command: 'npm exec --call "node scripts/bundle.js && tsc"',
 });
 if (isPreparing) {
   rmSync('prebuilds', { recursive: true, force: true });
