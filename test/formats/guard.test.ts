@@ -26,6 +26,7 @@ const PROTOCOLS = ['export/live-data.ts'];
 const OTHER_WRITERS = {
   'bench/timed-run.ts': "a workload's output",
   'cli/output.ts': 'what a command gives it: results, whose versions are above, and exports',
+  'containers/checkpoints/cpu-floor.ts': 'the format of containers/checkpoints/format.ts',
   'containers/checkpoints/work-directory.ts': 'the format of containers/checkpoints/format.ts',
   'containers/sandbox.ts': "a workload's output",
   'recording/stream-file.ts': 'the format of recording/arrow.ts',
