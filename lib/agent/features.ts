@@ -1,5 +1,6 @@
 import type { AgentFeature } from './feature.js';
+import { scheduler } from './scheduler/feature.js';
 import { telemetry } from './telemetry/index.js';
 
 /** In the order in which they start. */
-export const FEATURES: readonly AgentFeature[] = [telemetry];
+export const FEATURES: readonly AgentFeature[] = [scheduler, telemetry];

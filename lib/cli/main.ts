@@ -5,7 +5,19 @@ import { runProgram } from './program.js';
 import { defineRecord } from './record/define.js';
 import { defineReport } from './report/define.js';
 import { defineRun } from './run/define.js';
+import { defineSubmit } from './submit/define.js';
 import { defineTop } from './top/define.js';
+import { defineVolume } from './volume/define.js';
 
 // Each command's definition is light, and imports what does the work only when it is chosen.
-runProgram(defineRun, defineBench, defineTop, defineDoctor, defineRecord, defineReport, defineAgent);
+runProgram(
+  defineRun,
+  defineBench,
+  defineTop,
+  defineDoctor,
+  defineRecord,
+  defineReport,
+  defineAgent,
+  defineSubmit,
+  defineVolume,
+);

@@ -16,12 +16,15 @@ export interface LaunchConfig extends WorkloadOptions {
   stdio?: Exclude<Stdio, number> | readonly (Stdio | undefined)[];
   /** `false` gives a nested container cgroups and limits of its own, beneath its parent's. */
   shareCgroups?: boolean;
+  /** @internal Named pipes that take the output in place of the sandbox's files. Their reader outlives our restart. */
+  fifos?: { stdout?: string; stderr?: string };
 }
 
 export interface LaunchSpec extends WorkloadSpec {
   readonly user?: string | number;
   readonly stdio: readonly (Descriptor | undefined)[];
   readonly ownsCgroups: boolean;
+  readonly fifos?: LaunchConfig['fifos'];
 }
 
 const LAUNCH_OPTIONS = ['command', 'argv0', ...WORKLOAD_OPTIONS, 'requests', 'stdio', 'shareCgroups'];
@@ -50,7 +53,8 @@ export function refuseResourcesOfSharer(id: string, { requests, limits }: Allotm
 }
 
 export function parseLaunchConfig(id: string, config: LaunchConfig): LaunchSpec {
-  checkOptionNames(config, LAUNCH_OPTIONS, 'the options of launch');
+  const { fifos, ...named } = config ?? {};
+  checkOptionNames(fifos ? named : config, LAUNCH_OPTIONS, 'the options of launch');
   const spec = parseWorkload(config.command, config);
   const ownsCgroups = depthOf(id) === 1 || config.shareCgroups === false;
   if (ownsCgroups && depthOf(id) > 2) {
@@ -61,5 +65,5 @@ export function parseLaunchConfig(id: string, config: LaunchConfig): LaunchSpec 
   if (!ownsCgroups) refuseResourcesOfSharer(id, spec.allotment);
   // The owner's environment may hold its secrets, so a container gets none of it.
   const env = { PATH: DEFAULT_PATH, ...spec.env };
-  return { ...spec, env, user: config.user, stdio: parseStdio(config.stdio), ownsCgroups };
+  return { ...spec, env, user: config.user, stdio: parseStdio(config.stdio), ownsCgroups, fifos };
 }

@@ -4,6 +4,7 @@ import { IsometerError, invalidArgument } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import type { Descriptor } from '../native/launcher.js';
 import { Container } from './container.js';
+import { openFifo } from './fifo.js';
 import type { Grounds } from './grounds.js';
 import { cgroupNameOf, parentOf } from './ids.js';
 import type { LaunchSpec } from './launch-config.js';
@@ -66,10 +67,11 @@ async function startInSandbox(
 ) {
   const { parent } = container.setup;
   const logs: FileHandle[] = [];
-  const descriptorFor = async (index: number, logName?: string): Promise<Descriptor> => {
+  const descriptorFor = async (index: number, logName?: 'stdout' | 'stderr'): Promise<Descriptor> => {
     const chosen = spec.stdio[index];
     if (chosen !== undefined || !sandbox || !logName) return chosen ?? 'ignore';
-    const log = await openLog(sandbox, logName, container.user);
+    const fifo = spec.fifos?.[logName];
+    const log = await (fifo === undefined ? openLog(sandbox, logName, container.user) : openFifo(fifo));
     logs.push(log);
     return log.fd;
   };

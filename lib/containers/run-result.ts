@@ -73,7 +73,7 @@ export function toRunResult(
   setUpNanos = 0,
 ): RunResult {
   const { memory, io, perf: counts = {} } = usage;
-  const { pids: _, ...method } = usage.method;
+  const { pids: _, pressure: __, ...method } = usage.method;
   const unavailable = Object.fromEntries(
     Object.entries(usage.unavailable).filter(
       ([path]) => REPORTED_PATHS.test(path) || REPORTED_GPU_PATHS.test(path),

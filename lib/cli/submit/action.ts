@@ -1,0 +1,70 @@
+import { fstatSync } from 'node:fs';
+import { AgentClient } from '../../agent/client.js';
+import { ignore } from '../../common/promises.js';
+import { signalNumber } from '../../common/signals.js';
+import { printable } from '../../common/text.js';
+import { exitStatusOf } from '../exit-status.js';
+import { prepareOutput, writeError } from '../output.js';
+import { formatSummary } from '../run/summary.js';
+import { readTotal } from '../volume/host.js';
+import { claimOf, parseAmounts } from './claim.js';
+import type { SubmitFlags } from './define.js';
+import { resultOf } from './result.js';
+import { Submission } from './submission.js';
+import { TaskPlan } from './task.js';
+
+const STOPPING = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
+
+/** It does not repeat itself. */
+function reporter({ quiet }: SubmitFlags): (news: string) => void {
+  let last: string | undefined;
+  return (news) => {
+    if (!quiet && news !== last) writeError(`isometer: ${printable(news)}\n`);
+    last = news;
+  };
+}
+
+/** The first signal kills the task gently, and a second at once. Returns the exit status that they stand for. */
+function obeySignals(submission: Submission): () => number | undefined {
+  let status: number | undefined;
+  for (const signal of STOPPING) {
+    process.on(signal, () => {
+      const isImpatient = status !== undefined || submission.isWaiting;
+      status ??= 128 + signalNumber(signal);
+      if (!isImpatient) return void submission.kill().catch(ignore);
+      // The agent may not answer.
+      setTimeout(() => process.exit(status), 1000);
+      void submission.abandon().then(() => process.exit(status));
+    });
+  }
+  process.on('SIGTSTP', async () => {
+    await submission.setPaused(true).catch(ignore);
+    process.kill(process.pid, 'SIGSTOP');
+    await submission.setPaused(false).catch(ignore);
+  });
+  return () => status;
+}
+
+export async function submitCommand(words: string[], flags: SubmitFlags): Promise<void> {
+  const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
+  const amounts = parseAmounts(flags);
+  const plan = new TaskPlan(words, flags, amounts);
+  const client = await AgentClient.find(flags);
+  const claim = claimOf(flags, amounts, await readTotal(client));
+  const say = reporter(flags);
+  const input = fstatSync(0);
+  if (input.isFIFO() || (input.isFile() && input.size > 0))
+    say('standard input is not passed on to the command');
+
+  const submission = new Submission({ client, claim, plan, user: flags.user, say });
+  const signalStatus = obeySignals(submission);
+  const outcome = await submission.run();
+  if (!outcome.termination && signalStatus()) {
+    process.exitCode = signalStatus();
+    return;
+  }
+  const result = resultOf(outcome, words, plan.limits);
+  process.exitCode = (result.signal && signalStatus()) || exitStatusOf(result);
+  if (!flags.quiet) writeError(formatSummary(result));
+  writeJson?.(`${JSON.stringify(result, null, 2)}\n`);
+}

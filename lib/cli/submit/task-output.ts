@@ -1,0 +1,73 @@
+import { execFileSync } from 'node:child_process';
+import { chownSync, closeSync, constants, fstatSync, mkdtempSync, openSync, rmSync, statSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { asIsometerError, codeOf, messageOf } from '../../common/errors.js';
+
+/** Then one pipe serves both, and keeps what the task writes in order. */
+function outputsAreOne(): boolean {
+  const [stdout, stderr] = [fstatSync(1), fstatSync(2)];
+  return stdout.dev === stderr.dev && stdout.ino === stderr.ino;
+}
+
+/**
+ * Brings a task's output here through named pipes. Unlike files in the sandbox they fill no disk, are not counted
+ * as the task's I/O, and give it SIGPIPE as a shell's pipe would. Unlike the agent's socket they outlive a restart.
+ */
+export class TaskOutput {
+  readonly fifos: { stdout: string; stderr: string };
+  /** Why some of the output could not be written. */
+  failure: string | undefined;
+  readonly #directory: string;
+  /** Our own writing ends. With them, the end of a pipe comes even if the task never opened it. */
+  readonly #writers: number[] = [];
+  readonly #drained: Promise<unknown>[] = [];
+
+  /** They are made beside the agent's socket, where both of us can reach them. */
+  constructor(socket: string) {
+    this.#directory = mkdtempSync(`${socket}.output-`);
+    const stdout = `${this.#directory}/stdout`;
+    const stderr = outputsAreOne() ? stdout : `${this.#directory}/stderr`;
+    this.fifos = { stdout, stderr };
+    try {
+      if (process.geteuid?.() === 0) chownSync(this.#directory, statSync(socket).uid, -1);
+      // Node has no call for it. The mode lets a task of another user open /dev/stdout; the directory is private.
+      execFileSync('mkfifo', ['-m', '666', ...new Set([stdout, stderr])], {
+        stdio: 'ignore',
+        env: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
+      });
+      this.#relay(stdout, process.stdout);
+      if (stderr !== stdout) this.#relay(stderr, process.stderr);
+    } catch (error) {
+      this.unlink();
+      throw asIsometerError(error, 'LAUNCH_FAILED', "cannot make named pipes for the command's output");
+    }
+  }
+
+  /** Once the task has them open, they need no names. */
+  unlink(): void {
+    rmSync(this.#directory, { recursive: true, force: true });
+  }
+
+  /** Resolves when all that the task wrote has been passed on. */
+  async close(): Promise<void> {
+    this.unlink();
+    for (const fd of this.#writers.splice(0)) closeSync(fd);
+    await Promise.all(this.#drained);
+  }
+
+  #relay(path: string, destination: NodeJS.WriteStream): void {
+    const source = new Socket({
+      fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK),
+      writable: false,
+    });
+    this.#writers.push(openSync(path, constants.O_WRONLY));
+    const stop = (error: Error) => {
+      if (codeOf(error) !== 'EPIPE') this.failure = `cannot write the command's output: ${messageOf(error)}`;
+      source.destroy();
+    };
+    source.on('error', stop).pipe(destination.on('error', stop), { end: false });
+    const closed = new Promise((resolve) => source.once('close', resolve));
+    // An empty write comes after all the others.
+    this.#drained.push(closed.then(() => new Promise((resolve) => destination.write('', resolve))));
+  }
+}

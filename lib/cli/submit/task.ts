@@ -1,0 +1,86 @@
+// From the command line to a task in Mesos's JSON.
+import { basename } from 'node:path';
+import { invalidArgument } from '../../common/errors.js';
+import { definedOnly } from '../../common/objects.js';
+import { checkEvents } from '../../perf/index.js';
+import { toResourceJson } from '../../resources/json-form.js';
+import { parseAllotment, type ResolvedLimits } from '../../resources/limits.js';
+import { BYTES_PER_MB } from '../../resources/resource.js';
+import type { Resources } from '../../resources/resources.js';
+import { rawWords } from '../run/inheritance.js';
+import type { SubmitFlags } from './define.js';
+import type { TaskOutput } from './task-output.js';
+
+const toDuration = (seconds: number | null | undefined) =>
+  seconds == null ? undefined : { nanoseconds: Math.round(seconds * 1e9) };
+
+/** Ours, less what would misdescribe the task's user, directory or GPUs. */
+function environmentOf({ user, inSandbox, gpus }: SubmitFlags) {
+  const withheld = [
+    ...(user === undefined ? [] : ['HOME', 'USER', 'LOGNAME']),
+    ...(inSandbox ? ['PWD'] : []),
+    ...(gpus === undefined ? [] : ['CUDA_VISIBLE_DEVICES']),
+  ];
+  return Object.entries(process.env).flatMap(([name, value]) =>
+    withheld.includes(name) ? [] : { name, value },
+  );
+}
+
+export class TaskPlan {
+  /** As the result gives them. */
+  limits: ResolvedLimits;
+  readonly #words: readonly string[];
+  readonly #flags: SubmitFlags;
+  readonly #events: string[] | undefined;
+
+  /** Throws for what is wrong, so that nobody waits their turn to hear it. */
+  constructor(words: readonly string[], flags: SubmitFlags, amounts: Resources) {
+    if (!words[0]) throw invalidArgument('the command is empty. Give a program and its arguments.');
+    if (rawWords(words) !== words)
+      throw invalidArgument(
+        'an argument is not UTF-8, which JSON cannot carry. Put the command in a script.',
+      );
+    this.#words = words;
+    this.#flags = flags;
+    this.#events = flags.events?.filter((list) => list !== 'none');
+    if (this.#events?.length) checkEvents(this.#events);
+    const { cpus, gpus, timeout, killGrace } = flags;
+    const memory = Math.round(amounts.amount('mem') * BYTES_PER_MB) || undefined;
+    this.limits = parseAllotment({ limits: { cpus, memory, gpus, timeout, killGrace } }).limits;
+  }
+
+  /** Leaves CPUs and memory as requests. False if they were already. */
+  dropLimits(): boolean {
+    const { cpus, memoryBytes, ...rest } = this.limits;
+    this.limits = rest;
+    return cpus !== undefined || memoryBytes !== undefined;
+  }
+
+  toJson(id: string, agentId: object, resources: Resources, { fifos }: TaskOutput): object {
+    const [program = ''] = this.#words;
+    const { cpus, memoryBytes, timeoutSeconds, killGraceSeconds } = this.limits;
+    const limitOf = (name: string, isSet: unknown) => (isSet ? { value: resources.amount(name) } : undefined);
+    return {
+      // Whoever may read the agent sees the name, and arguments may hold secrets.
+      name: basename(program),
+      task_id: { value: id },
+      agent_id: agentId,
+      resources: toResourceJson(resources),
+      limits: definedOnly({ cpus: limitOf('cpus', cpus), mem: limitOf('mem', memoryBytes) }),
+      command: {
+        shell: false,
+        value: program,
+        arguments: this.#words,
+        environment: { variables: environmentOf(this.#flags) },
+      },
+      max_completion_time: toDuration(timeoutSeconds),
+      kill_policy: { grace_period: toDuration(killGraceSeconds) },
+      isometer: {
+        cwd: this.#flags.inSandbox ? undefined : process.cwd(),
+        stdout_fifo: fifos.stdout,
+        stderr_fifo: fifos.stderr,
+        events: this.#events,
+      },
+    };
+  }
+}
