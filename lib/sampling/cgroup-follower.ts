@@ -25,10 +25,14 @@ export class CgroupFollower<Target> {
   readonly #directories: readonly string[];
   readonly #owner: FollowerOwner<Target>;
   readonly #followed = new Map<string, { identity: string; target: Target }>();
+  readonly #othersEvery: number;
+  #rescansUntilOthers = 0;
   #listings: readonly string[] = [];
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(top: CgroupLocation, owner: FollowerOwner<Target>) {
+  /** Hierarchies but the first are listed only at each `othersEvery` rescans, and while the listings are changing. */
+  constructor(top: CgroupLocation, owner: FollowerOwner<Target>, othersEvery = 1) {
+    this.#othersEvery = othersEvery;
     this.#top = top;
     this.#directories = top.hierarchies.map((hierarchy) => directoryOf(hierarchy, top.path) ?? '');
     this.#owner = owner;
@@ -54,13 +58,19 @@ export class CgroupFollower<Target> {
     this.#timer?.refresh();
   }
 
-  async #list(): Promise<string[]> {
-    return Promise.all(this.#directories.map((directory) => cgroupBinding().listCgroups(directory)));
+  async #list(): Promise<readonly string[]> {
+    const list = (directory: string) => cgroupBinding().listCgroups(directory);
+    const [first] = this.#directories;
+    if (first && --this.#rescansUntilOthers > 0 && (await list(first)) === this.#listings[0])
+      return this.#listings;
+    this.#rescansUntilOthers = this.#othersEvery;
+    return Promise.all(this.#directories.map(list));
   }
 
   #update(listings: readonly string[]): void {
     if (listings.every((listing, index) => listing === this.#listings[index])) return;
     this.#listings = listings;
+    this.#rescansUntilOthers = 0;
     const found = this.#parse(listings);
     for (const [path, { identity, target }] of this.#followed) {
       if (found.get(path)?.identity === identity) continue;

@@ -1,9 +1,11 @@
 #include "cgroup/cgroup_reader.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <ctime>
+#include <utility>
 
 #include "cgroup/stat_files.h"
 #include "cgroup/subtree.h"
@@ -116,18 +118,53 @@ constexpr SubtreeSource kSubtreeSources[] = {
     {&Cgroups::members, 1, "tasks", count_lines, kThreads},
 };
 
-bool is_leaf(const Cgroup& cgroup) {
-  struct stat status {};
-  return stat(cgroup.path.c_str(), &status) == 0 && status.st_nlink == 2;
-}
+}  // namespace
+
+// Walking a cgroup's path costs more than reading most of its files, so where many are opened it is done
+// once.
+class CgroupFiles {
+ public:
+  explicit CgroupFiles(bool opens_many) : opens_many_(opens_many) {}
+
+  bool opens_many() const { return opens_many_; }
+
+  int read(KernelFile& file, const Cgroup& cgroup, const char* name, TextBuffer& buffer) {
+    if (!opens_many_) return read_cgroup_file(file, cgroup, name, buffer);
+    int directory = directory_of(cgroup);
+    return directory < 0 ? errno : file.read_at(buffer, directory, name);
+  }
+
+  bool is_leaf(const Cgroup& cgroup) {
+    struct stat status {};
+    int result = opens_many_ ? fstat(directory_of(cgroup), &status) : stat(cgroup.path.c_str(), &status);
+    return result == 0 && status.st_nlink == 2;
+  }
+
+  // Negative, with errno set, if it cannot be opened.
+  int directory_of(const Cgroup& cgroup) {
+    for (const auto& [path, directory] : open_) {
+      if (*path == cgroup.path) return directory.get();
+    }
+    UniqueFd directory(open(cgroup.path.c_str(), O_PATH | O_CLOEXEC));
+    return directory ? open_.emplace_back(&cgroup.path, std::move(directory)).second.get() : -1;
+  }
+
+ private:
+  bool opens_many_;
+  std::vector<std::pair<const std::string*, UniqueFd>> open_;
+};
+
+namespace {
 
 // Only v2 lists members afresh to a descriptor that stays open.
-void read_subtree(const SubtreeSource& source, const Cgroup& cgroup, KernelFile& own_file, Row& row) {
+void read_subtree(const SubtreeSource& source, const Cgroup& cgroup, CgroupFiles& files, KernelFile& own_file,
+                  Row& row) {
   double sum = 0;
   int error = 0;
-  if (cgroup.version == 2 && is_leaf(cgroup)) {
+  if ((cgroup.version == 2 || files.opens_many()) && files.is_leaf(cgroup)) {
     TextBuffer& buffer = thread_buffer();
-    error = read_cgroup_file(own_file, cgroup, source.file, buffer);
+    error = cgroup.version == 2 ? files.read(own_file, cgroup, source.file, buffer)
+                                : buffer.read_once(source.file, files.directory_of(cgroup));
     sum = source.count(buffer.text());
   } else {
     error = sum_over_subtree(cgroup.path, source.file, source.count, sum);
@@ -161,15 +198,17 @@ void CgroupReader::prefetch_for_read() const {
 }
 
 void CgroupReader::read(Row& row) {
+  constexpr size_t kManyFiles = 6;
+  CgroupFiles files(std::exchange(is_first_read_, false) && sources_.size() >= kManyFiles);
   row.clear();
   if (reads_cpu_time_v1_) read_cpu_time_v1(row);
-  read_files(row);
+  read_files(files, row);
   if (metrics_[kCpuTick]) row[kCpuTick] = scheduler_tick_seconds();
   if (wants({kReadBytes, kWriteBytes}) && cgroups_.io.version) io_.read(cgroups_.io, row);
   for (const SubtreeSource& source : kSubtreeSources) {
     const Cgroup& cgroup = cgroups_.*source.cgroup;
     if (!metrics_[source.metric] || cgroup.version != source.version) continue;
-    read_subtree(source, cgroup, source.metric == kThreads ? threads_file_ : processes_file_, row);
+    read_subtree(source, cgroup, files, source.metric == kThreads ? threads_file_ : processes_file_, row);
   }
 }
 
@@ -178,11 +217,13 @@ bool CgroupReader::holds_a_file() const {
          std::ranges::any_of(sources_, [](const OpenSource& source) { return source.file.is_open(); });
 }
 
-void CgroupReader::read_files(Row& row) {
+void CgroupReader::read_files(CgroupFiles& files, Row& row) {
   TextBuffer& buffer = thread_buffer();
   int error = 0;
+
   for (auto& [source, shares_previous_text, file] : sources_) {
-    if (!shares_previous_text) error = read_cgroup_file(file, cgroups_.*source->cgroup, source->file, buffer);
+    const Cgroup& cgroup = cgroups_.*source->cgroup;
+    if (!shares_previous_text) error = files.read(file, cgroup, source->file, buffer);
     if (!error) source->parse(buffer.text(), row);
     // The working set takes two files. The first is not to blame unless it failed.
     bool awaits_second_file = source->needed_by == kCharge && !std::isnan(row[kCurrentBytes]);

@@ -10,6 +10,7 @@
 
 namespace isometer {
 
+class CgroupFiles;
 struct CgroupFileSource;
 
 // Reads the statistics of one group of processes, descendant cgroups included. It touches only the files
@@ -41,11 +42,12 @@ class CgroupReader {
   };
 
   bool wants(std::initializer_list<Metric> metrics) const { return (metrics_ & metric_set(metrics)).any(); }
-  void read_files(Row& row);
+  void read_files(CgroupFiles& files, Row& row);
   void read_cpu_time_v1(Row& row);
 
   MetricSet metrics_;
   bool reads_cpu_time_v1_;
+  bool is_first_read_ = true;
   std::vector<OpenSource> sources_;
   KernelFile processes_file_;
   KernelFile threads_file_;

@@ -73,8 +73,8 @@ int KernelFile::pin(const Path& path) {
   return 0;
 }
 
-int KernelFile::open_and_read(TextBuffer& buffer, const Path& path) {
-  UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+int KernelFile::open_and_read(TextBuffer& buffer, const char* path, int directory) {
+  UniqueFd file(openat(directory < 0 ? AT_FDCWD : directory, path, O_RDONLY | O_CLOEXEC));
   if (!file) return errno;
   int error = buffer.read(file.get());
   if (!error && take_from_budget(file)) fd_ = std::move(file);

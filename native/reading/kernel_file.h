@@ -53,11 +53,15 @@ class KernelFile {
   // Returns 0 or an errno. `make_path` is called only if the file has to be opened.
   template <typename MakePath>
   int read(TextBuffer& buffer, MakePath make_path) {
-    return fd_ ? buffer.read(fd_.get()) : open_and_read(buffer, make_path());
+    return fd_ ? buffer.read(fd_.get()) : open_and_read(buffer, make_path().c_str());
+  }
+
+  int read_at(TextBuffer& buffer, int directory, const char* name) {
+    return fd_ ? buffer.read(fd_.get()) : open_and_read(buffer, name, directory);
   }
 
  private:
-  int open_and_read(TextBuffer& buffer, const Path& path);
+  int open_and_read(TextBuffer& buffer, const char* path, int directory = -1);
 
   UniqueFd fd_;
 };

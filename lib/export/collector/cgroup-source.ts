@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Cgroups } from '../../cgroup/cgroups.js';
+import type { Metric } from '../../metrics/table.js';
 import { type CgroupSources, cgroupBinding } from '../../native/cgroup.js';
 import { type Absence, codeOfAbsence } from '../../native/reading.js';
 import { cgroupSourcesOf, sourceOf } from '../../sampling/cgroup-usage.js';
@@ -7,28 +8,30 @@ import { noValues, type Reading, slotOf, TABLE, valueAt } from './values.js';
 
 const QUOTA = slotOf('spec.cpuQuotaSeconds');
 const READ_BYTES = slotOf('io.readBytes');
-const THROTTLING = TABLE.flatMap((metric, slot) =>
-  metric.part === 'cpu' && sourceOf(metric) === 'cpu' ? [slot] : [],
-);
 const EXPORTED = TABLE.filter(
   ({ sources, prometheus, otel }) => sources.includes('cgroup') && (prometheus || otel),
 );
+
+const isLimit = ({ part }: Metric) => part === 'spec';
+const isThrottling = (metric: Metric) => metric.part === 'cpu' && sourceOf(metric) === 'cpu';
+const THROTTLING = TABLE.flatMap((metric, slot) => (isThrottling(metric) ? [slot] : []));
 
 interface Plan {
   readonly names: readonly string[];
   readonly slots: readonly number[];
 }
 
-/** By the sources that a cgroup has. Thousands of cgroups share a few. */
+/** Thousands of cgroups share a few. */
 const plans = new Map<string, Plan>();
 
-function planFor(sources: CgroupSources): Plan {
-  const metrics = EXPORTED.filter((metric) => sources[sourceOf(metric)]);
+function planFor(metrics: readonly Metric[]): Plan {
   const names = metrics.map(({ name }) => name);
   const plan = plans.get(`${names}`) ?? { names, slots: metrics.map((metric) => TABLE.indexOf(metric)) };
   plans.set(`${names}`, plan);
   return plan;
 }
+
+const isUnlimited = ({ file }: Absence) => file === 'limit';
 
 function inBrief(absence: Absence): string {
   const code = codeOfAbsence(absence);
@@ -36,39 +39,53 @@ function inBrief(absence: Absence): string {
   return code ? `${absence.file}: ${code}` : `${absence.file} does not hold it`;
 }
 
-/** Reads all that is exported of a cgroup. It keeps no file open, so the cost is the same for any number. */
+/** Reads all that is exported of a cgroup. It keeps no file open, so the cost of each is the same for any number. */
 export class CgroupSource {
   readonly #sources: CgroupSources;
-  readonly #plan: Plan;
-  #absent = -1;
-  #absences: Record<string, string> = {};
+  readonly #plans: Readonly<Record<'all' | 'withQuota' | 'withoutQuota', Plan>>;
+  readonly #limitsLastMs: number;
+  readonly #foundAtMs = performance.now();
+  #limitsDueMs = 0;
+  readonly #values = noValues();
+  readonly #absences: Record<string, string> = {};
 
-  constructor(cgroups: Cgroups) {
-    const sources = cgroupSourcesOf(cgroups);
+  /** Limits are a third of the files and seldom change, so they may be read as seldom as every `limitsLastMs`. */
+  constructor(cgroups: Cgroups, limitsLastMs = 0) {
+    const preferred = cgroupSourcesOf(cgroups);
     // The limit on threads is in the pids hierarchy.
-    this.#sources = { ...sources, members: cgroups.pids ?? sources.members };
-    this.#plan = planFor(this.#sources);
+    const sources = { ...preferred, members: cgroups.pids ?? preferred.members };
+    const all = EXPORTED.filter((metric) => sources[sourceOf(metric)]);
+    const usage = all.filter((metric) => !isLimit(metric));
+    this.#sources = sources;
+    this.#limitsLastMs = limitsLastMs;
+    this.#plans = {
+      all: planFor(all),
+      withQuota: planFor(usage),
+      withoutQuota: planFor(usage.filter((metric) => !isThrottling(metric))),
+    };
   }
 
   /** Nothing if the cgroup has gone, or is going. */
   async read(): Promise<Reading | undefined> {
-    const { names, slots } = this.#plan;
+    const { names, slots } = this.#nextPlan();
     const { values: read, devices } = await cgroupBinding().readCgroups(this.#sources, names);
-    const values = noValues();
-    let absent = 0;
+    const values = this.#values.slice();
     for (let index = 0; index < slots.length; index++) {
       const value = read[index] as number | Absence;
-      if (typeof value === 'number') values[slots[index] as number] = value;
-      else if (value.file === 'limit') values[slots[index] as number] = Number.POSITIVE_INFINITY;
-      else absent += index + 1;
-    }
-    if (absent !== this.#absent) {
-      if (absent > 0 && this.#hasGone(read)) return undefined;
-      this.#absent = absent;
-      this.#absences = this.#explain(read);
+      const slot = slots[index] as number;
+      const name = names[index] as string;
+      if (typeof value === 'number' || isUnlimited(value)) {
+        if (Number.isNaN(values[slot])) delete this.#absences[name];
+        values[slot] = typeof value === 'number' ? value : Number.POSITIVE_INFINITY;
+      } else if (this.#absences[name] !== inBrief(value)) {
+        if (this.#hasGone(value)) return undefined;
+        this.#absences[name] = inBrief(value);
+        values[slot] = Number.NaN;
+      }
     }
     // Without a quota these stay 0, and the share of periods that are throttled would be 0/0.
     if (!Number.isFinite(valueAt(values, QUOTA))) for (const slot of THROTTLING) values[slot] = Number.NaN;
+    this.#values.set(values);
     return {
       values,
       devices: Number.isNaN(values[READ_BYTES]) ? undefined : devices,
@@ -76,18 +93,19 @@ export class CgroupSource {
     };
   }
 
-  #hasGone(read: readonly (number | Absence)[]): boolean {
-    return (
-      read.some((value) => typeof value !== 'number' && codeOfAbsence(value) === 'ENODEV') ||
-      Object.values(this.#sources).some((cgroup) => cgroup && !existsSync(cgroup.path))
-    );
+  #nextPlan(): Plan {
+    const now = performance.now();
+    if (now < this.#limitsDueMs)
+      return this.#plans[Number.isFinite(this.#values[QUOTA]) ? 'withQuota' : 'withoutQuota'];
+    // Those of a new cgroup may not all have been set yet.
+    this.#limitsDueMs = now + Math.min(now - this.#foundAtMs, this.#limitsLastMs);
+    return this.#plans.all;
   }
 
-  #explain(read: readonly (number | Absence)[]): Record<string, string> {
-    const entries = this.#plan.names.flatMap((name, index) => {
-      const value = read[index];
-      return typeof value === 'object' && value.file !== 'limit' ? [[name, inBrief(value)]] : [];
-    });
-    return Object.fromEntries(entries);
+  #hasGone(absence: Absence): boolean {
+    return (
+      codeOfAbsence(absence) === 'ENODEV' ||
+      Object.values(this.#sources).some((cgroup) => cgroup && !existsSync(cgroup.path))
+    );
   }
 }

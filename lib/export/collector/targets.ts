@@ -22,6 +22,9 @@ import { bootTime, cgroupStartTime, processStartTime } from './start-times.js';
 import { MEMORY_LIMIT, readingOf } from './values.js';
 import type { Description, Workload } from './workload.js';
 
+const LIMITS_LAST_MS = 30_000;
+/** Whatever makes cgroups nearly always makes them in the first hierarchy too. */
+const RESCANS_FOR_ALL_HIERARCHIES = 5;
 const COUNTING_CONTROLLERS = ['cpu', 'cpuacct', 'memory', 'blkio', 'pids'];
 const HOST_METRICS = metricsOf('host', ['cpu', 'memory', 'io', 'pids', 'faults', 'pressure']).map(
   ({ name }) => name as MetricChoice,
@@ -78,6 +81,7 @@ export class Targets {
         remove: (workload) => workload && this.#registry.end(workload),
         isBackedUp: () => false,
       },
+      RESCANS_FOR_ALL_HIERARCHIES,
     );
     this.#followers.push(follower);
   }
@@ -99,7 +103,7 @@ export class Targets {
     const directories = directoriesIn(cgroups);
     const [directory = ''] = directories;
     const workload = registry.create({ ...description, startedAt: cgroupStartTime(directory) });
-    const source = new CgroupSource(cgroups);
+    const source = new CgroupSource(cgroups, LIMITS_LAST_MS);
     // A pod's network is its sandbox's.
     const hasNetwork = description.kind === 'container' && (description.names.container ?? 'POD') === 'POD';
     let stopOomWatch: (() => void) | undefined;
