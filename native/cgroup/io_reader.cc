@@ -50,7 +50,7 @@ Absence IoReader::read_v1(const Cgroup& cgroup) {
   }
   if (!v1_counting_ && is_time_to_ask_again()) v1_counting_ = is_v1_counting_lately(cgroup);
   if (!v1_counting_) return {kV1Bytes, ENODATA};
-  if (reads_operations_) {
+  if (reads_operations_ && !std::ranges::all_of(devices_, is_idle)) {
     error = read_cgroup_file(operations_file_, cgroup, kV1Operations, buffer);
     if (error || !parse_blkio(buffer.text(), &DeviceIo::reads, &DeviceIo::writes, devices_)) {
       return {kV1Operations, error};

@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import type { Cgroups } from '../../cgroup/cgroups.js';
 import type { Metric } from '../../metrics/table.js';
+import type { DeviceIoUsage } from '../../metrics/usage.js';
 import { type CgroupSources, cgroupBinding } from '../../native/cgroup.js';
 import { type Absence, codeOfAbsence } from '../../native/reading.js';
 import { cgroupSourcesOf, sourceOf } from '../../sampling/cgroup-usage.js';
-import { noValues, type Reading, slotOf, TABLE, valueAt } from './values.js';
+import { noValues, type Reading, slotOf, TABLE } from './values.js';
 
 const QUOTA = slotOf('spec.cpuQuotaSeconds');
 const READ_BYTES = slotOf('io.readBytes');
@@ -42,24 +43,25 @@ function inBrief(absence: Absence): string {
 /** Reads all that is exported of a cgroup. It keeps no file open, so the cost of each is the same for any number. */
 export class CgroupSource {
   readonly #sources: CgroupSources;
-  readonly #plans: Readonly<Record<'all' | 'withQuota' | 'withoutQuota', Plan>>;
+  /** The limit on threads is in the pids hierarchy, though v2 lists members more cheaply. */
+  readonly #limitSources: CgroupSources;
+  readonly #plans: Readonly<Record<'limits' | 'withQuota' | 'withoutQuota', Plan>>;
   readonly #limitsLastMs: number;
   readonly #foundAtMs = performance.now();
-  #limitsDueMs = 0;
   readonly #values = noValues();
   readonly #absences: Record<string, string> = {};
+  #limitsDueMs = 0;
 
   /** Limits are a third of the files and seldom change, so they may be read as seldom as every `limitsLastMs`. */
   constructor(cgroups: Cgroups, limitsLastMs = 0) {
-    const preferred = cgroupSourcesOf(cgroups);
-    // The limit on threads is in the pids hierarchy.
-    const sources = { ...preferred, members: cgroups.pids ?? preferred.members };
+    const sources = cgroupSourcesOf(cgroups);
     const all = EXPORTED.filter((metric) => sources[sourceOf(metric)]);
     const usage = all.filter((metric) => !isLimit(metric));
     this.#sources = sources;
+    this.#limitSources = { ...sources, members: cgroups.pids ?? sources.members };
     this.#limitsLastMs = limitsLastMs;
     this.#plans = {
-      all: planFor(all),
+      limits: planFor(all.filter(isLimit)),
       withQuota: planFor(usage),
       withoutQuota: planFor(usage.filter((metric) => !isThrottling(metric))),
     };
@@ -67,9 +69,29 @@ export class CgroupSource {
 
   /** Nothing if the cgroup has gone, or is going. */
   async read(): Promise<Reading | undefined> {
-    const { names, slots } = this.#nextPlan();
-    const { values: read, devices } = await cgroupBinding().readCgroups(this.#sources, names);
-    const values = this.#values.slice();
+    const values = this.#values;
+    const now = performance.now();
+    if (now >= this.#limitsDueMs) {
+      if (!(await this.#readInto(this.#limitSources, this.#plans.limits))) return undefined;
+      // Those of a new cgroup may not all have been set yet.
+      this.#limitsDueMs = now + Math.min(now - this.#foundAtMs, this.#limitsLastMs);
+    }
+    // Without a quota these stay 0, and the share of periods that are throttled would be 0/0.
+    const hasQuota = Number.isFinite(values[QUOTA]);
+    if (!hasQuota) for (const slot of THROTTLING) values[slot] = Number.NaN;
+    const devices = await this.#readInto(this.#sources, this.#plans[hasQuota ? 'withQuota' : 'withoutQuota']);
+    return (
+      devices && {
+        values: values.slice(),
+        devices: Number.isNaN(values[READ_BYTES]) ? undefined : devices,
+        absences: this.#absences,
+      }
+    );
+  }
+
+  async #readInto(sources: CgroupSources, { names, slots }: Plan): Promise<DeviceIoUsage[] | undefined> {
+    const { values: read, devices } = await cgroupBinding().readCgroups(sources, names);
+    const values = this.#values;
     for (let index = 0; index < slots.length; index++) {
       const value = read[index] as number | Absence;
       const slot = slots[index] as number;
@@ -83,23 +105,7 @@ export class CgroupSource {
         values[slot] = Number.NaN;
       }
     }
-    // Without a quota these stay 0, and the share of periods that are throttled would be 0/0.
-    if (!Number.isFinite(valueAt(values, QUOTA))) for (const slot of THROTTLING) values[slot] = Number.NaN;
-    this.#values.set(values);
-    return {
-      values,
-      devices: Number.isNaN(values[READ_BYTES]) ? undefined : devices,
-      absences: this.#absences,
-    };
-  }
-
-  #nextPlan(): Plan {
-    const now = performance.now();
-    if (now < this.#limitsDueMs)
-      return this.#plans[Number.isFinite(this.#values[QUOTA]) ? 'withQuota' : 'withoutQuota'];
-    // Those of a new cgroup may not all have been set yet.
-    this.#limitsDueMs = now + Math.min(now - this.#foundAtMs, this.#limitsLastMs);
-    return this.#plans.all;
+    return devices;
   }
 
   #hasGone(absence: Absence): boolean {

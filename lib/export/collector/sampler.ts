@@ -28,6 +28,8 @@ interface Followed {
   readonly workload: Workload;
   timeSeconds: number;
   cpuSeconds: number;
+  /** How long after its tick was due that row is dated. */
+  lateSeconds: number;
 }
 
 const NO_STATS: MonitorStats = { samples: 0, missed: 0, dropped: 0, discarded: 0 };
@@ -37,6 +39,8 @@ export class Sampler {
   readonly #setup: SamplerSetup;
   readonly #byTargetId = new Map<number, Followed>();
   #monitor: Monitor | undefined;
+/** When tick 0 was due, as the most punctual row so far tells it. */
+#originSeconds = Number.POSITIVE_INFINITY;
   /** On the monotonic clock. */
   newestSampleSeconds = Number.NaN;
 
@@ -60,7 +64,7 @@ export class Sampler {
       this.#consume(this.#monitor).catch(ignore);
     }
     const target = this.#monitor.add(spec)[0] as Target;
-    this.#byTargetId.set(target.id, { workload, timeSeconds: Number.NaN, cpuSeconds: Number.NaN });
+    this.#byTargetId.set(target.id, { workload, timeSeconds: Number.NaN, cpuSeconds: Number.NaN, lateSeconds: 0 });
     return () => this.#monitor?.remove(target);
   }
 
@@ -82,7 +86,7 @@ export class Sampler {
     }
   }
 
-  #take({ length, targetIds, timeSeconds, columns }: Batch, epochSeconds: number, startedAt: number): void {
+  #take({ length, ticks, targetIds, timeSeconds, columns }: Batch, epochSeconds: number, startedAt: number): void {
     const user = columns['cpu.userSeconds'] as Float64Array;
     const system = columns['cpu.systemSeconds'] as Float64Array;
     const charged = columns['memory.currentBytes'] as Float64Array;
@@ -97,7 +101,9 @@ export class Sampler {
       this.newestSampleSeconds = time;
       const cpuSeconds = (user[row] as number) + (system[row] as number);
       if (Number.isNaN(cpuSeconds)) continue;
-      this.#noteCpu(followed, cpuSeconds, time);
+      const origin = time - (ticks[row] as number) * this.intervalSeconds;
+this.#originSeconds = Math.min(this.#originSeconds, origin);
+this.#noteCpu(followed, cpuSeconds, time, origin - this.#originSeconds);
       const at = startedAt + 1000 * (timeSeconds[row] as number);
       if (at < sampled.at) continue;
       sampled.userSeconds = user[row] as number;
@@ -106,14 +112,17 @@ export class Sampler {
     }
   }
 
-  #noteCpu(followed: Followed, cpuSeconds: number, time: number): void {
-    const { cpus, tickSeconds } = this.#setup.machine;
+  #noteCpu(followed: Followed, cpuSeconds: number, time: number, lateSeconds: number): void {
+const { cpus, tickSeconds } = this.#setup.machine;
     const { workload } = followed;
     const seconds = time - followed.timeSeconds;
     // A first or last row is read off the beat, and can be too near its neighbour to give a rate.
     if (seconds < this.intervalSeconds / 2) return;
-    // The earlier reading may have lagged by a tick, so the time gained can have been used over that much longer.
-    const rate = Math.min((cpuSeconds - followed.cpuSeconds) / (seconds + tickSeconds), cpus);
+    // The longest span over which the CPU time can have been used. The earlier reading may have lagged by a tick,
+    // and a row that is late may be so because its read was held up, and then is dated that roughly.
+    const longest = seconds + tickSeconds + followed.lateSeconds + lateSeconds;
+    const rate = Math.min((cpuSeconds - followed.cpuSeconds) / longest, cpus);
+    followed.lateSeconds = lateSeconds;
     followed.timeSeconds = time;
     followed.cpuSeconds = cpuSeconds;
     if (!(rate >= 0)) return;
