@@ -5,7 +5,7 @@ scrape_configs:
     scrape_interval: 15s
     static_configs:
       # For other hosts, start each agent with --ip, and list it here by its address or by one of its --allowed-hosts.
-      - targets: ['127.0.0.1:5051']
+      - targets: ["127.0.0.1:5051"]
     # With --authenticate-reads:
     # authorization:
     #   credentials_file: /etc/prometheus/isometer-token

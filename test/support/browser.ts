@@ -19,8 +19,10 @@ const executablePath = (process.env.PATH ?? '')
   )
   .find((path) => existsSync(path));
 
-/** Opens a file in headless Chromium. The test fails if the page logs an error, opens a dialog or loads anything. */
-export async function openPage(context, file: string) {
+export const openPage = (context, file: string) => openUrl(context, pathToFileURL(file).href);
+
+/** Opens it in headless Chromium. The test fails if it logs an error, opens a dialog, or loads any but `expected`. */
+export async function openUrl(context, url: string, expected: string[] = []) {
   if (!executablePath) context.skip('there is no chromium on the PATH');
   const { chromium } = await import('playwright-core');
   const browser = await chromium.launch({ executablePath, args: FLAGS });
@@ -29,11 +31,14 @@ export async function openPage(context, file: string) {
     await browser.close();
     expect(problems).toEqual([]);
   });
-  const url = pathToFileURL(file).href;
+
   const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
-  page.on('request', (request) => request.url() !== url && problems.push(request.url()));
+  page.on(
+    'request',
+    (request) => ![url, ...expected].includes(request.url()) && problems.push(request.url()),
+  );
   page.on('dialog', (dialog) => {
     problems.push(`dialog: ${dialog.message()}`);
     return dialog.dismiss();

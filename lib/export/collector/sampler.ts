@@ -39,8 +39,8 @@ export class Sampler {
   readonly #setup: SamplerSetup;
   readonly #byTargetId = new Map<number, Followed>();
   #monitor: Monitor | undefined;
-/** When tick 0 was due, as the most punctual row so far tells it. */
-#originSeconds = Number.POSITIVE_INFINITY;
+  /** When tick 0 was due, as the most punctual row so far tells it. */
+  #originSeconds = Number.POSITIVE_INFINITY;
   /** On the monotonic clock. */
   newestSampleSeconds = Number.NaN;
 
@@ -64,7 +64,12 @@ export class Sampler {
       this.#consume(this.#monitor).catch(ignore);
     }
     const target = this.#monitor.add(spec)[0] as Target;
-    this.#byTargetId.set(target.id, { workload, timeSeconds: Number.NaN, cpuSeconds: Number.NaN, lateSeconds: 0 });
+    this.#byTargetId.set(target.id, {
+      workload,
+      timeSeconds: Number.NaN,
+      cpuSeconds: Number.NaN,
+      lateSeconds: 0,
+    });
     return () => this.#monitor?.remove(target);
   }
 
@@ -86,7 +91,11 @@ export class Sampler {
     }
   }
 
-  #take({ length, ticks, targetIds, timeSeconds, columns }: Batch, epochSeconds: number, startedAt: number): void {
+  #take(
+    { length, ticks, targetIds, timeSeconds, columns }: Batch,
+    epochSeconds: number,
+    startedAt: number,
+  ): void {
     const user = columns['cpu.userSeconds'] as Float64Array;
     const system = columns['cpu.systemSeconds'] as Float64Array;
     const charged = columns['memory.currentBytes'] as Float64Array;
@@ -102,8 +111,8 @@ export class Sampler {
       const cpuSeconds = (user[row] as number) + (system[row] as number);
       if (Number.isNaN(cpuSeconds)) continue;
       const origin = time - (ticks[row] as number) * this.intervalSeconds;
-this.#originSeconds = Math.min(this.#originSeconds, origin);
-this.#noteCpu(followed, cpuSeconds, time, origin - this.#originSeconds);
+      this.#originSeconds = Math.min(this.#originSeconds, origin);
+      this.#noteCpu(followed, cpuSeconds, time, origin - this.#originSeconds);
       const at = startedAt + 1000 * (timeSeconds[row] as number);
       if (at < sampled.at) continue;
       sampled.userSeconds = user[row] as number;
@@ -113,7 +122,7 @@ this.#noteCpu(followed, cpuSeconds, time, origin - this.#originSeconds);
   }
 
   #noteCpu(followed: Followed, cpuSeconds: number, time: number, lateSeconds: number): void {
-const { cpus, tickSeconds } = this.#setup.machine;
+    const { cpus, tickSeconds } = this.#setup.machine;
     const { workload } = followed;
     const seconds = time - followed.timeSeconds;
     // A first or last row is read off the beat, and can be too near its neighbour to give a rate.

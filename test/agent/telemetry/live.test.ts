@@ -19,16 +19,23 @@ test('the stream tells what a job used and that it ended, to a client that comes
   const agent = await startAgent({ args: ['--watch-cgroups', 'none', '--sample-interval', '20ms'] });
   await agent.launch('job', `${workload('actor')} hold 24 burn 150; sleep 0.2`);
   await agent.wait('job');
-  expect(await agent.request('/samples?history=soon')).toMatchObject({ status: 400, text: expect.stringContaining('history') });
+  expect(await agent.request('/samples?history=soon')).toMatchObject({
+    status: 400,
+    text: expect.stringContaining('history'),
+  });
   expect((await agent.request('/samples?since=1m')).status).toBe(400);
 
   const response = await agent.open('/samples?history=1m', { tcp: true });
   expect(response.headers['content-type']).toBe('text/event-stream');
   const events = eventsOf(response);
-  expect((await events.next()).value).toMatchObject({ name: 'hello', data: { schemaVersion: 1, intervalSeconds: 0.02 } });
+  expect((await events.next()).value).toMatchObject({
+    name: 'hello',
+    data: { schemaVersion: 1, intervalSeconds: 0.02 },
+  });
   const connectedAt = Date.now();
   const samples = [];
-  while (!(samples.at(-1)?.timestamp > connectedAt && samples.some(({ ended }) => ended))) samples.push(...(await events.next()).value.data);
+  while (!(samples.at(-1)?.timestamp > connectedAt && samples.some(({ ended }) => ended)))
+    samples.push(...(await events.next()).value.data);
   response.destroy();
   const ofJob = samples.filter(({ name }) => name === 'job');
   const most = (field) => Math.max(...ofJob.flatMap((sample) => sample[field] ?? []));
@@ -43,7 +50,9 @@ test('Chromium shows the page updating, with names as text', async (context) => 
   const cgroups = foreignCgroups(context);
   const odd = '<img src=x onerror=alert(1)>';
   cgroups.make(odd);
-  const agent = await startAgent({ args: ['--watch-cgroups', cgroups.directory, '--sample-interval', '200ms'] });
+  const agent = await startAgent({
+    args: ['--watch-cgroups', cgroups.directory, '--sample-interval', '200ms'],
+  });
   const page = await openUrl(context, `${agent.url}/`, [`${agent.url}/samples?history=600s`]);
   await page.locator('aside').getByText(odd).waitFor();
   expect(await page.locator('nav output').textContent()).toBe('Live');

@@ -18,7 +18,8 @@ const CPU = 'container_cpu_usage_seconds_total';
 const BUSY = 'while :; do dd if=/dev/zero of=/dev/null bs=1 count=2000 2>/dev/null; sleep 0.02; done';
 
 const scrape = async (agent) => parsePage((await agent.request('/metrics')).text);
-const countersOf = (page) => page.series.filter(({ type, labels }) => type === 'counter' && (labels.name || labels.nested));
+const countersOf = (page) =>
+  page.series.filter(({ type, labels }) => type === 'counter' && (labels.name || labels.nested));
 
 function expectNoneFell(before, after): void {
   const now = new Map(after.series.map(({ key, value }) => [key, value]));
@@ -40,7 +41,9 @@ test.for([
   const pid = await eventually(() => Number(readFileSync(pidFile, { encoding: 'utf8', flag: 'a+' })));
   const before = await eventually(async () => {
     const page = await scrape(agent);
-    return page.value(CPU, { nested: 'idle.done' }) >= 0.09 && page.value(CPU, { name: 'idle' }) >= 0.09 && page;
+    return (
+      page.value(CPU, { nested: 'idle.done' }) >= 0.09 && page.value(CPU, { name: 'idle' }) >= 0.09 && page
+    );
   });
 
   await agent.stop('SIGKILL');
@@ -49,17 +52,25 @@ test.for([
   await agent.start();
   const after = await scrape(agent);
   expectNoneFell(before, after);
-  const startsOf = (page) => Object.fromEntries(page.all('container_start_time_seconds').map(({ key, value }) => [key, value]));
+  const startsOf = (page) =>
+    Object.fromEntries(page.all('container_start_time_seconds').map(({ key, value }) => [key, value]));
   expect(startsOf(after)).toEqual(startsOf(before));
-  await eventually(async () => (await scrape(agent)).value('isometer_container_exit_status', { name: 'late' }) === 7);
+  await eventually(
+    async () => (await scrape(agent)).value('isometer_container_exit_status', { name: 'late' }) === 7,
+  );
   expect((await scrape(agent)).value(CPU, { name: 'late' })).toBeGreaterThanOrEqual(0.09);
-  await eventually(async () => (await scrape(agent)).value(CPU, { name: 'busy' }) > after.value(CPU, { name: 'busy' }));
+  await eventually(
+    async () => (await scrape(agent)).value(CPU, { name: 'busy' }) > after.value(CPU, { name: 'busy' }),
+  );
 });
 
 function collectorOf(owner, path: string, warn = (message) => expect.fail(message)) {
-  const collector = new Collector(parseExportOptions({ containerizer: owner }), { ledger: new Ledger(path, warn) });
+  const collector = new Collector(parseExportOptions({ containerizer: owner }), {
+    ledger: new Ledger(path, warn),
+  });
   onTestFinished(() => collector.close());
-  const read = async () => parsePage(new PageWriter().write(prometheusFamilies(), await collector.collect()).toString());
+  const read = async () =>
+    parsePage(new PageWriter().write(prometheusFamilies(), await collector.collect()).toString());
   return { collector, read };
 }
 
@@ -68,13 +79,18 @@ test("perf totals carry on, though the kernel's counters start again", async (co
   const path = join(workDir, 'metrics.json');
   const first = new Containerizer({ workDir });
   const earlier = collectorOf(first, path);
-  await first.launch('job', { command: ['sh', '-c', `${workload('burn')} 150; ${BUSY}`], events: ['task-clock'] });
+  await first.launch('job', {
+    command: ['sh', '-c', `${workload('burn')} 150; ${BUSY}`],
+    events: ['task-clock'],
+  });
   const clockOf = (page) => page.value('container_perf_events_total', { name: 'job', event: 'task_clock' });
   const isCounted = (await first.usage('job')).perf?.task_clock !== undefined;
-  const before = isCounted && (await eventually(async () => {
-    const nanoseconds = clockOf(await earlier.read());
-    return nanoseconds > 0.15e9 && nanoseconds;
-  }));
+  const before =
+    isCounted &&
+    (await eventually(async () => {
+      const nanoseconds = clockOf(await earlier.read());
+      return nanoseconds > 0.15e9 && nanoseconds;
+    }));
   earlier.collector.close();
   await first.close();
   const second = containerizer({ workDir });
