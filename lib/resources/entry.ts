@@ -65,6 +65,7 @@ export function subtract(entry: Entry, other: Entry): Entry | undefined {
 }
 
 export function covers(entry: Entry, other: Entry): boolean {
+  if (entry === other) return true;
   const { scalar, volume } = other.resource;
   if (scalar === undefined || volume) return subtract(other, entry) === undefined;
   return (entry.resource.scalar ?? 0) >= scalar;

@@ -102,8 +102,13 @@ export class Resources implements Iterable<Resource> {
   }
 
   filter(keep: (resource: Resource) => boolean): Resources {
-    const kept = [...this.#entries].filter(([, { resource }]) => keep(resource));
-    return kept.length === this.#entries.size ? this : new Resources(new Map(kept));
+    let kept: Map<string, Entry> | undefined;
+    for (const [kind, { resource }] of this.#entries) {
+      if (keep(resource)) continue;
+      kept ??= new Map(this.#entries);
+      kept.delete(kind);
+    }
+    return kept ? new Resources(kept) : this;
   }
 
   /** The part of these that gives `wanted`, or nothing. What is wanted unreserved is taken from reservations first. */

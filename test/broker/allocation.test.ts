@@ -124,6 +124,17 @@ test("a filter is one framework's, and lets newly freed resources through at onc
   expect(client.offered()).toEqual([HOST]);
 });
 
+test('offers that are declined together are filtered together', () => {
+  const host = new Simulation(HOST);
+  const client = host.subscribe();
+  client.accept([launch(task('t', 'cpus:1'))]);
+  host.exit('t');
+  const both = ids(client.offers());
+  client.call('decline', both);
+  host.advance(4 * INTERVAL);
+  expect([both.length, client.offered()]).toEqual([2, []]);
+});
+
 test('a role sees what is unreserved, its own and its ancestors (Reservations)', () => {
   const host = new Simulation(
     'cpus:1;cpus(role1):2;cpus(role2):3;cpus(role3):4;cpus(role2/a):5;cpus(role2/ab):6',

@@ -201,9 +201,11 @@ export function decline(
   const { allocator, offers, context } = books;
   const refusalMs = parseRefusal(filters);
   context.count('declines');
-  for (const offer of offers.ownedBy(frameworkId, offerIds)) {
-    offers.withdraw(offer);
-    allocator.refuse(offer, offer.resources, refusalMs);
+  const own = offers.ownedBy(frameworkId, offerIds);
+  for (const offer of own) offers.withdraw(offer);
+  for (const role of new Set(own.map((offer) => offer.role))) {
+    const refused = sum(own.filter((offer) => offer.role === role).map(({ resources }) => resources));
+    allocator.refuse({ frameworkId, role }, refused, refusalMs);
     if (refusalMs > 0) allocator.allocateSoon();
   }
 }

@@ -86,7 +86,8 @@ export class Machine {
       const [task, executor] = [tasks.live.get(containerId), tasks.executors.get(containerId)];
       if (task) tasks.ended(task, ending);
       if (executor) {
-        for (const left of tasks.liveIn(executor)) tasks.ended(left, { fault: ending.fault });
+        const fault = ending.fault ?? { during: 'launch', message: 'Its executor ended before it started' };
+        for (const left of tasks.liveIn(executor)) tasks.ended(left, { fault });
         tasks.executorEnded(executor, ending);
       }
       dropFailedVolumes(this.books);

@@ -44,6 +44,13 @@ interface Parts {
 const SLOWEST_SWEEP_MS = 3_600_000;
 const FASTEST_SWEEP_MS = 100;
 
+function notYetOnDisk({ message }: IsometerError): IsometerError {
+  return new IsometerError(
+    'WORK_DIR_FAILED',
+    `${message}. The call takes effect if the file can be written before the broker stops.`,
+  );
+}
+
 /** Joins the machine to the disk and to containers. Nothing is done or said before the change behind it is on disk. */
 export class Runtime {
   readonly machine: Machine;
@@ -77,13 +84,13 @@ export class Runtime {
       const trash = await directories.inTrash();
       runtime = new Runtime(setup, { store, records, directories, sandboxes, mounts, running });
       for (const name of trash) void runtime.#purge(name).catch(ignore);
-      await runtime.#workloads.adopt(report).finally(runtime.#adopted.resolve);
+      await runtime.#whileWritable(runtime.#workloads.adopt(report)).finally(runtime.#adopted.resolve);
       await runtime.settled();
       runtime.#startChecks();
       return runtime;
     } catch (error) {
       await (runtime ?? store).close();
-      const message = `cannot start the broker in ${workDir}: ${messageOf(error)}`;
+      const message = `cannot start the broker in ${workDir}: ${messageOf(store.failure ?? error)}`;
       throw new IsometerError(
         codeOf(error) === 'WORK_DIR_FAILED' ? 'WORK_DIR_FAILED' : 'RECOVERY_FAILED',
         message,
@@ -104,7 +111,7 @@ export class Runtime {
     this.containerizer = setup.containerizer;
     store.onFailure = (failure) => {
       setup.warn(`${failure.message}. The broker is paused until it can`);
-      for (const waiter of this.#waiting) waiter.reject(this.#notYetOnDisk(failure));
+      for (const waiter of this.#waiting) waiter.reject(notYetOnDisk(failure));
     };
     this.machine = new Machine(
       {
@@ -129,13 +136,8 @@ export class Runtime {
   }
 
   /** Resolves when all that has happened so far is on disk, and its effects have begun. */
-  async settled(): Promise<void> {
-    const { failure } = this.#store;
-    if (failure) throw this.#notYetOnDisk(failure);
-    const waiter = defer<void>();
-    this.#waiting.add(waiter);
-    Promise.all([this.#store.synced, this.#effects]).then(() => waiter.resolve(), waiter.reject);
-    await waiter.promise.finally(() => this.#waiting.delete(waiter));
+  settled(): Promise<void> {
+    return this.#whileWritable(Promise.all([this.#store.synced, this.#effects]));
   }
 
   /** Runs a call of the machine. `deleted` resolves when the data of the volumes that it destroyed is gone. */
@@ -182,20 +184,22 @@ export class Runtime {
     for (let seen: Promise<void> | undefined; seen !== this.#effects; await seen) seen = this.#effects;
   }
 
-  #notYetOnDisk(failure: IsometerError): IsometerError {
-    return new IsometerError(
-      'WORK_DIR_FAILED',
-      `${failure.message}. The call takes effect if the file can be written before the broker stops.`,
-    );
+  /** Rejects as soon as the state cannot be written, which `work` would wait out. */
+  async #whileWritable(work: Promise<unknown>): Promise<void> {
+    const waiter = defer<void>();
+    this.#waiting.add(waiter);
+    if (this.#store.failure) waiter.reject(notYetOnDisk(this.#store.failure));
+    work.then(() => waiter.resolve(), waiter.reject);
+    await waiter.promise.finally(() => this.#waiting.delete(waiter));
   }
 
   #commit({ changes, effects }: Batch): void {
     this.#store.write(changes);
     for (const effect of effects)
       if (effect.type === 'delete-volume') this.#deletions.set(effect.volume.instance, defer());
-    const { synced, failure } = this.#store;
+    const { synced, isBehind } = this.#store;
     // A task that has filled the disk must not be safe from being killed.
-    if (failure) this.#stopContainers(effects);
+    if (isBehind) this.#stopContainers(effects);
     const carryOut = async () => {
       for (const effect of effects) await this.#carryOut(effect);
     };

@@ -80,6 +80,11 @@ export class Store {
     this.#path = path;
   }
 
+  /** True from the moment that a write fails, which is before `failure` says why. */
+  get isBehind(): boolean {
+    return this.#stale;
+  }
+
   /** Resolves when all that was written so far is on disk. Rejects if the store is closed before that. */
   get synced(): Promise<void> {
     return this.#synced;

@@ -117,8 +117,8 @@ export class Workloads {
     this.#afterLaunch(containerId, async () => {
       if (watched.isDamaged)
         await this.#parts.containerizer.remove(containerId).then(() => watched.gone.resolve({}));
-      // The first process takes the rest with it. `destroy` would erase the termination before it is on record.
-      else await this.#parts.containerizer.kill(containerId, how === 'terminate' ? 'SIGTERM' : 'SIGKILL');
+      else if (how === 'terminate') await this.#parts.containerizer.kill(containerId, 'SIGTERM');
+      else await this.#parts.containerizer.destroy(containerId);
     });
   }
 
