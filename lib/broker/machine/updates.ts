@@ -7,10 +7,7 @@ import type { TaskRecord } from './records.js';
 const FIRST_RESEND_MS = 10_000;
 const SLOWEST_RESEND_MS = 600_000;
 
-export type News = Pick<TaskStatus, 'state'> &
-  Partial<
-    Pick<TaskStatus, 'source' | 'reason' | 'message' | 'termination' | 'limitedResources' | 'errorCode'>
-  >;
+export type News = Pick<TaskStatus, 'state'> & Partial<TaskStatus>;
 
 /** Delivers each task's updates in order, and each until it is acknowledged. */
 export class Updates {
