@@ -17,6 +17,8 @@ import { Supervisor } from './supervisor.js';
 import { describeLimit, type Termination, toTermination } from './termination.js';
 import type { User } from './user.js';
 
+const PATIENCE_FOR_CAUSE_MS = 3000;
+
 export type ContainerState = 'preparing' | 'isolating' | 'running' | 'destroying';
 
 /** Keeps a container on disk, so that it can be recovered. */
@@ -306,9 +308,11 @@ export class Container {
   async #killAndRelease(failures: unknown[]): Promise<Termination> {
     const { supervisor, setup } = this;
     const attempt = async (...steps: unknown[]) => failures.push(...(await errorsOf(steps)));
+    // Nobody needs to be told why a container that they destroyed has ended.
+    const patienceMs = supervisor.exit && !this.#limitations.decisive ? PATIENCE_FOR_CAUSE_MS : 0;
     supervisor.terminate();
     const exit = await supervisor.exited;
-    const termination = this.#knownTermination ?? (await this.#conclude(exit));
+    const termination = this.#knownTermination ?? (await this.#conclude(exit, patienceMs));
     const saving = this.#tryToSave(setup.journal?.saveTermination(termination));
     await attempt(this.pipes.close());
     const saved = await saving;
@@ -324,10 +328,13 @@ export class Container {
     return termination;
   }
 
-  async #conclude(exit: ExitReport): Promise<Termination> {
+  async #conclude(exit: ExitReport, patienceMs: number): Promise<Termination> {
     if (!exit.startedNanos)
       return toTermination(this.id, exit, mergeUsage([]), this.#limitations.decisive, this.#note);
-    const [usage, final] = await Promise.all([this.isolators.usage(), this.isolators.finalLimitations()]);
+    const [usage, final] = await Promise.all([
+      this.isolators.usage(),
+      this.isolators.finalLimitations(patienceMs),
+    ]);
     const byLauncher = exit.limitation ? describeLimit(exit.limitation, this.allotment.limits) : undefined;
     this.#limitations.recordFinal(final, byLauncher);
     const lost =

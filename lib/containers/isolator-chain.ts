@@ -5,6 +5,7 @@ import type { ContainerInfo, Isolator, LaunchAdditions, Limitation, Warn } from 
 import type { Usage } from '../metrics/usage.js';
 import { type Allotment, limitName, type ResolvedLimits, TIME_LIMITS } from '../resources/limits.js';
 import { type MergedUsage, mergeUsage } from './merge-usage.js';
+import { outwaitingScarcity } from './scarcity.js';
 
 const QUESTION_DEADLINE_MS = 15_000;
 const CLEANUP_DEADLINE_MS = 60_000;
@@ -89,8 +90,11 @@ export class IsolatorChain {
     return Object.fromEntries(await answers);
   }
 
-  async finalLimitations(): Promise<Limitation[]> {
-    const answers = await this.#ask('finalLimitation', (isolator) => isolator.finalLimitation?.(this.#id));
+  /** This is the last chance to learn of an OOM, so it can wait `patienceMs` for a free descriptor. */
+  async finalLimitations(patienceMs: number): Promise<Limitation[]> {
+    const answers = await this.#ask('finalLimitation', (isolator) =>
+      outwaitingScarcity(() => isolator.finalLimitation?.(this.#id), patienceMs),
+    );
     return answers.map(([, limitation]) => limitation);
   }
 

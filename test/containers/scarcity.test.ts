@@ -5,7 +5,7 @@ import { nodeProgram, startProcess } from '../support/node-process.js';
 /** Runs `source` in an owner whose `hog()` takes every free descriptor, until what it returns is called. */
 async function inCrampedOwner(source: string) {
   const program = nodeProgram(`
-    import { closeSync, openSync } from 'node:fs';
+    import { closeSync, existsSync, openSync } from 'node:fs';
     import { setTimeout as sleep } from 'node:timers/promises';
     function hog() {
       const held = [];
@@ -46,6 +46,20 @@ test('an OOM that could not be looked into at once still ends the container', as
     job.stdin.write('\\n');
     await new Promise((resolve) => owner.once('warning', resolve).once('limitation', resolve));
     await sleep(300);
+    release();`);
+  expect(termination).toMatchObject({ limitation: 'memory', signal: 'SIGKILL' });
+});
+
+test('an OOM that ends the container while no descriptor is free is still named', async (context) => {
+  needCgroups(context, 'memory');
+  const termination = await inCrampedOwner(`
+    const command = ['sh', '-c', 'read cue; exec tail /dev/zero'];
+    const job = await owner.launch('job', { command, limits: { memory: '16M' }, stdio: ['pipe'] });
+    await sleep(100);
+    const release = hog();
+    job.stdin.write('\\n');
+    while (existsSync('/proc/' + job.pid)) await sleep(10);
+    await sleep(200);
     release();`);
   expect(termination).toMatchObject({ limitation: 'memory', signal: 'SIGKILL' });
 });
