@@ -46,11 +46,18 @@ export class Registry {
 
   constructor(settings: Settings, onFrame: (frame: Frame) => void) {
     const { intervalMs, peakIntervalMs } = settings;
-    const shared = { machine: this.machine, batchIntervalMs: Math.min(intervalMs, 1000) };
+    const { machine } = this;
+    const batchIntervalMs = Math.min(intervalMs, 1000);
     this.#settings = settings;
     this.samplers = {
-      base: new Sampler({ ...shared, intervalMs, metrics: ['cpu', 'memory', 'io'], onFrame }),
-      peak: new Sampler({ ...shared, intervalMs: peakIntervalMs, metrics: ['cpu', 'memory'] }),
+      base: new Sampler({ machine, batchIntervalMs, intervalMs, metrics: ['cpu', 'memory', 'io'], onFrame }),
+      // Its batches come more often, so that a peak is told with nearly the right sample of the other.
+      peak: new Sampler({
+        machine,
+        batchIntervalMs: batchIntervalMs / 4,
+        intervalMs: peakIntervalMs,
+        metrics: ['cpu', 'memory'],
+      }),
     };
     cgroupBinding()
       .readCgroups({}, ['spec.cpuTickSeconds'])

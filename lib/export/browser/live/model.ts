@@ -43,7 +43,11 @@ export class Model {
     const { id, name, tick, timestamp, ended } = sample;
     const kind = id === '/' ? 'host' : name ? 'container' : 'cgroup';
     const label = id === '/' ? 'whole host' : (name ?? id);
-    const track = this.tracks.get(id) ?? { id, label, kind, points: [], last: undefined, hasEnded: false };
+    const known = this.tracks.get(id);
+    // A container's cgroup can be found a moment before the container is, and end as a mere cgroup after.
+    if (known?.kind === 'container' && !name && ended) return;
+    const track: Track =
+      known?.label === label ? known : { id, label, kind, points: [], last: undefined, hasEnded: false };
     this.tracks.set(id, track);
     track.hasEnded = ended === true;
     if (tick === undefined) {
@@ -53,10 +57,11 @@ export class Model {
     const { last } = track;
     const seconds = (timestamp - (last?.timestamp ?? Number.NaN)) / 1000;
     // A first or last sample is off the beat, and can be too near its neighbour to give a rate.
-    if (seconds < this.hello.intervalSeconds / 2) return;
+    const isTooNear = seconds < this.hello.intervalSeconds / 2;
+    if (isTooNear && tick === track.points.at(-1)?.tick) return;
     const rate = (field: 'cpuSeconds' | 'readBytes' | 'writeBytes') => {
       const gained = (sample[field] ?? Number.NaN) - (last?.[field] ?? Number.NaN);
-      return gained >= 0 ? gained / seconds : Number.NaN;
+      return gained >= 0 && !isTooNear ? gained / seconds : Number.NaN;
     };
     const cpu = Math.min(rate('cpuSeconds'), this.hello.cpus);
     const cpuPeak = Math.max(sample.cpuPeakCores ?? cpu, cpu);
@@ -68,7 +73,7 @@ export class Model {
       read: rate('readBytes'),
       write: rate('writeBytes'),
     });
-    track.last = sample;
+    if (!isTooNear) track.last = sample;
     if (tick > this.tick) [this.tick, this.seconds] = [tick, timestamp / 1000];
   }
 

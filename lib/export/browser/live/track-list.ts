@@ -60,10 +60,14 @@ export function trackList(choice: Choice, onChange: () => void) {
     const size = (track: Track) => (figure && latest(track, figure)) || 0;
     const wanted = filter.value.toLowerCase();
     const found = [...tracks.values()]
+      .filter(({ id, kind, hasEnded }) => !hasEnded || kind !== 'cgroup' || choice.shown.has(id))
       .filter(({ id, label }) => `${label}\n${id}`.toLowerCase().includes(wanted))
       .sort(
         (a, b) =>
-          KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || size(b) - size(a) || (a.label < b.label ? -1 : 1),
+          KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) ||
+          Number(a.hasEnded) - Number(b.hasEnded) ||
+          size(b) - size(a) ||
+          (a.label < b.label ? -1 : 1),
       );
     const nodes = found.slice(0, MOST_ROWS).map(drawRow);
     more.textContent = found.length > nodes.length ? `and ${found.length - nodes.length} more` : '';
