@@ -7,11 +7,6 @@
 namespace isometer {
 namespace {
 
-double working_set(double current_bytes, double inactive_file_bytes) {
-  double bytes = current_bytes - inactive_file_bytes;
-  return bytes < 0 ? 0 : bytes;
-}
-
 // Before Linux 5.18 there is no total, and each version lists more of the parts.
 double kernel_bytes_v2(std::string_view memory_stat) {
   double total = keyed_count(memory_stat, "kernel");
@@ -52,26 +47,26 @@ void parse_memory_stat_v2(std::string_view memory_stat, Row& row) {
   row[kKernelBytes] = kernel_bytes_v2(memory_stat);
   row[kActiveFileBytes] = keyed_count(memory_stat, "active_file");
   row[kInactiveFileBytes] = keyed_count(memory_stat, "inactive_file");
-  row[kWorkingSetBytes] = working_set(row[kCurrentBytes], row[kInactiveFileBytes]);
+  row[kWorkingSetBytes] = rest_of(row[kCurrentBytes], row[kInactiveFileBytes]);
   parse_faults(memory_stat, "pgfault", "pgmajfault", row);
 }
 
 void parse_memory_stat_v1(std::string_view memory_stat, Row& row) {
   // The cgroup's own counts come first, then the totals that include its descendants.
-  std::string_view totals = memory_stat.substr(std::min(memory_stat.find("total_"), memory_stat.size()));
+  std::string_view totals = memory_stat.substr(std::min(memory_stat.find("\ntotal_"), memory_stat.size()));
   row[kAnonBytes] = keyed_count(totals, "total_rss");
   row[kFileBytes] = keyed_count(totals, "total_cache");
   row[kMappedFileBytes] = keyed_count(totals, "total_mapped_file");
   row[kSwapBytes] = keyed_count(totals, "total_swap");
   row[kActiveFileBytes] = keyed_count(totals, "total_active_file");
   row[kInactiveFileBytes] = keyed_count(totals, "total_inactive_file");
-  row[kWorkingSetBytes] = working_set(row[kCurrentBytes], row[kInactiveFileBytes]);
+  row[kWorkingSetBytes] = rest_of(row[kCurrentBytes], row[kInactiveFileBytes]);
   parse_faults(totals, "total_pgfault", "total_pgmajfault", row);
 }
 
 void parse_faults(std::string_view text, std::string_view all_key, std::string_view major_key, Row& row) {
   row[kMajorFaults] = keyed_count(text, major_key);
-  row[kMinorFaults] = keyed_count(text, all_key) - row[kMajorFaults];
+  row[kMinorFaults] = rest_of(keyed_count(text, all_key), row[kMajorFaults]);
 }
 
 void parse_limit(std::string_view text, Metric metric, double units_per_value, Row& row) {

@@ -29,12 +29,12 @@ void parse_stat(std::string_view text, Row& row) {
 
 void parse_meminfo(std::string_view text, Row& row) {
   auto bytes = [&](std::string_view key) { return keyed_count(text, key) * kKibibyte; };
-  row[kCurrentBytes] = bytes("MemTotal:") - bytes("MemFree:");
-  row[kWorkingSetBytes] = row[kCurrentBytes] - bytes("Inactive(file):");
+  row[kCurrentBytes] = rest_of(bytes("MemTotal:"), bytes("MemFree:"));
+  row[kWorkingSetBytes] = rest_of(row[kCurrentBytes], bytes("Inactive(file):"));
   row[kAnonBytes] = bytes("AnonPages:");
   row[kFileBytes] = bytes("Cached:") + bytes("Buffers:");
   row[kMappedFileBytes] = bytes("Mapped:");
-  row[kSwapBytes] = bytes("SwapTotal:") - bytes("SwapFree:");
+  row[kSwapBytes] = rest_of(bytes("SwapTotal:"), bytes("SwapFree:"));
 }
 
 void parse_vmstat(std::string_view text, Row& row) {

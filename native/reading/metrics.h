@@ -79,6 +79,9 @@ MetricSet metric_set(const Metrics& metrics) {
 
 constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
 
+// The kernel updates its counts apart, so a part can read a little above its whole. Absent if either is.
+inline double rest_of(double whole, double part) { return part > whole ? 0 : whole - part; }
+
 // Why a metric has no value. An `error` of 0 means that the file was read and does not hold it.
 struct Absence {
   const char* file = "";

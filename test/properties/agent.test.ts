@@ -1,12 +1,15 @@
-// What an agent is given: Mesos's resources, its configuration, and the bodies of calls.
+// What an agent is given: Mesos's resources, its configuration, and the headers and bodies of calls.
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import { CORE_OPTIONS } from '../../lib/agent/config/core-options.js';
 import { resolveSettings } from '../../lib/agent/config/settings.js';
+import { hostNameOf } from '../../lib/agent/http/browser-guard.js';
+import { Credentials } from '../../lib/agent/http/credentials.js';
 import { HttpError } from '../../lib/agent/http/exchange.js';
 import { readJson } from '../../lib/agent/http/json-body.js';
 import { parseLaunch } from '../../lib/agent/mesos/launch-request.js';
+import { readOtlpSettings } from '../../lib/agent/telemetry/otlp-settings.js';
 import { isId } from '../../lib/containers/ids.js';
 import { toResourceJson } from '../../lib/resources/json-form.js';
 import { Resources } from '../../lib/resources/resources.js';
@@ -93,7 +96,44 @@ const launch = fc
     },
   }));
 
+const otlpAttributes = (text: string) =>
+  readOtlpSettings({ otlpEndpoint: 'http://collector.invalid' }, { OTEL_RESOURCE_ATTRIBUTES: text }).resource;
+
 checkProperties({
+  "OpenTelemetry's pairs are read back, and damaged ones are refused or are text": fc.property(
+    fc.dictionary(
+      word.map((key) => `x${key}`),
+      anyText,
+    ),
+    nearly(fc.constant('a=b%2C,c=d')),
+    (pairs, other) => {
+      const text = Object.entries(pairs)
+        .map((pair) => pair.map(encodeURIComponent).join('='))
+        .join(', ');
+      expect(otlpAttributes(text)).toMatchObject({ ...pairs });
+      const values = Object.values(unlessRefused(() => otlpAttributes(other)) ?? {});
+      expect(values.filter((value) => typeof value !== 'string')).toEqual([]);
+    },
+  ),
+
+  'a Host header gives its name, without port or brackets': fc.property(
+    fc.oneof(fc.domain(), fc.ipV4()),
+    fc.nat(65_535),
+    (name, port) => {
+      expect(hostNameOf(`${name.toUpperCase()}:${port}`)).toBe(name);
+      expect(hostNameOf(`[::1]:${port}`)).toBe('::1');
+    },
+  ),
+
+  'a bearer token is accepted only as it was set': fc.property(
+    nearly(fc.constant('Bearer s3cret')),
+    (header) => {
+      const verify = () => new Credentials({ token: 's3cret' }).verify(header);
+      if (/^[Bb][Ee][Aa][Rr][Ee][Rr] +s3cret$/.test(header)) verify();
+      else expect(verify).toThrow(HttpError);
+    },
+  ),
+
   'resources are the same in the text form and in both JSON forms': fc.property(
     resources,
     form,

@@ -1,8 +1,9 @@
-// Checkpoints, the holder in a GPU's lock file, and the linker's cache.
+// Checkpoints, the broker's state, the holder in a GPU's lock file, and the linker's cache.
 import { readFileSync, symlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import fc from 'fast-check';
 import { expect } from 'vitest';
+import { Store } from '../../lib/broker/runtime/store.js';
 import { currentBootId } from '../../lib/common/process-identity.js';
 import { readCheckpoint, readExit, readTermination } from '../../lib/containers/checkpoints/read.js';
 import { driverVolume } from '../../lib/isolators/gpu/driver-volume.js';
@@ -47,7 +48,33 @@ const VERSION = '580.65.06';
 const DRIVER = ['libcuda.so.1', 'libnvidia-ml.so.1', 'libnvcuvid.so'];
 const OTHERS = ['libc.so.6', 'libcudart.so.12', 'libnvidia-gone.so.1'];
 
+const journal = fc
+  .array(fc.dictionary(fc.constantFrom('a', 'b', 'c'), fc.option(anyText)))
+  .map((batches) => ({
+    text: [{ format: 'isometer-broker', version: 1 }, ...batches]
+      .map((line) => `${JSON.stringify(line)}\n`)
+      .join(''),
+    batches,
+  }));
+
+async function recordsIn(text: string) {
+  const { store, records } = await Store.open(write('broker/state', text));
+  await store.close();
+  return Object.fromEntries(records);
+}
+
 checkProperties({
+  "the broker's state is the sum of its whole lines, and a damaged one opens or is refused": fc.asyncProperty(
+    journal.chain((valid) =>
+      fc.tuple(fc.constant(valid), fc.option(nearly(fc.constant(valid.text)), { freq: 2 })),
+    ),
+    async ([{ text, batches }, damaged]) => {
+      if (damaged !== null) return void (await unlessRefused(() => recordsIn(damaged)));
+      const live = Object.entries(Object.assign({}, ...batches)).filter(([, record]) => record !== null);
+      expect(await recordsIn(`${text}{"a":"cut sh`)).toEqual(Object.fromEntries(live));
+    },
+  ),
+
   'a checkpoint is read back': fc.asyncProperty(
     fc.record({
       id: anyText,
