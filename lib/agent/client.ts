@@ -25,6 +25,15 @@ function unreachable(socket: string, cause: unknown): IsometerError {
   );
 }
 
+export class AgentRefusal extends IsometerError {
+  readonly status: number;
+
+  constructor(status: number, body: string) {
+    super('AGENT_REFUSED', `the agent answered ${status}: ${body.trim()}`);
+    this.status = status;
+  }
+}
+
 export class AgentClient {
   readonly socket: string;
 
@@ -55,10 +64,7 @@ export class AgentClient {
     });
     const { statusCode = 0 } = response;
     if (statusCode < 300) return response;
-    throw new IsometerError(
-      'AGENT_REFUSED',
-      `the agent answered ${statusCode}: ${(await text(response)).trim()}`,
-    );
+    throw new AgentRefusal(statusCode, await text(response));
   }
 
   /** As `open`, but resolves with the reply's JSON, or with nothing if it is empty. */

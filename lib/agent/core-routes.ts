@@ -1,4 +1,5 @@
 import { packageVersion } from '../common/package-version.js';
+import { ignore } from '../common/promises.js';
 import type { AgentContext, OperatorCall, RunningFeature } from './feature.js';
 import { type Route, send, sendJson } from './http/exchange.js';
 import { containerCalls } from './mesos/container-calls.js';
@@ -37,7 +38,7 @@ export function coreRoutes(
     ...listingRoutes(context),
     snapshotRoute([
       () => coreSnapshot(context, tally, sandboxes.maxAgeMs),
-      ...features.map((feature) => () => feature.snapshot?.()),
+      ...features.map((feature) => feature.snapshot?.bind(feature) ?? ignore),
     ]),
     operatorRoute(context, new Map(calls.flatMap(Object.entries))),
   ];

@@ -62,7 +62,7 @@ export interface RunningFeature {
   /** By type, such as `CREATE_VOLUMES`. */
   readonly calls?: Readonly<Record<string, OperatorCall>>;
   /** Keys for `/metrics/snapshot`. They replace the core's keys of the same name. */
-  snapshot?(): Record<string, number | undefined>;
+  snapshot?(core: Readonly<Record<string, number | undefined>>): Record<string, number | undefined>;
   /**
    * Claims a top-level container, from before its launch or from the return of `start`. The core then labels it,
    * and leaves its termination and its sandbox alone. A sandbox that is no longer claimed is removed by age.

@@ -13,7 +13,7 @@ const unsupported = z.optional(
   z.custom((value) => Array.isArray(value) && value.length === 0, 'is not supported'),
 );
 
-const COMMAND = z.object({
+export const COMMAND = z.object({
   shell: z.optional(z.boolean()),
   value: z.string().check(z.minLength(1, 'is empty')),
   arguments: z.optional(z.array(z.string())),
@@ -40,30 +40,32 @@ const LIMIT = z.object({
   ),
 });
 
+export const CONTAINER = z.optional(
+  z.object({
+    type: z.literal('MESOS'),
+    linux_info: z.optional(z.object({ share_cgroups: z.optional(z.boolean()) })),
+    mesos: z.optional(z.object({ image: unsupported })),
+    docker: unsupported,
+    volumes: unsupported,
+    network_infos: unsupported,
+  }),
+);
+
 const LAUNCH = z.object({
   ...WITH_CONTAINER_ID,
   command: COMMAND,
   resources: z.optional(z.unknown()),
   limits: z.optional(z.record(z.string(), LIMIT)),
-  container: z.optional(
-    z.object({
-      type: z.literal('MESOS'),
-      linux_info: z.optional(z.object({ share_cgroups: z.optional(z.boolean()) })),
-      mesos: z.optional(z.object({ image: unsupported })),
-      docker: unsupported,
-      volumes: unsupported,
-      network_infos: unsupported,
-    }),
-  ),
+  container: CONTAINER,
 });
 
-function toCommand({
+export function toCommand({
   shell = true,
   value,
   arguments: argv = [],
   user,
   environment,
-}: z.infer<typeof COMMAND>): LaunchConfig {
+}: z.infer<typeof COMMAND>) {
   const env = Object.fromEntries((environment?.variables ?? []).map((each) => [each.name, each.value]));
   const [argv0, ...rest] = shell ? ['sh', '-c', value] : argv;
   return { command: [shell ? '/bin/sh' : value, ...rest], argv0, env, user };

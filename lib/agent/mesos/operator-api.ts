@@ -18,9 +18,9 @@ const MESOS_CALLS =
 
 const CALL = z.looseObject({ type: z.string() });
 
-function unknownCall(type: string, known: readonly string[]): HttpError {
+export function unknownCall(type: string, known: readonly string[], inMesos: readonly string[]): HttpError {
   const choices = ` The calls are: ${known.join(', ')}.`;
-  if (MESOS_CALLS.includes(type)) return new HttpError(501, `The call ${type} is not implemented.${choices}`);
+  if (inMesos.includes(type)) return new HttpError(501, `The call ${type} is not implemented.${choices}`);
   const typed = type.slice(0, 64);
   return new HttpError(
     400,
@@ -38,7 +38,7 @@ export function operatorRoute(context: AgentContext, calls: ReadonlyMap<string, 
       const { type } = body;
       requireAcceptsJson(exchange.request);
       const call = calls.get(type);
-      if (!call) throw unknownCall(type, [...calls.keys()]);
+      if (!call) throw unknownCall(type, [...calls.keys()], MESOS_CALLS);
       exchange.demand(call.access);
       const field = type.toLowerCase();
       const { status = 200, result } =

@@ -80,7 +80,7 @@ export function coreSnapshot(context: AgentContext, tally: Tally, maxSandboxAgeM
 }
 
 /** A later source's key replaces an earlier one's. Every value is at hand, so a timeout leaves none out. */
-export function snapshotRoute(sources: readonly (() => Keys | undefined)[]): Route {
+export function snapshotRoute(sources: readonly ((earlier: Keys) => Keys | undefined)[]): Route {
   return {
     method: 'GET',
     path: '/metrics/snapshot',
@@ -92,7 +92,9 @@ export function snapshotRoute(sources: readonly (() => Keys | undefined)[]): Rou
           'Invalid timeout. Give a number and one of ns, us, ms, secs, mins, hrs, days, weeks.',
         );
       }
-      const entries = sources.flatMap((source) => Object.entries(source() ?? {}));
+      const entries = Object.entries(
+        sources.reduce<Keys>((keys, source) => Object.assign(keys, source(keys)), {}),
+      );
       // One value that is not a number makes the whole reply unreadable to mesos_exporter.
       sendJson(response, Object.fromEntries(entries.filter(([, value]) => Number.isFinite(value))));
     },

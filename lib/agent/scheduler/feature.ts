@@ -7,12 +7,18 @@ import { schedulerRoute } from './route.js';
 import { describeState } from './state.js';
 import { Subscriptions } from './subscriptions.js';
 
-function snapshotOf(broker: Broker): Record<string, number | undefined> {
-  // The core counts standalone containers too.
-  const { 'slave/executors_terminated': _, 'slave/container_launch_errors': __, ...keys } = broker.metrics();
-  // Only tasks are given disk.
+type Keys = Readonly<Record<string, number | undefined>>;
+
+const LAUNCH_ERRORS = 'slave/container_launch_errors';
+
+function snapshotOf(broker: Broker, core: Keys): Keys {
+  const keys = broker.metrics();
   return {
     ...keys,
+    // The core sees every container end, but only the launches that it made fail.
+    'slave/executors_terminated': core['slave/executors_terminated'],
+    [LAUNCH_ERRORS]: (core[LAUNCH_ERRORS] ?? 0) + (keys[LAUNCH_ERRORS] ?? 0),
+    // Only tasks are given disk.
     'slave/disk_used': keys['master/disk_used'],
     'slave/disk_percent': keys['master/disk_percent'],
   };
@@ -47,7 +53,7 @@ export const scheduler = defineFeature({
         },
       ],
       calls: operatorCalls(context, broker),
-      snapshot: () => snapshotOf(broker),
+      snapshot: (core) => snapshotOf(broker, core),
       ownerOf: (containerId) => broker.ownerOf(containerId),
       close: () => broker.close(),
     };

@@ -7,12 +7,10 @@ import { Resources } from '../../resources/resources.js';
 import type { AgentConfig } from '../config/core-options.js';
 import { HttpError } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
-import { parseLaunch } from '../mesos/launch-request.js';
+import { COMMAND, CONTAINER, toCommand } from '../mesos/launch-request.js';
 import { DURATION, ID, KILL_POLICY, LABELS, listOf, NUMBER, TEXT } from './shapes.js';
 
 const ANYTHING = z.optional(z.unknown());
-/** A task's command and container are those of LAUNCH_CONTAINER for a child. */
-const NESTED = { value: 'task', parent: { value: 'executor' } };
 const LACKING = ['GROW_VOLUME', 'SHRINK_VOLUME', 'CREATE_DISK', 'DESTROY_DISK', 'UNKNOWN'];
 /** Often enough to see a peak, and seldom enough that the agent stays small beside its tasks. */
 const SAMPLE_INTERVAL = '50ms';
@@ -84,19 +82,14 @@ function toTask(task: z.infer<typeof TASK>, { config }: Launcher): TaskInfo {
   return orFault<TaskInfo>({ id, command: [], resources: [] }, () => {
     const lacking = (['executor', 'health_check', 'check'] as const).find((name) => task[name] !== undefined);
     if (lacking) throw invalidArgument(`task.${lacking} is not supported. Give a command, and leave it out.`);
-    const { command, argv0, env, user, shareCgroups } = parseLaunch({
-      container_id: NESTED,
-      command: task.command,
-      container: task.container,
-    }).config;
+    const { argv0, ...command } = toCommand(checkShape(COMMAND, task.command, 'task.command'));
+    const container = checkShape(CONTAINER, task.container, 'task.container');
     return {
       id,
       name: task.name,
       agentId: task.agent_id,
-      command,
-      env,
-      user: user?.toString(),
-      shareCgroups,
+      ...command,
+      shareCgroups: container?.linux_info?.share_cgroups,
       resources: Resources.fromJson(task.resources),
       limits: Object.fromEntries(Object.entries(task.limits ?? {}).map(([name, { value }]) => [name, value])),
       killGrace: task.kill_policy?.grace_period,

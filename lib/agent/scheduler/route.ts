@@ -2,10 +2,10 @@ import * as z from 'zod/mini';
 import type { AgentContext } from '../feature.js';
 import { HttpError, type Route, send } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
+import { unknownCall } from '../mesos/operator-api.js';
 import { CALLS } from './calls.js';
 import { ID } from './shapes.js';
 import type { Subscriptions } from './subscriptions.js';
-import { unknownCall } from './unknown-call.js';
 
 const ENVELOPE = z.looseObject({ type: z.string(), framework_id: z.optional(ID) });
 

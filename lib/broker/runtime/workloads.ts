@@ -161,8 +161,9 @@ export class Workloads {
     if (unmade) throw new Error(`${describeVolume(unmade)} could not be made.`);
     this.#parts.machine.starting(containerId);
     const mounts = await this.#parts.sandboxes.furnish(task);
+    const env = { ...config.env, MESOS_SANDBOX: this.#parts.sandboxes.pathOf(containerId) };
     const { pid } = await withMounts(containerId, mounts, () =>
-      this.#parts.containerizer.launch(containerId, config),
+      this.#parts.containerizer.launch(containerId, { ...config, env }),
     );
     this.#parts.machine.running(containerId, pid);
   }

@@ -1,4 +1,5 @@
 import { fstatSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { AgentClient } from '../../agent/client.js';
 import { ignore } from '../../common/promises.js';
 import { signalNumber } from '../../common/signals.js';
@@ -14,6 +15,8 @@ import { Submission } from './submission.js';
 import { TaskPlan } from './task.js';
 
 const STOPPING = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
+/** How long a signal waits for an agent that does not answer. */
+const PATIENCE_MS = 1000;
 
 /** It does not repeat itself. */
 function reporter({ quiet }: SubmitFlags): (news: string) => void {
@@ -32,15 +35,12 @@ function obeySignals(submission: Submission): () => number | undefined {
       const isImpatient = status !== undefined || submission.isWaiting;
       status ??= 128 + signalNumber(signal);
       if (!isImpatient) return void submission.kill().catch(ignore);
-      // The agent may not answer.
-      setTimeout(() => process.exit(status), 1000);
-      void submission.abandon().then(() => process.exit(status));
+      void Promise.race([submission.abandon(), sleep(PATIENCE_MS)]).then(() => process.exit(status));
     });
   }
   process.on('SIGTSTP', async () => {
-    await submission.setPaused(true).catch(ignore);
+    await Promise.race([submission.leaveQueue(), sleep(PATIENCE_MS)]);
     process.kill(process.pid, 'SIGSTOP');
-    await submission.setPaused(false).catch(ignore);
   });
   return () => status;
 }

@@ -97,9 +97,9 @@ export class Submission {
     await this.#subscription.send('KILL', { task_id: { value: attempt.id }, kill_policy }).catch(ignore);
   }
 
-  /** An offer to a stopped process would keep the machine from everyone. */
-  async setPaused(paused: boolean): Promise<void> {
-    if (this.isWaiting) await this.#subscription.send(paused ? 'SUPPRESS' : 'REVIVE');
+  /** For just before this process stops. An offer that it could not answer would keep the machine from everyone. */
+  leaveQueue(): Promise<void> {
+    return this.#subscription.leaveIf(() => this.isWaiting);
   }
 
   /** With no `failover_timeout`, the task is killed as soon as this process is. A restart of the agent spares it. */
@@ -113,6 +113,10 @@ export class Submission {
     };
   }
 
+  async #revive(): Promise<void> {
+    if (this.isWaiting) await this.#subscription.send('REVIVE');
+  }
+
   #announceWait(): void {
     const { claim, say } = this.#order;
     this.#hasWaited = this.isWaiting;
@@ -123,7 +127,6 @@ export class Submission {
   async #catchUp(): Promise<void> {
     if (!this.#attempt) return;
     this.#attempt.interrupted = true;
-    this.#order.say('the agent is back');
     await this.#subscription.send('RECONCILE', { tasks: [{ task_id: { value: this.#attempt.id } }] });
     if (this.#isKilled) await this.kill();
   }
@@ -142,7 +145,7 @@ export class Submission {
       offer_ids: [offer.id],
       filters: { refuse_seconds: REFUSE_SECONDS },
     });
-    if (ahead) setTimeout(() => this.setPaused(false).catch(ignore), ahead * TURN_MS).unref();
+    if (ahead) setTimeout(() => this.#revive().catch(ignore), ahead * TURN_MS).unref();
   }
 
   async #launch(offer: OfferJson, share: Resources): Promise<void> {
@@ -175,7 +178,7 @@ export class Submission {
         return { ...data, state, message, interrupted: attempt.interrupted === true, warnings };
       }
       this.#attempt = undefined;
-      await this.setPaused(false);
+      await this.#revive();
     } else if (attempt && isNews) {
       attempt.isKnown = true;
       attempt.hasRun ||= state === 'TASK_RUNNING';

@@ -1,10 +1,11 @@
 // A client of the scheduler API that subscribes again whenever its stream ends.
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AgentClient } from '../../agent/client.js';
+import { type AgentClient, AgentRefusal } from '../../agent/client.js';
 import { readRecords } from '../../agent/scheduler/recordio.js';
 import type { TaskReason, TaskState } from '../../broker/events.js';
-import { codeOf, IsometerError, messageOf } from '../../common/errors.js';
+import { codeOf, IsometerError } from '../../common/errors.js';
+import { ignore } from '../../common/promises.js';
 
 const PATH = '/api/v1/scheduler';
 const RETRY_MS = 200;
@@ -36,8 +37,8 @@ export type SchedulerEvent =
   | { type: 'ERROR'; error: { message: string } }
   | { type: 'HEARTBEAT' | 'RESCIND' };
 
-const hasStatus = (error: unknown, ...statuses: number[]) =>
-  statuses.some((status) => messageOf(error).startsWith(`the agent answered ${status}:`));
+const hasStatus = (error: unknown, status: number) =>
+  error instanceof AgentRefusal && error.status === status;
 
 /** The agent is stopping, down or recovering. */
 export const isAgentAway = (error: unknown): boolean =>
@@ -48,6 +49,8 @@ export class Subscription {
   readonly #client: AgentClient;
   readonly #say: (news: string) => void;
   #stream: IncomingMessage | undefined;
+  #opening: Promise<IncomingMessage> | undefined;
+  #left: IncomingMessage | undefined;
 
   constructor(client: AgentClient, say: (news: string) => void) {
     this.#client = client;
@@ -61,6 +64,7 @@ export class Subscription {
       this.#stream = stream;
       try {
         for await (const event of readRecords(stream) as AsyncIterable<SchedulerEvent>) {
+          if (stream === this.#left) break;
           if (event.type === 'SUBSCRIBED') this.frameworkId = event.subscribed.framework_id.value;
           if (event.type === 'ERROR')
             throw new IsometerError(
@@ -70,12 +74,12 @@ export class Subscription {
           yield event;
         }
       } catch (error) {
-        if (!isAgentAway(error)) throw error;
+        if (!isAgentAway(error) && stream !== this.#left) throw error;
       } finally {
         this.#stream = undefined;
         stream.destroy();
       }
-      this.#say('lost the agent; waiting for it to come back');
+      if (stream !== this.#left) this.#say('lost the agent; waiting for it to come back');
       await sleep(RETRY_MS);
     }
   }
@@ -89,20 +93,31 @@ export class Subscription {
       await this.#client.request(PATH, body, { 'Mesos-Stream-Id': `${stream.headers['mesos-stream-id']}` });
       return true;
     } catch (error) {
+      const isBusy = hasStatus(error, 429) || (error instanceof Error && codeOf(error.cause) === 'EAGAIN');
+      if (isBusy) return sleep(RETRY_MS).then(() => this.send(type, payload));
       // 403 is from an agent that has restarted since the stream was opened.
-      if (isAgentAway(error) || hasStatus(error, 403)) return false;
+      if (isAgentAway(error) || hasStatus(error, 403) || stream === this.#left) return false;
       throw error;
     }
   }
 
+  /** Closes the stream, if `isFree` once it has opened. The next subscription is of a new framework. */
+  async leaveIf(isFree: () => boolean): Promise<void> {
+    const stream = await this.#opening?.catch(ignore);
+    if (!isFree()) return;
+    this.#left = stream?.destroy();
+    this.frameworkId = undefined;
+  }
+
   async #subscribe(describe: () => { framework_info: object }): Promise<IncomingMessage> {
-    const id = this.frameworkId && { value: this.frameworkId };
     let deadline = performance.now() + PATIENCE_MS;
     for (;;) {
+      const id = this.frameworkId && { value: this.frameworkId };
       const { framework_info, ...rest } = describe();
       const subscribe = { framework_info: { ...framework_info, id }, ...rest };
       try {
-        return await this.#client.open(PATH, { type: 'SUBSCRIBE', framework_id: id, subscribe });
+        this.#opening = this.#client.open(PATH, { type: 'SUBSCRIBE', framework_id: id, subscribe });
+        return await this.#opening;
       } catch (error) {
         if (hasStatus(error, 429)) {
           this.#say('the agent has as many frameworks as --max-streams allows; waiting for one to end');

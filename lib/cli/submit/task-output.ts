@@ -1,7 +1,31 @@
 import { execFileSync } from 'node:child_process';
-import { chownSync, closeSync, constants, fstatSync, mkdtempSync, openSync, rmSync, statSync } from 'node:fs';
+import {
+  chownSync,
+  closeSync,
+  constants,
+  fstatSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { Socket } from 'node:net';
+import { basename, dirname, join } from 'node:path';
 import { asIsometerError, codeOf, messageOf } from '../../common/errors.js';
+
+/** Pipes have names only while their task is being launched. */
+const STALE_MS = 3_600_000;
+
+/** Those of commands that were killed just then. */
+function removeStale(prefix: string): void {
+  for (const name of readdirSync(dirname(prefix)).filter((each) => each.startsWith(basename(prefix)))) {
+    const path = join(dirname(prefix), name);
+    try {
+      if (Date.now() - statSync(path).mtimeMs > STALE_MS) rmSync(path, { recursive: true });
+    } catch {}
+  }
+}
 
 /** Then one pipe serves both, and keeps what the task writes in order. */
 function outputsAreOne(): boolean {
@@ -24,11 +48,13 @@ export class TaskOutput {
 
   /** They are made beside the agent's socket, where both of us can reach them. */
   constructor(socket: string) {
-    this.#directory = mkdtempSync(`${socket}.output-`);
+    const prefix = `${socket}.output-`;
+    this.#directory = mkdtempSync(prefix);
     const stdout = `${this.#directory}/stdout`;
     const stderr = outputsAreOne() ? stdout : `${this.#directory}/stderr`;
     this.fifos = { stdout, stderr };
     try {
+      removeStale(prefix);
       if (process.geteuid?.() === 0) chownSync(this.#directory, statSync(socket).uid, -1);
       // Node has no call for it. The mode lets a task of another user open /dev/stdout; the directory is private.
       execFileSync('mkfifo', ['-m', '666', ...new Set([stdout, stderr])], {
@@ -65,6 +91,7 @@ export class TaskOutput {
       if (codeOf(error) !== 'EPIPE') this.failure = `cannot write the command's output: ${messageOf(error)}`;
       source.destroy();
     };
+    source.once('data', () => this.unlink());
     source.on('error', stop).pipe(destination.on('error', stop), { end: false });
     const closed = new Promise((resolve) => source.once('close', resolve));
     // An empty write comes after all the others.
