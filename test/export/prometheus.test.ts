@@ -206,6 +206,18 @@ describe("others' cgroups", () => {
     expect(last.value('container_scrape_error')).toBe(0);
   });
 
+  test('one that was named is found again when it is made anew', async (context) => {
+    const cgroups = foreignCgroups(context);
+    cgroups.make('unit');
+    const { until } = exporter({ targets: { cgroup: join(cgroups.directory, 'unit') }, interval: '20ms' });
+    await until((page) => page.value('container_processes') === 0);
+    await cgroups.remove('unit');
+    await until((page) => page.value('container_processes') === undefined);
+    cgroups.make('unit');
+    cgroups.write('unit', 'cgroup.procs', await startActor('say stay').said());
+    await until((page) => page.value('container_processes') === 1);
+  });
+
   test('an OOM kill is kept though the cgroup is removed before the next scrape', async (context) => {
     const cgroups = foreignCgroups(context, 'memory');
     cgroups.make('job');

@@ -119,6 +119,7 @@ export class Collector {
   async #read(): Promise<Snapshot> {
     const registry = this.#registry;
     const beganSeconds = monotonicSeconds();
+    this.#targets.findAgain();
     const gpuRead = this.#gpus.read();
     const unread = new Set<Live>();
     await withDeadline(this.#readAll(unread), DEADLINE_MS, 'reading').catch(ignore);

@@ -1,3 +1,4 @@
+import { codeOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 import type { Containerizer, ContainerStatus } from '../../containers/containerizer.js';
 import type { Termination } from '../../containers/termination.js';
@@ -166,12 +167,16 @@ export class OwnContainers {
     const source = directories.length > 0 ? new CgroupSource(cgroups) : undefined;
     const needsTree = !cgroups.cpuacct || !cgroups.memory;
     let mayCountEvents = true;
+    // The termination of one that has just ended is on its way.
+    const unlessEnded = (error: unknown): undefined => {
+      if (needsTree && codeOf(error) !== 'UNKNOWN_CONTAINER') throw error;
+    };
     return {
       spec: { target: needsTree ? target : { name: id, cgroups } },
       isOnGpu: isInCgroups(cgroups) ?? (pid === undefined ? undefined : isInTree(pid)),
       async read() {
-        // It fails only for one that has just ended, whose termination is on its way.
-        const usage = needsTree || mayCountEvents ? await containerizer.usage(id).catch(ignore) : undefined;
+        const usage =
+          needsTree || mayCountEvents ? await containerizer.usage(id).catch(unlessEnded) : undefined;
         const own = await source?.read();
         if (source ? !own : !usage) return;
         const fromTree = needsTree && usage ? readingOf(usage) : undefined;

@@ -47,10 +47,20 @@ export class Registry {
   constructor(settings: Settings, onFrame: (frame: Frame) => void) {
     const { intervalMs, peakIntervalMs } = settings;
     const { machine } = this;
+    // One of our own containers ends with its termination, which has the final figures.
+    const onEnd = (workload: Workload) =>
+      workload.description.kind !== 'own' && this.live.has(workload) && this.end(workload);
     const batchIntervalMs = Math.min(intervalMs, 1000);
     this.#settings = settings;
     this.samplers = {
-      base: new Sampler({ machine, batchIntervalMs, intervalMs, metrics: ['cpu', 'memory', 'io'], onFrame }),
+      base: new Sampler({
+        machine,
+        batchIntervalMs,
+        intervalMs,
+        metrics: ['cpu', 'memory', 'io'],
+        onFrame,
+        onEnd,
+      }),
       // Its batches come more often, so that a peak is told with nearly the right sample of the other.
       peak: new Sampler({
         machine,

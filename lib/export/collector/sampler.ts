@@ -22,6 +22,7 @@ export interface SamplerSetup {
   readonly metrics: readonly MetricChoice[];
   readonly machine: { readonly cpus: number; readonly tickSeconds: number };
   readonly onFrame?: (frame: Frame) => void;
+  readonly onEnd?: (workload: Workload) => void;
 }
 
 interface Followed {
@@ -87,7 +88,11 @@ export class Sampler {
       const startedAt = Date.now() - Number(process.hrtime.bigint() - monitor.startedAtMonotonicNs) / 1e6;
       this.#take(batch, epochSeconds, startedAt);
       if (this.#setup.onFrame) this.#setup.onFrame(this.#frameOf(batch, startedAt));
-      for (const { id } of batch.ended) this.#byTargetId.delete(id);
+      for (const { id } of batch.ended) {
+        const workload = this.#byTargetId.get(id)?.workload;
+        this.#byTargetId.delete(id);
+        if (workload) this.#setup.onEnd?.(workload);
+      }
     }
   }
 

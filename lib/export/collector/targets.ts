@@ -41,6 +41,8 @@ export class Targets {
   readonly #registry: Registry;
   readonly #networks = new Networks();
   readonly #followers: CgroupFollower<Workload | undefined>[] = [];
+  /** The cgroups that were asked for one by one: as each was given, by its path. */
+  readonly #named = new Map<string, string>();
   readonly #byDirectory = new Map<string, Workload>();
   /** Whether a directory is a container's that is exported as such. */
   isClaimed: (directory: string) => boolean = () => false;
@@ -52,7 +54,7 @@ export class Targets {
   add(spec: Exclude<TargetSpec, { gpu: unknown }>): void {
     if ('target' in spec) this.#addContainer(subjectOf(spec), spec);
     else if ('cgroupsUnder' in spec) this.#follow(locateCgroup(spec.cgroupsUnder));
-    else if ('cgroup' in spec) this.#addLocation(locateCgroup(spec.cgroup));
+    else if ('cgroup' in spec) this.#addNamed(spec.cgroup);
     else if ('host' in spec) this.#addHost();
     else this.#addProcess(subjectOf(spec), spec);
   }
@@ -62,6 +64,17 @@ export class Targets {
     for (const directory of directories) {
       const workload = this.#byDirectory.get(directory);
       if (workload) this.#registry.remove(workload);
+    }
+  }
+
+  /** A service's cgroup is made anew each time that it starts. */
+  findAgain(): void {
+    for (const [path, given] of this.#named) {
+      try {
+        if (!this.#isLive(path)) this.#addNamed(given);
+      } catch (error) {
+        if (codeOf(error) !== 'NO_SUCH_CGROUP') throw error;
+      }
     }
   }
 
@@ -84,6 +97,12 @@ export class Targets {
       RESCANS_FOR_ALL_HIERARCHIES,
     );
     this.#followers.push(follower);
+  }
+
+  #addNamed(given: string): void {
+    const location = locateCgroup(given);
+    this.#named.set(location.path, given);
+    this.#addLocation(location);
   }
 
   #addLocation(location: CgroupLocation): Workload | undefined {
