@@ -73,6 +73,13 @@ test('a reader that has had enough ends the command, as in a shell', async () =>
   });
 });
 
+test('output that cannot be written is a failure', async () => {
+  const { code, stderr } = await startProcess(sh('"$@" submit -q echo lost > /dev/full', 'sh', ...CLI), {
+    env,
+  }).ended;
+  expect({ code, stderr }).toEqual({ code: 125, stderr: expect.stringContaining('ENOSPC') });
+});
+
 test('commands wait their turn, in order, and signals end them', async () => {
   const order = `${scratchDirectory()}/order`;
   await eventually(async () => (await frameworks()).length === 0);

@@ -67,4 +67,6 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
   process.exitCode = (result.signal && signalStatus()) || exitStatusOf(result);
   if (!flags.quiet) writeError(formatSummary(result));
   writeJson?.(`${JSON.stringify(result, null, 2)}\n`);
+  // The command may have ended without learning of it.
+  if (outcome.outputFailure) throw new Error(outcome.outputFailure);
 }

@@ -31,6 +31,8 @@ export interface Outcome extends StatusData, Pick<StatusJson, 'state' | 'message
   /** The agent restarted while it ran. */
   readonly interrupted: boolean;
   readonly warnings: string[];
+  /** Why some of its output was lost. */
+  readonly outputFailure?: string;
 }
 
 interface Attempt {
@@ -174,8 +176,15 @@ export class Submission {
     if (attempt && isNews && isTerminal(state)) {
       await attempt.output.close();
       if (this.#isKilled || !this.#deservesAnother(attempt, status, data)) {
-        const warnings = [...this.#warnings, ...(attempt.output.failure ? [attempt.output.failure] : [])];
-        return { ...data, state, message, interrupted: attempt.interrupted === true, warnings };
+        const { interrupted = false, output } = attempt;
+        return {
+          ...data,
+          state,
+          message,
+          interrupted,
+          warnings: this.#warnings,
+          outputFailure: output.failure,
+        };
       }
       this.#attempt = undefined;
       await this.#revive();
