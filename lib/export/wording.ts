@@ -1,6 +1,6 @@
 // What the terminal and the page both say of a recording.
 import { printable, quoteCommand } from '../common/text.js';
-import { formatBytes, formatCount } from '../metrics/format.js';
+import { eventModeNotes, formatBytes, formatCount } from '../metrics/format.js';
 import type { Cost, Losses, RecordedTarget } from '../recording/entries.js';
 import { CPU_COLUMNS } from '../recording/series.js';
 import type { Summary, TargetSummary } from '../recording/summary.js';
@@ -64,8 +64,8 @@ export function resolutionNotes({ columns, cpus }: Summary): string[] {
   return [`${scale} It advances in kernel ticks of up to 10 ms, so its peaks are rough: ${exact}.`];
 }
 
-/** One line for each reason, and for each event that was multiplexed. */
-export function caveatsOf({ unavailable, series, coverage }: TargetSummary): string[] {
+/** One line for each reason, for each event that was multiplexed, and for a mode that events leave out. */
+export function caveatsOf({ unavailable, series, coverage, method }: TargetSummary): string[] {
   const lines = new Map<string, string[]>();
   for (const [column, reason] of Object.entries(unavailable)) {
     const key = `${Object.hasOwn(series, column) ? 'absent at times' : 'not measured'}\0${reason}`;
@@ -75,5 +75,6 @@ export function caveatsOf({ unavailable, series, coverage }: TargetSummary): str
   return [
     ...[...lines].map(([key, columns]) => `${key.replace('\0', () => `: ${columns.join(', ')} (`)})`),
     ...scaled.map(([name, share]) => `${name} is scaled from ${formatQuantity(share, 'ratio')} of the time`),
+    ...eventModeNotes([method]),
   ].map(printable);
 }

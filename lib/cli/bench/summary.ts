@@ -9,6 +9,7 @@ import {
 } from '../../metrics/bench-format.js';
 import { type MetricKey, metricEntries, metricTitle } from '../../metrics/bench-metrics.js';
 import type { BenchReport, CommandReport, Comparison, MetricSummary } from '../../metrics/bench-report.js';
+import { eventModeNotes } from '../../metrics/format.js';
 
 export interface SummaryOptions {
   readonly color: boolean;
@@ -143,6 +144,13 @@ function absences({ results }: BenchReport, choice: SummaryOptions['metrics']): 
   );
 }
 
+function modeNotes(report: BenchReport, choice: SummaryOptions['metrics']): string[] {
+  const isShown = metricFilter(report, choice);
+  const showsEvents = ({ metrics }: CommandReport) =>
+    Object.keys(metrics).some((key) => key.startsWith('perf.') && isShown(key));
+  return eventModeNotes(report.results.filter(showsEvents).map(({ method }) => method));
+}
+
 export function formatBenchSummary(report: BenchReport, options: SummaryOptions): string {
   const paint: Paint = (color, text) => (options.color ? `\x1b[${COLORS[color]}m${text}\x1b[0m` : text);
   const lines = [
@@ -150,6 +158,7 @@ export function formatBenchSummary(report: BenchReport, options: SummaryOptions)
     ...verdicts(report, options, paint),
     ...gateLines(report, paint),
     ...absences(report, options.metrics),
+    ...modeNotes(report, options.metrics),
     ...report.warnings.map((warning) => `${paint('yellow', 'Warning')}: ${describeWarning(warning)}`),
   ];
   return `${lines.join('\n').trimEnd()}\n`;

@@ -9,6 +9,7 @@ import {
 } from '../../../metrics/bench-format.js';
 import { type MetricKey, metricEntries, metricTitle } from '../../../metrics/bench-metrics.js';
 import type { BenchReport, CommandReport } from '../../../metrics/bench-report.js';
+import { eventModeNotes } from '../../../metrics/format.js';
 import { drawDistribution, drawRunOrder } from '../benchmark/plots.js';
 import { colorAt, type uPlot } from '../chart.js';
 import { element, pageData, swatch } from '../dom.js';
@@ -81,8 +82,11 @@ function show(key: MetricKey): void {
     result.metrics[key] ? { result, index, host: element('div') } : [],
   );
   const runOrder = element('div', { id: 'run-order' });
+  const notes = eventModeNotes(key.startsWith('perf.') ? results.map(({ method }) => method) : []).map(
+    (note) => element('p', { className: 'muted' }, note),
+  );
   view.replaceChildren(
-    element('section', { className: 'card', id: 'comparison' }, table),
+    element('section', { className: 'card', id: 'comparison' }, table, ...notes),
     element(
       'div',
       { className: 'distributions' },
