@@ -48,18 +48,27 @@ function diskOf(device: string): string {
   return existsSync(`${sysfs}/partition`) ? readFileSync(`${sysfs}/../dev`, 'utf8').trim() : number;
 }
 
+/** Slower than a page a second, a workload would seem to hang. */
+const SLOWEST_BYTES_PER_SECOND = 4096;
+
+function parseByteRate(value: Size, name: string): number {
+  const bytes = parseSize(typeof value === 'string' ? value.replace(/\/s$/, '') : value, name);
+  if (bytes >= SLOWEST_BYTES_PER_SECOND)
+    return parseNumber(bytes, name, { from: SLOWEST_BYTES_PER_SECOND, to: 2 ** 50, whole: true });
+  throw invalidArgument(`${name}: ${bytes} bytes a second is less than one page. Give a unit, as in 10M.`);
+}
+
+/** The kernel refuses a rate of 1, and takes the largest of its type for no limit. */
+const parseOperationRate = (value: unknown, name: string) =>
+  parseNumber(value, name, { from: 2, to: 2 ** 31, whole: true });
+
 function parseIoLimit(limit: IoLimit): ResolvedIoLimit {
   checkOptionNames(limit, ['device', ...IO_RATES], 'the io limits');
   const rates = IO_RATES.flatMap((rate) => {
     const value = limit[rate];
     if (value === undefined) return [];
     const name = `io limit ${rate}`;
-    const inBytes = rate.includes('Bytes');
-    const amount = inBytes
-      ? parseSize(typeof value === 'string' ? value.replace(/\/s$/, '') : value, name)
-      : value;
-    // The kernel refuses a rate of 1, and takes the largest of its type for no limit.
-    return [[rate, parseNumber(amount, name, { from: 2, to: inBytes ? 2 ** 50 : 2 ** 31, whole: true })]];
+    return [[rate, rate.includes('Bytes') ? parseByteRate(value, name) : parseOperationRate(value, name)]];
   });
   if (rates.length === 0) throw invalidArgument(`io limit: give at least one of ${IO_RATES.join(', ')}.`);
   return { device: diskOf(`${limit.device ?? '.'}`), ...Object.fromEntries(rates) };

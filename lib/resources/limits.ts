@@ -75,6 +75,14 @@ const parseMemory: Parser<number> = (value, name) => {
   throw invalidArgument(`${name}: ${bytes} bytes is too little to start a process. Give a unit, as in 64M.`);
 };
 
+const parseSwap: Parser<number> = (value, name) => {
+  const bytes = parseSize(value as Size, name);
+  if (bytes === 0 || bytes >= SMALLEST_MEMORY_BYTES) return bytes;
+  throw invalidArgument(
+    `${name}: ${bytes} bytes is too little to be of use. Give a unit, as in 64M, or 0 for none.`,
+  );
+};
+
 const parseSeconds: Parser<number> = (value, name) => {
   const seconds = parseDuration(value as Duration, name) / 1000;
   if (seconds <= LONGEST_SECONDS) return seconds;
@@ -102,7 +110,7 @@ const LIMITS: Fields<Limits, ResolvedLimits> = {
   ],
   cpuset: ['cpuset', unlessUnlimited((value) => formatCpuList(parseCpuList(`${value}`)))],
   memory: ['memoryBytes', unlessUnlimited(parseMemory)],
-  swap: ['swapBytes', unlessUnlimited((value, name) => parseSize(value as Size, name))],
+  swap: ['swapBytes', unlessUnlimited(parseSwap)],
   pids: [
     'pids',
     unlessUnlimited((value, name) => parseNumber(value, name, { from: 1, to: 2 ** 22, whole: true })),
