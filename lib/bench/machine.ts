@@ -1,13 +1,16 @@
-import { availableParallelism, cpus, machine, release, totalmem } from 'node:os';
+import { cpus, machine, release } from 'node:os';
 import type { Machine } from '../metrics/bench-report.js';
 import { formatBytes } from '../metrics/format.js';
+import { ownLimits } from '../resources/host.js';
 
+/** CPUs and memory are what the runs can have: a small container on a large host is a small machine. */
 export function thisMachine(): Machine {
+  const usable = ownLimits();
   return {
     architecture: machine(),
     cpuModel: cpus()[0]?.model.trim() ?? 'unknown',
-    cpuCount: availableParallelism(),
-    memoryBytes: totalmem(),
+    cpuCount: Math.ceil(usable.cpus),
+    memoryBytes: usable.memoryBytes,
     kernel: release(),
   };
 }
