@@ -68,6 +68,21 @@ test.for(['', '/inner/deeper'])('a frozen cgroup at "%s"', async (beneath, conte
   await expectDestroyed(owner);
 });
 
+test('a time limit ends a workload that froze a cgroup of its own', async (context) => {
+  needCgroups(context, 'freezer');
+  const owner = containerizer();
+  const job = await owner.launch('job', { command: sh('sleep 600 & echo $!; wait'), stdio: 'pipe' });
+  const child = Number(await firstLine(job.stdout));
+  const { cgroups } = await owner.status('job');
+  const inner = `${cgroups[0]}/inner/deeper`;
+  mkdirSync(inner, { recursive: true });
+  writeFileSync(`${inner}/cgroup.procs`, `${child}`);
+  await freeze(inner);
+  await owner.update('job', { limits: { timeout: '1ms', killGrace: '50ms' } });
+  expect((await job.wait()).limitation).toBe('timeout');
+  expect([isAlive(child), cgroups.filter(existsSync)]).toEqual([false, []]);
+});
+
 test('a process that was frozen in a v1 cgroup that is not ours', async (context) => {
   const freezer = currentLayout().find(({ controllers }) => controllers.includes('freezer'));
   if (!freezer || !isRoot) context.skip('needs root and the v1 freezer');

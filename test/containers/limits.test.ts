@@ -141,6 +141,18 @@ describe('memory', () => {
     expect((await run(actor('hold 200'))).exitCode).toBe(0);
   });
 
+  test('an id that is used again has neither the limit nor the peak of its last run', async (context) => {
+    needCgroups(context, 'memory');
+    const owner = containerizer();
+    const inBox = async (script, limits = {}) =>
+      (await owner.launch('box', { command: actor(script), limits })).wait();
+    expect((await inBox('hold 80', { memory: '16M' })).limitation).toBe('memory');
+    expect(await inBox('hold 80')).toMatchObject({ exitCode: 0, usage: { memory: { oomKills: 0 } } });
+    const { memory } = (await inBox('burn 0')).usage;
+    if (memory.peakBytes === undefined) context.skip('this kernel keeps no peak for a cgroup');
+    expect(memory.peakBytes).toBeLessThan(4 * MiB);
+  });
+
   test('the whole container ends when only a child ran out', async (context) => {
     needCgroups(context, 'memory');
     const owner = containerizer();

@@ -81,17 +81,22 @@ describe.for([
     expectNear(memory.peakRssBytes, 100 * MiB, 0.05);
   });
 
-  test("does not charge the caller's memory to the workload", async (context) => {
+  test("neither charges the caller's memory to the workload, nor forks it", async (context) => {
     if (cgroup) needCgroups(context, 'cpuacct');
     const { stdout, stderr } = await startProcess(
       nodeProgram(`
         const ballast = Buffer.alloc(${isEmulated ? 2e8 : 1e9}, 1);
         const { memory } = await isometer.run(['true'], { cgroup: ${cgroup} });
-        console.log(JSON.stringify({ ...memory, held: process.memoryUsage.rss() >= ballast.length }));`),
+        const before = process.resourceUsage().minorPageFault;
+        for (let at = 0; at < ballast.length; at += 2 ** 21) ballast[at] = 2;
+        const faults = process.resourceUsage().minorPageFault - before;
+        console.log(JSON.stringify({ ...memory, faults, held: process.memoryUsage.rss() >= ballast.length }));`),
     ).ended;
     expect(stderr).toBe('');
-    const { peakBytes, peakRssBytes, held } = JSON.parse(stdout);
+    const { peakBytes, peakRssBytes, faults, held } = JSON.parse(stdout);
     expect(held).toBe(true);
+    // A fork takes time for each of the caller's pages, and leaves each to fault at its next write.
+    expect(faults).toBeLessThan(isEmulated ? 80 : 240);
     for (const bytes of [peakBytes, peakRssBytes]) expectNear(bytes, 4 * MiB, 0.99);
   });
 
@@ -118,6 +123,7 @@ describe.for([
     if ([TMPFS, OVERLAY].includes(statfsSync(cwd).type)) context.skip(`${cwd} is not on a disk`);
     const written = await measure(context, sh('dd if=/dev/zero of=file bs=1M count=32'), { cwd });
     expectNear(written.io.writeBytes, 32 * MiB, 0.05);
+    expect(written.memory.peakRssBytes).toBeLessThan(16 * MiB);
     const read = await measure(context, sh('dd if=file of=/dev/null bs=1M iflag=direct'), { cwd });
     expectNear(read.io.readBytes, 32 * MiB, 0.05);
   });

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { needCgroups, sh } from '../support/containers.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
@@ -62,4 +63,29 @@ test('an OOM that ends the container while no descriptor is free is still named'
     await sleep(200);
     release();`);
   expect(termination).toMatchObject({ limitation: 'memory', signal: 'SIGKILL' });
+});
+
+test('with no inotify to be had, an OOM is noticed and a new cgroup is found', async (context) => {
+  needCgroups(context, 'memory');
+  // This limit belongs to the new user namespace alone.
+  const script = 'echo 0 > /proc/sys/user/max_inotify_instances && exec "$@"';
+  const wrapper = ['unshare', '--map-root-user', ...sh(script, 'sh')];
+  if (spawnSync(wrapper[0], [...wrapper.slice(1), 'true']).status !== 0)
+    context.skip('cannot make a user namespace');
+  const program = nodeProgram(`
+    import { watch } from 'node:fs';
+    import { dirname } from 'node:path';
+    try { watch('/').close(); } catch ({ code }) { console.log(code); }
+    const owner = new isometer.Containerizer();
+    const command = ['sh', '-c', 'read cue; tail /dev/zero; exec sleep 600'];
+    const job = await owner.launch('job', { command, limits: { memory: '16M' }, stdio: ['pipe'] });
+    const cgroupsUnder = dirname((await owner.status('job')).cgroups[0]);
+    const cgroups = isometer.monitor({ cgroupsUnder }, { interval: '50ms' });
+    const later = await owner.launch('later', { command: ['sleep', '600'] });
+    for await (const { began } of cgroups) if (began.some(({ name }) => name.endsWith('/later'))) break;
+    job.stdin.write('\\n');
+    console.log((await job.wait()).limitation);
+    await later.destroy();
+    await owner.close();`);
+  expect((await startProcess([...wrapper, ...program]).ended).stdout).toBe('EMFILE\nmemory\n');
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { monitor } from '../../lib/index.js';
 import { probePerf } from '../../lib/perf/index.js';
@@ -9,6 +10,7 @@ import {
   MiB,
   needCgroups,
   SLEEP,
+  scratchDirectory,
   sh,
 } from '../support/containers.js';
 import { eventually, isEmulated } from '../support/machine.js';
@@ -57,6 +59,27 @@ describe.for([
     expect(used).toBeGreaterThan(0.29);
     expect(used).toBeLessThan(isEmulated ? 0.58 : 0.33);
   });
+});
+
+test('page cache is named apart from the memory of processes', async (context) => {
+  needCgroups(context, 'memory');
+  const owner = containerizer();
+  const command = sh('dd if=/dev/zero of=file bs=64K count=512 2>/dev/null; echo; read end');
+  await firstLine((await owner.launch('job', { command, cwd: scratchDirectory(), stdio: 'pipe' })).stdout);
+  const { memory } = await eventually(async () => {
+    const usage = await owner.usage('job');
+    return usage.memory.fileBytes > 31 * MiB && usage;
+  });
+  expect(memory.currentBytes).toBeGreaterThan(31 * MiB);
+  for (const bytes of [memory.anonBytes, memory.rssBytes]) expect(bytes).toBeLessThan(8 * MiB);
+});
+
+test('wall time leaves out a slow set-up', async () => {
+  const slow = { name: 'slow', isolate: () => sleep(300) };
+  const owner = containerizer({ isolators: [slow] });
+  const before = performance.now();
+  const { wallSeconds } = await (await owner.launch('job', { command: ['true'] })).wait();
+  expect(wallSeconds).toBeLessThan((performance.now() - before) / 1000 - 0.29);
 });
 
 test('every statistic is there, or has a reason', async () => {

@@ -1,9 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import original from 'pidusage';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { History } from '../../lib/pidusage/history.js';
 import pidusage from '../../lib/pidusage/index.js';
 import { startActor } from '../support/actor.js';
@@ -125,6 +126,29 @@ test('history is dropped for a reused pid and after maxage, and holds over a sho
   expect(percent(100, 10)).toBe(10);
   expect(percent(104, 1.5, 102)).toBe(75);
   expect(percent(105, 0, 105)).toBe(0);
+});
+
+test('a reading that came late never shows more CPUs than there are', () => {
+  const history = new History();
+  const percent = (timeSeconds, cpuSeconds) =>
+    history.percentOf({ pid: 7, timeSeconds, cpuSeconds, startSeconds: 0, ageSeconds: timeSeconds }, 60);
+  percent(2, 1);
+  expect(percent(4, 1 + 6 * cpus().length)).toBe(100 * cpus().length);
+});
+
+test.for([-1, 1])('a wall clock that steps by %d day moves the timestamp alone', async (days) => {
+  const actor = startActor('say cue burn 150 say stay');
+  await actor.said();
+  const before = await pidusage(actor.pid);
+  const [now, stepMs] = [Date.now, days * 86_400_000];
+  const stepped = vi.spyOn(Date, 'now').mockImplementation(() => now() + stepMs);
+  onTestFinished(() => stepped.mockRestore());
+  actor.cue();
+  await actor.said();
+  const after = await pidusage(actor.pid);
+  const windowMs = after.elapsed - before.elapsed;
+  expect(after.timestamp - before.timestamp - stepMs).toBeCloseTo(windowMs, -2);
+  expect((after.cpu / 100) * windowMs).toBeCloseTo(150, -1.7);
 });
 
 test('the package export works, with types, through both import and require', () => {

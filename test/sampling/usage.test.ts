@@ -65,6 +65,20 @@ test('context switches are summed over threads', async () => {
   if (!isEmulated) expect(switches).toBeLessThan(1000);
 });
 
+test('threads that exit while they are being read cost no figure', async () => {
+  const actor = startActor(`say cue repeat ${isEmulated ? 200 : 1500} [ thread [ burn 0.05 ] ] say stay`);
+  await actor.said();
+  let isDone = false;
+  actor.cue();
+  void actor.said().then(() => (isDone = true));
+  const read = () => usage(actor.pid, { metrics: ['cpu', 'memory', 'scheduler'] });
+  const seen = [];
+  while (!isDone) seen.push(await read());
+  const { unavailable } = await read();
+  for (const each of seen) expect([each.processes, each.unavailable]).toEqual([1, unavailable]);
+  expect(unavailable).not.toHaveProperty('scheduler');
+});
+
 test.for([
   [[2 ** 22 + 1], 'NO_SUCH_PROCESS'],
   [['1'], 'INVALID_ARGUMENT'],

@@ -1,0 +1,37 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { needCgroups, site } from '../support/containers.js';
+import { nodeProgram, startProcess } from '../support/node-process.js';
+
+/** The first rows of a monitor for which each read of `paths` fails with `error`. */
+async function rowsWhileFailing(context, paths: string[], error: string, targets) {
+  const fault = ['-e', 'trace=pread64', '-e', `inject=pread64:error=${error}`];
+  const strace = ['-f', '-qq', '-o', '/dev/null', ...fault, ...paths.flatMap((path) => ['-P', path])];
+  if (spawnSync('strace', [...strace, 'true']).status !== 0) context.skip('needs strace');
+  const program = nodeProgram(`
+    const watch = isometer.monitor(${JSON.stringify(targets)}, { metrics: ['cpu', 'pressure'], deadline: '1m' });
+    const rows = new Map();
+    for await (const batch of watch) {
+      for (const row of batch.rows()) rows.set(row.target, row);
+      if (rows.size === watch.targets.length) break;
+    }
+    console.log(JSON.stringify([...rows.values()]));`);
+  return JSON.parse((await startProcess(['strace', ...strace, ...program]).ended).stdout);
+}
+
+test('pressure that is built in but turned off has the fix, and costs nothing else', async (context) => {
+  needCgroups(context, 'unified');
+  const cgroup = site.parents.unified.path;
+  const paths = ['cpu', 'memory', 'io'].flatMap((name) => [
+    `${cgroup}/${name}.pressure`,
+    `/proc/pressure/${name}`,
+  ]);
+  if (!paths.every(existsSync)) context.skip('this kernel has no pressure files');
+  const rows = await rowsWhileFailing(context, paths, 'EOPNOTSUPP', [{ cgroup }, { host: true }]);
+  expect(rows).toHaveLength(2);
+  for (const { cpu, pressure, unavailable } of rows) {
+    expect([cpu.userSeconds > 0, pressure]).toEqual([true, undefined]);
+    expect(Object.values(unavailable)).toEqual(Array(6).fill(expect.stringContaining('psi=1')));
+  }
+});
