@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { mergeUsage } from '../../lib/containers/merge-usage.js';
 import { monitor } from '../../lib/index.js';
 import { probePerf } from '../../lib/perf/index.js';
 import {
@@ -129,4 +130,18 @@ test.for([true, false])('monitor follows a container to its end, with cgroup: %s
     ended.push(...batch.ended);
   }
   expect(ended).toMatchObject([{ kind: 'container', name: 'job' }]);
+});
+
+test('where the kernel keeps no peak for a cgroup, the sampled one stands in and is named', () => {
+  const sampled = { memory: { peakRssBytes: 900 }, method: { rss: 'sampled-rss' } };
+  const cgroup = {
+    memory: { currentBytes: 500 },
+    method: { memory: 'cgroup-v2' },
+    unavailable: { 'memory.peakBytes': 'memory.peak does not exist' },
+  };
+  expect(mergeUsage([sampled, cgroup])).toEqual({
+    memory: { currentBytes: 500, peakBytes: 900, peakRssBytes: 900 },
+    method: { memory: 'sampled-rss', rss: 'sampled-rss' },
+    unavailable: {},
+  });
 });

@@ -102,7 +102,7 @@ checkProperties({
     return fc.property(size, anyQuantity, ({ text, value }, other) => {
       const limits = unlessRefused(() => parseIoLimits({ device, readBytesPerSecond: `${text}/s` }));
       const bytes = Math.round(value);
-      expect(limits).toEqual(bytes >= 2 ? [{ device, readBytesPerSecond: bytes }] : undefined);
+      expect(limits).toEqual(bytes >= 4096 ? [{ device, readBytesPerSecond: bytes }] : undefined);
       const rates = numbersIn(unlessRefused(() => parseIoLimits({ device, writesPerSecond: other })));
       expect(rates.filter((rate) => rate !== Number(other))).toEqual([]);
     });

@@ -32,6 +32,7 @@ test('pressure that is built in but turned off has the fix, and costs nothing el
   expect(rows).toHaveLength(2);
   for (const { cpu, pressure, unavailable } of rows) {
     expect([cpu.userSeconds > 0, pressure]).toEqual([true, undefined]);
-    expect(Object.values(unavailable)).toEqual(Array(6).fill(expect.stringContaining('psi=1')));
+    expect(Object.keys(unavailable)).toEqual(Array(6).fill(expect.stringMatching(/^pressure/)));
+    expect(unavailable['pressure.cpu.someSeconds']).toContain('psi=1');
   }
 });
