@@ -3,6 +3,7 @@ import { codeOf, messageOf } from '../common/errors.js';
 import { packageVersion } from '../common/package-version.js';
 import { printable } from '../common/text.js';
 import { EXIT_OUR_FAILURE } from './exit-status.js';
+import { reapOrphansIfInit } from './orphans.js';
 import { writeError } from './output.js';
 
 /** Carries out the command line with these commands, and sets the exit status if that fails. */
@@ -14,6 +15,7 @@ export function runProgram(...commands: ((program: Command) => unknown)[]): void
     .showHelpAfterError('(see --help)')
     .exitOverride();
   for (const define of commands) define(program);
+  reapOrphansIfInit();
 
   program.parseAsync().catch((error) => {
     if (error instanceof CommanderError) {

@@ -16,6 +16,8 @@ interface SystemBinding {
   writeKernelFile(path: string, text: string): Promise<void>;
   /** An exclusive flock, which the kernel drops when the process dies. */
   tryLock(fd: number): boolean;
+  /** False if it stopped at a child whose status `child_process` has yet to take. */
+  reapOrphans(): boolean;
   findUser(nameOrUid: string): Promise<Account | undefined>;
   findGroup(name: string): Promise<number | undefined>;
   /** Neither watch keeps the process alive. `changed` must not throw. */

@@ -1,5 +1,7 @@
 // Small system calls that Node lacks, or would make on libuv's pool.
 #include <sys/file.h>
+#include <sys/wait.h>
+#include <uv.h>
 
 #include "addon/bindings.h"
 #include "addon/off_thread.h"
@@ -31,6 +33,34 @@ Napi::Value try_lock(const Napi::CallbackInfo& info) {
   bool locked = flock(int_from(info[0]), LOCK_EX | LOCK_NB) == 0;
   if (!locked && errno != EWOULDBLOCK) throw SystemError(errno, "flock");
   return Napi::Boolean::New(info.Env(), locked);
+}
+
+bool is_awaited_by_libuv(Napi::Env env, pid_t pid) {
+  struct Search {
+    pid_t pid;
+    bool found;
+  } search{pid, false};
+  auto visit = [](uv_handle_t* handle, void* data) {
+    auto& wanted = *static_cast<Search*>(data);
+    wanted.found |= uv_handle_get_type(handle) == UV_PROCESS && uv_is_active(handle) &&
+                    uv_process_get_pid(reinterpret_cast<uv_process_t*>(handle)) == wanted.pid;
+  };
+  uv_loop_t* loop;
+  napi_get_uv_event_loop(env, &loop);
+  uv_walk(loop, visit, &search);
+  return search.found;
+}
+
+// The kernel gives orphans to the main thread. Launchers are other threads' children, and so are passed over.
+Napi::Value reap_orphans(const Napi::CallbackInfo& info) {
+  for (;;) {
+    siginfo_t ended{};
+    if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) != 0 || ended.si_pid == 0) {
+      return Napi::Boolean::New(info.Env(), true);
+    }
+    if (is_awaited_by_libuv(info.Env(), ended.si_pid)) return Napi::Boolean::New(info.Env(), false);
+    waitpid(ended.si_pid, nullptr, WNOHANG);
+  }
 }
 
 Napi::Value describe(Napi::Env env, const Account& account) {
@@ -67,6 +97,7 @@ void export_system(Napi::Object exports) {
   export_function(exports, "readKernelFile", read_kernel_file);
   export_function(exports, "writeKernelFile", write_kernel_file);
   export_function(exports, "tryLock", try_lock);
+  export_function(exports, "reapOrphans", reap_orphans);
   export_function(exports, "findUser", look_up_user);
   export_function(exports, "findGroup", look_up_group);
 }

@@ -83,6 +83,7 @@ const recipes = {
   readKernelFile: () => [file],
   writeKernelFile: () => [file, '1'],
   tryLock: () => [descriptor],
+  reapOrphans: () => [],
   findUser: () => [`${process.getuid()}`],
   findGroup: () => ['no-such-group'],
 };
