@@ -1,4 +1,4 @@
-import { availableParallelism } from 'node:os';
+import { machineCpus } from '../common/machine-cpus.js';
 import type { Usage } from '../metrics/usage.js';
 
 const SHORTEST_WAIT_MS = 10;
@@ -16,7 +16,7 @@ export function watchCpuTime(
     if (!timer) return;
     const leftSeconds = limitSeconds - (cpu ? cpu.userSeconds + cpu.systemSeconds : 0);
     if (leftSeconds <= 0) return exceeded();
-    const waitMs = (1000 * leftSeconds) / availableParallelism();
+    const waitMs = (1000 * leftSeconds) / machineCpus();
     timer = setTimeout(look, Math.min(Math.max(waitMs, SHORTEST_WAIT_MS), LONGEST_WAIT_MS)).unref();
   };
   timer = setTimeout(look, SHORTEST_WAIT_MS).unref();

@@ -1,4 +1,4 @@
-import { cpus } from 'node:os';
+import { machineCpus } from '../common/machine-cpus.js';
 import type { Sample } from './sample.js';
 
 /** A running process's clock moves at scheduler ticks, up to 10 ms apart. Over less than this, a rate is noise. */
@@ -19,7 +19,6 @@ interface Mark {
 export class History {
   readonly #marks = new Map<number, Mark>();
   #sweepDueSeconds = 0;
-  #mostPercent: number | undefined;
   readonly #shortestWindowSeconds: number;
 
   constructor(shortestWindowSeconds = SHORTEST_WINDOW_SECONDS) {
@@ -38,9 +37,7 @@ export class History {
       return mark.percent;
     }
     const used = Math.max(cpuSeconds - (mark?.record.cpuSeconds ?? 0), 0);
-    // Some containers hide the list of CPUs.
-    this.#mostPercent ??= 100 * cpus().length || Number.POSITIVE_INFINITY;
-    const percent = Math.min((100 * used) / window, this.#mostPercent);
+    const percent = Math.min((100 * used) / window, 100 * machineCpus());
     if (maxAgeSeconds > 0) this.#marks.set(pid, { record, percent, expirySeconds });
     return percent;
   }

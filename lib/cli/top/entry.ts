@@ -1,11 +1,8 @@
-import { cpus } from 'node:os';
 import type { EffectiveLimits } from '../../cgroup/effective-limits.js';
+import { machineCpus } from '../../common/machine-cpus.js';
 import type { Figure } from '../../gpu/figure.js';
 
 export const HISTORY_LENGTH = 12;
-
-/** Some containers hide the list of CPUs. */
-export const MACHINE_CPUS = cpus().length || Number.POSITIVE_INFINITY;
 
 /** What was used in the last interval. NaN is an absent value. */
 export class Figures {
@@ -21,7 +18,7 @@ export class Figures {
 
   /** Clocks move at ticks, so a full machine can read a little more than it has. */
   recordCpu(cores: number): void {
-    this.cpuPercent = 100 * Math.min(cores, MACHINE_CPUS);
+    this.cpuPercent = 100 * Math.min(cores, machineCpus());
     if (this.cpuHistory.push(this.cpuPercent) > HISTORY_LENGTH) this.cpuHistory.shift();
   }
 }

@@ -1,6 +1,7 @@
 import { hostname, totalmem } from 'node:os';
+import { machineCpus } from '../../common/machine-cpus.js';
 import { type Column, cellOf, columnsOf, shortBytes } from './columns.js';
-import { type Figures, MACHINE_CPUS, whyAbsent } from './entry.js';
+import { type Figures, whyAbsent } from './entry.js';
 import { fit, widthOf } from './fit.js';
 import type { Place, Row } from './rows.js';
 import type { View } from './view.js';
@@ -49,7 +50,7 @@ function columnsThatFit(place: Place, sort: string, width: number): Column[] {
 
 function describeHost({ cpuPercent, memoryBytes }: Figures): string {
   const cpu = Number.isNaN(cpuPercent) ? '-' : `${cpuPercent.toFixed(0)}%`;
-  const most = Number.isFinite(MACHINE_CPUS) ? ` of ${100 * MACHINE_CPUS}%` : '';
+  const most = Number.isFinite(machineCpus()) ? ` of ${100 * machineCpus()}%` : '';
   const memory = Number.isNaN(memoryBytes) ? '-' : shortBytes(memoryBytes);
   return `isometer top  ${hostname()}  CPU ${cpu}${most}  memory ${memory} of ${shortBytes(totalmem())}`;
 }

@@ -1,4 +1,4 @@
-import { cpus } from 'node:os';
+import { machineCpus } from '../../common/machine-cpus.js';
 import { ignore } from '../../common/promises.js';
 import type { Membership } from '../../gpu/membership.js';
 import { cgroupBinding } from '../../native/cgroup.js';
@@ -38,7 +38,7 @@ export class Registry {
   readonly workloads = new Map<string, Workload>();
   readonly live = new Map<Workload, Live>();
   readonly samplers: { readonly base: Sampler; readonly peak: Sampler };
-  readonly machine = { cpus: cpus().length || Number.POSITIVE_INFINITY, tickSeconds: LONGEST_TICK_SECONDS };
+  readonly machine = { cpus: machineCpus(), tickSeconds: LONGEST_TICK_SECONDS };
   readonly #settings: Settings;
   /** In the order in which they ended. */
   readonly #ended = new Set<Workload>();
