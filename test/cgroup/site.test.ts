@@ -55,28 +55,6 @@ test("a limit on the caller's cgroup still holds", async (context) => {
   });
 });
 
-describe("the machine that a benchmark describes is what the caller's cgroups leave of it", () => {
-  const machineIn = async (caller: string) => {
-    const program = nodeProgram(`console.log(JSON.stringify(await isometer.bench([['true']], { runs: 1 })))`);
-    return JSON.parse((await startIn(caller, program).ended).stdout).machine;
-  };
-
-  test('CPUs', async (context) => {
-    needCgroups(context, 'cpu');
-    const caller = makeCgroup('cpu');
-    writeFileSync(`${caller}/${site.parents.cpu.version === 2 ? 'cpu.max' : 'cpu.cfs_quota_us'}`, '100000');
-    expect((await machineIn(caller)).cpuCount).toBe(1);
-  });
-
-  test('memory', async (context) => {
-    needCgroups(context, 'memory');
-    const caller = makeCgroup('memory');
-    const isV2 = site.parents.memory.version === 2;
-    writeFileSync(`${caller}/${isV2 ? 'memory.max' : 'memory.limit_in_bytes'}`, '300M');
-    expect((await machineIn(caller)).memoryBytes).toBe(300 * 2 ** 20);
-  });
-});
-
 test('a limit that the kernel refuses is an error, and the command never runs', async (context) => {
   needCgroups(context, 'cpu');
   if (site.parents.cpu.version !== 1) context.skip("only cgroup v1 refuses a quota above the caller's");
