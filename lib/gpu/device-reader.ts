@@ -11,7 +11,7 @@ import type { Driver, GpuIdentity } from './driver.js';
 import { type Figure, sumFigures, toFigure } from './figure.js';
 import type { GpuHost } from './host.js';
 import { type Load, ProcessLoads } from './process-loads.js';
-import { describeFailure, gpuUnavailable } from './reasons.js';
+import { describeFailure, gpuUnavailable, isFault } from './reasons.js';
 import { type Patience, SharedCall } from './shared-call.js';
 
 export const READ_DEADLINE_MS = 2000;
@@ -35,6 +35,8 @@ export interface DeviceReading {
   readonly throttleMask: Figure;
   /** Or why they cannot be listed. */
   readonly clients: readonly Client[] | string;
+  /** Something is absent because a call went wrong, and not because the GPU lacks it. */
+  readonly hasFault: boolean;
 }
 
 export interface DeviceFailure {
@@ -82,6 +84,7 @@ export class DeviceReader {
       throw gpuUnavailable(`reading it took over ${READ_DEADLINE_MS} ms`);
 
     const { figures } = reading;
+    const outcomes = [...Object.values(figures), reading.clients, reading.samples];
     const clients = this.#clientsOf(reading, atMs, since);
     const unattributed =
       typeof clients === 'string'
@@ -105,6 +108,7 @@ export class DeviceReader {
       energyJoules: toFigure(figures.energyJoules),
       throttleMask: toFigure(figures.throttleMask),
       clients,
+      hasFault: outcomes.some((outcome) => isFailure(outcome) && isFault(outcome)),
     };
   }
 

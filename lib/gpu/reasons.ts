@@ -29,6 +29,12 @@ export function describeFailure({ call, nvmlCode }: NvmlFailure): string {
   return `${cause} (${call} returned ${nvmlCode})${fix ? `. ${fix}` : ''}`;
 }
 
+/** Not supported, not allowed, and not in this library: these never change. */
+const LASTING_CODES = [3, 4, 13];
+
+/** Whether something went wrong, as opposed to a figure that this machine never gives. */
+export const isFault = ({ nvmlCode }: NvmlFailure) => !LASTING_CODES.includes(nvmlCode);
+
 /** By bit, as nvidia-smi names them. */
 const THROTTLE_REASONS = [
   'gpu_idle',

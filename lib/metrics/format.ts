@@ -14,9 +14,12 @@ export function formatCount(count: number): string {
   return count.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
+export const isUserModeOnly = (method?: Readonly<Record<string, string>>) =>
+  method?.perf?.includes('user mode only') === true;
+
 /** Kernel mode can be most of a count, so whatever shows events must say when it is left out. */
 export function eventModeNotes(methods: readonly Readonly<Record<string, string>>[]): string[] {
-  return methods.some(({ perf }) => perf?.includes('user mode only'))
+  return methods.some(isUserModeOnly)
     ? ['Events were counted in user mode only: "isometer doctor" says how to include the kernel.']
     : [];
 }

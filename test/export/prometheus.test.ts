@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmdirSync, statSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, hostname, totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { describeCgroup } from '../../lib/export/collector/runtime-names.js';
@@ -218,6 +219,25 @@ describe("others' cgroups", () => {
     await until((page) => page.value('container_processes') === 1);
   });
 
+  test('names that are cut in mid-character count in their parent, and make no series twice', async (context) => {
+    const { directory, path, make } = foreignCgroups(context);
+    make('plain');
+    const cut = [0xa1, 0xa2].map((last) =>
+      Buffer.concat([Buffer.from(`${directory}/a`), Buffer.of(0xe8, last)]),
+    );
+    for (const each of cut) mkdirSync(each);
+    onTestFinished(() => cut.forEach((each) => void rmdirSync(each)));
+    const worker = startActor('say stay');
+    writeFileSync(Buffer.concat([cut[0], Buffer.from('/cgroup.procs')]), `${await worker.said()}`);
+    const page = await exporter({ targets: [{ cgroup: directory }, { cgroupsUnder: directory }] }).scrape();
+    const counts = page.all('container_processes').map(({ labels, value }) => [labels.id, value]);
+    expect(counts.sort()).toEqual([
+      [path, 1],
+      [`${path}/plain`, 0],
+    ]);
+    expect(page.value('container_scrape_error')).toBe(0);
+  });
+
   test('an OOM kill is kept though the cgroup is removed before the next scrape', async (context) => {
     const cgroups = foreignCgroups(context, 'memory');
     cgroups.make('job');
@@ -381,6 +401,35 @@ test("GPUs have dcgm-exporter's names and units, workloads their own share, and 
   expect(lost.series.filter(({ name }) => /^DCGM|container_gpu/.test(name))).toEqual([]);
   nvml.set(device);
   await until((page) => page.value('DCGM_FI_DEV_GPU_UTIL') === 71);
+});
+
+test('a GPU figure that fails is absent and counted, and one that the GPU lacks is only absent', async () => {
+  const device = 'gpu 0 util=100 temp=na power=50000';
+  const nvml = useNvml(device);
+  const { until } = exporter({ targets: { gpu: 0 } });
+  const figuresOf = (page) =>
+    ['GPU_UTIL', 'GPU_TEMP', 'POWER_USAGE'].map((field) => page.value(`DCGM_FI_DEV_${field}`));
+  const failuresOf = (page) => page.value('isometer_gpu_read_failures_total');
+  const healthy = await until((page) => figuresOf(page)[0] === 100);
+  expect(figuresOf(healthy)).toEqual([100, undefined, 50]);
+  const failures = failuresOf(healthy);
+  await sleep(110);
+  expect(failuresOf(await until((page) => figuresOf(page)[0] === 100))).toBe(failures);
+
+  nvml.set(`${device}\nfail nvmlDeviceGetPowerUsage 0 999`);
+  const failing = await until((page) => figuresOf(page)[0] === 100 && figuresOf(page)[2] === undefined);
+  expect(failuresOf(failing)).toBeGreaterThan(failures);
+  nvml.set(device);
+  await until((page) => figuresOf(page)[2] === 50);
+});
+
+test('counters are read for the scrape, however seldom they are sampled', async () => {
+  const worker = startActor('say cue burn 120 say stay');
+  const { scrape } = exporter({ targets: { pid: await worker.said() }, interval: '1h', peakInterval: '1h' });
+  const before = (await scrape()).value(CPU);
+  worker.cue();
+  await worker.said();
+  expect((await scrape()).value(CPU) - before).toBeCloseTo(0.12, 1);
 });
 
 test('the host is the root cgroup, with the machine', async () => {

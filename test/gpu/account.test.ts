@@ -21,6 +21,7 @@ function reading(seconds: number, { index = 0, clients = [], energyJoules = 'non
     levels: all,
     energyJoules,
     throttleMask: 0,
+    hasFault: false,
     clients,
   };
 }

@@ -61,7 +61,7 @@ test('an interval without a counter is absent, and the total then goes on at the
   expect(output.stdout).toMatch(/^(absent\n)+(300\n)+(absent\n)+(600\n)+$/);
 });
 
-test('every summary says so when kernel mode is left out', async (context) => {
+test('every summary and scrape says so when kernel mode is left out', async (context) => {
   const { options } = usePmu(
     context,
     { count: 421_000, enabled: 9, running: 9 },
@@ -71,10 +71,19 @@ test('every summary says so when kernel mode is left out', async (context) => {
     const { stdout, stderr } = await isometer(line.split(' '), options).ended;
     return stdout + stderr;
   };
-  const [run, bench] = await Promise.all([
+  const exporter = nodeProgram(`
+    import { register } from 'prom-client';
+    import { registerMetrics } from 'isometer/prometheus';
+    const containerizer = new isometer.Containerizer({ cgroup: false, perf: { events: 'instructions', continuous: true } });
+    registerMetrics(register, { containerizer });
+    await containerizer.launch('job', { command: ['sleep', '600'] });
+    console.log(await register.metrics());
+    process.exit();`);
+  const [run, bench, scrape] = await Promise.all([
     printedBy('run -e instructions --record run.arrows -- sleep 0.1'),
     printedBy('bench -N --runs 1 true'),
+    startProcess(exporter, { ...options, cwd: projectRoot }).ended,
   ]);
-  for (const text of [run, bench, await printedBy('report run.arrows')])
+  for (const text of [run, bench, scrape.stdout, await printedBy('report run.arrows')])
     expect(text).toMatch(/instructions.*user mode only/s);
 });

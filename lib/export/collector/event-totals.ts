@@ -1,8 +1,17 @@
+import { isUserModeOnly } from '../../metrics/format.js';
 import type { PerfCount, Usage } from '../../metrics/usage.js';
 import type { EventFigures } from './workload.js';
 
 /** cAdvisor gives clocks as the kernel counts them, in nanoseconds. */
 const countOf = ({ value, unit }: PerfCount) => (unit === 'ms' ? Math.round(value * 1e6) : value);
+
+/** Why events have no series, and whether those that have leave out kernel mode. */
+export function eventAbsences({ method, unavailable = {} }: Usage): Record<string, string> {
+  const absences = Object.entries(unavailable).filter(([path]) => /^perf\b/.test(path));
+  if (isUserModeOnly(method))
+    absences.push(['perf', 'events are counted in user mode only: see isometer doctor']);
+  return Object.fromEntries(absences);
+}
 
 /** Turns a container's perf readings into totals that never fall, or rates where it is counted in windows. */
 export class EventTotals {

@@ -21,7 +21,7 @@ export interface GpuReport {
   readonly gpu: GpuIdentity | undefined;
   readonly driverVersion: string | undefined;
   readonly values: Values;
-  /** Scrapes so far at which it could not be read. */
+  /** Scrapes so far at which it, or a figure that it should have, could not be read. */
   readonly failures: number;
 }
 
@@ -60,7 +60,7 @@ export class Gpus {
     if (typeof snapshot !== 'object') return [];
     return snapshot.filter(this.#isWanted).map((state) => {
       const { index, gpu } = state;
-      const failures = (this.#failures.get(index) ?? 0) + ('failure' in state ? 1 : 0);
+      const failures = (this.#failures.get(index) ?? 0) + ('failure' in state || state.hasFault ? 1 : 0);
       this.#failures.set(index, failures);
       return { index, gpu, driverVersion: this.#driverVersion, values: valuesOf(state), failures };
     });

@@ -4,7 +4,7 @@ import type { Containerizer, ContainerStatus } from '../../containers/containeri
 import type { Termination } from '../../containers/termination.js';
 import { isInCgroups, isInTree } from '../../gpu/membership.js';
 import { CgroupSource } from './cgroup-source.js';
-import { EventTotals } from './event-totals.js';
+import { EventTotals, eventAbsences } from './event-totals.js';
 import { type Entry, type Ledger, restore } from './ledger.js';
 import { describeOwn } from './own-names.js';
 import type { Probe, Registry } from './registry.js';
@@ -184,7 +184,9 @@ export class OwnContainers {
         if (!usage) return;
         mayCountEvents = usage.perfWindow !== undefined;
         await events.learnMode(usage, () => containerizer.usage(id)).catch(ignore);
-        if (!workload.hasEnded) workload.events = events.figuresOf(usage);
+        if (workload.hasEnded) return;
+        workload.events = events.figuresOf(usage);
+        if (mayCountEvents) workload.absences = { ...workload.absences, ...eventAbsences(usage) };
       },
     };
   }

@@ -67,7 +67,7 @@ export const HEALTH: readonly Family[] = [
   UNAVAILABLE,
   {
     name: 'isometer_gpu_read_failures_total',
-    help: 'Scrapes at which a GPU did not answer.',
+    help: 'Scrapes at which a GPU did not answer, or a figure that it supports failed.',
     kind: 'counter',
     collect({ gpus }, emit) {
       for (const { index, failures } of gpus) emit({ gpu: index }, NO_LABELS, failures);
