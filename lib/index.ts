@@ -21,7 +21,6 @@ export { type RunOptions, run } from './containers/run.js';
 export type { RunResult } from './containers/run-result.js';
 export type { Termination } from './containers/termination.js';
 export { type Gpu, listGpus } from './gpu/inventory.js';
-export type { GpuOptions } from './isolators/gpu/options.js';
 export type { ContainerInfo, Isolator, Limitation } from './isolators/isolator.js';
 export type { BenchReport } from './metrics/bench-report.js';
 export type { Duration, Size } from './metrics/units.js';

@@ -12,6 +12,9 @@ const hasNode = (gpu: GpuIdentity | undefined): gpu is Gpu => gpu?.minor !== und
  * The GPUs that answer, by index. One that is lost, hung or closed to us is left out.
  * Rejects with GPU_UNAVAILABLE if there is no driver.
  */
+export function listGpus(): Promise<readonly Gpu[]>;
+/** @internal */
+export function listGpus(options: { deadlineMs?: number }): Promise<readonly Gpu[]>;
 export async function listGpus({ deadlineMs = START_DEADLINE_MS } = {}): Promise<readonly Gpu[]> {
   const driver = await openDriver({ deadlineMs });
   const gpus = driver.indexes.map((index) => driver.identify(index, { deadlineMs }).catch(ignore));

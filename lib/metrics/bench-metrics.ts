@@ -11,7 +11,8 @@ export const BENCH_METRICS = [
   { key: 'gpuEnergyJoules', name: 'gpu-energy', title: 'gpu energy', unit: 'joules' },
 ] as const;
 
-export type MetricKey = (typeof BENCH_METRICS)[number]['key'] | `perf.${string}`;
+export const BENCH_KEYS = BENCH_METRICS.map(({ key }) => key);
+export type MetricKey = (typeof BENCH_KEYS)[number] | `perf.${string}`;
 
 export function metricTitle(key: MetricKey): string {
   return BENCH_METRICS.find((metric) => metric.key === key)?.title ?? key.slice('perf.'.length);

@@ -10,25 +10,28 @@ import {
   stall,
   switches,
 } from './exposure.js';
+import type { UsagePath } from './usage.js';
 
 export type MetricSource = 'cgroup' | 'process' | 'host' | 'gpu' | 'gpuDevice';
+
+/** What a caller asks for to get a metric. */
+export type Part =
+  | 'cpu'
+  | 'memory'
+  | 'io'
+  | 'pids'
+  | 'pressure'
+  | 'faults'
+  | 'scheduler'
+  | 'pss'
+  | 'spec'
+  | 'gpu'
+  | 'gpuDevice';
 
 export interface Metric {
   /** Its path in a `Usage`. */
   readonly name: string;
-  /** What a caller asks for to get it. */
-  readonly part:
-    | 'cpu'
-    | 'memory'
-    | 'io'
-    | 'pids'
-    | 'pressure'
-    | 'faults'
-    | 'scheduler'
-    | 'pss'
-    | 'spec'
-    | 'gpu'
-    | 'gpuDevice';
+  readonly part: Part;
   readonly unit: 'seconds' | 'bytes' | 'count' | 'percent' | 'watts' | 'joules' | 'celsius' | 'hertz';
   /** A counter only grows. A gauge is a level at one moment. */
   readonly kind: 'counter' | 'gauge';
@@ -232,10 +235,11 @@ export const METRICS = [
   { name: 'gpuDevice.memoryClockHertz', part: 'gpuDevice', unit: 'hertz', kind: 'gauge', sources: DEVICE,
     help: 'Clock of the memory',
     prometheus: [dcgm('MEM_CLOCK', 'MHz', 1e-6)] },
-] as const satisfies readonly Metric[];
+] as const satisfies readonly (Metric & { name: UsagePath })[];
 
-export type Part = Metric['part'];
-export type MetricName = (typeof METRICS)[number]['name'];
+/** The public types are made from this, so that they promise nothing else of the table. */
+export const METRIC_NAMES = METRICS.map(({ name }) => name);
+export type MetricName = (typeof METRIC_NAMES)[number];
 
 export function metricsOf(source: MetricSource, parts: readonly Part[]): Metric[] {
   return METRICS.filter((metric: Metric) => metric.sources.includes(source) && parts.includes(metric.part));

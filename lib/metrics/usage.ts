@@ -101,3 +101,14 @@ export interface Usage {
   /** Why a part or a field is absent, by its path, as in `perf.cycles`. */
   unavailable?: Record<string, string>;
 }
+
+type PathsTo<Value> = {
+  [Key in keyof Value & string]-?: NonNullable<Value[Key]> extends number
+    ? Key
+    : NonNullable<Value[Key]> extends string | readonly unknown[]
+      ? never
+      : `${Key}.${PathsTo<NonNullable<Value[Key]>>}`;
+}[keyof Value & string];
+
+/** Where a number is in a `Usage`, as in `cpu.userSeconds`. */
+export type UsagePath = PathsTo<Omit<Usage, 'perf' | 'method' | 'unavailable'>>;

@@ -64,7 +64,7 @@ export interface Delivery {
   readonly ended?: readonly number[];
 }
 
-export interface SamplerStats {
+export interface MonitorStats {
   /** Ticks that were taken. */
   samples: number;
   /** Ticks that were not taken, because the sampler woke late or the tick before ran long. */
@@ -86,7 +86,7 @@ interface SamplerBinding {
   /** Resolves when a batch is due or the sampler has closed. One call at a time. */
   awaitSamples(sampler: SamplerHandle): Promise<void>;
   takeSamples(sampler: SamplerHandle): Delivery;
-  samplerStats(sampler: SamplerHandle): SamplerStats;
+  samplerStats(sampler: SamplerHandle): MonitorStats;
   closeSampler(sampler: SamplerHandle): void;
   createPostbox(): PostboxHandle;
   /** Where a value is NaN, its reason comes back as the `errno` of its absence. */

@@ -1,6 +1,6 @@
 import { invalidArgument } from '../common/errors.js';
 import { didYouMean } from '../common/suggest.js';
-import { METRICS, type Metric, type MetricName } from '../metrics/table.js';
+import { METRIC_NAMES, METRICS, type Metric, type MetricName, type Part } from '../metrics/table.js';
 
 export interface Column {
   /** A metric's name, or `perf.` and an event's. */
@@ -13,7 +13,7 @@ export interface Column {
   readonly intervalSeconds: number;
 }
 
-export type MetricGroup = Metric['part'] | 'throttling' | 'memoryDetail';
+export type MetricGroup = Part | 'throttling' | 'memoryDetail';
 
 /** A group of metrics, or one by its name. */
 export type MetricChoice = MetricGroup | MetricName;
@@ -31,7 +31,7 @@ export function groupOf({ name, part }: Metric): MetricGroup {
 export function chooseMetrics(choices: readonly string[], option: string): Metric[] {
   if (!Array.isArray(choices)) throw invalidArgument(`${option} must be an array, as in ['cpu', 'memory'].`);
   const groups = [...new Set(METRICS.map(groupOf))];
-  const known: string[] = [...groups, ...METRICS.map(({ name }) => name)];
+  const known: string[] = [...groups, ...METRIC_NAMES];
   for (const choice of choices) {
     if (known.includes(choice)) continue;
     const hint = didYouMean(String(choice), known) || ` The groups are: ${groups.join(', ')}.`;

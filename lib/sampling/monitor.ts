@@ -1,6 +1,6 @@
 import { IsometerError } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
-import type { SamplerStats } from '../native/sampler.js';
+import type { MonitorStats } from '../native/sampler.js';
 import { type Batch, TableBatch } from './batch.js';
 import type { Column } from './columns.js';
 import { type MonitorOptions, planSchedules } from './monitor-options.js';
@@ -9,7 +9,7 @@ import { Schedule } from './schedule.js';
 import { Selection } from './selection.js';
 import type { Target, TargetSpec } from './target.js';
 
-export type MonitorStats = SamplerStats;
+export type { MonitorStats };
 
 /** Iterate over it for batches. Leaving the loop closes it. */
 export interface Monitor extends AsyncIterable<Batch>, Disposable {

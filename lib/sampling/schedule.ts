@@ -1,5 +1,5 @@
 import { asIsometerError } from '../common/errors.js';
-import { type Delivery, type SamplerHandle, type SamplerStats, samplerBinding } from '../native/sampler.js';
+import { type Delivery, type MonitorStats, type SamplerHandle, samplerBinding } from '../native/sampler.js';
 import { type BatchLayout, widthOf } from './batch.js';
 import { columnNameOf, feedEvents } from './event-feed.js';
 import { Feed } from './feed.js';
@@ -88,7 +88,7 @@ export class Schedule {
     return this.#binding.takeSamples(this.#sampler);
   }
 
-  stats(): SamplerStats {
+  stats(): MonitorStats {
     return this.#binding.samplerStats(this.#sampler);
   }
 

@@ -6,7 +6,7 @@ export interface WorkloadTarget {
   readonly cgroups?: Cgroups;
   /** The root of its process tree. The workload ends with this process. */
   readonly pid?: number;
-  /** The root is our subreaper: leave out what it uses itself, and count what it has reaped. */
+  /** @internal The root is our subreaper: leave out what it uses itself, and count what it has reaped. */
   readonly rootIsLauncher?: boolean;
 }
 

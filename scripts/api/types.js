@@ -39,19 +39,16 @@ function extract(scratch, entry) {
   return readFileSync(`${scratch}/types.api.md`, 'utf8');
 }
 
-const oneLine = (text) => text.replace(/\s*\n\s*/g, ' ');
-
-/** Without comments; with a table's rows, a long union's members and the sorted exports each on a line. */
+/** Without comments; with a table's names, a long union's members and the sorted exports each on a line. */
 function compact(markdown) {
   const code = markdown
     .split('\n')
     .filter((line) => !/^\s*(\/\/|\/\*\*|\*|```|#+ |> |import |export \{ isometer|$)/.test(line))
     .map((line) => line.replace(/^ +/, (indent) => ' '.repeat(indent.length / 2)))
     .join('\n')
-    .replace(/^(const \w+: readonly \[)(\{\n[^\0]*?^\})\];/gm, (_, head, rows) => {
-      const lines = oneLine(rows).replaceAll('readonly ', '').replaceAll('}, {', '},\n  {');
-      return `${head}\n  ${lines}\n];`;
-    })
+    .replace(/^(const \w+: \()(".*")\)\[\];/gm, (_, head, names) =>
+      [head, ...names.split(' | ').sort()].join('\n  | ').concat('\n)[];'),
+    )
     .replace(/^type \w+ =(?= '.{100})(.*)/gm, (line) =>
       line.replace(/ [|=] (?=')/g, (bar) => `${bar === ' = ' ? ' =' : ''}\n  | `),
     );

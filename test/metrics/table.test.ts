@@ -1,16 +1,28 @@
 import { readFileSync } from 'node:fs';
+import { constants } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { METRICS } from '../../lib/metrics/table.js';
+import { METRICS, METRIC_NAMES as names } from '../../lib/metrics/table.js';
 import { cgroupBinding } from '../../lib/native/cgroup.js';
+import { scratchDirectory } from '../support/containers.js';
 import { projectRoot } from '../support/programs.js';
-
-const names = METRICS.map(({ name }) => name);
 
 test('the addon knows every metric of the kernel, and refuses others', async () => {
   const kernels = names.filter((name) => !name.startsWith('gpu'));
   expect((await cgroupBinding().readCgroups({}, kernels)).values).toHaveLength(kernels.length);
   expect(() => cgroupBinding().readCgroups({}, ['cpu.typo'])).toThrow('no reader for the metric cpu.typo');
+});
+
+test('each metric of cgroups, asked for alone, makes the reader look for a file', async () => {
+  const cgroup = { path: scratchDirectory(), hierarchy: '/', version: 2 };
+  const sources = Object.fromEntries(
+    ['unified', 'cpu', 'cpuacct', 'memory', 'io', 'members'].map((source) => [source, cgroup]),
+  );
+  for (const { name } of METRICS.filter(({ sources }) => sources.includes('cgroup'))) {
+    const [value] = (await cgroupBinding().readCgroups(sources, [name])).values;
+    if (name === 'spec.cpuTickSeconds') expect(value).toBeGreaterThan(0);
+    else expect(value, name).toEqual({ file: expect.stringMatching(/\w/), errno: constants.errno.ENOENT });
+  }
 });
 
 test('the manual describes every metric', () => {
