@@ -1,7 +1,8 @@
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, rm } from 'node:fs/promises';
 import * as z from 'zod/mini';
 import { absentIfMissing, codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
+import { replaceFile } from '../common/replace-file.js';
 import type { Outcome } from '../containers/container.js';
 import type { Containerizer } from '../containers/containerizer.js';
 import { parentOf } from '../containers/ids.js';
@@ -124,13 +125,8 @@ export class Terminations {
   async #write(id: string, ending: Ending): Promise<void> {
     const partial = `${this.#directory}/${id}.partial`;
     await mkdir(this.#directory, { recursive: true, mode: 0o700 });
-    try {
-      await writeFile(partial, `${JSON.stringify({ version: FORMAT_VERSION, ending })}\n`, { flush: true });
-      await rename(partial, this.#pathOf(id));
-    } catch (error) {
-      await rm(partial, { force: true });
-      throw error;
-    }
+    const text = `${JSON.stringify({ version: FORMAT_VERSION, ending })}\n`;
+    await replaceFile(this.#pathOf(id), text, { partial });
   }
 
   async #read(id: string): Promise<Ending | undefined> {

@@ -1,4 +1,5 @@
 import { invalidArgument } from '../common/errors.js';
+import { isRecord } from '../common/objects.js';
 import type { ContainerizerOptions } from '../containers/containerizer.js';
 import type { Duration } from '../metrics/units.js';
 import { quoted } from '../resources/quoted.js';
@@ -51,7 +52,7 @@ function parseInterval(duration: Duration, option: string): number {
 }
 
 function parseWeights(weights: TuningOptions['weights'] = {}): Map<string, number> {
-  if (typeof weights !== 'object' || weights === null || Array.isArray(weights) || weights instanceof Map)
+  if (!isRecord(weights) || weights instanceof Map)
     throw invalidArgument('weights must be an object, as in { ci: 2 }.');
   for (const [role, weight] of Object.entries(weights)) {
     checkRole(role);

@@ -1,9 +1,10 @@
 import { invalidArgument } from './errors.js';
+import { isRecord } from './objects.js';
 import { didYouMean } from './suggest.js';
 
 /** Refuses a misspelt option, which would otherwise be a limit silently ignored. */
 export function checkOptionNames(options: unknown, known: readonly string[], what: string): void {
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+  if (!isRecord(options)) {
     throw invalidArgument(`${what} must be an object with any of: ${known.join(', ')}.`);
   }
   for (const name of Object.keys(options)) {

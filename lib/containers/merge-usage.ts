@@ -1,3 +1,4 @@
+import { valueAtPath } from '../common/objects.js';
 import type { IoUsage, Usage } from '../metrics/usage.js';
 
 /** A cgroup misses writes still in the page cache, and rusage misses children that nobody waited for. */
@@ -25,8 +26,7 @@ function mergeTwo(earlier: Usage, later: Usage): Usage {
 }
 
 function isPresent(usage: Usage, path: string): boolean {
-  const step = (value: unknown, key: string) => (value as Record<string, unknown> | undefined)?.[key];
-  return path.split('.').reduce(step, usage) !== undefined;
+  return valueAtPath(usage, path.split('.')) !== undefined;
 }
 
 export type MergedUsage = Usage & Required<Pick<Usage, 'method' | 'unavailable'>>;

@@ -3,7 +3,7 @@ import { DELEGATION_FIX } from '../cgroup/bases.js';
 import { quoteCommand } from '../common/text.js';
 import type { Gap } from './check.js';
 
-export const BOOT_WITH_V2 = 'boot with systemd.unified_cgroup_hierarchy=1 on the kernel command line';
+const BOOT_WITH_V2 = 'boot with systemd.unified_cgroup_hierarchy=1 on the kernel command line';
 
 export const AS_ROOT = 'sudo isometer run --user "$USER" -- COMMAND';
 const DELEGATE_TO_USERS =

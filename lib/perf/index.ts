@@ -1,3 +1,3 @@
 export { checkEvents, DEFAULT_EVENTS } from './catalog.js';
-export { type PerfAbility, type PerfProbe, probePerf } from './probe.js';
+export { type PerfProbe, probePerf } from './probe.js';
 export { type DerivedRates, derivedRates } from './rates.js';

@@ -26,6 +26,7 @@ const PROTOCOLS = ['export/live-data.ts'];
 const OTHER_WRITERS = {
   'bench/timed-run.ts': "a workload's output",
   'cli/output.ts': 'what a command gives it: results, whose versions are above, and exports',
+  'common/replace-file.ts': 'what its callers, which are listed too, give it',
   'containers/checkpoints/cpu-floor.ts': 'the format of containers/checkpoints/format.ts',
   'containers/checkpoints/work-directory.ts': 'the format of containers/checkpoints/format.ts',
   'containers/sandbox.ts': "a workload's output",
@@ -33,7 +34,8 @@ const OTHER_WRITERS = {
 };
 
 const DECLARES_VERSION = /(?:\b[A-Z_]*VERSION = |\b(?:schema|format)Version: )'?(\d+)[';,]/;
-const WRITES = /\b(?:writeFile|appendFile|createWriteStream|O_CREAT)|\bopen(?:Sync)?\(.*, '[wa]x?\+?'/;
+const WRITES =
+  /\b(?:writeFile|replaceFile|appendFile|createWriteStream|O_CREAT)|\bopen(?:Sync)?\(.*, '[wa]x?\+?'/;
 
 const textOf = (path: string) => readFileSync(join(projectRoot, path), 'latin1');
 const filesIn = (path: string) =>

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { invalidArgument } from '../../common/errors.js';
 import { didYouMean } from '../../common/suggest.js';
+import { LONGEST_TIMER_MS } from '../../common/time.js';
 import { parseDuration, parseSize } from '../../metrics/units.js';
 import { parseNumber } from '../../resources/quantities.js';
 
@@ -33,8 +34,6 @@ export type Settings<Options extends OptionTable> = {
 };
 
 type Kind<Value> = Omit<AgentOption<Value>, 'description' | 'default'>;
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 // The kinds of option. Spread one: { ...duration(), description: '...', default: '5s' }.
 

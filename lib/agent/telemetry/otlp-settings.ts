@@ -1,8 +1,10 @@
 // The variables of OpenTelemetry's specification, "OTLP Exporter Configuration". No error quotes a header or a URL.
+
 import { readFileSync } from 'node:fs';
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { hostname } from 'node:os';
 import { codeOf, invalidArgument } from '../../common/errors.js';
+import { LONGEST_TIMER_MS } from '../../common/time.js';
 import { parseNumber } from '../../resources/quantities.js';
 import type { Logger } from '../log.js';
 
@@ -20,8 +22,6 @@ interface Given {
   readonly name: string;
   readonly value: string;
 }
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function parseUrl({ name, value }: Given, isBase: boolean): URL {
   const url = URL.canParse(value) ? new URL(value) : undefined;

@@ -1,6 +1,7 @@
 // What makes one task valid, whatever the broker's state. No message repeats a command or an environment.
+
 import { invalidArgument } from '../../common/errors.js';
-import { definedOnly } from '../../common/objects.js';
+import { definedOnly, isRecord } from '../../common/objects.js';
 import { checkOptionNames } from '../../common/options.js';
 import type { LaunchConfig } from '../../containers/launch-config.js';
 import { type Duration, parseDuration } from '../../metrics/units.js';
@@ -61,8 +62,7 @@ function checkCommand(command: TaskInfo['command']): string[] {
 
 function checkEnv(env: TaskInfo['env'] = {}): TaskInfo['env'] {
   const isValid = ([name, value = '']: [string, unknown]) => /^[^=\0]+$/.test(name) && isWord(value);
-  if (typeof env === 'object' && env && !Array.isArray(env) && Object.entries(env).every(isValid))
-    return { ...env };
+  if (isRecord(env) && Object.entries(env).every(isValid)) return { ...env };
   throw invalidArgument('env must map names to strings, with no NUL in either and no "=" in a name.');
 }
 

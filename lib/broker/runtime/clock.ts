@@ -1,6 +1,5 @@
+import { LONGEST_TIMER_MS } from '../../common/time.js';
 import type { Clock } from '../machine/context.js';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Its timers do not keep the process alive. */
 export const systemClock: Clock = {

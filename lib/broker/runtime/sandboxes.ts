@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs';
 import { lstat, readdir, realpath, rmdir, symlink, unlink, utimes } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { hasCapability } from '../../common/capabilities.js';
 import { absentIfMissing, IsometerError } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 import { Containerizer } from '../../containers/containerizer.js';
@@ -13,12 +13,9 @@ import { describeVolume } from '../machine/conversions.js';
 import type { VolumeUse } from '../machine/records.js';
 import type { VolumeDirectories } from './volume-directories.js';
 
-const CAP_SYS_ADMIN = 1n << 21n;
-
 /** A security module or seccomp can refuse even those who have the capability, so it is tried. */
 export async function canMount(directory: string): Promise<boolean> {
-  const [, effective = '0'] = /^CapEff:\s*(\w+)/m.exec(readFileSync('/proc/self/status', 'latin1')) ?? [];
-  if (!(BigInt(`0x${effective}`) & CAP_SYS_ADMIN)) return false;
+  if (!hasCapability('CAP_SYS_ADMIN')) return false;
   const trial = {
     name: 'trial',
     prepare: () => ({ mounts: [{ source: directory, target: directory, readOnly: true }] }),

@@ -1,9 +1,11 @@
 // The broker's records, as lines of JSON: a header with the version, then one line for each batch of changes.
+
 import { appendFileSync, renameSync } from 'node:fs';
 import { type FileHandle, mkdir, open, readFile, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
+import { isRecord } from '../../common/objects.js';
 import { type Deferred, defer, ignore } from '../../common/promises.js';
 import { syncDirectories } from './directories.js';
 
@@ -15,7 +17,7 @@ const SMALLEST_COMPACTION_BYTES = 2 ** 20;
 function parseLine(line: string): Record<string, unknown> | undefined {
   try {
     const value = JSON.parse(line);
-    return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : undefined;
+    return isRecord(value) ? value : undefined;
   } catch {
     return undefined;
   }

@@ -1,9 +1,9 @@
-import { constants } from 'node:os';
 import { isatty } from 'node:tty';
 import { hitALimit } from '../../bench/comparisons.js';
 import { conductBenchmark } from '../../bench/conduct.js';
 import { returnToOwnCgroup } from '../../cgroup/delegation.js';
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
+import { signalNumber } from '../../common/signals.js';
 import { printable } from '../../common/text.js';
 import { benchmarkAsciiDoc } from '../../export/benchmark/asciidoc.js';
 import { benchmarkCsv } from '../../export/benchmark/csv.js';
@@ -116,7 +116,7 @@ export async function benchCommand(lines: string[], flags: BenchFlags): Promise<
   if (saveBaseline) writeError('isometer: the baseline was not saved.\n');
   if (error?.code === 'ABORT_ERR') {
     writeError('isometer: interrupted. The figures are of the runs made so far.\n');
-    process.exitCode = 128 + constants.signals[signal.reason as NodeJS.Signals];
+    process.exitCode = 128 + signalNumber(signal.reason);
   } else if (error) {
     if (error.code !== 'BENCHMARK_FAILED') throw error;
     writeError(`isometer: ${printable(error.message)}\n`);

@@ -1,10 +1,25 @@
 import type { BenchCommand, BenchOptions, CommandInput, ParameterValues } from '../../bench/options.js';
 import { combinationsOf } from '../../bench/parameters.js';
 import { invalidArgument } from '../../common/errors.js';
-import { definedOnly } from '../../common/objects.js';
+import { definedOnly, pick } from '../../common/objects.js';
 import { toRunOptions } from '../workload-flags.js';
 import type { BenchFlags } from './define.js';
 import { VALUE_SEPARATOR } from './fold-arguments.js';
+
+/** The flags that are options as they stand. */
+const PASSED_ON = [
+  'warmup',
+  'minRuns',
+  'maxRuns',
+  'runs',
+  'precision',
+  'timeBudget',
+  'order',
+  'seed',
+  'setup',
+  'cleanup',
+  'baseline',
+] as const;
 
 /** Commas separate values. `\,` is a comma, and `\\` a backslash. */
 function splitList(list: string): string[] {
@@ -67,37 +82,11 @@ function ignoreFailureOf({ ignoreFailure, ignoreExitCodes }: BenchFlags): BenchO
 }
 
 function optionsOf(flags: BenchFlags): BenchOptions {
-  const {
-    warmup,
-    minRuns,
-    maxRuns,
-    runs,
-    precision,
-    timeBudget,
-    order,
-    seed,
-    setup,
-    cleanup,
-    input,
-    baseline,
-  } = flags;
   const single = (values: string[] | undefined) => (values?.length === 1 ? values[0] : undefined);
   return definedOnly({
     ...toRunOptions(flags),
-    ...{
-      warmup,
-      minRuns,
-      maxRuns,
-      runs,
-      precision,
-      timeBudget,
-      order,
-      seed,
-      setup,
-      cleanup,
-      input,
-      baseline,
-    },
+    ...pick(flags, PASSED_ON),
+    input: flags.input,
     // hyperfine takes bare seconds.
     minTime: flags.minBenchmarkingTime?.replace(/^[\d.]+$/, '$&s'),
     prepare: single(flags.prepare),

@@ -1,3 +1,4 @@
+import { LONGEST_TIMER_MS } from '../../common/time.js';
 import { Recorder } from '../../recording/recorder.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
 import type { RecordFlags } from './define.js';
@@ -5,7 +6,6 @@ import { Progress } from './progress.js';
 import { defaultFileName, monitorOptionsOf, secondsOf, targetsOf } from './settings.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function stopAt(recorder: Recorder, seconds: number): void {
   const leftMs = (seconds - recorder.nowSeconds) * 1000;

@@ -1,5 +1,6 @@
-import { readFile, rename, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { ignore } from '../../common/promises.js';
+import { replaceFile } from '../../common/replace-file.js';
 import type { CpuUsage } from '../../metrics/usage.js';
 import { CPU_FLOOR_FILE, FORMAT_VERSION } from './format.js';
 
@@ -40,10 +41,8 @@ export class CpuFloor {
       systemSeconds: Math.max(floor.systemSeconds, Math.min(cpu.systemSeconds, total - floor.userSeconds)),
     };
     // It need not be synced: no container outlives the page cache.
-    const partial = `${this.#path}.partial`;
-    await writeFile(partial, `${JSON.stringify({ version: FORMAT_VERSION, ...split })}\n`)
-      .then(() => rename(partial, this.#path))
-      .catch(ignore);
+    const text = `${JSON.stringify({ version: FORMAT_VERSION, ...split })}\n`;
+    await replaceFile(this.#path, text, { flush: false }).catch(ignore);
     return split;
   }
 }

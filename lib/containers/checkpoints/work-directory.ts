@@ -1,17 +1,8 @@
 import { constants } from 'node:fs';
-import {
-  type FileHandle,
-  mkdir,
-  open,
-  readdir,
-  realpath,
-  rename,
-  rm,
-  stat,
-  writeFile,
-} from 'node:fs/promises';
+import { type FileHandle, mkdir, open, readdir, realpath, rm, stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
+import { replaceFile } from '../../common/replace-file.js';
 import { systemBinding } from '../../native/system.js';
 import type { Journal } from '../container.js';
 import { isId } from '../ids.js';
@@ -27,14 +18,9 @@ const nestedPath = (id: string) => id.replaceAll('.', '/containers/');
 const removeTree = (path: string) => rm(path, { recursive: true, force: true, maxRetries: 3 });
 
 async function writeAtomically(path: string, content: object): Promise<void> {
-  const partial = `${path}.partial`;
   try {
-    await writeFile(partial, `${JSON.stringify({ version: FORMAT_VERSION, ...content }, null, 2)}\n`, {
-      flush: true,
-    });
-    await rename(partial, path);
+    await replaceFile(path, `${JSON.stringify({ version: FORMAT_VERSION, ...content }, null, 2)}\n`);
   } catch (error) {
-    await rm(partial, { force: true });
     throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot write the checkpoint ${path}`);
   }
 }

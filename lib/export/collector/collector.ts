@@ -1,5 +1,6 @@
 import { withDeadline } from '../../common/deadline.js';
 import { ignore } from '../../common/promises.js';
+import { monotonicSeconds } from '../../common/time.js';
 import type { Termination } from '../../containers/termination.js';
 import { gpuSubject } from '../../sampling/subject.js';
 import type { TargetSpec } from '../../sampling/target.js';
@@ -10,7 +11,6 @@ import { OwnContainers } from './own-containers.js';
 import { type Live, Registry } from './registry.js';
 import type { Frame } from './sampler.js';
 import { Targets } from './targets.js';
-import { monotonicSeconds } from './values.js';
 import type { Workload } from './workload.js';
 
 /** Scrapes this close together share one reading, which bounds what any number of scrapers can cost. */

@@ -1,9 +1,11 @@
 // What has been served of each container, so that after a restart no counter is lower and no final value is lost.
+
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { codeOf, messageOf } from '../../common/errors.js';
 import { currentBootId } from '../../common/process-identity.js';
+import { monotonicSeconds } from '../../common/time.js';
 import type { DeviceIoUsage } from '../../metrics/usage.js';
-import { MEMORY_PEAK, monotonicSeconds, TABLE, valueAt } from './values.js';
+import { MEMORY_PEAK, TABLE, valueAt } from './values.js';
 import type { Description, EventFigures, Workload } from './workload.js';
 
 const SCHEMA_VERSION = 1;

@@ -1,7 +1,9 @@
 // A cgroup's path holds only a container's id. Runtimes keep its name and image in files, which need no socket.
+
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { identifyCgroup } from '../../cgroup/identity.js';
+import { valueAtPath } from '../../common/objects.js';
 import type { Description, Names } from './workload.js';
 
 type Found = Omit<Names, 'id'>;
@@ -18,7 +20,7 @@ function readJson(path: string): unknown {
 }
 
 function textAt(root: unknown, ...keys: string[]): string | undefined {
-  const value = keys.reduce((node, key) => (node as Record<string, unknown> | undefined)?.[key], root);
+  const value = valueAtPath(root, keys);
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 

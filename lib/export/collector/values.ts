@@ -1,3 +1,4 @@
+import { valueAtPath } from '../../common/objects.js';
 import { METRICS, type Metric, type MetricName } from '../../metrics/table.js';
 import type { DeviceIoUsage, Usage } from '../../metrics/usage.js';
 
@@ -28,14 +29,10 @@ export interface Reading {
 }
 
 const PATHS = TABLE.map(({ name }) => name.split('.'));
-const step = (node: unknown, key: string) => (node as Record<string, unknown> | undefined)?.[key];
 
 export function readingOf(usage: Usage): Reading {
-  const values = Float64Array.from(PATHS, (path) => Number(path.reduce(step, usage)));
+  const values = Float64Array.from(PATHS, (path) => Number(valueAtPath(usage, path)));
   // A sampled peak of resident memory must not pass for the kernel's high-water mark.
   if (usage.method?.memory === 'sampled-rss') values[MEMORY_PEAK] = Number.NaN;
   return { values, devices: usage.io?.devices };
 }
-
-/** Seconds on a clock that every process of this boot shares, and that is never set. */
-export const monotonicSeconds = () => Number(process.hrtime.bigint()) / 1e9;

@@ -1,8 +1,8 @@
+import { monotonicSeconds } from '../../common/time.js';
 import type { DeviceIoUsage } from '../../metrics/usage.js';
 import {
   MEMORY,
   MEMORY_PEAK,
-  monotonicSeconds,
   noValues,
   OOM_KILLS,
   RESIDENT,

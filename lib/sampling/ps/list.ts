@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { asIsometerError } from '../../common/errors.js';
+import { monotonicSeconds } from '../../common/time.js';
 import { SerialSource } from '../serial-source.js';
 import { PS_COLUMNS, type PsRow, parsePs } from './parse.js';
 
@@ -14,8 +15,6 @@ export interface Listing {
   readonly timeSeconds: number;
   readonly epochSeconds: number;
 }
-
-const monotonicSeconds = () => Number(process.hrtime.bigint()) / 1e9;
 
 function runPs(): Promise<{ text: string; pid: number | undefined }> {
   // BSD takes all that follows an = for the heading, so each column has its own -o.

@@ -1,0 +1,5 @@
+/** `setTimeout` takes a longer wait for 1 ms. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Seconds on a clock that every process of this boot shares, and that is never set. */
+export const monotonicSeconds = () => Number(process.hrtime.bigint()) / 1e9;
