@@ -1,6 +1,5 @@
-import { Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
-import { ignore } from '../common/promises.js';
 
 /** After the workload's death, only a process outside the container can still hold a pipe open. */
 const END_OF_FILE_WAIT_MS = 1000;
@@ -10,9 +9,13 @@ class Output {
   readonly #socket: Socket;
   readonly #closed: Promise<unknown>;
 
-  constructor(fd: number) {
-    this.#socket = new Socket({ fd, readable: true, writable: false }).on('error', ignore);
-    this.#closed = new Promise((resolve) => this.#socket.on('close', resolve)).then(() => this.stream.end());
+  constructor(socket: Socket) {
+    this.#socket = socket;
+    // It has ended already if the launcher was killed at once.
+    const closing = socket.destroyed
+      ? Promise.resolve()
+      : new Promise((resolve) => socket.on('close', resolve));
+    this.#closed = closing.then(() => this.stream.end());
     this.#socket.pipe(this.stream, { end: false });
     // The workload gets SIGPIPE when its reader goes, as in a shell.
     this.stream.on('close', () => this.#socket.destroy());
@@ -33,11 +36,9 @@ export class Pipes {
   readonly stdin: Writable | undefined;
   readonly #outputs: readonly (Output | undefined)[];
 
-  constructor([stdin, stdout, stderr]: readonly (number | undefined)[] = []) {
-    // A workload need not read all its input.
-    if (stdin !== undefined)
-      this.stdin = new Socket({ fd: stdin, readable: false, writable: true }).on('error', ignore);
-    this.#outputs = [stdout, stderr].map((fd) => (fd === undefined ? undefined : new Output(fd)));
+  constructor([stdin, ...outputs]: readonly (Socket | undefined)[] = []) {
+    this.stdin = stdin;
+    this.#outputs = outputs.map((socket) => socket && new Output(socket));
   }
 
   get stdout(): Readable | undefined {

@@ -27,6 +27,8 @@ const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
 export class Launcher {
   /** Called when the launcher begins to end the workload for a limit. */
   onLimited: (limitation: string) => void = ignore;
+  /** Our end of each pipe, at the launcher's descriptor number. */
+  readonly pipes: readonly (Socket | undefined)[];
   readonly #socket: Socket;
   readonly #process: LauncherProcess | undefined;
   readonly #requests: Deferred<Progress>[] = [];
@@ -45,7 +47,14 @@ export class Launcher {
     });
     spawning.add(spawned);
     const child = await spawned.finally(() => spawning.delete(spawned));
-    return new Launcher(new Socket({ fd: child.socket }), child);
+    const pipes: Socket[] = [];
+    let socket!: Socket;
+    child.handOver((fd, number) => {
+      if (number === stdio.length) socket = new Socket({ fd });
+      else
+        pipes[number] = new Socket({ fd, readable: number > 0, writable: number === 0 }).on('error', ignore);
+    });
+    return new Launcher(socket, child, pipes);
   }
 
   /** Takes over the launcher that serves `directory`, if it still runs. */
@@ -70,7 +79,8 @@ export class Launcher {
     await launcher.request(commands).finally(() => launcher.remove());
   }
 
-  private constructor(socket: Socket, child?: LauncherProcess) {
+  private constructor(socket: Socket, child?: LauncherProcess, pipes: readonly Socket[] = []) {
+    this.pipes = pipes;
     this.#socket = socket;
     this.#process = child;
     socket.unref();
@@ -82,10 +92,6 @@ export class Launcher {
   /** Unknown for a launcher that another process started. */
   get pid(): number | undefined {
     return this.#process?.pid;
-  }
-
-  get pipes(): readonly (number | undefined)[] {
-    return this.#process?.pipes ?? [];
   }
 
   /** Resolves when every process is dead, or with nothing if the launcher went away first. */

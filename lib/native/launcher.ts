@@ -5,9 +5,11 @@ export type Descriptor = number | 'ignore' | 'pipe' | 'closed';
 
 export interface LauncherProcess {
   readonly pid: number;
-  readonly socket: number;
-  /** Our end of each pipe, at the launcher's descriptor number. */
-  readonly pipes: readonly (number | undefined)[];
+  /**
+   * Calls `wrap` with our end of each pipe and the launcher's number for its own, and last with our end of the socket.
+   * Those that `wrap` makes no `Socket` of are closed.
+   */
+  handOver(wrap: (fd: number, number: number) => void): void;
   /** Call one of these: the first when it is exiting, the second when it may live on. */
   reap(): Promise<void>;
   reapLater(): void;

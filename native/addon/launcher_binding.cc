@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include <memory>
 
 #include "addon/bindings.h"
@@ -16,15 +18,31 @@ std::vector<std::string> own_environment() {
   return entries;
 }
 
+// A worker can be terminated between any two steps of its JavaScript, so a bare number would leak. The
+// function that this returns has each descriptor wrapped in a socket, and closes those that were not.
+Napi::Function lend(Napi::Env env, std::vector<UniqueFd> descriptors) {
+  auto held = std::make_shared<std::vector<UniqueFd>>(std::move(descriptors));
+  return Napi::Function::New(env, [held](const Napi::CallbackInfo& info) {
+    if (!info[0].IsFunction()) throw Napi::TypeError::New(info.Env(), "expected a function");
+    std::vector<UniqueFd> ends = std::exchange(*held, {});
+    for (size_t index = 0; index < ends.size(); index++) {
+      if (!ends[index]) continue;
+      napi_value arguments[] = {Napi::Number::New(info.Env(), ends[index].get()),
+                                Napi::Number::New(info.Env(), index)};
+      // Not Function::Call, which aborts the process if the worker is terminated in it.
+      napi_status status = napi_call_function(info.Env(), info.This(), info[0], 2, arguments, nullptr);
+      // libuv makes a descriptor non-blocking in the same step in which it takes it over.
+      if (fcntl(ends[index].get(), F_GETFL) & O_NONBLOCK) ends[index].release();
+      if (status != napi_ok) return;
+    }
+  });
+}
+
 Napi::Value describe(Napi::Env env, SpawnedLauncher& launcher) {
-  Napi::Array pipes = Napi::Array::New(env);
-  for (uint32_t index = 0; index < launcher.pipes.size(); index++) {
-    if (launcher.pipes[index]) pipes.Set(index, launcher.pipes[index].release());
-  }
+  launcher.pipes.push_back(std::move(launcher.socket));
   Napi::Object result = Napi::Object::New(env);
   result.Set("pid", launcher.process.pid());
-  result.Set("socket", launcher.socket.release());
-  result.Set("pipes", pipes);
+  result.Set("handOver", lend(env, std::move(launcher.pipes)));
   // Freed with its environment at the latest, so a terminated worker leaves no zombie.
   auto process = std::make_shared<ChildProcess>(std::move(launcher.process));
   auto reap = [process](const Napi::CallbackInfo& info) {

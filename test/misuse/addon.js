@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { types } from 'node:util';
@@ -91,7 +91,7 @@ const recipes = {
 function keep(maker, result) {
   if (maker === 'spawnLauncher') {
     // Hanging up ends the launcher.
-    for (const each of [result.socket, ...result.pipes]) if (each) closeSync(each);
+    result.handOver(() => {});
     return result;
   }
   const made = result?.handle ?? result;
