@@ -1,5 +1,6 @@
-import { mkdir, readFile, rm } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
 import * as z from 'zod/mini';
+import { makeDirectories } from '../common/directories.js';
 import { absentIfMissing, codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import { replaceFile } from '../common/replace-file.js';
@@ -124,7 +125,7 @@ export class Terminations {
 
   async #write(id: string, ending: Ending): Promise<void> {
     const partial = `${this.#directory}/${id}.partial`;
-    await mkdir(this.#directory, { recursive: true, mode: 0o700 });
+    await makeDirectories(this.#directory, 0o700);
     const text = `${JSON.stringify({ version: FORMAT_VERSION, ending })}\n`;
     await replaceFile(this.#pathOf(id), text, { partial });
   }

@@ -79,3 +79,18 @@ export function asIsometerError(error: unknown, code: ErrorCode, context: string
 export function absentIfMissing(error: unknown): undefined {
   if (codeOf(error) !== 'ENOENT') throw error;
 }
+
+/** Whether this process was short of descriptors or memory, which says nothing of what it asked for. */
+export function isShortage(error: unknown): boolean {
+  return ['EMFILE', 'ENFILE', 'ENOMEM'].includes(codeOf(error) ?? '');
+}
+
+/** For one figure among many, which must not take the others with it. */
+export function absentIfShort<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!isShortage(error)) throw error;
+    return undefined;
+  }
+}

@@ -1,7 +1,7 @@
 import { newOwnedName } from '../cgroup/owned-names.js';
 import { cgroupsBeneath, place } from '../cgroup/placement.js';
 import { namedRoot, openSite, type Site, type SiteOptions, siteWithoutCgroups } from '../cgroup/site.js';
-import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
+import { asIsometerError, codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { ignore, keepingAlive } from '../common/promises.js';
 import type { GpuOptions } from '../isolators/gpu/options.js';
@@ -118,7 +118,7 @@ export async function startRun(
     withHeadStart(spec, streams, (next) => launch(spec, options, next, warn, observers)),
   ).catch((error) => {
     releaseStreams();
-    throw error;
+    throw asIsometerError(error, 'LAUNCH_FAILED', 'cannot launch the command');
   });
   const abort = () => container.supervisor.terminate({ gently: true });
   if (signal?.aborted) abort();

@@ -1,5 +1,6 @@
 import { constants } from 'node:fs';
-import { chmod, type FileHandle, lchown, lstat, mkdir, open, readdir, rm } from 'node:fs/promises';
+import { chmod, type FileHandle, lchown, lstat, open, readdir, rm } from 'node:fs/promises';
+import { makeDirectories } from '../common/directories.js';
 import { absentIfMissing, codeOf, IsometerError } from '../common/errors.js';
 import type { User } from './user.js';
 
@@ -21,7 +22,7 @@ async function refuseLinks(top: string, path: string): Promise<void> {
 /** A container's working directory, which holds its output and outlives it. Returns whether it is new. */
 export async function makeSandbox(top: string, path: string, user: User | undefined): Promise<boolean> {
   await refuseLinks(top, path);
-  const isNew = (await mkdir(path, { recursive: true })) !== undefined;
+  const isNew = await makeDirectories(path);
   if (user) await lchown(path, user.uid, user.gid);
   return isNew;
 }

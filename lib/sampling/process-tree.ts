@@ -53,9 +53,13 @@ export function noSuchProcess(pid: number, cause?: unknown): IsometerError {
 }
 
 export function processUnreadable(pid: number, cause: unknown): IsometerError {
+  const advice =
+    codeOf(cause) === 'EMFILE'
+      ? 'Close some files, or raise ulimit -n.'
+      : 'Check that /proc is mounted and that this user may read the process.';
   return new IsometerError(
     'PROCESS_UNREADABLE',
-    `cannot read /proc/${pid} (${messageOf(cause)}). Check that /proc is mounted and that this user may read the process.`,
+    `cannot read /proc/${pid} (${messageOf(cause)}). ${advice}`,
     { cause },
   );
 }

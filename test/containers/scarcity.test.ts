@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { needCgroups, sh } from '../support/containers.js';
+import { canMount } from '../broker/harness.js';
+import { needCgroups, scratchDirectory, sh } from '../support/containers.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 
 /** Runs `source` in an owner whose `hog()` takes every free descriptor, until what it returns is called. */
@@ -88,4 +89,30 @@ test('with no inotify to be had, an OOM is noticed and a new cgroup is found', a
     await later.destroy();
     await owner.close();`);
   expect((await startProcess([...wrapper, ...program]).ended).stdout).toBe('EMFILE\nmemory\n');
+});
+
+test('a call that finds no descriptor has a code of ours, and names the cause', async () => {
+  const errors = await inCrampedOwner(`
+    await isometer.usage(process.pid);
+    const release = hog();
+    const describe = ({ code, message }) => code + ' ' + message;
+    const errors = [await isometer.run(['true']).catch(describe), await isometer.usage(process.pid).catch(describe)];
+    release();
+    const job = { wait: () => errors };`);
+  expect(errors[0]).toMatch(/^LAUNCH_FAILED .*too many open files/i);
+  expect(errors[1]).toMatch(/^PROCESS_UNREADABLE .*ulimit -n/);
+});
+
+test('a disk with no room for a directory is named as full', async (context) => {
+  if (!canMount) context.skip('a small disk needs root, with CAP_SYS_ADMIN');
+  const workDir = scratchDirectory();
+  const program = nodeProgram(`
+    import { mkdirSync } from 'node:fs';
+    const owner = new isometer.Containerizer({ workDir: '${workDir}', cgroup: false });
+    await owner.recover();
+    try { for (let count = 0; ; count++) mkdirSync('${workDir}/' + count); } catch {}
+    await owner.launch('job', { command: ['true'] }).catch(({ message }) => console.log(message));
+    await owner.close();`);
+  const onSmallDisk = sh('mount -t tmpfs -o nr_inodes=16 none "$0" && exec "$@"', workDir, ...program);
+  expect((await startProcess(['unshare', '--mount', ...onSmallDisk]).ended).stdout).toContain('ENOSPC');
 });

@@ -1,4 +1,5 @@
 import { loadavg, totalmem } from 'node:os';
+import { absentIfShort } from '../../common/errors.js';
 import { readOrEmpty } from '../../common/kernel-text.js';
 import type { ContainerState } from '../../containers/container.js';
 import type { ContainerOverview } from '../../containers/containerizer.js';
@@ -39,7 +40,7 @@ function systemKeys(): Keys {
     'system/load_1min': load1,
     'system/load_5min': load5,
     'system/load_15min': load15,
-    'system/mem_free_bytes': freeBytes(),
+    'system/mem_free_bytes': absentIfShort(freeBytes),
     'system/mem_total_bytes': totalmem(),
   };
 }

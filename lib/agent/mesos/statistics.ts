@@ -6,9 +6,9 @@ const CLOCKS = /^(cpu|task)_clock\b/;
 
 let hostCpus: number | undefined;
 
-/** The machine's, whatever this process may run on. Asking is slow. */
-export function countHostCpus(): number {
-  hostCpus ??= cpus().length;
+/** The machine's, whatever this process may run on. Asking is slow, and gives none if no descriptor is free. */
+export function countHostCpus(): number | undefined {
+  hostCpus ??= cpus().length || undefined;
   return hostCpus;
 }
 

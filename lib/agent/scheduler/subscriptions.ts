@@ -114,11 +114,15 @@ export class Subscriptions {
       .catch((error) =>
         log.warn('cannot disconnect a framework', { id: framework.id, error: messageOf(error) }),
       );
-    stream.write(toRecord(writer.subscribed(this.#heartbeatMs)));
-    stream.write(HEARTBEAT);
-    for await (const event of framework) {
-      const json = writer.of(event);
-      if (json) stream.write(toRecord(json));
+    try {
+      stream.write(toRecord(writer.subscribed(this.#heartbeatMs)));
+      stream.write(HEARTBEAT);
+      for await (const event of framework) {
+        const json = writer.of(event);
+        if (json) stream.write(toRecord(json));
+      }
+    } catch (error) {
+      log.warn('cannot serve a framework', { id: framework.id, error: messageOf(error) });
     }
     clearInterval(heartbeats);
     stream.end();

@@ -1,9 +1,10 @@
 // The broker's records, as lines of JSON: a header with the version, then one line for each batch of changes.
 
 import { appendFileSync, renameSync } from 'node:fs';
-import { type FileHandle, mkdir, open, readFile, rm } from 'node:fs/promises';
+import { type FileHandle, open, readFile, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { makeDirectories } from '../../common/directories.js';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
 import { isRecord } from '../../common/objects.js';
 import { type Deferred, defer, ignore } from '../../common/promises.js';
@@ -130,7 +131,7 @@ export class Store {
   async #load(): Promise<Map<string, unknown>> {
     const content = await readFile(this.#path).catch(absentIfMissing);
     if (!content) {
-      await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
+      await makeDirectories(dirname(this.#path), 0o700);
       await syncDirectories(dirname(dirname(this.#path)));
       await this.#rewrite();
       return new Map();

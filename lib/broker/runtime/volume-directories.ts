@@ -1,5 +1,6 @@
 import { chmod, lstat, mkdir, readdir, rename, rmdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { makeDirectories } from '../../common/directories.js';
 import { absentIfMissing, asIsometerError, codeOf, messageOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 import type { VolumeRecord } from '../machine/records.js';
@@ -23,8 +24,8 @@ export class VolumeDirectories {
   }
 
   async open(): Promise<void> {
-    await mkdir(this.#trash, { recursive: true, mode: 0o700 });
-    await mkdir(`${this.top}/roles`, { recursive: true });
+    await makeDirectories(this.#trash, 0o700);
+    await makeDirectories(`${this.top}/roles`);
     await chmod(`${this.top}/roles`, 0o711);
     await syncDirectories(this.top, dirname(this.top));
   }
@@ -37,7 +38,7 @@ export class VolumeDirectories {
   /** It takes over an empty directory, which a crash can leave, and never one with data. */
   async make({ resource }: VolumeRecord): Promise<void> {
     const path = this.pathOf(nameOf(resource));
-    await mkdir(dirname(path), { recursive: true });
+    await makeDirectories(dirname(path));
     await chmod(dirname(path), 0o711);
     await rmdir(path).catch((error) => {
       if (codeOf(error) === 'ENOENT') return;

@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
-import { type FileHandle, mkdir, open, readdir, realpath, rm, stat } from 'node:fs/promises';
+import { type FileHandle, open, readdir, realpath, rm, stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { makeDirectories } from '../../common/directories.js';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
 import { replaceFile } from '../../common/replace-file.js';
 import { systemBinding } from '../../native/system.js';
@@ -56,9 +57,9 @@ export class WorkDirectory {
 
   static async open(given: string): Promise<WorkDirectory> {
     try {
-      await mkdir(given, { recursive: true });
+      await makeDirectories(given);
       const path = await realpath(given);
-      await mkdir(`${path}/containers`, { recursive: true, mode: 0o700 });
+      await makeDirectories(`${path}/containers`, 0o700);
       const { dev, ino } = await stat(path, { bigint: true });
       return new WorkDirectory(path, `isometer-work-${dev}-${ino}`, await lock(path));
     } catch (error) {
@@ -92,7 +93,7 @@ export class WorkDirectory {
 
   async makeRuntime(id: string): Promise<void> {
     await removeTree(this.runtimeOf(id));
-    await mkdir(this.runtimeOf(id), { recursive: true, mode: 0o700 });
+    await makeDirectories(this.runtimeOf(id), 0o700);
   }
 
   removeRuntime(id: string): Promise<void> {

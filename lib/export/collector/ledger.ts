@@ -91,13 +91,13 @@ export class Ledger {
 
   /** Synchronous, so that nothing is served that is not on disk. */
   save(workloads: readonly Workload[]): void {
-    const text = JSON.stringify({
-      schemaVersion: SCHEMA_VERSION,
-      bootId: currentBootId(),
-      containers: workloads.map(toEntry),
-    });
-    if (workloads.length === 0 && text === this.#saved) return;
     try {
+      const text = JSON.stringify({
+        schemaVersion: SCHEMA_VERSION,
+        bootId: currentBootId(),
+        containers: workloads.map(toEntry),
+      });
+      if (workloads.length === 0 && text === this.#saved) return;
       writeFileSync(`${this.#path}.next`, text, { mode: 0o600 });
       renameSync(`${this.#path}.next`, this.#path);
       this.#saved = workloads.length === 0 ? text : undefined;

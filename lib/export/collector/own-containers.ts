@@ -1,4 +1,4 @@
-import { codeOf } from '../../common/errors.js';
+import { absentIfShort, codeOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 import type { Containerizer, ContainerStatus } from '../../containers/containerizer.js';
 import type { Termination } from '../../containers/termination.js';
@@ -143,7 +143,8 @@ export class OwnContainers {
     const { target, pid } = status ?? {};
     const directories = directoriesIn(target?.cgroups);
     targets.giveUp(directories);
-    const startedAt = entry?.description.startedAt ?? processStartTime(pid) ?? Date.now();
+    const startedAt =
+      entry?.description.startedAt ?? absentIfShort(() => processStartTime(pid)) ?? Date.now();
     const workload = registry.create({ ...describeOwn(id, target?.cgroups), pid, startedAt });
     const own = this.#adopt(workload, directories, entry);
     if (status) registry.start(workload, this.#probeOf(own, status));

@@ -1,3 +1,4 @@
+import { absentIfShort } from '../../common/errors.js';
 import type { Snapshot } from '../collector/collector.js';
 import { type Family, NO_LABELS } from '../collector/families.js';
 import type { Sampler } from '../collector/sampler.js';
@@ -115,8 +116,10 @@ export const PROCESS_COST: readonly Family[] = [
     'CPU time of this process, in user mode and in the kernel.',
     cpuSeconds,
   ),
-  single('process_resident_memory_bytes', 'Resident memory of this process.', () =>
-    process.memoryUsage.rss(),
+  single(
+    'process_resident_memory_bytes',
+    'Resident memory of this process.',
+    () => absentIfShort(process.memoryUsage.rss) ?? Number.NaN,
   ),
   single('process_start_time_seconds', 'When this process started, since the epoch.', () =>
     Math.floor(performance.timeOrigin / 1000),
