@@ -3,8 +3,9 @@ warmup: 2
 precision: 2%
 timeBudget: 30s
 limits:
-  memory: 256M
   timeout: 20s
+  # With root, or a cgroup of your own:
+  # memory: 256M
 commands:
   - name: gzip -{level}
     command: gzip -{level} --stdout package-lock.json
