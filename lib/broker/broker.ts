@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { keepingAlive } from '../common/promises.js';
 import type { ResourcesInput } from '../resources/resources.js';
 import type { NewVolume } from './calls.js';
+import type { Enforcement } from './enforcement.js';
 import type { Framework } from './framework.js';
 import type { BrokerState, ContainerOwner, VolumeView } from './machine/view.js';
 import type { BrokerOptions } from './options.js';
@@ -60,8 +61,13 @@ export class Broker extends EventEmitter<BrokerEvents> implements AsyncDisposabl
   }
 
   /** Takes disk that is reserved for the role, or reserves some until `destroyVolume`. */
-  createVolume(volume: NewVolume): Promise<VolumeView> {
-    return keepingAlive(this.#service.createVolume(volume));
+  async createVolume(volume: NewVolume): Promise<VolumeView> {
+    return (await this.createVolumes([volume]))[0] as VolumeView;
+  }
+
+  /** @internal All or none. */
+  createVolumes(volumes: readonly NewVolume[]): Promise<VolumeView[]> {
+    return keepingAlive(this.#service.createVolumes(volumes));
   }
 
   /** Resolves when its data is deleted. Rejects with VOLUME_IN_USE while a task has it. */
@@ -89,6 +95,16 @@ export class Broker extends EventEmitter<BrokerEvents> implements AsyncDisposabl
   /** @internal This host's id. It outlives restarts. */
   get agentId(): string {
     return this.#service.agentId;
+  }
+
+  /** @internal */
+  get enforcement(): Enforcement {
+    return this.#service.enforcement;
+  }
+
+  /** @internal Throws as `subscribe` would while the broker is closed or paused. */
+  requireReady(): void {
+    this.#service.writableMachine();
   }
 
   /** @internal The current subscription of a framework, or nothing if the framework is unknown or removed. */

@@ -3,18 +3,13 @@ import type { LaunchConfig } from '../containers/launch-config.js';
 import type { Duration } from '../metrics/units.js';
 import type { Label } from '../resources/resource.js';
 import type { ResourcesInput } from '../resources/resources.js';
-import type { ResourceLimits } from '../resources/to-container.js';
 
-/** Mesos's. The last three change nothing in the broker itself. */
 export const CAPABILITIES = [
   'MULTI_ROLE',
   'SHARED_RESOURCES',
   'GPU_RESOURCES',
   'TASK_KILLING_STATE',
   'PARTITION_AWARE',
-  'RESERVATION_REFINEMENT',
-  'REVOCABLE_RESOURCES',
-  'REGION_AWARE',
 ] as const;
 
 export type Capability = (typeof CAPABILITIES)[number];
@@ -51,7 +46,8 @@ export interface TaskInfo {
   /** A program and its arguments, or a line for `/bin/sh -c`. */
   command: string | readonly string[];
   resources: ResourcesInput;
-  limits?: ResourceLimits;
+  /** How far it may go beyond its resources. `mem` is in MB, or text such as `'2GiB'`. `Infinity` is no limit. */
+  limits?: { readonly cpus?: number; readonly mem?: number | string };
   env?: Readonly<Record<string, string | undefined>>;
   /** The framework's by default. */
   user?: string;

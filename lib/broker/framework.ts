@@ -1,19 +1,18 @@
 import { EventEmitter } from 'node:events';
 import { IsometerError, invalidArgument } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
-import { type Deferred, defer, ignore, keepingAlive } from '../common/promises.js';
+import { defer, ignore, keepingAlive } from '../common/promises.js';
 import type { ContainerUsage } from '../containers/containerizer.js';
 import type { Duration } from '../metrics/units.js';
 import { quoted } from '../resources/quoted.js';
 import type { Capability, Filters, Operation } from './calls.js';
 import type { FrameworkEvent, Offer, OperationResult, TaskStatus } from './events.js';
+import { Inbox } from './inbox.js';
 import type { Connection } from './machine/connection.js';
 import type { Runtime } from './runtime/runtime.js';
 
 /** A listener gets the same object as the iteration does. */
 type FrameworkEvents = { [Event in FrameworkEvent as Event['type']]: [event: Event] };
-
-const EVENT_TYPES = ['offer', 'rescind', 'update', 'operation', 'executorEnded', 'closed'] as const;
 
 type OfferNames = Offer | string | readonly (Offer | string)[];
 
@@ -41,18 +40,11 @@ export class Framework
   readonly id: string;
   readonly roles: readonly string[];
   readonly capabilities: readonly Capability[];
-  /** @internal A UUID of this subscription alone. */
-  readonly connectionId: string;
   readonly #connection: Connection;
   readonly #runtime: Runtime;
   readonly #autoAcknowledge: boolean;
-  /** Events wait here for a first listener or iteration. */
-  readonly #early: FrameworkEvent[] = [];
-  /** Only once it has been iterated. */
-  #unread: FrameworkEvent[] | undefined;
-  #arrival: Deferred<void> = defer();
+  readonly #inbox: Inbox;
   readonly #closed = defer<void>();
-  #isExhausted = false;
 
   /** @internal */
   constructor(connection: Connection, runtime: Runtime, autoAcknowledge: boolean) {
@@ -60,11 +52,14 @@ export class Framework
     this.id = connection.framework.id;
     this.roles = [...connection.framework.roles];
     this.capabilities = [...connection.framework.capabilities];
-    this.connectionId = connection.id;
     this.#connection = connection;
     this.#runtime = runtime;
     this.#autoAcknowledge = autoAcknowledge;
-    (this as EventEmitter).on('newListener', () => queueMicrotask(() => this.#dispatch()));
+    this.#inbox = new Inbox({
+      emitter: this as EventEmitter,
+      isVoid: ({ type }) => type === 'offer' && !connection.isOpen,
+      handled: (event) => this.#handled(event),
+    });
   }
 
   /** Applies the operations in order, and declines what they leave. An invalid one is skipped: see its result. */
@@ -154,50 +149,14 @@ export class Framework
   }
 
   /** Ends after the `closed` event. Leaving the loop keeps the subscription, and another loop goes on from there. */
-  async *[Symbol.asyncIterator](): AsyncGenerator<FrameworkEvent, void> {
-    this.#unread ??= [];
-    this.#dispatch();
-    while (!this.#isExhausted) {
-      const event = this.#unread.shift();
-      if (!event) {
-        await keepingAlive(this.#arrival.promise);
-        continue;
-      }
-      if (this.#isVoid(event)) continue;
-      this.#isExhausted = event.type === 'closed';
-      try {
-        yield event;
-      } finally {
-        this.#handled(event);
-      }
-    }
+  [Symbol.asyncIterator](): AsyncGenerator<FrameworkEvent, void> {
+    return this.#inbox.read();
   }
 
   /** @internal */
   receive(event: FrameworkEvent): void {
-    this.#early.push(event);
-    this.#dispatch();
+    this.#inbox.put(event);
     if (event.type === 'closed') queueMicrotask(this.#closed.resolve);
-  }
-
-  #dispatch(): void {
-    const unread = this.#unread;
-    if (!unread && !EVENT_TYPES.some((type) => this.listenerCount(type) > 0)) return;
-    for (const event of this.#early.splice(0)) {
-      unread?.push(event);
-      // On its own, so that a listener that throws interrupts nothing.
-      queueMicrotask(() => {
-        if (!this.#isVoid(event)) (this as EventEmitter).emit(event.type, event);
-        if (!unread) this.#handled(event);
-      });
-    }
-    this.#arrival.resolve();
-    this.#arrival = defer();
-  }
-
-  /** An offer that was still on its way when the subscription ended. */
-  #isVoid(event: FrameworkEvent): boolean {
-    return event.type === 'offer' && !this.#connection.isOpen;
   }
 
   #handled(event: FrameworkEvent): void {

@@ -19,14 +19,14 @@ export interface TuningOptions {
   recoveryTimeout?: Duration;
   /** The pause between checks of the volumes' sizes. 15 s by default. */
   diskCheckInterval?: Duration;
+  /** How long a sandbox outlives its task. A week by default. */
+  keepSandboxes?: Duration;
 }
 
 export interface BrokerOptions extends TuningOptions, ContainerizerOptions {
   workDir: string;
   /** What there is to share. `cpus`, `mem`, `disk`, `gpus` and `ports` are detected unless they are given. */
   resources?: ResourcesInput;
-  /** How long a sandbox outlives its task. A week by default. */
-  keepSandboxes?: Duration;
 }
 
 export interface Tuning {
@@ -35,6 +35,7 @@ export interface Tuning {
   readonly offerTimeoutMs?: number;
   readonly recoveryTimeoutMs: number;
   readonly diskCheckIntervalMs: number;
+  readonly keepSandboxesMs: number;
 }
 
 export const TUNING_OPTIONS: readonly string[] = [
@@ -43,6 +44,7 @@ export const TUNING_OPTIONS: readonly string[] = [
   'offerTimeout',
   'recoveryTimeout',
   'diskCheckInterval',
+  'keepSandboxes',
 ] satisfies (keyof TuningOptions)[];
 
 function parseInterval(duration: Duration, option: string): number {
@@ -70,5 +72,6 @@ export function parseTuning(options: TuningOptions): Tuning {
     offerTimeoutMs: offerTimeout === undefined ? undefined : parseInterval(offerTimeout, 'offerTimeout'),
     recoveryTimeoutMs: parseWait(options.recoveryTimeout ?? '10m', 'recoveryTimeout'),
     diskCheckIntervalMs: parseInterval(diskCheckInterval, 'diskCheckInterval'),
+    keepSandboxesMs: parseWait(options.keepSandboxes ?? '1w', 'keepSandboxes'),
   };
 }

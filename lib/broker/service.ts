@@ -2,14 +2,14 @@
 import { IsometerError, invalidArgument } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { ignore } from '../common/promises.js';
-import { Containerizer } from '../containers/containerizer.js';
+import { CONTAINERIZER_OPTIONS, Containerizer } from '../containers/containerizer.js';
 import { countGpus } from '../isolators/gpu/count.js';
 import type { Warn } from '../isolators/isolator.js';
 import { hostResources, readHostResources } from '../resources/host.js';
 import { Resources } from '../resources/resources.js';
 import type { FrameworkInfo, NewVolume } from './calls.js';
+import { type Enforcement, memoryRefusal } from './enforcement.js';
 import { Framework } from './framework.js';
-import { parseWait } from './machine/check-task.js';
 import type { Clock } from './machine/context.js';
 import type { Machine } from './machine/machine.js';
 import { metricsOf } from './machine/metrics.js';
@@ -38,21 +38,8 @@ export interface AttachOptions extends TuningOptions {
   workDir: string;
   /** All that there is to offer: nothing is detected. */
   resources: Resources;
-  /** Without it, removing old sandboxes is left to the containerizer's owner. */
-  keepSandboxesMs?: number;
   clock?: Clock;
 }
-
-const CONTAINERIZER_OPTIONS = [
-  'isolation',
-  'isolators',
-  'perf',
-  'gpu',
-  'capCpuRequests',
-  'limitSwap',
-  'cgroup',
-  'cgroupRoot',
-];
 
 /** A `gpus` resource is the count of the pool, which `gpu.devices` then has to list. */
 function gpuOptionsOf({ resources, gpu }: BrokerOptions): BrokerOptions['gpu'] {
@@ -73,14 +60,13 @@ export class Service {
   static async open(options: BrokerOptions, warn: Warn): Promise<Service> {
     checkOptionNames(
       options,
-      ['workDir', 'resources', 'keepSandboxes', ...TUNING_OPTIONS, ...CONTAINERIZER_OPTIONS],
+      ['resources', ...TUNING_OPTIONS, ...CONTAINERIZER_OPTIONS],
       'the options of Broker',
     );
     const { workDir } = options;
     if (typeof workDir !== 'string' || workDir === '')
       throw invalidArgument('a broker needs a workDir, where it keeps volumes, sandboxes and its state.');
     parseTuning(options);
-    const keepSandboxesMs = parseWait(options.keepSandboxes ?? '1w', 'keepSandboxes');
     const given = Object.entries(options).filter(([name]) => CONTAINERIZER_OPTIONS.includes(name));
     const isolation = { ...Object.fromEntries(given), workDir, gpu: gpuOptionsOf(options) };
     const containerizer = new Containerizer(isolation).on('warning', warn);
@@ -90,7 +76,10 @@ export class Service {
         workDir,
         gpus: await countGpus(isolation),
       });
-      const service = await Service.attach({ ...options, containerizer, resources, keepSandboxesMs }, warn);
+      const { obstacle } = await containerizer.holdOn('memoryBytes', 'memory');
+      if (obstacle && resources.amount('mem') > 0)
+        throw new IsometerError('LIMIT_UNENFORCEABLE', memoryRefusal(obstacle));
+      const service = await Service.attach({ ...options, containerizer, resources }, warn);
       service.#ownContainerizer = containerizer;
       return service;
     } catch (error) {
@@ -100,14 +89,13 @@ export class Service {
   }
 
   static async attach(options: AttachOptions, warn: Warn): Promise<Service> {
-    const { containerizer, workDir, resources, keepSandboxesMs, clock = systemClock } = options;
+    const { containerizer, workDir, resources, clock = systemClock } = options;
     const frameworks = new Map<string, Framework>();
     const runtime = await Runtime.open({
       ...parseTuning(options),
       containerizer,
       workDir,
       resources,
-      keepSandboxesMs,
       clock,
       warn,
       deliver(connectionId, event) {
@@ -133,12 +121,16 @@ export class Service {
     return this.#books.agentId;
   }
 
+  get enforcement(): Enforcement {
+    return this.#runtime.enforcement;
+  }
+
   async subscribe(options: SubscribeOptions): Promise<Framework> {
     if (typeof options !== 'object' || !options)
       throw invalidArgument("subscribe needs a name, as in { name: 'ci' }.");
     const { autoAcknowledge = true, ...info } = options;
     if (typeof autoAcknowledge !== 'boolean') throw invalidArgument('autoAcknowledge must be true or false.');
-    const connection = this.#writableMachine().subscribe(info);
+    const connection = this.writableMachine().subscribe(info);
     const framework = new Framework(connection, this.#runtime, autoAcknowledge);
     this.#frameworks.set(connection.id, framework);
     await this.#runtime.settled().catch((error) => {
@@ -150,19 +142,23 @@ export class Service {
 
   /** Resolves once the change is on disk, and the data of any volume that it destroyed is deleted. */
   async operate<T>(call: (machine: Machine) => T): Promise<T> {
-    const { value, deleted } = this.#runtime.tracking(() => call(this.#writableMachine()));
+    const { value, deleted } = this.#runtime.tracking(() => call(this.writableMachine()));
     await this.#runtime.settled();
     await deleted;
     return value;
   }
 
-  async createVolume(volume: NewVolume): Promise<VolumeView> {
-    const { result, view } = await this.operate((machine) => ({
-      result: machine.createVolume(volume),
-      view: this.volumes().find((each) => isSameVolume(each, volume)),
+  async createVolumes(wanted: readonly NewVolume[]): Promise<VolumeView[]> {
+    const made = () => this.volumes().filter((each) => wanted.some((one) => isSameVolume(each, one)));
+    const { results, views } = await this.operate((machine) => ({
+      results: machine.createVolumes(wanted),
+      views: made(),
     }));
-    if (view && result.state === 'OPERATION_FINISHED') return view;
-    throw new IsometerError('WORK_DIR_FAILED', `${result.message}`);
+    const failed = results.find(({ state }) => state !== 'OPERATION_FINISHED');
+    if (!failed) return views;
+    for (const { role, id } of made())
+      await this.operate((machine) => machine.destroyVolume({ role, id })).catch(ignore);
+    throw new IsometerError('WORK_DIR_FAILED', `${failed.message}`);
   }
 
   volumes(): VolumeView[] {
@@ -194,7 +190,8 @@ export class Service {
     return this.#closed;
   }
 
-  #writableMachine(): Machine {
+  /** Throws while the broker is closed or paused. */
+  writableMachine(): Machine {
     if (this.#closed) throw new IsometerError('CLOSED', 'the broker is closed. Open a new one.');
     this.#runtime.requireWritable();
     return this.#runtime.machine;

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import type { Controller } from '../cgroup/cgroups.js';
 import { directoriesOf } from '../cgroup/placement.js';
 import type { SiteOptions } from '../cgroup/site.js';
 import { asIsometerError, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
@@ -7,7 +8,13 @@ import { allSettledOrThrow, errorsOf, ignore, keepingAlive } from '../common/pro
 import { signalNumber } from '../common/signals.js';
 import type { Isolator, Limitation } from '../isolators/isolator.js';
 import { createIsolators, type IsolationOptions } from '../isolators/registry.js';
-import { type Allotment, type Limits, parseAllotment, type Requests } from '../resources/limits.js';
+import {
+  type Allotment,
+  type Limits,
+  parseAllotment,
+  type Requests,
+  type ResolvedLimits,
+} from '../resources/limits.js';
 import type { WorkloadTarget } from '../sampling/target.js';
 import { removeRemains } from './checkpoints/orphans.js';
 import { NOTHING_RECOVERED, type RecoveryReport, recover } from './checkpoints/recover.js';
@@ -26,7 +33,8 @@ export interface ContainerizerOptions extends IsolationOptions, SiteOptions {
   workDir?: string;
 }
 
-const OPTIONS = [
+/** @internal */
+export const CONTAINERIZER_OPTIONS = [
   'isolation',
   'isolators',
   'perf',
@@ -99,7 +107,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
 
   constructor(options: ContainerizerOptions = {}) {
     super();
-    checkOptionNames(options, OPTIONS, 'the options of Containerizer');
+    checkOptionNames(options, CONTAINERIZER_OPTIONS, 'the options of Containerizer');
     if (options.workDir === '') throw invalidArgument('workDir is empty. Give a path, or leave it out.');
     this.#options = { ...options };
     this.#isolators = createIsolators(options, this.#warn);
@@ -145,7 +153,10 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   /** @internal */
   release(outcome: Outcome): Promise<void> {
     // After `close`, the work directory may be another process's.
-    return this.#closed ? Promise.resolve() : this.#roster.claim(outcome);
+    if (this.#closed) return Promise.resolve();
+    const { id } = outcome.termination;
+    const isNested = parentOf(id) !== undefined && this.#roster.finished(id) === outcome;
+    return isNested ? this.#roster.forget(id) : this.#roster.claim(outcome);
   }
 
   /** Kills every process of the container and of those nested in it. Resolves like `wait`. */
@@ -217,6 +228,13 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
       pid,
       allotment,
     }));
+  }
+
+  /** @internal Whether a limit would be enforced. There is no obstacle if its isolator is merely left out. */
+  async holdOn(limit: keyof ResolvedLimits, controller: Controller) {
+    const { parents, obstacles } = (await this.#ready()).grounds.enclosure.site;
+    if (!this.#isolators.some(({ enforces }) => enforces?.includes(limit))) return { enforced: false };
+    return parents[controller] ? { enforced: true } : { enforced: false, obstacle: obstacles[controller] };
   }
 
   /** @internal Keeps its termination, and spares one that may still run. Nothing is launched after `isDue` is asked. */

@@ -39,7 +39,7 @@ export interface Resource {
   readonly reservation?: Reservation;
   /** Only on reserved `disk`. */
   readonly volume?: Volume;
-  /** The role that it is offered to. The broker needs it only if it is given. */
+  /** @internal The role that it is offered to, as Mesos's JSON has it. */
   readonly allocationRole?: string;
 }
 

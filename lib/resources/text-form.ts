@@ -2,7 +2,7 @@
 import { invalidArgument } from '../common/errors.js';
 import { quoted } from './quoted.js';
 import { coalesce, type Range } from './ranges.js';
-import { checkRange, type Resource } from './resource.js';
+import { checkRange, type Reservation, type Resource } from './resource.js';
 import { DEFAULT_ROLE } from './roles.js';
 
 export type Value = Pick<Resource, 'scalar' | 'ranges' | 'set'>;
@@ -50,9 +50,16 @@ export function parseText(text: string): Resource[] {
   return text.replace(/\s/g, '').split(';').filter(Boolean).map(parseItem);
 }
 
+/** With all that can tell it from another of its role, so that a refusal shows why the two do not match. */
+function formatReservation({ role, type, principal, labels = [] }: Reservation): string {
+  const details = labels.map(({ key, value }) => (value === undefined ? key : `${key}=${value}`));
+  if (principal !== undefined) details.unshift(`by ${principal}`);
+  return (type === 'dynamic' ? [role, type, ...details] : [role]).join(', ');
+}
+
 /** The text form cannot say that a reservation is dynamic, or what is a volume: those parts are for reading. */
 export function formatResource({ name, scalar, ranges, set, reservation, volume }: Resource): string {
-  const role = reservation ? `(${reservation.role}${reservation.type === 'dynamic' ? ', dynamic' : ''})` : '';
+  const role = reservation ? `(${formatReservation(reservation)})` : '';
   const use = volume ? `[${volume.id}:${volume.containerPath}${volume.shared ? ', shared' : ''}]` : '';
   const value = ranges ? `[${ranges.map((range) => range.join('-'))}]` : set ? `{${set}}` : scalar;
   return `${name}${role}${use}:${value}`;

@@ -186,7 +186,7 @@ test('GPUs are offered only with GPU_RESOURCES', () => {
 
 test('a shared volume is offered only with SHARED_RESOURCES (SharedResourcesCapability)', () => {
   const host = new Simulation('cpus:1;disk(db):64');
-  host.machine.createVolume({ role: 'db', id: 'v', size: 64, shared: true });
+  host.machine.createVolumes([{ role: 'db', id: 'v', size: 64, shared: true }]);
   const plain = host.subscribe({ role: 'db' });
   expect(plain.offered()).toEqual(['cpus:1']);
   plain.call('teardown');
@@ -195,7 +195,7 @@ test('a shared volume is offered only with SHARED_RESOURCES (SharedResourcesCapa
 
 test('a shared volume goes to one framework in a cycle', () => {
   const host = new Simulation('cpus(db/a):1;cpus(db/b):1;disk(db):64');
-  host.machine.createVolume({ role: 'db', id: 'v', size: 64, shared: true });
+  host.machine.createVolumes([{ role: 'db', id: 'v', size: 64, shared: true }]);
   const clients = ['db/a', 'db/b'].map((role) =>
     host.subscribe({ ...SHARING, role, suppressedRoles: [role] }),
   );

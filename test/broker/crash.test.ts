@@ -38,7 +38,10 @@ function checkVolume(broker, workDir, id, { call, size, done }) {
   expect(existsSync(`${workDir}/volumes/roles/web/${id}`)).toBe(found !== undefined);
   if (!found) return;
   const files = readdirSync(found.path);
-  expect([found.size, files.filter((name) => !name.startsWith(`${size}-`))]).toEqual([size, []]);
+  expect([found.sizeBytes / 2 ** 20, files.filter((name) => !name.startsWith(`${size}-`))]).toEqual([
+    size,
+    [],
+  ]);
   if (call !== 'fill' || done) expect(files).toHaveLength(call === 'create' ? 0 : 10);
 }
 

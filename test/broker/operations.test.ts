@@ -146,7 +146,7 @@ test.each([
   [destroy(volume('old', {}, 'disk(db):32')), 'Give it as it was offered'],
 ])('invalid operation %# is refused with its reason, and changes nothing', (operation, reason) => {
   const host = new Simulation(HOST);
-  host.machine.createVolume({ role: 'db', id: 'old', size: 64 });
+  host.machine.createVolumes([{ role: 'db', id: 'old', size: 64 }]);
   const client = host.subscribe({ role: 'db', ...own });
   expectNoChange(host, () => client.accept([{ ...operation, id: 'op' }]));
   expect(client.take('operation')).toMatchObject([
@@ -307,14 +307,22 @@ describe('an operator', () => {
   test.each([
     ['INSUFFICIENT_RESOURCES', (machine) => machine.reserve('cpus(db):4')],
     ['INSUFFICIENT_RESOURCES', (machine) => machine.unreserve('disk(db):1')],
-    ['INSUFFICIENT_RESOURCES', (machine) => machine.createVolume({ role: 'db', id: 'w', size: '1GiB' })],
-    ['VOLUME_EXISTS', (machine) => machine.createVolume({ role: 'db', id: 'v', size: 1 })],
+    ['INSUFFICIENT_RESOURCES', (machine) => machine.createVolumes([{ role: 'db', id: 'w', size: '1GiB' }])],
+    [
+      'INSUFFICIENT_RESOURCES',
+      (machine) => machine.createVolumes(['w', 'x'].map((id) => ({ role: 'web', id, size: 300 }))),
+    ],
+    [
+      'VOLUME_EXISTS',
+      (machine) => machine.createVolumes(['w', 'v'].map((id) => ({ role: 'db', id, size: 1 }))),
+    ],
+    ['VOLUME_EXISTS', (machine) => machine.createVolumes([{ role: 'db', id: 'v', size: 1 }])],
     ['UNKNOWN_VOLUME', (machine) => machine.destroyVolume({ role: 'web', id: 'v' })],
     ['INVALID_ARGUMENT', (machine) => machine.reserve('cpus:1')],
-    ['INVALID_ARGUMENT', (machine) => machine.createVolume({ role: '*', id: 'w', size: 1 })],
-    ['INVALID_ARGUMENT', (machine) => machine.createVolume({ role: 'db', id: '../w', size: 1 })],
-    ['INVALID_ARGUMENT', (machine) => machine.createVolume({ role: 'db', id: 'w', size: -1 })],
-    ['INVALID_ARGUMENT', (machine) => machine.createVolume({ role: 'db', id: 'w' })],
+    ['INVALID_ARGUMENT', (machine) => machine.createVolumes([{ role: '*', id: 'w', size: 1 }])],
+    ['INVALID_ARGUMENT', (machine) => machine.createVolumes([{ role: 'db', id: '../w', size: 1 }])],
+    ['INVALID_ARGUMENT', (machine) => machine.createVolumes([{ role: 'db', id: 'w', size: -1 }])],
+    ['INVALID_ARGUMENT', (machine) => machine.createVolumes([{ role: 'db', id: 'w' }])],
   ])('is refused with %s, and nothing is rescinded', (code, call) => {
     const { host, client } = setUp();
     client.accept([create(shared), launch(task('t', 'cpus:1'))]);
@@ -322,12 +330,27 @@ describe('an operator', () => {
     expect(host.pending).toEqual([]);
   });
 
+  test('is shown what tells two reservations of a role apart', () => {
+    const { host } = setUp();
+    const cpu = Resources.from('cpus:1').reservedFor('db', {
+      principal: 'ann',
+      labels: [{ key: 'k', value: 'v' }],
+    });
+    expect(() => host.machine.unreserve(cpu)).toThrow('cpus(db, dynamic, by ann, k=v):1');
+  });
+
   test("gets a volume from the role's disk, or from disk that is reserved until it is destroyed", () => {
     const { host } = setUp();
-    for (const id of ['v', 'w']) host.machine.createVolume({ role: 'db', id, size: 200 });
+    for (const id of ['v', 'w']) host.machine.createVolumes([{ role: 'db', id, size: 200 }]);
     expect(host.state().total.contains('disk(db):56;disk:312')).toBe(true);
     host.restart();
     for (const id of ['v', 'w']) host.machine.destroyVolume({ role: 'db', id });
     expect(sorted(host.state().total)).toBe(HOST);
   });
+});
+
+test('a memory limit can be written as a request can', () => {
+  const host = new Simulation(HOST);
+  host.subscribe().accept([launch(task('t', { mem: '64MiB' }, { limits: { mem: '1GiB' } }))]);
+  expect(host.effects('launch')[0].tasks[0].config.limits.memory).toBe(2 ** 30);
 });

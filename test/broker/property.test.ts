@@ -186,7 +186,7 @@ class History {
     const { machine } = this.host;
     const name = { role: 'db', id: `v${a % 3}` };
     const calls = [
-      () => machine.createVolume({ ...name, size: 30 * (1 + a), shared: a % 4 > 0 }),
+      () => machine.createVolumes([{ ...name, size: 30 * (1 + a), shared: a % 4 > 0 }]),
       () => machine.destroyVolume(name),
       () => machine[a % 2 ? 'reserve' : 'unreserve']('cpus(web):1;ports(web):[2-3]'),
     ];

@@ -1,4 +1,5 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
 import { Broker, Resources } from '../../lib/index.js';
 import { FIRST, fakeGpuNodes } from '../isolators/gpu/machine.js';
@@ -157,10 +158,46 @@ test('iteration goes on across loops, acknowledges what was handled, and ends wi
 test('an old sandbox is removed, and that of a running task is not', async () => {
   const { broker } = await openBroker({ keepSandboxes: 0 });
   const client = await join(broker);
-  await client.accept([launch(task('stays', SMALL, { command: SLEEP }), task('ends', SMALL))]);
-  const [stays, ends] = await Promise.all([client.running('stays'), client.ended('ends')]);
-  await eventually(() => !existsSync(ends.sandbox));
-  expect(existsSync(stays.sandbox)).toBe(true);
+  const pair = (prefix) => [task(`${prefix}stays`, SMALL, { command: SLEEP }), task(`${prefix}ends`, SMALL)];
+  await client.accept([launch(...pair('')), group('e', ...pair('nested '))]);
+  for (const prefix of ['', 'nested ']) {
+    const [stays, ends] = await Promise.all([
+      client.running(`${prefix}stays`),
+      client.ended(`${prefix}ends`),
+    ]);
+    await eventually(() => !existsSync(ends.sandbox));
+    expect(statSync(stays.sandbox).mode & 0o777).toBe(0o750);
+    const runtime = ends.sandbox.replace('/sandboxes/', '/containers/');
+    await eventually(() => !existsSync(runtime));
+    expect(existsSync(dirname(runtime))).toBe(true);
+  }
+});
+
+test('a broker that is only ever open for a moment removes old sandboxes, and a failed launch leaves none', async () => {
+  const { broker, workDir } = await openBroker();
+  const client = await join(broker);
+  await client.accept([
+    launch(task('old', SMALL), task('new', SMALL), task('bad', SMALL, { command: ['/none'] })),
+  ]);
+  const [old, recent] = await Promise.all(['old', 'new', 'bad'].map(client.ended));
+  await eventually(() => broker.state().tasks.length === 0);
+  await broker.close();
+  expect(readdirSync(`${workDir}/sandboxes`)).toHaveLength(2);
+  utimesSync(old.sandbox, 0, 0);
+  await openBroker({ workDir });
+  await eventually(() => !existsSync(old.sandbox));
+  expect(existsSync(recent.sandbox)).toBe(true);
+});
+
+test('with no memory cgroup, a broker is refused at the start, unless it offers no memory', async () => {
+  const options = { workDir: workDirectory(), cgroup: false, isolation: undefined };
+  await expect(openBroker(options)).rejects.toMatchObject({
+    code: 'LIMIT_UNENFORCEABLE',
+    message: expect.stringContaining('posix/cpu,posix/mem'),
+  });
+  const client = await join((await openBroker({ ...options, resources: 'cpus:1;mem:0' })).broker);
+  await client.accept([launch(task('t', 'cpus:1'))]);
+  expect((await client.ended('t')).state).toBe('TASK_FINISHED');
 });
 
 test('a broker keeps the process alive only while it is awaited', async () => {

@@ -131,18 +131,20 @@ describe('frameworks', () => {
       host.restart();
       expect(host.state()).toMatchObject({ tasks: [], frameworks: [] });
       expect(sorted(host.state().free)).toBe('cpus:4;disk(db)[v:v]:64;mem:1024');
-      expect(() => again(host)).toThrow('Framework has been removed');
+      expect(() => again(host)).toThrow('has been removed');
     },
   );
 
-  test('a restart gives one that was connected recoveryTimeout, and one that was not no longer', () => {
+  test('a restart gives one that was connected recoveryTimeout, and one that was not its failoverTimeout anew', () => {
     const { host } = withTask();
     host.subscribe({ failoverTimeout: '30s' }).call('disconnect');
-    host.advance(20_000);
+    host.clock.time += 3_600_000;
     host.restart();
-    host.advance(10_000);
+    host.advance(29_999);
+    expect(host.state().frameworks).toHaveLength(2);
+    host.advance(1);
     expect(host.state().frameworks).toMatchObject([{ id: 'f', connected: false }]);
-    host.advance(53_000);
+    host.advance(33_000);
     expect(host.state()).toMatchObject({ tasks: [], frameworks: [] });
   });
 

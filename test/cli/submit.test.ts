@@ -7,7 +7,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { AGENT_ARGS, hasCgroups } from '../agent/scheduler/framework.js';
 import { TestAgent } from '../support/agent.js';
 import { isAlive, MiB, scratchDirectory, sh } from '../support/containers.js';
@@ -63,6 +63,21 @@ test.for([
   [125, 'no agent answers', ['--socket', `${agent.workDir}/none.sock`], ['true']],
 ])('it exits with %i and says "%s"', async ([code, reason, flags, command]) => {
   expect(await submit(flags, command).ended).toMatchObject({ code, stderr: expect.stringContaining(reason) });
+});
+
+test('an agent with no cgroups says so at its start, runs a plain command, and refuses a limit', async () => {
+  const plain = new TestAgent({ args: ['--no-cgroup'] });
+  onTestFinished(() => plain.dispose());
+  await plain.start();
+  const fix = expect.stringContaining('--isolation) to posix/cpu,posix/mem');
+  expect(plain.log).toContainEqual(expect.objectContaining({ level: 'warn', warning: fix }));
+  const options = { env: { ...env, ISOMETER_WORK_DIR: plain.workDir } };
+  const ended = [[], ['--cpus', '0.5'], ['--memory', '64M']].map(
+    (flags) => submit(['-q', ...flags], ['echo', 'ran'], options).ended,
+  );
+  const refused = { code: 125, stdout: '', stderr: fix };
+  expect(await Promise.all(ended)).toMatchObject([{ code: 0, stdout: 'ran\n' }, refused, refused]);
+  expect((await plain.request('/metrics/snapshot')).json['master/messages_launch_tasks']).toBe(1);
 });
 
 test('a reader that has had enough ends the command, as in a shell', async () => {

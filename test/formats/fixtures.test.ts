@@ -66,7 +66,12 @@ test("the broker's state of version 1 gives back its reservation, volume, framew
   const workDir = scratchDirectory();
   mkdirSync(join(workDir, 'volumes/roles/ci/cache'), { recursive: true });
   cpSync(join(import.meta.dirname, 'fixtures/broker-state-v1.jsonl'), join(workDir, 'broker/state.jsonl'));
-  const broker = await Broker.open({ workDir, resources: 'cpus:4;mem:1024;disk:1024', cgroup: false });
+  const broker = await Broker.open({
+    workDir,
+    resources: 'cpus:4;mem:1024;disk:1024',
+    cgroup: false,
+    isolation: 'posix/cpu,posix/mem',
+  });
   try {
     const { total, frameworks, tasks } = broker.state();
     expect([...total]).toContainEqual({
@@ -74,7 +79,7 @@ test("the broker's state of version 1 gives back its reservation, volume, framew
       scalar: 1,
       reservation: { type: 'dynamic', role: 'ci' },
     });
-    expect(broker.volumes()).toMatchObject([{ role: 'ci', id: 'cache', size: 16 }]);
+    expect(broker.volumes()).toMatchObject([{ role: 'ci', id: 'cache', sizeBytes: 16 * 2 ** 20 }]);
     expect(tasks).toMatchObject([{ id: 'build', state: 'TASK_FAILED' }]);
     const framework = await broker.subscribe({ id: frameworks[0].id, name: 'builder', role: 'ci' });
     const [{ status }] = await once(framework, 'update');

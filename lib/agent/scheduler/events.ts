@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import type { FrameworkEvent, Offer, OperationResult, TaskStatus } from '../../broker/events.js';
 import type { Framework } from '../../broker/framework.js';
 import { packageVersion } from '../../common/package-version.js';
-import { toResourceJson } from '../../resources/json-form.js';
+import { type ReservationForm, toResourceJson } from '../../resources/json-form.js';
 import type { Resource } from '../../resources/resource.js';
 import type { AgentAddress } from '../feature.js';
 import { toContainerId } from '../mesos/container-id.js';
@@ -19,8 +19,10 @@ export class EventWriter {
   readonly #framework: Framework;
   readonly #agentId: { value: string };
   readonly #address: AgentAddress;
+  readonly #form: ReservationForm;
 
-  constructor(framework: Framework, agentId: string, address: AgentAddress) {
+  constructor(framework: Framework, agentId: string, address: AgentAddress, form: ReservationForm) {
+    this.#form = form;
     this.#framework = framework;
     this.#agentId = { value: agentId };
     this.#address = address;
@@ -72,8 +74,7 @@ export class EventWriter {
   }
 
   #resources(resources: Iterable<Resource> | undefined, allocationRole?: string) {
-    const form = this.#framework.capabilities.includes('RESERVATION_REFINEMENT') ? 'reservations' : 'role';
-    const list = toResourceJson(resources ?? [], { form, allocationRole });
+    const list = toResourceJson(resources ?? [], { form: this.#form, allocationRole });
     return list.length > 0 ? list : undefined;
   }
 

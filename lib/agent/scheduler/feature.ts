@@ -1,4 +1,5 @@
 import { Broker } from '../../broker/broker.js';
+import { memoryRefusal } from '../../broker/enforcement.js';
 import { defineFeature } from '../feature.js';
 import { sendJson } from '../http/exchange.js';
 import { operatorCalls } from './operator-calls.js';
@@ -40,7 +41,11 @@ export const scheduler = defineFeature({
       weights,
       recoveryTimeout,
       diskCheckInterval: settings.containerDiskWatchInterval,
+      keepSandboxes: config.gcDelay,
     });
+    const { obstacle } = broker.enforcement.mem;
+    if (obstacle && resources.amount('mem') > 0)
+      log.warn('broker warning', { warning: memoryRefusal(obstacle) });
     broker.on('warning', (warning) => log.warn('broker warning', { warning }));
     return {
       routes: [

@@ -5,7 +5,7 @@ import type { Broker } from '../../broker/broker.js';
 import type { VolumeView } from '../../broker/machine/view.js';
 import { isSameVolume, nameOf } from '../../broker/machine/volumes.js';
 import { codeOf, invalidArgument, messageOf } from '../../common/errors.js';
-import { allSettledOrThrow, ignore } from '../../common/promises.js';
+import { allSettledOrThrow } from '../../common/promises.js';
 import { toResourceJson } from '../../resources/json-form.js';
 import { isVolume, Resources, type VolumeResource } from '../../resources/resources.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
@@ -18,10 +18,10 @@ const CONFLICTS = ['INSUFFICIENT_RESOURCES', 'UNKNOWN_VOLUME', 'VOLUME_EXISTS', 
 
 const unlessEmpty = <Item>(list: Item[]) => (list.length > 0 ? list : undefined);
 
-function describe({ role, id, size, shared, containerPath, principal, path, usedBy }: VolumeView) {
+function describe({ role, id, sizeBytes, shared, containerPath, principal, path, usedBy }: VolumeView) {
   const used_by = usedBy.map(({ frameworkId, taskId }) => ({ framework_id: frameworkId, task_id: taskId }));
   const details = { container_path: containerPath, principal, path, used_by: unlessEmpty(used_by) };
-  return { role, id, size_mb: size, shared, ...details };
+  return { role, id, size_bytes: sizeBytes, shared, ...details };
 }
 
 /** An entry of GET_VOLUMES. */
@@ -37,20 +37,13 @@ function volumesIn(resources: Resources): VolumeResource[] {
   return entries;
 }
 
-/** All or none. */
 async function createVolumes(broker: Broker, resources: Resources): Promise<void> {
-  const made: VolumeView[] = [];
-  try {
-    for (const resource of volumesIn(resources)) {
-      const { containerPath, shared, principal, readOnly } = resource.volume;
-      if (readOnly) throw invalidArgument('a volume cannot be created read-only. A task may ask for it so.');
-      const details = { size: resource.scalar, containerPath, shared, principal };
-      made.push(await broker.createVolume({ ...nameOf(resource), ...details }));
-    }
-  } catch (error) {
-    await Promise.all(made.map(({ role, id }) => broker.destroyVolume({ role, id }).catch(ignore)));
-    throw error;
-  }
+  const volumes = volumesIn(resources).map((resource) => {
+    const { containerPath, shared, principal, readOnly } = resource.volume;
+    if (readOnly) throw invalidArgument('a volume cannot be created read-only. A task may ask for it so.');
+    return { ...nameOf(resource), size: resource.scalar, containerPath, shared, principal };
+  });
+  await broker.createVolumes(volumes);
 }
 
 /** All or none. */
@@ -62,8 +55,9 @@ async function destroyVolumes(broker: Broker, resources: Resources): Promise<voi
   await allSettledOrThrow((obstacle ? [obstacle] : names).map((name) => broker.destroyVolume(name)));
 }
 
-function describeAgent({ address }: AgentContext, broker: Broker): object {
+function describeAgent({ address }: AgentContext, broker: Broker) {
   const { total, used, offered } = broker.state();
+  const { cpus, mem, readOnly } = broker.enforcement;
   const list = (resources: Resources) => unlessEmpty(toResourceJson(resources, { form: 'reservations' }));
   return {
     agent_info: { id: { value: broker.agentId }, hostname: hostname(), port: address.port },
@@ -71,8 +65,12 @@ function describeAgent({ address }: AgentContext, broker: Broker): object {
     total_resources: list(total),
     allocated_resources: list(used),
     offered_resources: list(offered),
+    isometer: { limits: { cpus, mem, read_only: readOnly } },
   };
 }
+
+/** The entry of GET_AGENTS. */
+export type AgentJson = ReturnType<typeof describeAgent>;
 
 export function operatorCalls(context: AgentContext, broker: Broker): Record<string, OperatorCall> {
   const change = (type: string, list: string, act: (resources: Resources) => Promise<void>) => {

@@ -4,6 +4,7 @@ import type { Broker } from '../../broker/broker.js';
 import { CAPABILITIES, type FrameworkInfo } from '../../broker/calls.js';
 import type { Framework } from '../../broker/framework.js';
 import { codeOf, messageOf } from '../../common/errors.js';
+import type { ReservationForm } from '../../resources/json-form.js';
 import type { AgentContext } from '../feature.js';
 import { type Exchange, HttpError, requireAcceptsJson } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
@@ -32,8 +33,7 @@ const SUBSCRIBE = z.object({
   suppressed_roles: listOf(z.string()),
 });
 
-function toFrameworkInfo(payload: unknown): FrameworkInfo {
-  const { framework_info, suppressed_roles } = checkShape(SUBSCRIBE, payload, 'subscribe');
+function toFrameworkInfo({ framework_info, suppressed_roles }: z.infer<typeof SUBSCRIBE>): FrameworkInfo {
   const { id, user, roles, failover_timeout = 0, capabilities, webui_url, labels, ...same } = framework_info;
   return {
     ...same,
@@ -47,6 +47,14 @@ function toFrameworkInfo(payload: unknown): FrameworkInfo {
     webuiUrl: webui_url,
     labels: labels?.labels,
   };
+}
+
+/** A framework gives up on an ERROR, and subscribes again after a bare end. So a fault that may pass gets none. */
+function refusalOf(error: unknown): string | undefined {
+  const code = codeOf(error);
+  if (code === 'CLOSED' || code === 'WORK_DIR_FAILED') return undefined;
+  // Frameworks look for these words.
+  return code === 'FRAMEWORK_REMOVED' ? 'Framework has been removed' : messageOf(error);
 }
 
 const streamIdOf = ({ request }: Exchange) => request.headers['mesos-stream-id'];
@@ -65,7 +73,9 @@ export class Subscriptions {
   }
 
   async open(exchange: Exchange, frameworkId: string | undefined, payload: unknown): Promise<void> {
-    const info = toFrameworkInfo(payload);
+    const call = checkShape(SUBSCRIBE, payload, 'subscribe');
+    const info = toFrameworkInfo(call);
+    const refines = call.framework_info.capabilities.some(({ type }) => type === 'RESERVATION_REFINEMENT');
     if (info.id !== (frameworkId || undefined))
       throw new HttpError(400, 'framework_id and subscribe.framework_info.id differ. Give both, or neither.');
     requireAcceptsJson(exchange.request);
@@ -74,6 +84,11 @@ export class Subscriptions {
         400,
         'SUBSCRIBE must not have a Mesos-Stream-Id header. Its reply gives a new one.',
       );
+    try {
+      this.#broker.requireReady();
+    } catch (error) {
+      throw new HttpError(503, messageOf(error));
+    }
     const streamId = randomUUID();
     // First, so that a subscription over the limit of streams does not displace the one that it would replace.
     const stream = this.#context.openStream(exchange, {
@@ -84,10 +99,10 @@ export class Subscriptions {
       const framework = await this.#broker.subscribe({ ...info, autoAcknowledge: false });
       this.#streamIds.set(framework, streamId);
       this.#context.log.info('framework subscribed', { id: framework.id, name: info.name });
-      void this.#serve(framework, stream);
+      void this.#serve(framework, stream, refines ? 'reservations' : 'role');
     } catch (error) {
-      // A framework gives up on an ERROR, and subscribes again after a bare end.
-      if (codeOf(error) !== 'CLOSED') stream.write(toRecord(errorEvent(messageOf(error))));
+      const message = refusalOf(error);
+      if (message !== undefined) stream.write(toRecord(errorEvent(message)));
       stream.end();
     }
   }
@@ -105,9 +120,9 @@ export class Subscriptions {
     throw new HttpError(400, "The Mesos-Stream-Id header is not that of this framework's subscription.");
   }
 
-  async #serve(framework: Framework, stream: Stream): Promise<void> {
+  async #serve(framework: Framework, stream: Stream, form: ReservationForm): Promise<void> {
     const { address, log } = this.#context;
-    const writer = new EventWriter(framework, this.#broker.agentId, address);
+    const writer = new EventWriter(framework, this.#broker.agentId, address, form);
     const heartbeats = setInterval(() => stream.write(HEARTBEAT), this.#heartbeatMs).unref();
     stream.closed
       .then(() => framework.disconnect())

@@ -11,6 +11,7 @@ import { checkId, checkLabels, type Label, optionalText } from '../../resources/
 import { Resources, type ResourcesInput } from '../../resources/resources.js';
 import { type ResourceLimits, toContainerResources } from '../../resources/to-container.js';
 import type { TaskInfo } from '../calls.js';
+import { NO_READ_ONLY } from '../enforcement.js';
 import { describeVolume, requireEach } from './conversions.js';
 import type { VolumeUse } from './records.js';
 import { isSameVolume, nameOf } from './volumes.js';
@@ -66,25 +67,25 @@ function checkEnv(env: TaskInfo['env'] = {}): TaskInfo['env'] {
   throw invalidArgument('env must map names to strings, with no NUL in either and no "=" in a name.');
 }
 
+function parseLimits(limits: TaskInfo['limits'] = {}): ResourceLimits {
+  checkOptionNames(limits, ['cpus', 'mem'], 'the limits');
+  const { cpus, mem } = limits;
+  return definedOnly({ cpus, mem: typeof mem === 'string' ? Resources.from({ mem }).amount('mem') : mem });
+}
+
 export function checkTask(
   task: TaskInfo,
   where: { role: string; agentId: string; user?: string },
 ): CheckedTask {
   checkOptionNames(task, FIELDS, 'the fields of a task');
-  const {
-    id,
-    limits = {},
-    shareCgroups = true,
-    killGrace,
-    maxCompletionTime,
-    agentId = where.agentId,
-  } = task;
+  const { id, shareCgroups = true, killGrace, maxCompletionTime, agentId = where.agentId } = task;
   checkId(id, 'task');
   if (task.fault !== undefined) throw invalidArgument(task.fault);
   if (agentId !== where.agentId) throw invalidArgument(`the agent id ${quoted(agentId)} is not this host's.`);
   if (typeof shareCgroups !== 'boolean') throw invalidArgument('shareCgroups must be true or false.');
   const resources = resourcesFor(where.role, task.resources);
   if (resources.isEmpty) throw invalidArgument('a task needs resources, as in { cpus: 1, mem: 128 }.');
+  const limits = parseLimits(task.limits);
   const allotment = toContainerResources(resources, limits);
   const killGraceMs =
     killGrace === undefined ? DEFAULT_KILL_GRACE_SECONDS * 1000 : parseWait(killGrace, 'killGrace');
@@ -97,7 +98,7 @@ export function checkTask(
     id,
     name: optionalText(task.name, "a task's name") ?? id,
     resources,
-    limits: definedOnly(limits),
+    limits,
     sharesCgroups: shareCgroups,
     killGraceMs,
     labels: checkLabels(task.labels),
@@ -131,7 +132,7 @@ export function placeVolumes(sources: readonly Resources[], enforcesReadOnly: bo
       )
         throw refuse(`overlaps another at ${quoted(containerPath)}. Give each a path of its own`);
       if (readOnly && !enforcesReadOnly)
-        throw refuse('cannot be made read-only: that needs root, with CAP_SYS_ADMIN. Ask for it writable');
+        throw refuse(`cannot be made read-only: ${NO_READ_ONLY}. Ask for it writable`);
       uses.push(use);
     }
   }

@@ -5,7 +5,7 @@ import { type Books, emptyBooks } from './books.js';
 import { Connection } from './connection.js';
 import type { Surroundings } from './context.js';
 import type { Ending } from './last-update.js';
-import { changeReservation, createVolume, destroyVolume, dropFailedVolumes } from './operator.js';
+import { changeReservation, createVolumes, destroyVolume, dropFailedVolumes } from './operator.js';
 import { recordsOf, type TaskRecord, type Verdict, type VolumeRecord } from './records.js';
 import { type Past, restore } from './restore.js';
 import { hangUp, subscribe } from './subscriptions.js';
@@ -47,8 +47,8 @@ export class Machine {
     this.#turn(() => changeReservation(this.books, 'unreserve', resources));
   }
 
-  createVolume(volume: NewVolume): OperationResult {
-    return this.#turn(() => createVolume(this.books, volume));
+  createVolumes(volumes: readonly NewVolume[]): OperationResult[] {
+    return this.#turn(() => createVolumes(this.books, volumes));
   }
 
   destroyVolume(name: VolumeName): void {

@@ -56,7 +56,7 @@ export function changeReservation(books: Books, type: 'reserve' | 'unreserve', i
 }
 
 /** It takes disk that is reserved for the role, and otherwise reserves some. */
-export function createVolume(books: Books, volume: NewVolume): OperationResult {
+function planVolume(volume: NewVolume, available: Resources) {
   checkOptionNames(
     volume,
     ['role', 'id', 'size', 'containerPath', 'shared', 'principal'],
@@ -66,19 +66,26 @@ export function createVolume(books: Books, volume: NewVolume): OperationResult {
   const disk = Resources.from({ disk: size });
   if (disk.isEmpty) throw invalidArgument('a volume needs a size above 0, as in 10GiB.');
   const scalar = disk.amount('disk');
-  const reserved = [...idle(books)].find(
+  const reserved = [...available].find(
     (each) =>
       each.name === 'disk' && !each.volume && each.reservation?.role === role && (each.scalar ?? 0) >= scalar,
   );
   const source = reserved ? Resources.of([{ ...reserved, scalar }]) : disk.reservedFor(role, { principal });
-  const { after } = planConversion(
-    books,
-    'create',
-    source.asVolume({ id, containerPath, shared, principal }),
-  );
-  return reserved
-    ? carryOut(books, { before: source, after })
-    : carryOut(books, { before: disk, after }, true);
+  const after = source.asVolume({ id, containerPath, shared, principal });
+  return { before: reserved ? source : disk, after, ownsReservation: reserved ? undefined : (true as const) };
+}
+
+/** If one is refused, none is made and no offer is rescinded. */
+export function createVolumes(books: Books, volumes: readonly NewVolume[]): OperationResult[] {
+  let available = idle(books);
+  const plans = volumes.map((volume) => {
+    const plan = planVolume(volume, available);
+    available = available.minus(plan.before);
+    return plan;
+  });
+  planConversion(books, 'create', sum(plans.map(({ after }) => after)));
+  makeFree(books, sum(plans.map(({ before }) => before)));
+  return plans.map((plan) => carryOut(books, plan, plan.ownsReservation));
 }
 
 /** Disk that `createVolume` reserved is unreserved again. */

@@ -72,9 +72,13 @@ export function restore(books: Books, past: Past): void {
     const member = { record };
     const { expiresAt, failoverTimeoutMs } = record;
     frameworks.members.set(record.id, member);
-    // One that was connected is not to blame for the restart.
-    const patience = Math.max(failoverTimeoutMs, context.settings.recoveryTimeoutMs);
-    awaitFailover(books, member, expiresAt === undefined ? patience : expiresAt - context.clock.date());
+    const { recoveryTimeoutMs } = context.settings;
+    // None could come back while the broker was down, and one that was connected is not to blame for the restart.
+    const patience =
+      expiresAt === undefined
+        ? Math.max(failoverTimeoutMs, recoveryTimeoutMs)
+        : Math.max(expiresAt - context.clock.date(), Math.min(failoverTimeoutMs, recoveryTimeoutMs));
+    awaitFailover(books, member, patience);
   }
   restoreTasks(books, past);
 }

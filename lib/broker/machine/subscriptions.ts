@@ -99,7 +99,10 @@ export function subscribe(
   const record = checkFramework(info, context.newId);
   const suppressedRoles = checkOwnRoles(record, info.suppressedRoles ?? []);
   if (frameworks.removed.has(record.id))
-    throw new IsometerError('FRAMEWORK_REMOVED', 'Framework has been removed');
+    throw new IsometerError(
+      'FRAMEWORK_REMOVED',
+      `framework ${quoted(record.id)} has been removed, by a teardown or the end of its failoverTimeout. Subscribe with a new id.`,
+    );
   const earlier = frameworks.members.get(record.id);
   const changed = (['principal', 'user', 'checkpoint'] as const).find(
     (key) => earlier?.record[key] !== record[key],

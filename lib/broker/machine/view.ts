@@ -1,6 +1,7 @@
 // Copies of the broker's state, for those who watch it.
 import { definedOnly } from '../../common/objects.js';
 import { rootOf } from '../../containers/ids.js';
+import { BYTES_PER_MB } from '../../resources/resource.js';
 import { Resources } from '../../resources/resources.js';
 import type { Capability } from '../calls.js';
 import type { Offer, TaskView } from '../events.js';
@@ -40,8 +41,7 @@ export interface BrokerState extends Balance {
 export interface VolumeView {
   readonly role: string;
   readonly id: string;
-  /** In MB. */
-  readonly size: number;
+  readonly sizeBytes: number;
   readonly shared: boolean;
   readonly containerPath: string;
   readonly principal?: string;
@@ -113,7 +113,8 @@ export function volumesOf({ volumes, tasks }: Books): Omit<VolumeView, 'path'>[]
     const usedBy = [...tasks.live.values()]
       .filter((task) => task.volumes.some((use) => isSameVolume(use, name)))
       .map(({ frameworkId, id }) => ({ frameworkId, taskId: id }));
-    return definedOnly({ ...name, size: resource.scalar, shared, containerPath, principal, usedBy });
+    const sizeBytes = Math.round(resource.scalar * BYTES_PER_MB);
+    return definedOnly({ ...name, sizeBytes, shared, containerPath, principal, usedBy });
   });
 }
 

@@ -4,9 +4,9 @@ import { realpath } from 'node:fs/promises';
 import { asIsometerError, codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { type Deferred, defer, ignore } from '../../common/promises.js';
 import type { Containerizer } from '../../containers/containerizer.js';
-import { rootOf } from '../../containers/ids.js';
 import type { Warn } from '../../isolators/isolator.js';
 import type { Resources } from '../../resources/resources.js';
+import type { Enforcement } from '../enforcement.js';
 import type { FrameworkEvent, OperationResult } from '../events.js';
 import type { Batch, Clock, Effect } from '../machine/context.js';
 import { describeVolume } from '../machine/conversions.js';
@@ -16,7 +16,9 @@ import { nameOf } from '../machine/volumes.js';
 import type { Tuning } from '../options.js';
 import { repeat } from './clock.js';
 import { checkVolumeSizes } from './disk-check.js';
-import { canMount, Sandboxes } from './sandboxes.js';
+import { findEnforcement } from './find-enforcement.js';
+import { sweepSandboxes } from './sandbox-sweep.js';
+import { Sandboxes } from './sandboxes.js';
 import { Store } from './store.js';
 import { VolumeDirectories } from './volume-directories.js';
 import { Workloads } from './workloads.js';
@@ -25,8 +27,6 @@ export interface RuntimeSetup extends Tuning {
   readonly containerizer: Containerizer;
   readonly workDir: string;
   readonly resources: Resources;
-  /** Absent where the containerizer's owner removes old sandboxes. */
-  readonly keepSandboxesMs?: number;
   readonly clock: Clock;
   readonly warn: Warn;
   deliver(connectionId: string, event: FrameworkEvent): void;
@@ -37,7 +37,7 @@ interface Parts {
   readonly records: ReadonlyMap<string, unknown>;
   readonly directories: VolumeDirectories;
   readonly sandboxes: Sandboxes;
-  readonly mounts: boolean;
+  readonly enforcement: Enforcement;
   readonly running: ReadonlySet<string>;
 }
 
@@ -56,6 +56,7 @@ export class Runtime {
   readonly machine: Machine;
   readonly directories: VolumeDirectories;
   readonly containerizer: Containerizer;
+  readonly enforcement: Enforcement;
   readonly #setup: RuntimeSetup;
   readonly #store: Store;
   readonly #sandboxes: Sandboxes;
@@ -77,12 +78,13 @@ export class Runtime {
     try {
       const directories = new VolumeDirectories(workDir);
       await directories.open();
-      const mounts = await canMount(directories.top);
+      const enforcement = await findEnforcement(containerizer, directories.top);
+      const mounts = enforcement.readOnly.enforced;
       await directories.setPassable(!mounts && process.geteuid?.() === 0);
       const sandboxes = new Sandboxes(workDir, directories, mounts);
       const running = new Set([...(await containerizer.list()), ...report.damaged.map(({ id }) => id)]);
       const trash = await directories.inTrash();
-      runtime = new Runtime(setup, { store, records, directories, sandboxes, mounts, running });
+      runtime = new Runtime(setup, { store, records, directories, sandboxes, enforcement, running });
       for (const name of trash) void runtime.#purge(name).catch(ignore);
       await runtime.#whileWritable(runtime.#workloads.adopt(report)).finally(runtime.#adopted.resolve);
       await runtime.settled();
@@ -101,13 +103,14 @@ export class Runtime {
 
   private constructor(
     setup: RuntimeSetup,
-    { store, records, directories, sandboxes, mounts, running }: Parts,
+    { store, records, directories, sandboxes, enforcement, running }: Parts,
   ) {
     this.#setup = setup;
     this.#store = store;
     this.#sandboxes = sandboxes;
     this.#effects = this.#adopted.promise;
     this.directories = directories;
+    this.enforcement = enforcement;
     this.containerizer = setup.containerizer;
     store.onFailure = (failure) => {
       setup.warn(`${failure.message}. The broker is paused until it can`);
@@ -116,7 +119,11 @@ export class Runtime {
     this.machine = new Machine(
       {
         clock: setup.clock,
-        settings: { ...setup, enforcesReadOnly: mounts, sandboxOf: (id) => sandboxes.pathOf(id) },
+        settings: {
+          ...setup,
+          enforcesReadOnly: enforcement.readOnly.enforced,
+          sandboxOf: (id) => sandboxes.pathOf(id),
+        },
         newId: randomUUID,
         commit: (batch) => this.#commit(batch),
       },
@@ -198,8 +205,8 @@ export class Runtime {
     for (const effect of effects)
       if (effect.type === 'delete-volume') this.#deletions.set(effect.volume.instance, defer());
     const { synced, isBehind } = this.#store;
-    // A task that has filled the disk must not be safe from being killed.
-    if (isBehind) this.#stopContainers(effects);
+    // A task that has filled the disk must not be safe from being killed. The first commit precedes `#workloads`.
+    if (isBehind) queueMicrotask(() => this.#stopContainers(effects));
     const carryOut = async () => {
       for (const effect of effects) await this.#carryOut(effect);
     };
@@ -298,23 +305,12 @@ export class Runtime {
     repeat(clock, diskCheckIntervalMs, signal, () =>
       checkVolumeSizes(this.machine, this.directories, signal, warn),
     );
-    if (keepSandboxesMs === undefined) return;
-    const sweepMs = Math.max(Math.min(keepSandboxesMs, SLOWEST_SWEEP_MS), FASTEST_SWEEP_MS);
-    const sweep = () => this.#removeSandboxesBefore(clock.date() - keepSandboxesMs);
-    repeat(clock, sweepMs, signal, () => sweep().catch((error) => warn(messageOf(error))));
-  }
-
-  async #removeSandboxesBefore(date: number): Promise<void> {
-    const { tasks } = this.machine.books;
-    const old = await this.#sandboxes.untouchedSince(date);
-    const wanted = new Set(
-      [...tasks.all(), ...tasks.executors.values()].map(({ containerId }) => rootOf(containerId)),
-    );
-    for (const id of old) {
-      if (wanted.has(id) || this.#closing.signal.aborted) continue;
-      await this.containerizer
-        .removeSandboxIf(id, () => true)
-        .catch((error) => this.#setup.warn(messageOf(error)));
-    }
+    const sweep = () =>
+      sweepSandboxes(this, this.#sandboxes, clock.date() - keepSandboxesMs, signal, warn).catch((error) =>
+        warn(messageOf(error)),
+      );
+    // At once too: a process may never live until the first pause is over.
+    void sweep();
+    repeat(clock, Math.max(Math.min(keepSandboxesMs, SLOWEST_SWEEP_MS), FASTEST_SWEEP_MS), signal, sweep);
   }
 }

@@ -1,9 +1,8 @@
-import { lstat, readdir, realpath, rmdir, symlink, unlink, utimes } from 'node:fs/promises';
+import { chmod, lstat, lutimes, readdir, realpath, rmdir, symlink, unlink } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { hasCapability } from '../../common/capabilities.js';
 import { absentIfMissing, IsometerError } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
-import { Containerizer } from '../../containers/containerizer.js';
+import { isId } from '../../containers/ids.js';
 import { makeSandbox } from '../../containers/sandbox.js';
 import { resolveUser } from '../../containers/user.js';
 import type { BindMount } from '../../launcher/mounts.js';
@@ -12,23 +11,6 @@ import type { TaskLaunch } from '../machine/context.js';
 import { describeVolume } from '../machine/conversions.js';
 import type { VolumeUse } from '../machine/records.js';
 import type { VolumeDirectories } from './volume-directories.js';
-
-/** A security module or seccomp can refuse even those who have the capability, so it is tried. */
-export async function canMount(directory: string): Promise<boolean> {
-  if (!hasCapability('CAP_SYS_ADMIN')) return false;
-  const trial = {
-    name: 'trial',
-    prepare: () => ({ mounts: [{ source: directory, target: directory, readOnly: true }] }),
-  };
-  const containerizer = new Containerizer({ cgroup: false, isolation: 'posix/cpu', isolators: [trial] });
-  return containerizer
-    .launch('trial', { command: ['/bin/sh', '-c', ':'], cwd: '/' })
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => containerizer.close());
-}
 
 /** Puts volumes into sandboxes. Neither a mount, which only the container sees, nor a link exposes one to `rm -r`. */
 export class Sandboxes {
@@ -46,10 +28,13 @@ export class Sandboxes {
     return `${this.#top}/${containerId.replaceAll('.', '/containers/')}`;
   }
 
-  /** Makes the links, or returns the mounts for the launch to make. */
+  /** Makes the sandbox with its links, or returns the mounts for the launch to make. */
   async furnish({ containerId, config, volumes }: TaskLaunch): Promise<BindMount[]> {
-    if (volumes.length === 0) return [];
     const user = config.user === undefined ? undefined : await resolveUser(config.user);
+    const sandbox = this.pathOf(containerId);
+    await makeSandbox(this.#top, sandbox, user);
+    // What a task prints is not for the host's other users.
+    await chmod(sandbox, 0o750);
     const mounts: BindMount[] = [];
     for (const use of volumes) {
       const source = this.#volumes.pathOf(use);
@@ -58,7 +43,7 @@ export class Sandboxes {
           'WORK_DIR_FAILED',
           `the directory of ${describeVolume(use)}, ${source}, is missing.`,
         );
-      let target = this.pathOf(containerId);
+      let target = sandbox;
       for (const name of use.containerPath.split('/')) {
         await makeSandbox(this.#top, target, user);
         target += `/${name}`;
@@ -78,13 +63,18 @@ export class Sandboxes {
       const stats = await lstat(entry).catch(ignore);
       await (stats?.isSymbolicLink() ? unlink(entry) : rmdir(entry)).catch(ignore);
     }
-    if (!containerId.includes('.')) await utimes(sandbox, new Date(), new Date()).catch(ignore);
+    await lutimes(sandbox, new Date(), new Date()).catch(ignore);
   }
 
-  /** The top-level containers of the broker whose sandboxes last changed before `date`. */
-  async untouchedSince(date: number): Promise<string[]> {
+  /** The broker's containers, at the top or in `root`, whose sandboxes last changed before `date`. */
+  async untouchedSince(date: number, root?: string): Promise<string[]> {
+    const ids = root
+      ? ((await readdir(`${this.pathOf(root)}/containers`).catch(ignore)) ?? []).map(
+          (name) => `${root}.${name}`,
+        )
+      : ((await readdir(this.#top).catch(absentIfMissing)) ?? []);
     const old: string[] = [];
-    for (const id of ((await readdir(this.#top).catch(absentIfMissing)) ?? []).filter(isBrokerContainer)) {
+    for (const id of ids.filter(isId).filter(isBrokerContainer)) {
       const stats = await lstat(this.pathOf(id)).catch(ignore);
       if (stats && stats.mtimeMs < date) old.push(id);
     }

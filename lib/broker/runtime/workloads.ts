@@ -8,6 +8,7 @@ import type { Termination } from '../../containers/termination.js';
 import type { Warn } from '../../isolators/isolator.js';
 import { withMounts } from '../../isolators/volume.js';
 import type { Requests } from '../../resources/limits.js';
+import { MEASURE_ONLY } from '../enforcement.js';
 import { isBrokerContainer } from '../machine/container-ids.js';
 import type { ExecutorLaunch, TaskLaunch } from '../machine/context.js';
 import { describeVolume } from '../machine/conversions.js';
@@ -32,11 +33,9 @@ class Watched {
 
 function faultOf(error: unknown, during: 'launch' | 'update'): Ending['fault'] {
   const code = codeOf(error);
-  const advice =
-    code === 'LIMIT_UNENFORCEABLE' && /the (memory|cpus) limit/.test(messageOf(error))
-      ? " To run tasks without holding them to their resources, give the broker the isolation 'posix/cpu,posix/mem'."
-      : '';
-  return { during, code, message: `${messageOf(error)}${advice}` };
+  const message = messageOf(error);
+  const lacksCgroup = code === 'LIMIT_UNENFORCEABLE' && message.startsWith('cannot enforce the memory limit');
+  return { during, code, message: lacksCgroup ? `${message} ${MEASURE_ONLY}` : message };
 }
 
 export interface WorkloadParts {
@@ -201,6 +200,8 @@ export class Workloads {
     await sandboxes.vacate(containerId, machine.books.tasks.live.get(containerId)?.volumes ?? []);
     const outcome = await containerizer.peek(containerId).catch(ignore);
     if (outcome?.failure) warn(outcome.failure.message);
+    // A framework may try a launch that fails over and over.
+    if (ending.fault) await containerizer.removeSandboxIf(containerId, () => true).catch(ignore);
     const own = ending.fault ? undefined : (outcome?.termination ?? ending.termination);
     machine.ended(containerId, { ...ending, termination: own && (await this.#withGroupLimitation(own)) });
     // Only now, so that no crash loses the exit status.

@@ -7,7 +7,7 @@ import { printable } from '../../common/text.js';
 import { exitStatusOf } from '../exit-status.js';
 import { prepareOutput, writeError } from '../output.js';
 import { formatSummary } from '../run/summary.js';
-import { readTotal } from '../volume/host.js';
+import { readHost } from '../volume/host.js';
 import { claimOf, parseAmounts } from './claim.js';
 import type { SubmitFlags } from './define.js';
 import { resultOf } from './result.js';
@@ -50,7 +50,9 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
   const amounts = parseAmounts(flags);
   const plan = new TaskPlan(words, flags, amounts);
   const client = await AgentClient.find(flags);
-  const claim = claimOf(flags, amounts, await readTotal(client));
+  const host = await readHost(client);
+  const claim = claimOf(flags, amounts, host);
+  const warnings = plan.fitTo(host);
   const say = reporter(flags);
   const input = fstatSync(0);
   if (input.isFIFO() || (input.isFile() && input.size > 0))
@@ -63,7 +65,7 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
     process.exitCode = signalStatus();
     return;
   }
-  const result = resultOf(outcome, words, plan.limits);
+  const result = resultOf(outcome, { command: words, limits: plan.limits, warnings });
   process.exitCode = (result.signal && signalStatus()) || exitStatusOf(result);
   if (!flags.quiet) writeError(formatSummary(result));
   writeJson?.(`${JSON.stringify(result, null, 2)}\n`);

@@ -5,7 +5,7 @@ import { parseNumber } from '../../resources/quantities.js';
 import { quoted } from '../../resources/quoted.js';
 import { Resources } from '../../resources/resources.js';
 import { checkRole, DEFAULT_ROLE, isWithinRole } from '../../resources/roles.js';
-import { chooseVolume, parseMegabytes } from '../volume/host.js';
+import { chooseVolume, type Host, parseMegabytes } from '../volume/host.js';
 import type { SubmitFlags } from './define.js';
 
 export interface Claim {
@@ -38,8 +38,8 @@ function parseVolume(text: string, available: Resources, role: string | undefine
   return { ...chosen, volume: { ...chosen.volume, containerPath, readOnly: mode === 'ro' } };
 }
 
-/** Throws if `total`, all that the host has, could never serve it. */
-export function claimOf(flags: SubmitFlags, amounts: Resources, total: Resources): Claim {
+/** Throws if the host could never serve it. */
+export function claimOf(flags: SubmitFlags, amounts: Resources, { total, limits }: Host): Claim {
   if (flags.role !== undefined) checkRole(flags.role);
   const available = flags.role === undefined ? total : usableBy(flags.role, total);
   const volumes = (flags.volume ?? []).map((text) => parseVolume(text, available, flags.role));
@@ -49,6 +49,11 @@ export function claimOf(flags: SubmitFlags, amounts: Resources, total: Resources
     throw invalidArgument(`--volume: a task has one role, and these are of several: ${roles.join(', ')}.`);
   const placed = Resources.from(volumes);
   if (placed.volumes.length < volumes.length) throw invalidArgument('--volume: a volume is named twice.');
+  if (!limits.read_only.enforced && volumes.some(({ volume }) => volume.readOnly))
+    throw new IsometerError(
+      'LIMIT_UNENFORCEABLE',
+      `--volume: cannot enforce :ro: ${limits.read_only.obstacle}. Leave it out.`,
+    );
 
   const most = usableBy(role, total).filter(({ volume }) => !volume);
   const cpus = flags.cpus === undefined ? Math.min(1, most.amount('cpus')) || 1 : 0;

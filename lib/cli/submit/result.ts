@@ -1,7 +1,6 @@
 import { IsometerError } from '../../common/errors.js';
 import { type RunResult, toRunResult } from '../../containers/run-result.js';
 import type { Termination } from '../../containers/termination.js';
-import type { ResolvedLimits } from '../../resources/limits.js';
 import type { Outcome } from './submission.js';
 
 const RESTARTED = 'the agent restarted while it ran';
@@ -31,14 +30,9 @@ function withoutPartialFigures(termination: Termination): Termination {
 }
 
 /** Throws, as `run` does, if the command could not be started. */
-export function resultOf(outcome: Outcome, command: string[], limits: ResolvedLimits): RunResult {
-  const { termination, errorCode, state, message = state, interrupted, warnings } = outcome;
-  if (termination)
-    return toRunResult(interrupted ? withoutPartialFigures(termination) : termination, {
-      command,
-      limits,
-      warnings,
-    });
+export function resultOf(outcome: Outcome, run: Parameters<typeof toRunResult>[1]): RunResult {
+  const { termination, errorCode, state, message = state, interrupted } = outcome;
+  if (termination) return toRunResult(interrupted ? withoutPartialFigures(termination) : termination, run);
   const isOfCommand = errorCode === 'COMMAND_NOT_FOUND' || errorCode === 'COMMAND_NOT_EXECUTABLE';
   throw new IsometerError(isOfCommand ? errorCode : 'LAUNCH_FAILED', message);
 }

@@ -30,7 +30,6 @@ export interface Order {
 export interface Outcome extends StatusData, Pick<StatusJson, 'state' | 'message'> {
   /** The agent restarted while it ran. */
   readonly interrupted: boolean;
-  readonly warnings: string[];
   /** Why some of its output was lost. */
   readonly outputFailure?: string;
 }
@@ -51,7 +50,6 @@ export class Submission {
   readonly #order: Order;
   readonly #subscription: Subscription;
   readonly #queue: Queue;
-  readonly #warnings: string[] = [];
   readonly #began = performance.now();
   #attempt: Attempt | undefined;
   #hasWaited = false;
@@ -175,14 +173,13 @@ export class Submission {
     const isNews = task_id.value === attempt?.id && (reason !== 'REASON_RECONCILIATION' || !data.sandbox);
     if (attempt && isNews && isTerminal(state)) {
       await attempt.output.close();
-      if (this.#isKilled || !this.#deservesAnother(attempt, status, data)) {
+      if (this.#isKilled || !this.#deservesAnother(attempt, status)) {
         const { interrupted = false, output } = attempt;
         return {
           ...data,
           state,
           message,
           interrupted,
-          warnings: this.#warnings,
           outputFailure: output.failure,
         };
       }
@@ -193,20 +190,15 @@ export class Submission {
       attempt.hasRun ||= state === 'TASK_RUNNING';
       if (attempt.hasRun) attempt.output.unlink();
     }
-    if (uuid) await this.#subscription.send('ACKNOWLEDGE', { agent_id, task_id, uuid });
+    // If this fails, as when the agent's disk is full, the update comes again. That is no reason to end the command.
+    if (uuid) await this.#subscription.send('ACKNOWLEDGE', { agent_id, task_id, uuid }).catch(ignore);
     return undefined;
   }
 
   /** Only if the command has certainly not run. */
-  #deservesAnother({ isKnown, hasRun }: Attempt, { reason }: StatusJson, { errorCode }: StatusData): boolean {
+  #deservesAnother({ isKnown, hasRun }: Attempt, { reason }: StatusJson): boolean {
     if (reason === 'REASON_INVALID_OFFERS') return true;
     if (reason === 'REASON_RECONCILIATION') return !isKnown;
-    if (reason === 'REASON_SLAVE_RESTARTED') return !hasRun;
-    // An agent that only measures refuses limits, and takes requests.
-    if (errorCode !== 'LIMIT_UNENFORCEABLE' || !this.#order.plan.dropLimits()) return false;
-    this.#warnings.push(
-      '--cpus and --memory were set aside for it, but the agent could not set them as limits',
-    );
-    return true;
+    return reason === 'REASON_SLAVE_RESTARTED' && !hasRun;
   }
 }

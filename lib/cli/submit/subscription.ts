@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type AgentClient, AgentRefusal } from '../../agent/client.js';
 import { readRecords } from '../../agent/scheduler/recordio.js';
 import type { TaskReason, TaskState } from '../../broker/events.js';
-import { codeOf, IsometerError } from '../../common/errors.js';
+import { codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 
 const PATH = '/api/v1/scheduler';
@@ -124,6 +124,7 @@ export class Subscription {
           deadline = performance.now() + PATIENCE_MS;
           await sleep(4 * RETRY_MS);
         } else if (!isAgentAway(error) || performance.now() > deadline) throw error;
+        else if (hasStatus(error, 503)) this.#say(`${messageOf(error)}; waiting`);
         await sleep(RETRY_MS);
       }
     }

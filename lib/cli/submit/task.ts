@@ -1,6 +1,7 @@
 // From the command line to a task in Mesos's JSON.
 import { basename } from 'node:path';
-import { invalidArgument } from '../../common/errors.js';
+import { MEASURE_ONLY } from '../../broker/enforcement.js';
+import { IsometerError, invalidArgument } from '../../common/errors.js';
 import { definedOnly } from '../../common/objects.js';
 import { checkEvents } from '../../perf/index.js';
 import { toResourceJson } from '../../resources/json-form.js';
@@ -8,8 +9,14 @@ import { parseAllotment, type ResolvedLimits } from '../../resources/limits.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import type { Resources } from '../../resources/resources.js';
 import { rawWords } from '../run/inheritance.js';
+import type { Host } from '../volume/host.js';
 import type { SubmitFlags } from './define.js';
 import type { TaskOutput } from './task-output.js';
+
+const LIMIT_FLAGS = [
+  ['--cpus', 'cpus', 'cpus'],
+  ['--memory', 'mem', 'memoryBytes'],
+] as const;
 
 const toDuration = (seconds: number | null | undefined) =>
   seconds == null ? undefined : { nanoseconds: Math.round(seconds * 1e9) };
@@ -49,11 +56,22 @@ export class TaskPlan {
     this.limits = parseAllotment({ limits: { cpus, memory, gpus, timeout, killGrace } }).limits;
   }
 
-  /** Leaves CPUs and memory as requests. False if they were already. */
-  dropLimits(): boolean {
-    const { cpus, memoryBytes, ...rest } = this.limits;
-    this.limits = rest;
-    return cpus !== undefined || memoryBytes !== undefined;
+  /** Throws for a limit that the agent cannot set, unless it was told only to measure. Returns the warnings. */
+  fitTo({ limits }: Host): string[] {
+    const warnings: string[] = [];
+    for (const [flag, name, key] of LIMIT_FLAGS) {
+      const { [key]: limit, ...others } = this.limits;
+      const { enforced, obstacle } = limits[name];
+      if (limit === undefined || enforced) continue;
+      if (obstacle)
+        throw new IsometerError(
+          'LIMIT_UNENFORCEABLE',
+          `${flag}: the agent cannot enforce it: ${obstacle}. ${MEASURE_ONLY}`,
+        );
+      this.limits = others;
+      warnings.push(`${flag} was set aside, and was no limit: the agent's --isolation only measures that`);
+    }
+    return warnings;
   }
 
   toJson(id: string, agentId: object, resources: Resources, { fifos }: TaskOutput): object {

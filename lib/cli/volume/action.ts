@@ -1,14 +1,14 @@
 import { AgentClient } from '../../agent/client.js';
 import type { VolumeJson } from '../../agent/scheduler/operator-calls.js';
+import type { VolumeView } from '../../broker/machine/view.js';
 import { printable } from '../../common/text.js';
 import { formatBytes } from '../../metrics/format.js';
 import { toResourceJson } from '../../resources/json-form.js';
-import { BYTES_PER_MB } from '../../resources/resource.js';
 import { Resources } from '../../resources/resources.js';
 import { prepareOutput } from '../output.js';
 import { fit, widthOf } from '../top/fit.js';
 import type { CreateFlags, ListFlags, VolumeFlags } from './define.js';
-import { chooseVolume, parseMegabytes, readTotal } from './host.js';
+import { chooseVolume, parseMegabytes, readHost } from './host.js';
 
 const print = (text: string) => prepareOutput('standard output', '-')(text);
 
@@ -18,10 +18,8 @@ async function readVolumes(client: AgentClient, role: string | undefined): Promi
 }
 
 function formatTable(volumes: readonly VolumeJson[]): string {
-  const cellsOf = ({ id, role, size_mb, shared, used_by = [], path }: VolumeJson) =>
-    [id, role, formatBytes(size_mb * BYTES_PER_MB), shared ? 'yes' : 'no', `${used_by.length}`, path].map(
-      printable,
-    );
+  const cellsOf = ({ id, role, size_bytes, shared, used_by = [], path }: VolumeJson) =>
+    [id, role, formatBytes(size_bytes), shared ? 'yes' : 'no', `${used_by.length}`, path].map(printable);
   const headings = ['ID', 'ROLE', 'SIZE', 'SHARED', 'TASKS', 'DIRECTORY'];
   const rows = [headings, ...volumes.map(cellsOf)];
   const widths = headings.map((_, column) => Math.max(...rows.map((row) => widthOf(row[column] ?? ''))));
@@ -29,32 +27,25 @@ function formatTable(volumes: readonly VolumeJson[]): string {
   return rows.map((row) => `${lineOf(row).trimEnd()}\n`).join('');
 }
 
+function toView({
+  id,
+  role,
+  size_bytes,
+  shared,
+  container_path,
+  principal,
+  path,
+  used_by = [],
+}: VolumeJson): VolumeView {
+  const usedBy = used_by.map((user) => ({ frameworkId: user.framework_id, taskId: user.task_id }));
+  return { id, role, sizeBytes: size_bytes, shared, containerPath: container_path, principal, path, usedBy };
+}
+
 export async function listCommand(flags: ListFlags): Promise<void> {
   const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
   const volumes = await readVolumes(await AgentClient.find(flags), flags.role);
   if (!writeJson) return print(formatTable(volumes));
-  const describe = ({
-    id,
-    role,
-    size_mb,
-    shared,
-    container_path,
-    principal,
-    path,
-    used_by = [],
-  }: VolumeJson) => ({
-    ...{
-      id,
-      role,
-      sizeBytes: Math.round(size_mb * BYTES_PER_MB),
-      shared,
-      containerPath: container_path,
-      principal,
-      path,
-    },
-    usedBy: used_by.map((user) => ({ frameworkId: user.framework_id, taskId: user.task_id })),
-  });
-  writeJson(`${JSON.stringify({ schemaVersion: 1, volumes: volumes.map(describe) }, null, 2)}\n`);
+  writeJson(`${JSON.stringify({ schemaVersion: 1, volumes: volumes.map(toView) }, null, 2)}\n`);
 }
 
 export async function createCommand(id: string, flags: CreateFlags): Promise<void> {
@@ -69,7 +60,7 @@ export async function createCommand(id: string, flags: CreateFlags): Promise<voi
 
 export async function destroyCommand(id: string, flags: VolumeFlags): Promise<void> {
   const client = await AgentClient.find(flags);
-  const { volumes } = await readTotal(client);
+  const { volumes } = (await readHost(client)).total;
   const ofRole = volumes.filter(({ reservation: { role } }) => role === (flags.role ?? role));
   await client.call('DESTROY_VOLUMES', { volumes: toResourceJson([chooseVolume(ofRole, id, flags.role)]) });
 }

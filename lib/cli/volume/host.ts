@@ -1,5 +1,6 @@
 // What the agent has, as the commands that use its volumes need it.
 import type { AgentClient } from '../../agent/client.js';
+import type { AgentJson } from '../../agent/scheduler/operator-calls.js';
 import { IsometerError, invalidArgument } from '../../common/errors.js';
 import { didYouMean } from '../../common/suggest.js';
 import { parseSize } from '../../metrics/units.js';
@@ -7,9 +8,14 @@ import { quoted } from '../../resources/quoted.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import { Resources, type VolumeResource } from '../../resources/resources.js';
 
-export async function readTotal(client: AgentClient): Promise<Resources> {
-  const { agents } = (await client.call('GET_AGENTS')) as { agents: [{ total_resources?: unknown }] };
-  return Resources.fromJson(agents[0].total_resources);
+export interface Host {
+  readonly total: Resources;
+  readonly limits: AgentJson['isometer']['limits'];
+}
+
+export async function readHost(client: AgentClient): Promise<Host> {
+  const [agent] = ((await client.call('GET_AGENTS')) as { agents: [AgentJson] }).agents;
+  return { total: Resources.fromJson(agent.total_resources), limits: agent.isometer.limits };
 }
 
 /** The one of `volumes` that has this id. */
