@@ -18,9 +18,9 @@ import { canMount, HOST, ISOLATION, join, openBroker, UNTIL_DONE, workDirectory 
 import { launch, task, volume } from './simulation.js';
 
 const mounting = vi.hoisted(() => ({ isAllowed: true }));
-vi.mock('../../lib/broker/runtime/sandboxes.js', async (original) => {
+vi.mock('../../lib/common/capabilities.js', async (original) => {
   const real = await original();
-  return { ...real, canMount: async (path) => mounting.isAllowed && real.canMount(path) };
+  return { ...real, hasCapability: (name) => mounting.isAllowed && real.hasCapability(name) };
 });
 
 const create = (volumes) => ({ type: 'create', volumes });

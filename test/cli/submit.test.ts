@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import {
   existsSync,
   mkdirSync,
@@ -11,7 +12,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { AGENT_ARGS, hasCgroups } from '../agent/scheduler/framework.js';
 import { TestAgent } from '../support/agent.js';
 import { isAlive, MiB, scratchDirectory, sh } from '../support/containers.js';
-import { eventually, isRoot } from '../support/machine.js';
+import { eventually, hasProgram, isRoot } from '../support/machine.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 
 const agent = new TestAgent({ args: AGENT_ARGS });
@@ -123,6 +124,17 @@ test('commands wait their turn, in order, and signals end them', async () => {
   const [first] = await Promise.all(waiting.map(({ ended }) => ended));
   expect(first).toMatchObject({ code: 0, stderr: expect.stringMatching(/starting after [\d.]+ s/) });
   expect(readFileSync(order, 'utf8')).toBe('first\nsecond\nthird\n');
+});
+
+test('while the agent cannot write its state, a command says so and waits', async (context) => {
+  if (!hasProgram('prlimit')) context.skip('it needs prlimit');
+  const limitFiles = (size) => execFileSync('prlimit', [`--pid=${agent.child.pid}`, `--fsize=${size}:`]);
+  onTestFinished(() => void limitFiles('unlimited'));
+  limitFiles(1);
+  const submitted = submit([], ['echo', 'ran']);
+  await eventually(() => /EFBIG.*; waiting/.test(submitted.output.stderr));
+  limitFiles('unlimited');
+  expect(await submitted.ended).toMatchObject({ code: 0, stdout: 'ran\n' });
 });
 
 test('a killed submit leaves no task', async () => {
