@@ -209,6 +209,20 @@ describe('isometer volume', () => {
     expect([existsSync(path), await freeDisk()]).toEqual([false, 100]);
   });
 
+  test('ends the wait of a command whose volume it destroys', async () => {
+    const holder = submit(['--cpus', '4'], SLEEPER);
+    await Promise.all([started(holder), volume('create', 'brief', '--size', '1M')]);
+    const waiting = submit(['--volume', 'brief'], ['true']);
+    await eventually(async () => (await frameworks()).some(({ roles }) => roles[0] === 'default'));
+    await volume('destroy', 'brief');
+    expect(await waiting.ended).toMatchObject({
+      code: 125,
+      stderr: expect.stringContaining('was destroyed'),
+    });
+    holder.child.kill('SIGTERM');
+    await holder.ended;
+  });
+
   test.for([
     ['Ask for less', ['create', 'v', '--size', '1G']],
     ['Give a unit', ['create', 'v', '--size', '10']],

@@ -1,11 +1,12 @@
 // What a submitted command waits for.
+import type { AgentClient } from '../../agent/client.js';
 import { IsometerError, invalidArgument } from '../../common/errors.js';
 import { parseGpuCount } from '../../resources/limits.js';
 import { parseNumber } from '../../resources/quantities.js';
 import { quoted } from '../../resources/quoted.js';
 import { Resources } from '../../resources/resources.js';
 import { checkRole, DEFAULT_ROLE, isWithinRole } from '../../resources/roles.js';
-import { chooseVolume, type Host, parseMegabytes } from '../volume/host.js';
+import { chooseVolume, type Host, parseMegabytes, readHost } from '../volume/host.js';
 import type { SubmitFlags } from './define.js';
 
 export interface Claim {
@@ -66,4 +67,16 @@ export function claimOf(flags: SubmitFlags, amounts: Resources, { total, limits 
     'INSUFFICIENT_RESOURCES',
     `it asks for ${name}:${scalar}${unit}, but role ${quoted(role)} can have at most ${most.amount(name)}${unit} of this host. Ask for less, or give a --role that has more reserved.`,
   );
+}
+
+/** A command that is only waiting does not keep its volumes from being destroyed, and would then wait for ever. */
+export async function requireVolumes(client: AgentClient, { resources: { volumes } }: Claim): Promise<void> {
+  if (volumes.length === 0) return;
+  const { total } = await readHost(client);
+  const gone = volumes.find((each) => !total.contains([each]));
+  if (gone)
+    throw new IsometerError(
+      'UNKNOWN_VOLUME',
+      `volume ${quoted(gone.volume.id)} was destroyed while the command waited.`,
+    );
 }

@@ -5,7 +5,7 @@ import type { StatusData } from '../../agent/scheduler/events.js';
 import { isTerminal } from '../../broker/events.js';
 import { ignore } from '../../common/promises.js';
 import { Resources } from '../../resources/resources.js';
-import type { Claim } from './claim.js';
+import { type Claim, requireVolumes } from './claim.js';
 import { labelOf, Queue } from './queue.js';
 import { isAgentAway, type OfferJson, type StatusJson, Subscription } from './subscription.js';
 import type { TaskPlan } from './task.js';
@@ -45,6 +45,10 @@ interface Attempt {
 
 const dataOf = ({ data }: StatusJson): StatusData =>
   data ? JSON.parse(Buffer.from(data, 'base64').toString()) : {};
+
+function unlessAway(error: unknown): undefined {
+  if (!isAgentAway(error)) throw error;
+}
 
 export class Submission {
   readonly #order: Order;
@@ -135,16 +139,14 @@ export class Submission {
     const offered = Resources.fromJson(offer.resources).without('allocationRole');
     const share = this.isWaiting ? offered.find(this.#order.claim.resources) : undefined;
     const ownId = this.#subscription.frameworkId ?? '';
-    const ahead =
-      share &&
-      (await this.#queue.countAhead(ownId, offered).catch((error) => {
-        if (!isAgentAway(error)) throw error;
-      }));
+    const ahead = share && (await this.#queue.countAhead(ownId, offered).catch(unlessAway));
     if (share && ahead === 0) return this.#launch(offer, share);
     await this.#subscription.send('DECLINE', {
       offer_ids: [offer.id],
       filters: { refuse_seconds: REFUSE_SECONDS },
     });
+    if (!share && this.isWaiting)
+      await requireVolumes(this.#order.client, this.#order.claim).catch(unlessAway);
     if (ahead) setTimeout(() => this.#revive().catch(ignore), ahead * TURN_MS).unref();
   }
 
