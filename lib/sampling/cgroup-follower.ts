@@ -51,9 +51,10 @@ export class CgroupFollower<Target> {
 
   async #rescan(): Promise<void> {
     if (!this.#owner.isBackedUp()) {
-      // A scan that fails, for want of a thread, is made up for by the next.
-      const listings = await this.#list().catch(ignore);
-      if (listings && this.#timer) this.#update(listings);
+      // A scan that fails, for want of a thread or a descriptor, is made up for by the next.
+      await this.#list()
+        .then((listings) => this.#timer && this.#update(listings))
+        .catch(ignore);
     }
     this.#timer?.refresh();
   }
@@ -69,7 +70,7 @@ export class CgroupFollower<Target> {
 
   #update(listings: readonly string[]): void {
     if (listings.every((listing, index) => listing === this.#listings[index])) return;
-    this.#listings = listings;
+    this.#listings = [];
     this.#rescansUntilOthers = 0;
     const found = this.#parse(listings);
     for (const [path, { identity, target }] of this.#followed) {
@@ -81,6 +82,7 @@ export class CgroupFollower<Target> {
       if (!this.#followed.has(path))
         this.#followed.set(path, { identity, target: this.#owner.add({ path, hierarchies }) });
     }
+    this.#listings = listings;
   }
 
   #parse(listings: readonly string[]): Map<string, Found> {

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "os/system_error.h"
 #include "reading/directory.h"
 #include "reading/kernel_file.h"
 
@@ -42,6 +43,9 @@ struct Walk {
 
 void list_children(int parent, const char* name, const std::string& path, int level, std::string& lines) {
   UniqueFd directory = open_directory(name, parent);
+  // A shorter list would say that cgroups had been removed.
+  if (!directory && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+    throw SystemError(errno, "open", name);
   if (!directory || level > kDeepestLevel) return;
   for_each_entry(directory.get(), [&](const char* child, bool is_directory) {
     struct stat status {};

@@ -15,7 +15,7 @@ export async function startLibrary({ directory, env, canLimit }) {
       child.send({ directory, canLimit });
       const [names] = await once(child, 'message');
       child.on('message', ({ round }) => round && report(round));
-      signal.addEventListener('abort', () => child.send('stop'));
+      signal.addEventListener('abort', () => child.connected && child.send('stop'));
       return { names, finished: heard('closed') };
     },
   };
