@@ -11,10 +11,14 @@
 namespace isometer {
 namespace {
 
-int64_t host_steal_ns() {
+int64_t parse_steal_ticks(const std::string& stat) {
   long long ticks = 0;
-  sscanf(read_file("/proc/stat").value_or("").c_str(), "cpu %*s %*s %*s %*s %*s %*s %*s %lld", &ticks);
-  return ticks * (kNanosPerSecond / sysconf(_SC_CLK_TCK));
+  sscanf(stat.c_str(), "cpu %*s %*s %*s %*s %*s %*s %*s %lld", &ticks);
+  return ticks;
+}
+
+int64_t host_steal_ns() {
+  return parse_steal_ticks(read_file("/proc/stat").value_or("")) * (kNanosPerSecond / sysconf(_SC_CLK_TCK));
 }
 
 }  // namespace

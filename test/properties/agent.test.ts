@@ -8,6 +8,7 @@ import { hostNameOf } from '../../lib/agent/http/browser-guard.js';
 import { Credentials } from '../../lib/agent/http/credentials.js';
 import { HttpError } from '../../lib/agent/http/exchange.js';
 import { readJson } from '../../lib/agent/http/json-body.js';
+import { splitTarget } from '../../lib/agent/http/router.js';
 import { parseLaunch } from '../../lib/agent/mesos/launch-request.js';
 import { readOtlpSettings } from '../../lib/agent/telemetry/otlp-settings.js';
 import { isId } from '../../lib/containers/ids.js';
@@ -100,6 +101,32 @@ const otlpAttributes = (text: string) =>
   readOtlpSettings({ otlpEndpoint: 'http://collector.invalid' }, { OTEL_RESOURCE_ATTRIBUTES: text }).resource;
 
 checkProperties({
+  'a URL gives back its path and its query': fc.property(
+    fc.array(fc.oneof(word, textOf('?#%&=+ ü😀', { minLength: 1 })), { minLength: 1 }),
+    fc.array(
+      fc.tuple(
+        word,
+        anyText.map((text) => text.toWellFormed()),
+      ),
+    ),
+    fc.constantFrom('', '/'),
+    (segments, pairs, end) => {
+      const search = pairs.map((pair) => pair.map(encodeURIComponent).join('=')).join('&');
+      const { path, query } = splitTarget(`/${segments.map(encodeURIComponent).join('/')}${end}?${search}`);
+      expect([path, [...query]]).toEqual([`/${segments.join('/')}`, pairs]);
+    },
+  ),
+
+  'any other URL is split, or gets 400': fc.property(nearly(fc.constant('/a%20b/c?id=%C3%BC')), (target) => {
+    let outcome: unknown;
+    try {
+      outcome = typeof splitTarget(target).path;
+    } catch (error) {
+      outcome = error instanceof HttpError && error.status;
+    }
+    expect(['string', 400]).toContain(outcome);
+  }),
+
   "OpenTelemetry's pairs are read back, and damaged ones are refused or are text": fc.property(
     fc.dictionary(
       word.map((key) => `x${key}`),

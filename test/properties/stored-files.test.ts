@@ -1,11 +1,17 @@
-// Checkpoints, the broker's state, the holder in a GPU's lock file, and the linker's cache.
+// Checkpoints, terminations, served metrics, the broker's state, a GPU's holder, and the linker's cache.
 import { readFileSync, symlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import fc from 'fast-check';
 import { expect } from 'vitest';
+import { Terminations } from '../../lib/agent/terminations.js';
 import { Store } from '../../lib/broker/runtime/store.js';
 import { currentBootId } from '../../lib/common/process-identity.js';
+import { CpuFloor } from '../../lib/containers/checkpoints/cpu-floor.js';
+import { CPU_FLOOR_FILE } from '../../lib/containers/checkpoints/format.js';
 import { readCheckpoint, readExit, readTermination } from '../../lib/containers/checkpoints/read.js';
+import { Ledger, restore } from '../../lib/export/collector/ledger.js';
+import { USER } from '../../lib/export/collector/values.js';
+import { Workload } from '../../lib/export/collector/workload.js';
 import { driverVolume } from '../../lib/isolators/gpu/driver-volume.js';
 import { parseHolder } from '../../lib/isolators/gpu/holder.js';
 import { useNvml } from '../support/nvml.js';
@@ -63,7 +69,98 @@ async function recordsIn(text: string) {
   return Object.fromEntries(records);
 }
 
+const seconds = fc.nat(1e9).map((microseconds) => microseconds / 1e6);
+const split = fc.record({ userSeconds: seconds, systemSeconds: seconds });
+
+function raiseFrom(floorText: string, cpu) {
+  write(CPU_FLOOR_FILE, floorText);
+  return new CpuFloor(root).raise(cpu);
+}
+
+const SERVED = {
+  ...JSON.parse(readFileSync(new URL('../formats/fixtures/served-metrics-v1.json', import.meta.url), 'utf8')),
+  bootId: currentBootId(),
+};
+
+function workloadsIn(path: string, warn) {
+  return new Ledger(path, warn).load().map((entry) => {
+    const workload = new Workload(entry.description, 60);
+    restore(workload, entry);
+    return workload;
+  });
+}
+
+const ENDING = { status: 9, limitation: 'memory', message: 'killed', peakMemoryBytes: 4096 };
+
+function endingIn(text: string) {
+  write('terminations/job.json', text);
+  return new Terminations(root, { peek: async () => undefined }).wait('job', new Promise(() => {}));
+}
+
 checkProperties({
+  'neither part of CPU time falls below its stored floor, and the total is kept': fc.asyncProperty(
+    split,
+    split,
+    async (floor, cpu) => {
+      const total = ({ userSeconds, systemSeconds }) => userSeconds + systemSeconds;
+      const raised = await raiseFrom(JSON.stringify({ version: 1, ...floor }), cpu);
+      expect(raised.userSeconds).toBeGreaterThanOrEqual(floor.userSeconds);
+      expect(raised.systemSeconds).toBeGreaterThanOrEqual(floor.systemSeconds);
+      expect(total(raised)).toBeCloseTo(Math.max(total(floor), total(cpu)), 9);
+    },
+  ),
+
+  'a damaged floor gives times that are finite and not negative': fc.asyncProperty(
+    damagedText({ version: 1, userSeconds: 2.5, systemSeconds: 1 }),
+    split,
+    async (text, cpu) => {
+      const times = Object.values(await raiseFrom(text, cpu));
+      expect(times.map((time) => Number.isFinite(time) && time >= 0)).toEqual([true, true]);
+    },
+  ),
+
+  'served metrics are read back': fc.property(
+    anyText,
+    seconds,
+    fc.nat(255),
+    (id, userSeconds, exitStatus) => {
+      const saved = new Workload({ kind: 'own', containerId: id, names: { id } }, 60);
+      saved.floors[USER] = userSeconds;
+      saved.exitStatus = exitStatus;
+      new Ledger(write('served.json', ''), expect.unreachable).save([saved]);
+      const [{ description, values, ...rest }] = workloadsIn(`${root}/served.json`, expect.unreachable);
+      expect([description, values[USER], rest.exitStatus]).toEqual([
+        saved.description,
+        userSeconds,
+        exitStatus,
+      ]);
+    },
+  ),
+
+  'damaged ones are dropped with a warning, or give only numbers that the file holds': fc.property(
+    damagedText(SERVED),
+    (text) => {
+      const warnings = [];
+      const workloads = workloadsIn(write('served.json', text), (warning) => warnings.push(warning));
+      if (warnings.length > 0) return void expect(workloads).toEqual([]);
+      const found = workloads.flatMap(({ values }) => [...values].filter((value) => !Number.isNaN(value)));
+      expect(numbersIn(JSON.parse(text.toWellFormed()))).toEqual(expect.arrayContaining(found));
+    },
+  ),
+
+  "the agent's termination is read back, and a damaged one is refused or keeps its types": fc.asyncProperty(
+    fc.record(
+      { status: fc.nat(65535), message: anyText, peakMemoryBytes: fc.maxSafeNat() },
+      { requiredKeys: [] },
+    ),
+    damagedText({ version: 1, ending: ENDING }),
+    async (ending, damaged) => {
+      expect(await endingIn(JSON.stringify({ version: 1, ending }))).toEqual(ending);
+      const found = await unlessRefused(() => endingIn(damaged));
+      for (const [key, value] of Object.entries(found ?? {})) expect(value).toBeTypeOf(typeof ENDING[key]);
+    },
+  ),
+
   "the broker's state is the sum of its whole lines, and a damaged one opens or is refused": fc.asyncProperty(
     journal.chain((valid) =>
       fc.tuple(fc.constant(valid), fc.option(nearly(fc.constant(valid.text)), { freq: 2 })),

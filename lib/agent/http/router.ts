@@ -22,7 +22,7 @@ function asHttpError(error: unknown): HttpError {
   return new HttpError(codeOf(error) === 'INVALID_ARGUMENT' ? 400 : 500, messageOf(error));
 }
 
-function splitTarget(target: string): { path: string; query: URLSearchParams } {
+export function splitTarget(target: string): { path: string; query: URLSearchParams } {
   const [, path = '', query = ''] = /^([^?]*)\??(.*)$/.exec(target) ?? [];
   try {
     return { path: decodeURIComponent(path).replace(/(?<=.)\/$/, ''), query: new URLSearchParams(query) };

@@ -12,6 +12,7 @@ function orNothing<T>(read: () => T): T | undefined {
   }
 }
 
+const isCount = (value: number) => Number.isFinite(value) && value >= 0;
 const namespaceOf = (pid: string) => orNothing(() => readlinkSync(`/proc/${pid}/ns/net`));
 
 /** From /proc/PID/net/dev, which proc_pid_net(5) describes. */
@@ -25,7 +26,7 @@ export function readInterfaces(pid: string): InterfaceTraffic[] | undefined {
       .trim()
       .split(/ +/)
       .map(Number);
-    if (colon < 0 || IGNORED.test(name) || counts.length < 12) return [];
+    if (colon < 0 || IGNORED.test(name) || counts.length < 12 || !counts.every(isCount)) return [];
     return [{ name, receive: counts.slice(0, 4), transmit: counts.slice(8, 12) }];
   });
 }

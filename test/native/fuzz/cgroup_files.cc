@@ -1,8 +1,10 @@
 // The statistics files of cgroups, v1 and v2, and those of the host.
+#include "cgroup/block_devices.cc"
 #include "cgroup/io_files.cc"
 #include "cgroup/stat_files.cc"
 #include "fuzz.h"
 #include "host/host_reader.cc"
+#include "os/files.cc"
 #include "reading/kernel_file.cc"
 
 using namespace isometer;
@@ -129,6 +131,13 @@ void parse_valid_host(FuzzedDataProvider& values) {
   EXPECT(parsed(parse_loadavg, "0.10 0.20 0.30 2/" + std::to_string(count) + " 99\n")[kThreads] == count);
 }
 
+void parse_valid_disk(FuzzedDataProvider& values) {
+  int64_t sectors_read = any_count(values), sectors_written = any_count(values);
+  std::string stat =
+      keyed_line("     1     2", sectors_read, "") + keyed_line("  4  5  6", sectors_written, "  8  9\n");
+  EXPECT(has_moved_data(stat) == (sectors_read + sectors_written > 0));
+}
+
 }  // namespace
 
 void parse_any_text(std::string_view text) {
@@ -138,11 +147,13 @@ void parse_any_text(std::string_view text) {
   }
   for (Parser parse : {parse_cpu_max, parse_cpu_weight}) expect_amounts_or_absent(parsed(parse, text));
   for (const HostFileSource& source : kFileSources) expect_amounts_or_absent(parsed(source.parse, text));
+  EXPECT(!has_moved_data(text) || text.find_first_of("123456789") != text.npos);
   std::vector<DeviceIo> devices;
   if (parse_blkio(text, &DeviceIo::reads, &DeviceIo::writes, devices)) expect_amounts(devices);
   if (parse_io_stat(text, devices)) expect_amounts(devices);
 }
 
 void parse_valid_files(FuzzedDataProvider& values) {
-  values.PickValueInArray({parse_valid_cpu, parse_valid_memory, parse_valid_io, parse_valid_host})(values);
+  values.PickValueInArray(
+      {parse_valid_cpu, parse_valid_memory, parse_valid_io, parse_valid_host, parse_valid_disk})(values);
 }

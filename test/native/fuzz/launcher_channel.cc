@@ -1,8 +1,11 @@
-// The launcher's side of its protocol. test/properties/launcher.test.ts has both sides together.
+// The launcher's side of its protocol, and the steal time that it reads.
+// test/properties/launcher.test.ts has both sides of the protocol together.
 #include <algorithm>
 
 #include "fuzz.h"
 #include "launcher/channel.cc"
+#include "launcher/task_clock.cc"
+#include "os/files.cc"
 
 using namespace isometer;
 
@@ -36,6 +39,7 @@ std::string unescape_json(std::string_view json) {
 }  // namespace
 
 void parse_any_text(std::string_view text) {
+  EXPECT(parse_steal_ticks(std::string(text)) == 0 || text.starts_with("cpu"));
   EXPECT(commands_in(text, 7) == commands_in(text, text.size()));
 
   constexpr std::string_view kStart = R"({"event":")", kEnd = "\"}\n";
@@ -45,6 +49,10 @@ void parse_any_text(std::string_view text) {
 }
 
 void parse_valid_files(FuzzedDataProvider& values) {
+  int64_t steal = any_count(values);
+  EXPECT(parse_steal_ticks(keyed_line("cpu  1 2 3 4 5 6 7", steal, " 9 10\ncpu0 1 1 1 1 1 1 1 1\n")) ==
+         steal);
+
   std::vector<Command> commands(values.ConsumeIntegralInRange(0, 4));
   std::string text;
   for (Command& command : commands) {
