@@ -83,6 +83,7 @@ const command = z.preprocess(
 );
 
 export const SUITE = fields({
+  version: text.optional(),
   commands: z.array(command, 'expected a list of commands').min(1, 'expected at least one command'),
   reference: command.optional(),
   ...commandOptions,

@@ -13,6 +13,7 @@ import type { BenchCommand, BenchOptions } from './options.js';
 import { readText } from './read-text.js';
 import { SUITE } from './suite-schema.js';
 
+const FORMAT_VERSION = 1;
 const MOST_PROBLEMS_SHOWN = 10;
 /** Causes of syntax errors that the parser's own message would not name. */
 const PASTED = [
@@ -79,6 +80,16 @@ export function loadSuite(path: string): { commands: BenchCommand[]; options: Be
   });
   dropEmptyValues(document);
 
+  // First, because a later version may have keys that this one would call mistakes.
+  const version = isMap(document.contents) ? document.get('version') : undefined;
+  if (version !== undefined && version !== `${FORMAT_VERSION}`) {
+    const message =
+      Number(version) > FORMAT_VERSION
+        ? `version: this isometer reads version ${FORMAT_VERSION} of the format, not ${Number(version)}. Upgrade it.`
+        : `version: this is the version of the format. Write ${FORMAT_VERSION}, or leave it out.`;
+    throw refusal([{ offset: offsetOf(document, ['version']), message }]);
+  }
+
   let data: unknown;
   try {
     data = document.toJS();
@@ -87,7 +98,7 @@ export function loadSuite(path: string): { commands: BenchCommand[]; options: Be
   }
   const parsed = SUITE.safeParse(data);
   if (parsed.success) {
-    const { commands, ...options } = parsed.data;
+    const { commands, version: _, ...options } = parsed.data;
     return { commands, options } as ReturnType<typeof loadSuite>;
   }
   const problems = parsed.error.issues.map((issue) => {

@@ -8,6 +8,8 @@ import {
 } from '../recording/entries.js';
 import { csvCell, csvLine } from './csv.js';
 
+const JSON_LINES_VERSION = 1;
+
 type Write = (text: string) => void;
 
 function valueColumnsOf({ columns }: Header) {
@@ -79,7 +81,7 @@ export function jsonLinesExport(header: Header, write: Write): EntrySink {
       if (entry.type !== 'readings') return;
       const values = columns.map(({ of }) => of(entry));
       entry.timeSeconds.forEach((seconds, row) => {
-        let line = `{"time":"${timeOf(seconds)}","timeSeconds":${seconds},"tick":${entry.ticks[row]},${targets.get(entry.targetIds[row])}`;
+        let line = `{"schemaVersion":${JSON_LINES_VERSION},"time":"${timeOf(seconds)}","timeSeconds":${seconds},"tick":${entry.ticks[row]},${targets.get(entry.targetIds[row])}`;
         for (const [index, column] of values.entries())
           line += `${keys[index]}${Number.isFinite(column?.[row]) ? column?.[row] : null}`;
         write(`${line}}\n`);

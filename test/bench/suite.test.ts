@@ -19,7 +19,7 @@ const FORMS = {
   'in UTF-16': (text: string) => Buffer.from(`\ufeff${text}`, 'utf16le'),
 };
 
-test.for(['suite.yaml', 'suite.json'].flatMap((name) => Object.keys(FORMS).map((form) => [name, form])))(
+test.for(['suite-v1.yaml', 'suite.json'].flatMap((name) => Object.keys(FORMS).map((form) => [name, form])))(
   '%s %s',
   ([name, form]) => {
     const { commands, options } = load(FORMS[form](fixture(name)));
@@ -53,6 +53,9 @@ test('the example is valid', () => {
 test.for([
   ['', /:1: the suite: expected keys and values/],
   ['runs: 3', /:1: commands: expected a list/],
+  ['commands: [a]\nnewKey: 1\nversion: 2', /:3: version: .* not 2. Upgrade it.$/],
+  ['version: one\ncommands: [a]', /:1: version: .* Write 1, or leave it out/],
+  ['version: [1]\ncommands: [a]', /:1: version: .* Write 1, or leave it out/],
   ['commands: [a]\nmin-runs: 3', /:2: min-runs: unknown key. Did you mean "minRuns"/],
   ['commands: [a]\nruns: many', /:2: runs: .*"many" is not a whole number/],
   ['commands:\n- a\n- name: b', /:3: commands.1.command: /],

@@ -9,6 +9,7 @@ import { Ledger, restore } from '../../lib/export/collector/ledger.js';
 import { USER } from '../../lib/export/collector/values.js';
 import { Workload } from '../../lib/export/collector/workload.js';
 import { LockDirectory } from '../../lib/isolators/gpu/lock-directory.js';
+import { startAgent } from '../support/agent.js';
 import { scratchDirectory } from '../support/containers.js';
 import { isometer } from '../support/node-process.js';
 import { projectRoot } from '../support/programs.js';
@@ -16,6 +17,14 @@ import { summaryOf } from '../support/recordings.js';
 
 const fixture = (name: string) =>
   JSON.parse(readFileSync(join(import.meta.dirname, 'fixtures', name), 'utf8'));
+const linesOf = (text: string) =>
+  text
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+const fixtureLines = (name: string) =>
+  linesOf(readFileSync(join(import.meta.dirname, 'fixtures', name), 'utf8'));
+const linesPrintedBy = async (...args: string[]) => linesOf((await isometer(args).ended).stdout);
 const printedBy = async (...args: string[]) => JSON.parse((await isometer(args).ended).stdout);
 
 /** Each field's path, with its type. */
@@ -28,9 +37,9 @@ function fieldsOf(value, path = ''): string[] {
 }
 
 /** Only other programs read these, so today's output must still have what they would look for. */
-function expectFieldsKept(stored, today, dependsOnMachine: RegExp) {
+function expectFieldsKept(stored, today, dependsOnMachine?: RegExp) {
   const kept = new Set(fieldsOf(today));
-  expect(fieldsOf(stored).filter((field) => !kept.has(field) && !dependsOnMachine.test(field))).toEqual([]);
+  expect(fieldsOf(stored).filter((field) => !kept.has(field) && !dependsOnMachine?.test(field))).toEqual([]);
 }
 
 test('the result of a run keeps the fields of version 1', async () => {
@@ -51,6 +60,40 @@ test('a diagnosis keeps the fields and the checks of version 1', async () => {
 test('the summary of a recording keeps the fields and the values of version 1', async () => {
   const today = await summaryOf(join(projectRoot, 'test/recording/fixtures/v1.arrows'));
   expect(today).toMatchObject(fixture('summary-v1.json'));
+});
+
+test('the readings of a recording keep the fields and the values of version 1', async () => {
+  const stored = fixtureLines('readings-v1.jsonl');
+  const today = await linesPrintedBy(
+    'report',
+    join(projectRoot, 'test/recording/fixtures/v1.arrows'),
+    '-q',
+    '--jsonl',
+    '-',
+  );
+  expect(today.slice(0, stored.length)).toMatchObject(stored);
+});
+
+test('the lines of top keep the fields of version 1', async () => {
+  const [ofProcess, ofCgroup] = fixtureLines('top-v1.jsonl');
+  const top = (...flags: string[]) => linesPrintedBy('top', '--json', '-n', '1', '-i', '200ms', ...flags);
+  const [[first], [root]] = await Promise.all([top('--pid', `${process.pid}`), top()]);
+  // A figure that this machine cannot give must still be named.
+  const expectKept = (stored, today) =>
+    expect([...Object.keys(today), ...Object.keys(today.unavailable)]).toEqual(
+      expect.arrayContaining(Object.keys(stored)),
+    );
+  expect([first.schemaVersion, root.schemaVersion]).toEqual([1, 1]);
+  expectKept(ofProcess, first);
+  // Without cgroups, top shows processes.
+  expectKept('cgroup' in root ? ofCgroup : ofProcess, root);
+});
+
+test('the list of volumes keeps the fields of version 1', async () => {
+  const agent = await startAgent({ args: ['--no-cgroup', '--resources', 'cpus:1;mem:64;disk:100'] });
+  const where = ['--work-dir', agent.workDir];
+  await isometer(['volume', 'create', 'cache', '--size', '16M', '--role', 'ci', ...where]).ended;
+  expectFieldsKept(fixture('volumes-v1.json'), await printedBy('volume', 'list', '--json', '-', ...where));
 });
 
 test("a GPU's claim of version 1 is read, and written the same", async () => {

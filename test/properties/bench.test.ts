@@ -105,7 +105,7 @@ checkProperties({
 
   'a suite keeps its commands as text, and a damaged one is refused or has commands': fc.property(
     textOf([...'a1. #:"\\é😀'], { minLength: 1 }).map((text) => `x${text}`),
-    nearly(fc.constantFrom(fixture('suite.yaml'), fixture('suite.json'))),
+    nearly(fc.constantFrom(fixture('suite-v1.yaml'), fixture('suite.json'))),
     (command, other) => {
       expect(loadSuite(write('suite.json', JSON.stringify({ commands: [{ command }] }))).commands).toEqual([
         { command },

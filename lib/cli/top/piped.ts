@@ -10,6 +10,10 @@ import { describeGpu } from './gpu-model.js';
 import type { Machine } from './machine.js';
 import { type Ordering, type Place, type Row, rowsAt } from './rows.js';
 
+const SCHEMA_VERSION = 1;
+
+const jsonLine = (fields: object) => `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, ...fields })}\n`;
+
 function toPlain(rows: readonly Row[], columns: readonly Column[], now: Date): string {
   const time = now.toTimeString().slice(0, 8);
   const join = (cell: (column: Column) => string) =>
@@ -36,7 +40,7 @@ function toJsonLines(rows: readonly Row[], columns: readonly Column[], now: Date
       else if (Number.isNaN(value))
         unavailable[field] = whyAbsent(field, figures, entry) ?? 'it has not been watched for long enough';
     }
-    return `${JSON.stringify({ ...fields, unavailable })}\n`;
+    return jsonLine({ ...fields, unavailable });
   });
   return lines.join('');
 }
@@ -48,7 +52,7 @@ function toJsonGpu(state: DeviceState, now: Date): string {
   const unavailable: Record<string, string> = 'failure' in state ? { gpuDevice: state.failure } : {};
   const gpuDevice = 'failure' in state ? undefined : splitFigures(state.levels, 'gpuDevice', unavailable);
   const fields = { timestamp: now.getTime(), name: `GPU ${state.index}`, uuid: state.gpu?.uuid };
-  return `${JSON.stringify({ ...fields, gpuDevice, unavailable })}\n`;
+  return jsonLine({ ...fields, gpuDevice, unavailable });
 }
 
 /** False if the reader has gone. */
