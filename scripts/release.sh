@@ -40,9 +40,13 @@ prebuild() {
   ln -s "$checkout/node_modules" "$scratch/$arch/node_modules"
   (
     cd "$scratch/$arch"
-    CC=$tool-gcc CXX="$(command -v ccache) $tool-g++" AR=$tool-ar LDFLAGS="-specs=$scratch/specs" npm_config_arch=$arch \
-      npm_config_build_from_source=true npm run --silent install >build.log 2>&1 || fail "$(cat build.log)"
-    STRIP=$tool-strip sh "$checkout/scripts/stage-prebuild.sh" "$staged" glibc
+    CC=$tool-gcc CXX="$(command -v ccache) $tool-g++" AR=$tool-ar LDFLAGS="-specs=$scratch/specs" JOBS=$(nproc) \
+      npm_config_nodedir=$(node -p 'path.resolve(process.execPath, "../..")') \
+      npm exec --call "prebuildify --napi --tag-libc --arch $arch --out ../package --strip --strip-bin '$tool-strip'" \
+      >build.log 2>&1 || fail "$(cat build.log)"
+    # prebuildify takes only the addon.
+    "$tool-strip" -o "$staged/isometer-launcher" build/Release/isometer-launcher
+    chmod 755 "$staged"/*
   )
   check_portable "$tool-objdump" "$staged"
 }

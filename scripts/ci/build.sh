@@ -1,6 +1,3 @@
 # shellcheck shell=bash
-# Both builds, and the C++ tests. The CMake build's addon must load and work too.
-npm run --silent build
-npm run --silent build:cmake -- --log-level warn --parallel "$(nproc)" | grep -v '^\[.*\] Buil'
-build-cmake/Release/native-tests
-ISOMETER_NATIVE_DIR=build-cmake/Release node dist/cli.cjs run -- true
+# The node-gyp build. The package stage compiles the same sources twice more, from the cache.
+CXX='ccache g++' npm run --silent build

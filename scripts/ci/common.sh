@@ -9,7 +9,9 @@ enter_copy() {
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   mkdir "$scratch/isometer"
-  tar -c --exclude ./.git --exclude ./build-cmake --exclude obj.target --format posix . | tar -x -C "$scratch/isometer"
+  # Another stage may be running: status 1 says only that a file changed meanwhile.
+  { tar -c --exclude ./.git --exclude './build-[cfs]*' --exclude obj.target --format posix . || (($? == 1)); } |
+    tar -x -C "$scratch/isometer"
   chown -R 65534:65534 "$scratch"
   chmod 755 "$scratch"
   cd "$scratch/isometer" || exit

@@ -1,13 +1,29 @@
 # shellcheck shell=bash
 # What the checks need beyond Node. Without a peer or a browser, its tests would only skip.
 packages=(
-  g++ make python3 cmake doctest-dev clang-format shellcheck
-  linux-perf hyperfine tmux chromium fonts-dejavu-core procps util-linux
+  g++ make python3 ccache cmake doctest-dev clang libclang-rt-dev clang-format shellcheck
+  linux-perf hyperfine prometheus systemd tmux chromium fonts-dejavu-core procps util-linux iproute2 openssl curl
   qemu-system-x86 qemu-system-arm cpio xz-utils g++-aarch64-linux-gnu libc6-dev-arm64-cross
 )
-installed=$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed || true)
-if ((installed < ${#packages[@]})); then
+
+from_debian() {
+  local installed
+  installed=$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed || true)
+  ((installed < ${#packages[@]})) || return 0
   apt-get -qq update
   DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends "${packages[@]}" >/dev/null
-fi
+}
+
+# NVIDIA's header checks our NVML declarations, pyarrow our recordings, and Kubernetes our DaemonSet.
+from_conda_forge() {
+  command -v micromamba >/dev/null || return 0
+  local create=(micromamba create --quiet --yes --channel conda-forge --prefix)
+  [[ -d $TOOLS-nvml/targets ]] || "${create[@]}" "$TOOLS-nvml" --no-deps cuda-nvml-dev
+  [[ -x $TOOLS/bin/etcd ]] || "${create[@]}" "$TOOLS" pyarrow-core kubernetes-server etcd actionlint
+}
+
+from_debian &
+debian=$!
+from_conda_forge
 npm ci --ignore-scripts --include=dev
+wait $debian

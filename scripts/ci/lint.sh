@@ -2,3 +2,4 @@
 npm run --silent lint
 shellcheck --external-sources .ci/run scripts/*.sh scripts/ci/*.sh scripts/guest/*
 npm run --silent typecheck
+if command -v actionlint >/dev/null; then actionlint .github/workflows/*.yml; fi

@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+# The C++ tests, and the CMake build under the TypeScript tests, with sanitizers.
+bash scripts/sanitize.sh build
+bash scripts/sanitize.sh run
