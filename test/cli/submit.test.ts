@@ -9,6 +9,8 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { claimOf } from '../../lib/cli/submit/claim.js';
+import { Resources } from '../../lib/index.js';
 import { AGENT_ARGS, hasCgroups } from '../agent/scheduler/framework.js';
 import { TestAgent } from '../support/agent.js';
 import { isAlive, MiB, scratchDirectory, sh } from '../support/containers.js';
@@ -79,6 +81,13 @@ test('an agent with no cgroups says so at its start, runs a plain command, and r
   const refused = { code: 125, stdout: '', stderr: fix };
   expect(await Promise.all(ended)).toMatchObject([{ code: 0, stdout: 'ran\n' }, refused, refused]);
   expect((await plain.request('/metrics/snapshot')).json['master/messages_launch_tasks']).toBe(1);
+});
+
+test('a read-only volume is refused before the wait, where the agent cannot enforce it', () => {
+  const total = Resources.from('disk(db):1').asVolume({ id: 'v', containerPath: 'v' }).plus('cpus:1');
+  const host = { total, limits: { read_only: { enforced: false, obstacle: 'no mounts' } } };
+  expect(claimOf({ volume: ['v'] }, Resources.none, host).role).toBe('db');
+  expect(() => claimOf({ volume: ['v:ro'] }, Resources.none, host)).toThrow('cannot enforce :ro: no mounts');
 });
 
 test('a reader that has had enough ends the command, as in a shell', async () => {
