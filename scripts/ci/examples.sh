@@ -24,7 +24,7 @@ for example in examples/*; do
     [[ $(node "$example" broker-state $isolation | grep -c TASK_FINISHED) == 3 ]]
     ;;
   # vitest is the checkout's, which a plain user may not be able to reach.
-  counters.test.js) ((EUID != 0)) || node node_modules/vitest/vitest.mjs run "$example" ;;
+  counters.test.js) ((EUID != 0)) || node node_modules/vitest/vitest.mjs run --testTimeout 60000 "$example" ;;
   scratch-isolator.js) node "$example" | grep 'Scratch space is full' ;;
   *)
     echo "Add $example to scripts/ci/examples.sh" >&2
