@@ -17,6 +17,12 @@ const SECONDS = Number(process.env.SOAK_SECONDS || 1200);
 const PATIENCE_MS = 60_000;
 /** Idle threads and ended containers are kept for 2 s. */
 const SETTLING_MS = 15_000;
+/** So that resident memory is what is in use, and not what V8 and glibc have yet to give back. */
+const KEEP_NO_FREED_MEMORY = {
+  NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --require "${import.meta.dirname}/collect-garbage.cjs"`,
+  MALLOC_ARENA_MAX: '2',
+  MALLOC_MMAP_THRESHOLD_: '131072',
+};
 
 if (!(SECONDS > 0)) throw new Error(`SOAK_SECONDS is "${process.env.SOAK_SECONDS}". Give a number above 0.`);
 
@@ -40,7 +46,8 @@ async function pollFor(milliseconds, isDone, pauseMs = 200) {
 async function addSubject(name, start, canLimit) {
   const directory = join(scratch, name);
   mkdirSync(directory);
-  const { child, begin } = await start({ directory, env: faults.environmentFor({ directory }), canLimit });
+  const env = { ...faults.environmentFor({ directory }), ...KEEP_NO_FREED_MEMORY };
+  const { child, begin } = await start({ directory, env, canLimit });
   const exited = once(child, 'exit').then((how) => broken.abort(new Error(`the ${name} died: ${how}`)));
   const tally = new Tally(faults);
   subjects.push({ name, directory, pid: child.pid, child, exited, begin, tally, memory: [], most: {} });

@@ -1,10 +1,10 @@
 // The soak's rules. Each gives rows of `{ label, figure, problem? }` for one process.
 
-/** Before this, caches and histories of a fixed size are still filling. */
-const SHORTEST_TO_JUDGE_SECONDS = 600;
+/** In a shorter run, code is still being compiled, and histories are filling, after the first quarter. */
+const SHORTEST_TO_JUDGE_SECONDS = 1200;
 const MOST_GROWTH_MIB = 4;
 
-export const MEMORY_RULE = `Memory is flat if its median in the last quarter is at most ${MOST_GROWTH_MIB} MiB above that in the second.`;
+export const MEMORY_RULE = `Memory is flat if its lowest decile in the last quarter is at most ${MOST_GROWTH_MIB} MiB above that in the second.`;
 
 /** A server with no descriptor for a new client can only hang up on it. */
 const SYMPTOMS = {
@@ -13,7 +13,8 @@ const SYMPTOMS = {
   'hung reads': /took over/,
 };
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+/** Workers and buffers come and go above it, and a leak raises it. */
+const floorOf = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 10)];
 
 function without(items, others) {
   const rest = [...items];
@@ -22,19 +23,25 @@ function without(items, others) {
 }
 
 /** `first` and `last` are censuses, and `most` has the highest count of each kind in between. */
-export function judgeHoldings({ first, most, last }) {
-  return Object.keys(first).map((kind) => ({
-    label: `${kind}: first, most, last`,
-    figure: `${first[kind].length}, ${most[kind]}, ${last[kind].length}`,
-    problem:
-      last[kind].length > first[kind].length && `left over: ${without(last[kind], first[kind]).join(', ')}`,
-  }));
+export function judgeHoldings({ first, most, last, tally }) {
+  // Node leaks one of these when it has too few descriptors to start a worker.
+  const leakedByNode = Array(tally.workersNotStarted).fill('anon_inode:[eventpoll]');
+  return Object.keys(first).map((kind) => {
+    const added = without(last[kind], first[kind]);
+    const left = without(added, leakedByNode);
+    const excused = added.length - left.length;
+    return {
+      label: `${kind}: first, most, last`,
+      figure: `${first[kind].length}, ${most[kind]}, ${last[kind].length}${excused > 0 ? ` (${excused} Node's)` : ''}`,
+      problem: last[kind].length - excused > first[kind].length && `left over: ${left.join(', ')}`,
+    };
+  });
 }
 
 /** `samples` are in MiB, and evenly spaced. The first quarter is the warm-up. */
 export function judgeMemory(samples, seconds) {
   const quarters = [0, 1, 2, 3].map((index) =>
-    median(samples.slice((index * samples.length) / 4, Math.ceil(((index + 1) * samples.length) / 4))),
+    floorOf(samples.slice((index * samples.length) / 4, Math.ceil(((index + 1) * samples.length) / 4))),
   );
   const growth = quarters[3] - quarters[1];
   const isJudged = seconds >= SHORTEST_TO_JUDGE_SECONDS;
@@ -50,6 +57,7 @@ export function judgeMemory(samples, seconds) {
 
 /** Counts the rounds of each activity. Only a fault excuses one that fails, and only if the error names it. */
 export class Tally {
+  workersNotStarted = 0;
   #faults;
   #activities = new Map();
 
@@ -66,6 +74,7 @@ export class Tally {
   add({ name, from, to, failure }) {
     const counts = this.expect(name);
     const faults = this.#faults.during(from, to);
+    if (failure?.code === 'ERR_WORKER_INIT_FAILED') this.workersNotStarted++;
     if (!failure) counts.done++;
     else if (!failure.isWrong && faults.some((kind) => SYMPTOMS[kind].test(failure.text))) counts.refused++;
     else {

@@ -36,7 +36,7 @@ export async function openBroker({ directory, canLimit }) {
       if (state !== 'TASK_FINISHED') throw new Error(`${state}: ${message}`);
       assert.equal(await readFile(`${path}/last`, 'utf8'), `task${number}`);
     } finally {
-      await framework?.disconnect();
+      await persistently(() => framework?.disconnect());
       await persistently(() =>
         Promise.all(broker.volumes().map(({ role, id }) => broker.destroyVolume({ role, id }))),
       );
