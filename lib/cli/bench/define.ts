@@ -60,7 +60,8 @@ Examples:
 Short flags are hyperfine's: -m is not --memory, and -u is not --user.
 
 The exit status is 0, or 1 if a command or a hook failed, 2 if the gate failed,
-128+n if signal n interrupted it, 125 for bad usage or a failure of isometer's own.`;
+128+n if signal n interrupted it, 125 for bad usage or a failure of isometer's own,
+126 or 127 if, with no shell, a program cannot be executed or is not found.`;
 
 const choice = (flags: string, description: string, choices: readonly string[]) =>
   new Option(flags, description).choices(choices);
