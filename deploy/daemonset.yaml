@@ -53,8 +53,19 @@ spec:
           volumeMounts:
             - { name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true }
             - { name: work, mountPath: /var/lib/isometer }
+            # Containers' names, images and pod labels are read from these. Keep that of your nodes' runtime.
+            - { name: containerd, mountPath: /run/containerd/io.containerd.runtime.v2.task, readOnly: true, mountPropagation: HostToContainer }
+            - { name: cri-o, mountPath: /run/containers/storage/overlay-containers, readOnly: true, mountPropagation: HostToContainer }
+            - { name: docker, mountPath: /var/lib/docker/containers, readOnly: true, mountPropagation: HostToContainer }
       volumes:
         - name: cgroups
           hostPath: { path: /sys/fs/cgroup, type: Directory }
         - name: work
           emptyDir: {}
+        # A node lacks the directories of other runtimes, and is given empty ones. None holds a runtime's socket.
+        - name: containerd
+          hostPath: { path: /run/containerd/io.containerd.runtime.v2.task, type: DirectoryOrCreate }
+        - name: cri-o
+          hostPath: { path: /run/containers/storage/overlay-containers, type: DirectoryOrCreate }
+        - name: docker
+          hostPath: { path: /var/lib/docker/containers, type: DirectoryOrCreate }

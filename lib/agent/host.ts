@@ -1,8 +1,8 @@
 // From the agent's options to the containerizer's, and to what this host has to share.
 import { invalidArgument } from '../common/errors.js';
 import type { ContainerizerOptions } from '../containers/containerizer.js';
+import { countGpus } from '../isolators/gpu/count.js';
 import type { GpuOptions } from '../isolators/gpu/options.js';
-import { discoverPool } from '../isolators/gpu/pool.js';
 import { hostResources, readHostResources } from '../resources/host.js';
 import { Resources } from '../resources/resources.js';
 import type { AgentConfig } from './config/core-options.js';
@@ -42,18 +42,7 @@ export function containerizerOptions(config: AgentConfig): ContainerizerOptions 
   };
 }
 
-async function countGpus(config: AgentConfig): Promise<number> {
-  const options = gpuOptions(config);
-  if (!hasGpuIsolator(config) || options?.count === 0) return 0;
-  try {
-    return (await discoverPool({ indices: options?.devices })).usable.length;
-  } catch (error) {
-    // A host with no driver has no GPUs, unless the operator says that it has.
-    if (options) throw error;
-    return 0;
-  }
-}
-
 export async function totalResources(config: AgentConfig): Promise<Resources> {
-  return hostResources({ given: config.resources, workDir: config.workDir, gpus: await countGpus(config) });
+  const gpus = await countGpus(containerizerOptions(config));
+  return hostResources({ given: config.resources, workDir: config.workDir, gpus });
 }

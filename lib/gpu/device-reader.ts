@@ -97,6 +97,7 @@ export class DeviceReader {
       levels: {
         utilizationPercent: toFigure(figures.utilizationPercent),
         memoryUsedBytes: toFigure(figures.memoryUsedBytes),
+        memoryFreeBytes: toFigure(figures.memoryFreeBytes),
         memoryTotalBytes: toFigure(figures.memoryTotalBytes),
         unattributedMemoryBytes: sumFigures(unattributed),
         powerWatts: toFigure(figures.powerWatts),

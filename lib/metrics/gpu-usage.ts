@@ -3,6 +3,8 @@ export interface GpuDeviceLevels {
   /** The share of the time in which any kernel ran. It says nothing of how many cores were busy. */
   utilizationPercent?: number;
   memoryUsedBytes?: number;
+  /** Less than the total minus what is used, by the driver's reserve. */
+  memoryFreeBytes?: number;
   memoryTotalBytes?: number;
   /** Held by processes that cannot be matched to a pid here, such as those of another pid namespace. */
   unattributedMemoryBytes?: number;

@@ -25,6 +25,7 @@ export interface NativeIdentity {
 export type NativeFigure =
   | 'utilizationPercent'
   | 'memoryUsedBytes'
+  | 'memoryFreeBytes'
   | 'memoryTotalBytes'
   | 'powerWatts'
   | 'powerLimitWatts'

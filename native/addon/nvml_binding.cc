@@ -70,6 +70,7 @@ class Converter {
   Napi::Value operator()(const nvml::Figures& figures) const {
     return object("utilizationPercent", figures.utilization_percent,  //
                   "memoryUsedBytes", figures.memory_used_bytes,       //
+                  "memoryFreeBytes", figures.memory_free_bytes,       //
                   "memoryTotalBytes", figures.memory_total_bytes,     //
                   "powerWatts", figures.power_watts,                  //
                   "powerLimitWatts", figures.power_limit_watts,       //

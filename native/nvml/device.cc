@@ -70,9 +70,13 @@ void read_memory(const Library& library, Device device, Figures& figures) {
     status = library.nvmlDeviceGetMemoryInfo(device, &old);
     memory.total = old.total;
     memory.used = old.used;
+    memory.free = old.free;
   }
-  if (status && (memory.total == kNotAvailable || memory.used == kNotAvailable)) status.code = kNotSupported;
+  if (status && (memory.total == kNotAvailable || memory.used == kNotAvailable || memory.free == kNotAvailable)) {
+    status.code = kNotSupported;
+  }
   figures.memory_used_bytes = {status, static_cast<double>(memory.used)};
+  figures.memory_free_bytes = {status, static_cast<double>(memory.free)};
   figures.memory_total_bytes = {status, static_cast<double>(memory.total)};
 }
 

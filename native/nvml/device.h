@@ -25,6 +25,7 @@ struct Identity {
 struct Figures {
   Result<double> utilization_percent;
   Result<double> memory_used_bytes;
+  Result<double> memory_free_bytes;
   Result<double> memory_total_bytes;
   Result<double> power_watts;
   Result<double> power_limit_watts;

@@ -357,7 +357,7 @@ describe('peaks', () => {
 test("GPUs have dcgm-exporter's names and units, workloads their own share, and a failure no value", async () => {
   const [busy, idle] = [startActor('say stay'), startActor('say stay')];
   const device =
-    `gpu 0 name=Test_GPU minor=3 util=71 temp=40 clock=1400 memclock=1200 power=50500 energy=123456 total=${16384 * MiB} reserved=0
+    `gpu 0 name=Test_GPU minor=3 util=71 temp=40 clock=1400 memclock=1200 power=50500 energy=123456 total=${16384 * MiB} reserved=${500 * MiB}
     proc 0 pid=${await busy.said()} mem=${100 * MiB} sm=30
     proc 0 pid=${await idle.said()} mem=${20 * MiB} sm=5`.replace(/^ +/gm, '');
   const nvml = useNvml(device);
@@ -368,6 +368,7 @@ test("GPUs have dcgm-exporter's names and units, workloads their own share, and 
   const expected = {
     GPU_UTIL: 71,
     FB_USED: 120,
+    FB_FREE: 16384 - 500 - 120,
     FB_TOTAL: 16384,
     GPU_TEMP: 40,
     SM_CLOCK: 1400,

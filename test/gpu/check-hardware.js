@@ -11,6 +11,7 @@ const WATCH_SECONDS = 2;
 const LEVELS = [
   ['memory.total', 'memoryTotalBytes', MiB, 1],
   ['memory.used', 'memoryUsedBytes', MiB, 16],
+  ['memory.free', 'memoryFreeBytes', MiB, 16],
   ['utilization.gpu', 'utilizationPercent', 1, 10],
   ['power.draw', 'powerWatts', 1, 15],
   ['enforced.power.limit', 'powerLimitWatts', 1, 1],

@@ -47,6 +47,7 @@ test.for([
       shared: true,
       utilizationPercent: 90,
       memoryUsedBytes: used,
+      memoryFreeBytes: 5400,
       memoryTotalBytes: 9000,
       unattributedMemoryBytes: 0,
       powerWatts: 123.5,
