@@ -54,9 +54,24 @@ spec:
             - { name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true }
             - { name: work, mountPath: /var/lib/isometer }
             # Containers' names, images and pod labels are read from these. Keep that of your nodes' runtime.
-            - { name: containerd, mountPath: /run/containerd/io.containerd.runtime.v2.task, readOnly: true, mountPropagation: HostToContainer }
-            - { name: cri-o, mountPath: /run/containers/storage/overlay-containers, readOnly: true, mountPropagation: HostToContainer }
-            - { name: docker, mountPath: /var/lib/docker/containers, readOnly: true, mountPropagation: HostToContainer }
+            - {
+                name: containerd,
+                mountPath: /run/containerd/io.containerd.runtime.v2.task,
+                readOnly: true,
+                mountPropagation: HostToContainer,
+              }
+            - {
+                name: cri-o,
+                mountPath: /run/containers/storage/overlay-containers,
+                readOnly: true,
+                mountPropagation: HostToContainer,
+              }
+            - {
+                name: docker,
+                mountPath: /var/lib/docker/containers,
+                readOnly: true,
+                mountPropagation: HostToContainer,
+              }
       volumes:
         - name: cgroups
           hostPath: { path: /sys/fs/cgroup, type: Directory }

@@ -58,6 +58,28 @@ export function cgroupSourcesOf(cgroups: Cgroups): CgroupSources {
   return { ...cgroups, members: cgroups.unified ?? cgroups.pids ?? Object.values(cgroups).find(Boolean) };
 }
 
+interface Plan {
+  readonly metrics: readonly Metric[];
+  readonly names: readonly string[];
+  readonly sources: readonly (keyof CgroupSources)[];
+}
+
+const plans = new Map<string, Plan>();
+
+function planFor(parts: readonly Part[], hasCpuController: boolean, only: RegExp | undefined): Plan {
+  const key = `${parts} ${hasCpuController} ${only?.source}`;
+  const known = plans.get(key);
+  if (known) return known;
+  // With no cpu controller there is no quota, so throttling is not missing: it does not apply.
+  const metrics = metricsOf('cgroup', parts).filter(
+    (metric) => (hasCpuController || sourceOf(metric) !== 'cpu') && (!only || only.test(metric.name)),
+  );
+  const sources = [...new Set(metrics.map(sourceOf))];
+  const plan = { metrics, names: metrics.map(({ name }) => name), sources };
+  plans.set(key, plan);
+  return plan;
+}
+
 /** Reads `parts` once, descendant cgroups included. What cannot be read is absent, with its reason. */
 export async function readCgroupUsage(
   cgroups: Cgroups,
@@ -65,13 +87,13 @@ export async function readCgroupUsage(
   only?: RegExp,
 ): Promise<Usage> {
   const sources = cgroupSourcesOf(cgroups);
-  // With no cpu controller there is no quota, so throttling is not missing: it does not apply.
-  const metrics = metricsOf('cgroup', parts).filter(
-    (metric) => (cgroups.cpu || sourceOf(metric) !== 'cpu') && (!only || only.test(metric.name)),
-  );
-  const names = metrics.map(({ name }) => name);
+  const { metrics, names, sources: needed } = planFor(parts, cgroups.cpu !== undefined, only);
   const { cpuacct } = cgroups;
-  const reading = await cgroupBinding().readCgroups(sources, names, cpuacct && lastCpuUsage.get(cpuacct));
+  const reading = await cgroupBinding().readCgroups(
+    Object.fromEntries(needed.map((source) => [source, sources[source]])),
+    names,
+    cpuacct && lastCpuUsage.get(cpuacct),
+  );
 
   const usage = toUsage(metrics, reading, {
     method: (part) => `cgroup-v${sources[SOURCE_OF_PART[part]]?.version}`,

@@ -11,6 +11,14 @@ Napi::Object to_js_absence(Napi::Env env, Absence absence) {
   return result;
 }
 
+Napi::Array to_js_absences(Napi::Env env, const std::vector<Absence>& absences) {
+  Napi::Array array = Napi::Array::New(env, absences.size());
+  for (uint32_t at = 0; at < absences.size(); at++) {
+    if (absences[at] != Absence{}) array.Set(at, to_js_absence(env, absences[at]));
+  }
+  return array;
+}
+
 std::vector<Metric> metrics_from(Napi::Value names) {
   return vector_from(names, [](Napi::Value value) {
     std::string name = string_from(value);

@@ -13,6 +13,9 @@ std::vector<Metric> metrics_from(Napi::Value names);
 
 Napi::Object to_js_absence(Napi::Env env, Absence absence);
 
+// It has a hole wherever nothing is absent.
+Napi::Array to_js_absences(Napi::Env env, const std::vector<Absence>& absences);
+
 // The `Reading` of lib/native/reading.ts, in the order of `metrics`.
 Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics);
 

@@ -105,14 +105,9 @@ Napi::ArrayBuffer to_js_table(Napi::Env env, const Ring& ring) {
 }
 
 Napi::Object to_js_status(Napi::Env env, uint32_t target, const TargetStatus& status) {
-  Napi::Array absences = Napi::Array::New(env, status.absences.size());
-  for (uint32_t column = 0; column < status.absences.size(); column++) {
-    if (status.absences[column] != Absence{})
-      absences.Set(column, to_js_absence(env, status.absences[column]));
-  }
   Napi::Object result = Napi::Object::New(env);
   result.Set("target", target);
-  result.Set("absences", absences);
+  result.Set("absences", to_js_absences(env, status.absences));
   result.Set("name", status.notes.name);
   result.Set("userModeOnly", status.notes.counts_user_mode_only);
   return result;

@@ -1,14 +1,10 @@
 #include "cgroup/cgroup_reader.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <ctime>
 #include <utility>
 
 #include "cgroup/stat_files.h"
-#include "cgroup/subtree.h"
 #include "reading/prefetch.h"
 #include "reading/text.h"
 
@@ -120,61 +116,6 @@ constexpr SubtreeSource kSubtreeSources[] = {
 
 }  // namespace
 
-// Walking a cgroup's path costs more than reading most of its files, so where many are opened it is done
-// once.
-class CgroupFiles {
- public:
-  explicit CgroupFiles(bool opens_many) : opens_many_(opens_many) {}
-
-  bool opens_many() const { return opens_many_; }
-
-  int read(KernelFile& file, const Cgroup& cgroup, const char* name, TextBuffer& buffer) {
-    if (!opens_many_) return read_cgroup_file(file, cgroup, name, buffer);
-    int directory = directory_of(cgroup);
-    return directory < 0 ? errno : file.read_at(buffer, directory, name);
-  }
-
-  bool is_leaf(const Cgroup& cgroup) {
-    struct stat status {};
-    int result = opens_many_ ? fstat(directory_of(cgroup), &status) : stat(cgroup.path.c_str(), &status);
-    return result == 0 && status.st_nlink == 2;
-  }
-
-  // Negative, with errno set, if it cannot be opened.
-  int directory_of(const Cgroup& cgroup) {
-    for (const auto& [path, directory] : open_) {
-      if (*path == cgroup.path) return directory.get();
-    }
-    UniqueFd directory(open(cgroup.path.c_str(), O_PATH | O_CLOEXEC));
-    return directory ? open_.emplace_back(&cgroup.path, std::move(directory)).second.get() : -1;
-  }
-
- private:
-  bool opens_many_;
-  std::vector<std::pair<const std::string*, UniqueFd>> open_;
-};
-
-namespace {
-
-// Only v2 lists members afresh to a descriptor that stays open.
-void read_subtree(const SubtreeSource& source, const Cgroup& cgroup, CgroupFiles& files, KernelFile& own_file,
-                  Row& row) {
-  double sum = 0;
-  int error = 0;
-  if ((cgroup.version == 2 || files.opens_many()) && files.is_leaf(cgroup)) {
-    TextBuffer& buffer = thread_buffer();
-    error = cgroup.version == 2 ? files.read(own_file, cgroup, source.file, buffer)
-                                : buffer.read_once(source.file, files.directory_of(cgroup));
-    sum = source.count(buffer.text());
-  } else {
-    error = sum_over_subtree(cgroup.path, source.file, source.count, sum);
-  }
-  if (!error) row[source.metric] = sum;
-  row.explain(metric_set({source.metric}), {source.file, error});
-}
-
-}  // namespace
-
 CgroupReader::CgroupReader(Cgroups cgroups, MetricSet metrics, std::string sysfs)
     : metrics_(metrics),
       reads_cpu_time_v1_(cgroups.cpuacct.version == 1 && (metrics & kCpuTime).any()),
@@ -197,9 +138,9 @@ void CgroupReader::prefetch_for_read() const {
   prefetch(&cgroups_.io, sizeof cgroups_.io);
 }
 
-void CgroupReader::read(Row& row) {
+void CgroupReader::read(Row& row, CgroupRound* round) {
   constexpr size_t kManyFiles = 6;
-  CgroupFiles files(std::exchange(is_first_read_, false) && sources_.size() >= kManyFiles);
+  CgroupFiles files(!std::exchange(has_opened_files_, keeps_files_) && sources_.size() >= kManyFiles, round);
   row.clear();
   if (reads_cpu_time_v1_) read_cpu_time_v1(row);
   read_files(files, row);
@@ -208,8 +149,20 @@ void CgroupReader::read(Row& row) {
   for (const SubtreeSource& source : kSubtreeSources) {
     const Cgroup& cgroup = cgroups_.*source.cgroup;
     if (!metrics_[source.metric] || cgroup.version != source.version) continue;
-    read_subtree(source, cgroup, files, source.metric == kThreads ? threads_file_ : processes_file_, row);
+    KernelFile& file = source.metric == kThreads ? threads_file_ : processes_file_;
+    double sum = 0;
+    int error = files.sum(file, cgroup, source.file, source.count, sum);
+    if (!error) row[source.metric] = sum;
+    row.explain(metric_set({source.metric}), {source.file, error});
   }
+}
+
+void CgroupReader::keep_no_files() {
+  keeps_files_ = false;
+  for (OpenSource& source : sources_) source.file.never_keep();
+  for (KernelFile* file : {&processes_file_, &threads_file_, &cpu_total_v1_, &cpu_ticks_v1_})
+    file->never_keep();
+  io_.keep_no_files();
 }
 
 bool CgroupReader::holds_a_file() const {

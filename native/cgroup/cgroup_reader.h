@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "cgroup/cgroup.h"
+#include "cgroup/cgroup_files.h"
 #include "cgroup/io_reader.h"
 #include "reading/cpu_split.h"
 #include "reading/metrics.h"
 
 namespace isometer {
 
-class CgroupFiles;
 struct CgroupFileSource;
 
 // Reads the statistics of one group of processes, descendant cgroups included. It touches only the files
@@ -22,12 +22,15 @@ class CgroupReader {
   void prefetch_for_read() const;
 
   // A file that cannot be read costs only its own metrics.
-  void read(Row& row);
+  void read(Row& row, CgroupRound* round = nullptr);
 
   const std::vector<DeviceIo>& devices() const { return io_.devices(); }
 
   // Saves a file on v1, for those who want no `devices`.
   void omit_io_operations() { io_.omit_operations(); }
+
+  // For one that is seldom read. Each open file holds a page of the kernel's memory.
+  void keep_no_files();
 
   bool holds_a_file() const;
 
@@ -47,7 +50,8 @@ class CgroupReader {
 
   MetricSet metrics_;
   bool reads_cpu_time_v1_;
-  bool is_first_read_ = true;
+  bool keeps_files_ = true;
+  bool has_opened_files_ = false;
   std::vector<OpenSource> sources_;
   KernelFile processes_file_;
   KernelFile threads_file_;

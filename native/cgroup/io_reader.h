@@ -21,6 +21,10 @@ class IoReader {
   const std::vector<DeviceIo>& devices() const { return devices_; }
 
   void omit_operations() { reads_operations_ = false; }
+  void keep_no_files() {
+    bytes_file_.never_keep();
+    operations_file_.never_keep();
+  }
   bool holds_a_file() const { return bytes_file_.is_open(); }
 
  private:

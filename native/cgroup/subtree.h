@@ -2,13 +2,17 @@
 
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 namespace isometer {
 
+// Sums that were made a moment ago, by the path of the file at the top of each.
+using SubtreeSums = std::unordered_map<std::string, double>;
+
 // Adds to `sum` what `count` makes of `file` in a cgroup and in all beneath it, for files that the kernel
-// does not total itself. Returns 0 or an errno.
+// does not total itself. It does not enter a subtree that is in `known`. Returns 0 or an errno.
 int sum_over_subtree(const std::string& path, const char* file, double (*count)(std::string_view),
-                     double& sum);
+                     double& sum, const SubtreeSums* known = nullptr);
 
 // A line for each cgroup beneath `path`, at any depth: its inode, a space, and its path from there, which
 // starts with a slash. The kernel allows no newline in a name.

@@ -72,7 +72,8 @@ void read_memory(const Library& library, Device device, Figures& figures) {
     memory.used = old.used;
     memory.free = old.free;
   }
-  if (status && (memory.total == kNotAvailable || memory.used == kNotAvailable || memory.free == kNotAvailable)) {
+  if (status &&
+      (memory.total == kNotAvailable || memory.used == kNotAvailable || memory.free == kNotAvailable)) {
     status.code = kNotSupported;
   }
   figures.memory_used_bytes = {status, static_cast<double>(memory.used)};

@@ -17,10 +17,10 @@ inline UniqueFd open_directory(const char* path, int parent = AT_FDCWD) {
   return UniqueFd(openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-// Calls `visit(name, is_directory)` for each entry but `.` and `..`. Unlike readdir it allocates nothing.
+// Calls `visit(entry)` for each entry but `.` and `..`. Unlike readdir it allocates nothing.
 // Returns 0 or an errno.
 template <typename Visit>
-int for_each_entry(int directory, Visit visit) {
+int for_each_dirent(int directory, Visit visit) {
   static_assert(offsetof(dirent, d_name) == 19, "dirent must have the layout of linux_dirent64");
   alignas(dirent) char entries[4096];
   for (;;) {
@@ -30,9 +30,16 @@ int for_each_entry(int directory, Visit visit) {
       const auto* entry = reinterpret_cast<const dirent*>(entries + offset);
       offset += entry->d_reclen;
       std::string_view name = entry->d_name;
-      if (name != "." && name != "..") visit(entry->d_name, entry->d_type == DT_DIR);
+      if (name != "." && name != "..") visit(*entry);
     }
   }
+}
+
+// The same, with `visit(name, is_directory)`.
+template <typename Visit>
+int for_each_entry(int directory, Visit visit) {
+  return for_each_dirent(directory,
+                         [&](const dirent& entry) { visit(entry.d_name, entry.d_type == DT_DIR); });
 }
 
 template <typename Visit>

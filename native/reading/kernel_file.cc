@@ -77,7 +77,7 @@ int KernelFile::open_and_read(TextBuffer& buffer, const char* path, int director
   UniqueFd file(openat(directory < 0 ? AT_FDCWD : directory, path, O_RDONLY | O_CLOEXEC));
   if (!file) return errno;
   int error = buffer.read(file.get());
-  if (!error && take_from_budget(file)) fd_ = std::move(file);
+  if (!error && may_keep_ && take_from_budget(file)) fd_ = std::move(file);
   return error;
 }
 

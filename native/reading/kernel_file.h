@@ -48,6 +48,9 @@ class KernelFile {
   // Opens the file without reading it. Returns 0 or an errno.
   int pin(const Path& path);
 
+  // From now on it is opened for each read.
+  void never_keep() { may_keep_ = false; }
+
   bool is_open() const { return static_cast<bool>(fd_); }
 
   // Returns 0 or an errno. `make_path` is called only if the file has to be opened.
@@ -64,6 +67,7 @@ class KernelFile {
   int open_and_read(TextBuffer& buffer, const char* path, int directory = -1);
 
   UniqueFd fd_;
+  bool may_keep_ = true;
 };
 
 }  // namespace isometer

@@ -44,6 +44,18 @@ describe('by default', () => {
     expect((await agent.request('/containers', options)).json).toMatchObject([{ container_id: 'kept' }]);
   });
 
+  test.for([{}, { 'Transfer-Encoding': 'chunked' }])(
+    'only who may control can send a large body: %j',
+    async (headers) => {
+      const padded = { padding: ' '.repeat(17 * 1024) };
+      expect((await agent.call('GET_CONTAINERS', padded, { headers })).status).toBe(200);
+      expect(await agent.call('GET_CONTAINERS', padded, { headers, tcp: true })).toMatchObject({
+        status: 403,
+        text: expect.stringMatching(/too large.*read-only/),
+      });
+    },
+  );
+
   test.for([
     ['localhost:5051', 200],
     ['[::1]:5051', 200],

@@ -7,6 +7,7 @@ import { createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { PLACES } from '../../lib/export/collector/runtime-names.js';
 import { startAgent } from '../support/agent.js';
 import { scratchDirectory } from '../support/containers.js';
 import { eventually, hasProgram } from '../support/machine.js';
@@ -39,6 +40,19 @@ test("the agent starts with the DaemonSet's arguments, and answers its probe", a
   const agent = await startAgent({ args: args.filter((arg) => !/^--(ip|port|work-dir)=/.test(arg)) });
   const probe = { tcp: true, headers: { Host: '10.244.0.7:5051' } };
   expect((await agent.request(readinessProbe.httpGet.path, probe)).status).toBe(200);
+});
+
+test('the DaemonSet mounts, read-only and where they are on the host, the files that name containers', () => {
+  const { containers, volumes } = parse(DAEMON_SET).spec.template.spec;
+  const mounted = containers[0].volumeMounts.filter(
+    ({ name, mountPath, readOnly }) =>
+      readOnly && volumes.find((each) => each.name === name).hostPath?.path === mountPath,
+  );
+  for (const [place] of PLACES)
+    expect(
+      mounted.filter(({ mountPath }) => `/${place('ID')}`.startsWith(`${mountPath}/`)),
+      place('ID'),
+    ).toHaveLength(1);
 });
 
 test("Kubernetes's API server accepts the DaemonSet", async (context) => {

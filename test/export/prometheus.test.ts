@@ -207,6 +207,35 @@ describe("others' cgroups", () => {
     expect(last.value('container_scrape_error')).toBe(0);
   });
 
+  test('each level of a tree counts those beneath once, and a path that is not UTF-8 is owned up to', async (context) => {
+    const cgroups = foreignCgroups(context);
+    const tree = ['a', 'a/1', 'a/2', 'a/3', 'a/4', 'a/4/deep', 'b', 'b/1', 'b/2', 'b/3', 'b/4'];
+    for (const name of tree) cgroups.make(name);
+    for (const name of ['a/1', 'a/4/deep', 'b/2'])
+      cgroups.write(name, 'cgroup.procs', await startActor('say stay').said());
+    for (const byte of [0xfe, 0xff]) {
+      const path = Buffer.concat([Buffer.from(`${cgroups.directory}/b/`), Buffer.of(byte)]);
+      mkdirSync(path);
+      onTestFinished(() => rmdirSync(path));
+    }
+    const { directory, path } = cgroups;
+    const { scrape } = exporter({ targets: [{ cgroup: directory }, { cgroupsUnder: directory }] });
+    const page = await scrape();
+    const counts = page
+      .all('container_processes')
+      .map(({ labels, value }) => [labels.id.slice(path.length + 1), value]);
+    expect(Object.fromEntries(counts)).toEqual({
+      ...Object.fromEntries(tree.map((name) => [name, 0])),
+      ...{ '': 3, a: 2, 'a/1': 1, 'a/4': 1, 'a/4/deep': 1, b: 1, 'b/2': 1 },
+    });
+    expect(page.value('isometer_unavailable', { reason: 'its path is not UTF-8' })).toBe(2);
+    // Memory is either there or explained.
+    const lacking = page
+      .all('isometer_unavailable')
+      .filter(({ labels }) => /^memory(.currentBytes)?$/.test(labels.metric));
+    expect([...lacking, ...page.all('container_memory_usage_bytes')]).not.toEqual([]);
+  });
+
   test('one that was named is found again when it is made anew', async (context) => {
     const cgroups = foreignCgroups(context);
     cgroups.make('unit');

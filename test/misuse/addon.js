@@ -32,6 +32,8 @@ let targets = 0;
 
 const recipes = {
   readCgroups: () => [cgroups(), metrics(), { userSeconds: 1, systemSeconds: 1 }],
+  createCgroupReader: () => [cgroups(), metrics()],
+  readCgroupBatch: () => [[misuser.from('createCgroupReader'), misuser.from('createCgroupReader')]],
   listCgroups: () => [process.cwd()],
   listCgroupsNow: () => [process.cwd()],
   loadNvml: () => [resolve('libnvidia-ml.so.1')],

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
 import { HttpError } from './exchange.js';
 
-/** No other site may embed a reply, as a script, an image or a frame, or keep a handle on its window. */
+/** No other site may embed a reply, as a script, an image or a frame. */
 export const PROTECTIVE_HEADERS = {
   'X-Content-Type-Options': 'nosniff',
   'X-Frame-Options': 'DENY',

@@ -4,6 +4,8 @@ import { messageOf } from '../../common/errors.js';
 import { type Exchange, HttpError } from './exchange.js';
 
 const DEEPEST_NESTING = 32;
+/** No call that only reads is larger. Anyone may send those, on thousands of connections at once. */
+const MOST_BYTES_TO_READ = 16 * 1024;
 
 function checkContentType({ headers }: IncomingMessage): void {
   const advice = 'Send Content-Type: application/json.';
@@ -14,20 +16,35 @@ function checkContentType({ headers }: IncomingMessage): void {
     throw new HttpError(415, 'Content-Encoding is not supported. Send the body as it is.');
 }
 
-function readBody({ request, response }: Exchange, mostBytes: number): Promise<Buffer> {
-  const tooLarge = () =>
-    new HttpError(413, `The body is too large: the limit is ${mostBytes} bytes (--max-body-size).`);
-  if (Number(request.headers['content-length']) > mostBytes) throw tooLarge();
+function checkLength({ demand }: Exchange, length: number, mostBytes: number): void {
+  if (length > mostBytes)
+    throw new HttpError(413, `The body is too large: the limit is ${mostBytes} bytes (--max-body-size).`);
+  try {
+    if (length > MOST_BYTES_TO_READ) demand('control');
+  } catch (error) {
+    const { status, message, headers } = error as HttpError;
+    const cause = `The body is too large for a call that only reads: the limit is ${MOST_BYTES_TO_READ} bytes.`;
+    throw new HttpError(status, `${cause} ${message}`, headers);
+  }
+}
+
+function readBody(exchange: Exchange, mostBytes: number): Promise<Buffer> {
+  const { request, response } = exchange;
+  checkLength(exchange, Number(request.headers['content-length'] ?? 0), mostBytes);
   if (request.headers.expect) response.writeContinue();
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let length = 0;
     const take = (chunk: Buffer) => {
       length += chunk.length;
-      if (length <= mostBytes) return void chunks.push(chunk);
-      chunks.length = 0;
-      request.off('data', take);
-      reject(tooLarge());
+      try {
+        checkLength(exchange, length, mostBytes);
+        chunks.push(chunk);
+      } catch (error) {
+        chunks.length = 0;
+        request.off('data', take);
+        reject(error);
+      }
     };
     request.on('data', take).once('end', () => resolve(Buffer.concat(chunks.splice(0))));
     request.once('error', () => reject(new HttpError(400, 'The body was cut short.')));

@@ -2,8 +2,9 @@
 import * as z from 'zod/mini';
 import { withDeadline } from '../../common/deadline.js';
 import { ignore } from '../../common/promises.js';
-import type { ContainerOverview } from '../../containers/containerizer.js';
+import type { Containerizer, ContainerOverview } from '../../containers/containerizer.js';
 import { parentOf } from '../../containers/ids.js';
+import { cachedBy } from '../../export/collector/families.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
 import { HttpError, type Route, sendJson } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
@@ -22,13 +23,23 @@ const topLevel = ({ containerizer }: AgentContext) =>
   containerizer.overview().filter(({ id }) => !parentOf(id));
 const statusOf = ({ id, pid }: ContainerOverview) => ({ container_id: toContainerId(id), executor_pid: pid });
 
+/** Requests that overlap share each reading, so that many cost no more memory than one. */
+const readingsOf = cachedBy((_: Containerizer) => new Map<string, Promise<object | undefined>>());
+
 function statisticsOf(
   { containerizer, config }: AgentContext,
-  { id, state }: ContainerOverview,
+  { id, pid, state }: ContainerOverview,
 ): Promise<object | undefined> {
-  const reading = containerizer.usage(id);
-  const inTime = state === 'destroying' ? withDeadline(reading, DYING_USAGE_MS, 'usage') : reading;
-  return inTime.then((usage) => toResourceStatistics(usage, config.cgroupsEnableCfs), ignore);
+  const readings = readingsOf(containerizer);
+  const key = `${id} ${pid} ${state}`;
+  const shared = readings.get(key);
+  if (shared) return shared;
+  const usage = containerizer.usage(id);
+  const reading = (state === 'destroying' ? withDeadline(usage, DYING_USAGE_MS, 'usage') : usage)
+    .then((inTime) => toResourceStatistics(inTime, config.cgroupsEnableCfs), ignore)
+    .finally(() => readings.delete(key));
+  readings.set(key, reading);
+  return reading;
 }
 
 function labelsOf({ ownerOf }: AgentContext, id: string) {

@@ -56,7 +56,7 @@ export const telemetry = defineFeature({
       terminations: await terminationsFound(context),
     });
     const pusher = otlp && new OtlpPusher(collector, otlp, log);
-    const metrics = new MetricsRoute(collector, pusher?.families ?? []);
+    const metrics = new MetricsRoute(collector, pusher?.families ?? [], log);
     const stream = new SampleStream(collector, context);
     const page = () =>
       renderPage({ name: 'live', title: `${hostname()} · isometer`, data: null, isServed: true });

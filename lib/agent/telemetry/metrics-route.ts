@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
 import { constants, gzip } from 'node:zlib';
 import type { Collector, Snapshot } from '../../export/collector/collector.js';
@@ -6,6 +7,11 @@ import { prometheusFamilies } from '../../export/prometheus/families.js';
 import { PROCESS_COST } from '../../export/prometheus/health.js';
 import { CONTENT_TYPE, PageWriter } from '../../export/prometheus/text.js';
 import { type Exchange, send } from '../http/exchange.js';
+import { dropSlowReader } from '../http/streams.js';
+import type { Logger } from '../log.js';
+
+/** Of earlier pages that clients have yet to take. Beyond it, those that have the oldest are dropped. */
+const MOST_UNREAD_BYTES = 32 * 2 ** 20;
 
 const compress = promisify(gzip);
 
@@ -17,6 +23,8 @@ interface Page {
   gzipped?: Promise<Buffer>;
   /** Replies that may still be reading `text`. */
   users: number;
+  /** Those of them that wait for their client. */
+  readonly unread: Set<IncomingMessage>;
 }
 
 const acceptsGzip = (accepted = '') => /(^|,)\s*gzip\s*(,|$|;\s*q=(?!0(\.0*)?\s*(,|$)))/i.test(accepted);
@@ -24,11 +32,15 @@ const acceptsGzip = (accepted = '') => /(^|,)\s*gzip\s*(,|$|;\s*q=(?!0(\.0*)?\s*
 export class MetricsRoute {
   readonly #collector: Collector;
   readonly #families: readonly Family[];
+  readonly #log: Logger;
   #page: Page | undefined;
+  /** Earlier pages that are still in use, oldest first. */
+  readonly #earlier = new Set<Page>();
   /** A page is megabytes, and the collector frees buffers late, so they are used again. */
   #spare: PageWriter | undefined;
 
-  constructor(collector: Collector, more: readonly Family[]) {
+  constructor(collector: Collector, more: readonly Family[], log: Logger) {
+    this.#log = log;
     this.#collector = collector;
     this.#families = [...prometheusFamilies(), ...PROCESS_COST, ...more];
   }
@@ -43,7 +55,14 @@ export class MetricsRoute {
       const body = await page.gzipped.finally(() => this.#release(page));
       send(response, 200, body, { ...headers, 'Content-Encoding': 'gzip' });
     } else {
-      response.once('close', () => this.#release(page));
+      // A response that is queued behind another hears nothing of its socket's end.
+      const release = () => {
+        request.socket.off('close', release);
+        if (page.unread.delete(request)) this.#release(page);
+      };
+      page.unread.add(request);
+      request.socket.once('close', release);
+      response.once('close', release);
       send(response, 200, page.text, headers);
     }
   }
@@ -53,11 +72,24 @@ export class MetricsRoute {
     if (last?.snapshot === snapshot) return last;
     const writer = last?.users === 0 ? last.writer : (this.#spare ?? new PageWriter());
     if (writer === this.#spare) this.#spare = undefined;
-    this.#page = { snapshot, writer, text: writer.write(this.#families, snapshot), users: 0 };
+    if (last?.users) this.#retire(last);
+    const text = writer.write(this.#families, snapshot);
+    this.#page = { snapshot, writer, text, users: 0, unread: new Set() };
     return this.#page;
   }
 
+  #retire(page: Page): void {
+    let bytes = [...this.#earlier].reduce((sum, { text }) => sum + text.length, page.text.length);
+    for (const oldest of this.#earlier) {
+      if (bytes <= MOST_UNREAD_BYTES) break;
+      bytes -= oldest.text.length;
+      this.#earlier.delete(oldest);
+      for (const request of oldest.unread) dropSlowReader(request, this.#log);
+    }
+    this.#earlier.add(page);
+  }
+
   #release(page: Page): void {
-    if (--page.users === 0 && page !== this.#page) this.#spare = page.writer;
+    if (--page.users === 0 && this.#earlier.delete(page)) this.#spare = page.writer;
   }
 }

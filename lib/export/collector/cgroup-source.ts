@@ -2,13 +2,15 @@ import { existsSync } from 'node:fs';
 import type { Cgroups } from '../../cgroup/cgroups.js';
 import type { Metric } from '../../metrics/table.js';
 import type { DeviceIoUsage } from '../../metrics/usage.js';
-import { type CgroupSources, cgroupBinding } from '../../native/cgroup.js';
+import { type CgroupReader, type CgroupSources, cgroupBinding } from '../../native/cgroup.js';
 import { type Absence, codeOfAbsence } from '../../native/reading.js';
-import { cgroupSourcesOf, sourceOf } from '../../sampling/cgroup-usage.js';
-import { noValues, type Reading, slotOf, TABLE } from './values.js';
+import { cgroupSourcesOf, describeCgroupAbsence, sourceOf } from '../../sampling/cgroup-usage.js';
+import { readInBatch } from './cgroup-batch.js';
+import { noValues, type Reading, slotOf, TABLE, valueAt } from './values.js';
 
 const QUOTA = slotOf('spec.cpuQuotaSeconds');
 const READ_BYTES = slotOf('io.readBytes');
+const NO_DEVICES: readonly DeviceIoUsage[] = [];
 const EXPORTED = TABLE.filter(
   ({ sources, prometheus, otel }) => sources.includes('cgroup') && (prometheus || otel),
 );
@@ -40,78 +42,98 @@ function inBrief(absence: Absence): string {
   return code ? `${absence.file}: ${code}` : `${absence.file} does not hold it`;
 }
 
+interface Reader {
+  readonly plan: Plan;
+  readonly handle: CgroupReader;
+}
+
+const readerOf = (sources: CgroupSources, plan: Plan): Reader => ({
+  plan,
+  handle: cgroupBinding().createCgroupReader(sources, plan.names),
+});
+
 /** Reads all that is exported of a cgroup. It keeps no file open, so the cost of each is the same for any number. */
 export class CgroupSource {
   readonly #sources: CgroupSources;
-  /** The limit on threads is in the pids hierarchy, though v2 lists members more cheaply. */
-  readonly #limitSources: CgroupSources;
-  readonly #plans: Readonly<Record<'limits' | 'withQuota' | 'withoutQuota', Plan>>;
+  readonly #plans: Readonly<Record<'withQuota' | 'withoutQuota', Plan>>;
+  readonly #limits: Reader;
   readonly #limitsLastMs: number;
   readonly #foundAtMs = performance.now();
   readonly #values = noValues();
   readonly #absences: Record<string, string> = {};
+  #usage: Reader | undefined;
   #limitsDueMs = 0;
+  #isGone = false;
 
   /** Limits are a third of the files and seldom change, so they may be read as seldom as every `limitsLastMs`. */
   constructor(cgroups: Cgroups, limitsLastMs = 0) {
     const sources = cgroupSourcesOf(cgroups);
     const all = EXPORTED.filter((metric) => sources[sourceOf(metric)]);
     const usage = all.filter((metric) => !isLimit(metric));
+    // The limit on threads is in the pids hierarchy, though v2 lists members more cheaply.
+    const limitSources = { ...sources, members: cgroups.pids ?? sources.members };
+    for (const metric of EXPORTED) {
+      if (!sources[sourceOf(metric)] && sourceOf(metric) !== 'cpu' && !isLimit(metric))
+        this.#absences[metric.part] = describeCgroupAbsence({ file: '', errno: 0 }, metric, undefined);
+    }
     this.#sources = sources;
-    this.#limitSources = { ...sources, members: cgroups.pids ?? sources.members };
+    this.#limits = readerOf(limitSources, planFor(all.filter(isLimit)));
     this.#limitsLastMs = limitsLastMs;
     this.#plans = {
-      limits: planFor(all.filter(isLimit)),
       withQuota: planFor(usage),
       withoutQuota: planFor(usage.filter((metric) => !isThrottling(metric))),
     };
   }
 
-  /** Nothing if the cgroup has gone, or is going. */
+  /** Nothing if the cgroup has gone, or is going. The next read overwrites its values. */
   async read(): Promise<Reading | undefined> {
     const values = this.#values;
     const now = performance.now();
     if (now >= this.#limitsDueMs) {
-      if (!(await this.#readInto(this.#limitSources, this.#plans.limits))) return undefined;
+      await this.#take(this.#limits);
       // Those of a new cgroup may not all have been set yet.
       this.#limitsDueMs = now + Math.min(now - this.#foundAtMs, this.#limitsLastMs);
     }
     // Without a quota these stay 0, and the share of periods that are throttled would be 0/0.
-    const hasQuota = Number.isFinite(values[QUOTA]);
-    if (!hasQuota) for (const slot of THROTTLING) values[slot] = Number.NaN;
-    const devices = await this.#readInto(this.#sources, this.#plans[hasQuota ? 'withQuota' : 'withoutQuota']);
-    return (
-      devices && {
-        values: values.slice(),
-        devices: Number.isNaN(values[READ_BYTES]) ? undefined : devices,
-        absences: this.#absences,
-      }
-    );
-  }
-
-  async #readInto(sources: CgroupSources, { names, slots }: Plan): Promise<DeviceIoUsage[] | undefined> {
-    const { values: read, devices } = await cgroupBinding().readCgroups(sources, names);
-    const values = this.#values;
-    for (let index = 0; index < slots.length; index++) {
-      const value = read[index] as number | Absence;
-      const slot = slots[index] as number;
-      const name = names[index] as string;
-      if (typeof value === 'number' || isUnlimited(value)) {
-        if (Number.isNaN(values[slot])) delete this.#absences[name];
-        values[slot] = typeof value === 'number' ? value : Number.POSITIVE_INFINITY;
-      } else if (this.#absences[name] !== inBrief(value)) {
-        if (this.#hasGone(value)) return undefined;
-        this.#absences[name] = inBrief(value);
-        values[slot] = Number.NaN;
-      }
+    const plan = this.#plans[Number.isFinite(values[QUOTA]) ? 'withQuota' : 'withoutQuota'];
+    if (this.#usage?.plan !== plan) {
+      for (const slot of THROTTLING) values[slot] = Number.NaN;
+      this.#usage = readerOf(this.#sources, plan);
     }
-    return devices;
+    const devices = await this.#take(this.#usage);
+    if (this.#isGone) return undefined;
+    return {
+      values,
+      devices: Number.isNaN(values[READ_BYTES]) ? undefined : devices,
+      absences: this.#absences,
+    };
   }
 
-  #hasGone(absence: Absence): boolean {
-    return (
-      codeOfAbsence(absence) === 'ENODEV' ||
-      Object.values(this.#sources).some((cgroup) => cgroup && !existsSync(cgroup.path))
-    );
+  async #take({ plan, handle }: Reader): Promise<readonly DeviceIoUsage[]> {
+    const { slots } = plan;
+    const { batch, index, offset } = readInBatch(handle, slots.length);
+    const { values, absences, devices } = await batch;
+    for (let at = 0; at < slots.length; at++) {
+      const value = valueAt(values, offset + at);
+      if (!Number.isNaN(value)) this.#values[slots[at] as number] = value;
+    }
+    const changed = absences[index];
+    if (changed) this.#noteAbsences(plan, changed);
+    return devices[index] ?? NO_DEVICES;
+  }
+
+  #noteAbsences({ names, slots }: Plan, absences: readonly (Absence | undefined)[]): void {
+    const failures = names.flatMap((name, at) => {
+      const absence = absences[at];
+      delete this.#absences[name];
+      if (!absence) return [];
+      this.#values[slots[at] as number] = isUnlimited(absence) ? Number.POSITIVE_INFINITY : Number.NaN;
+      if (isUnlimited(absence)) return [];
+      this.#absences[name] = inBrief(absence);
+      return codeOfAbsence(absence);
+    });
+    this.#isGone ||=
+      failures.includes('ENODEV') ||
+      (failures.length > 0 && Object.values(this.#sources).some((one) => one && !existsSync(one.path)));
   }
 }

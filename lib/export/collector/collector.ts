@@ -17,8 +17,6 @@ import type { Workload } from './workload.js';
 const SHARED_FOR_SECONDS = 0.1;
 /** Half of the time that Prometheus allows by default. */
 const DEADLINE_MS = 5000;
-/** Enough to keep the reading threads busy, and few enough that their results die young. */
-const READS_AT_ONCE = 32;
 
 /** Everything that one scrape says. Use it at once: the workloads go on changing. */
 export interface Snapshot {
@@ -26,6 +24,8 @@ export interface Snapshot {
   readonly gpus: readonly GpuReport[];
   /** Why there is a driver, but no GPU could be read. */
   readonly gpuFailure: string | undefined;
+  /** Cgroups that are left out because their paths are not UTF-8. */
+  readonly misnamed: number;
   readonly hasHost: boolean;
   readonly cpus: number;
   readonly samplers: Registry['samplers'];
@@ -139,6 +139,7 @@ export class Collector {
       workloads: [...registry.workloads.values()].filter(({ seenAt }) => seenAt !== undefined),
       gpus: this.#gpus.report(gpuSnapshot),
       gpuFailure: typeof gpuSnapshot === 'string' ? gpuSnapshot : undefined,
+      misnamed: this.#targets.misnamed,
       hasHost: this.#hasHost,
       cpus: this.cpus,
       samplers: registry.samplers,
@@ -156,15 +157,7 @@ export class Collector {
     for (const live of registry.live.values()) unread.add(live);
     await this.#containers?.caughtUp();
     for (const live of registry.live.values()) unread.add(live);
-    const queue = [...unread].values();
-    const work = async () => {
-      for (const live of queue) {
-        if (!unread.has(live)) return;
-        await registry.read(live);
-        unread.delete(live);
-      }
-    };
-    await Promise.all(Array.from({ length: READS_AT_ONCE }, work));
+    await Promise.all([...unread].map((live) => registry.read(live).then(() => unread.delete(live))));
     await this.#containers?.caughtUp();
   }
 }

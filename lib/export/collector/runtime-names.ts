@@ -9,7 +9,7 @@ import type { Description, Names } from './workload.js';
 type Found = Omit<Names, 'id'>;
 
 /** Dashboards tell containers from other cgroups by `image!=""`. */
-export const UNKNOWN_IMAGE = 'unknown';
+const UNKNOWN_IMAGE = 'unknown';
 
 function readJson(path: string): unknown {
   try {
@@ -46,7 +46,8 @@ function fromBundle(config: unknown): Found {
   };
 }
 
-const PLACES: readonly [(id: string) => string, (config: unknown) => Found][] = [
+/** deploy/daemonset.yaml mounts each. */
+export const PLACES: readonly [(id: string) => string, (config: unknown) => Found][] = [
   [(id) => `var/lib/docker/containers/${id}/config.v2.json`, fromDocker],
   [(id) => `run/containerd/io.containerd.runtime.v2.task/k8s.io/${id}/config.json`, fromBundle],
   [(id) => `run/containers/storage/overlay-containers/${id}/userdata/config.json`, fromBundle],

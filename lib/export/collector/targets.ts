@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import type { Cgroups } from '../../cgroup/cgroups.js';
 import type { Hierarchy } from '../../cgroup/layout.js';
 import { codeOf } from '../../common/errors.js';
@@ -40,15 +41,21 @@ export const directoriesIn = (cgroups: Cgroups = {}) =>
 export class Targets {
   readonly #registry: Registry;
   readonly #networks = new Networks();
-  readonly #followers: CgroupFollower<Workload | undefined>[] = [];
+  readonly #followers: CgroupFollower<() => void>[] = [];
   /** The cgroups that were asked for one by one: as each was given, by its path. */
   readonly #named = new Map<string, string>();
   readonly #byDirectory = new Map<string, Workload>();
+  readonly #misnamed = new Map<string, number>();
   /** Whether a directory is a container's that is exported as such. */
   isClaimed: (directory: string) => boolean = () => false;
 
   constructor(registry: Registry) {
     this.#registry = registry;
+  }
+
+  /** How many cgroups are left out because their paths are not UTF-8. */
+  get misnamed(): number {
+    return [...this.#misnamed.values()].reduce((sum, count) => sum + count, 0);
   }
 
   add(spec: Exclude<TargetSpec, { gpu: unknown }>): void {
@@ -87,16 +94,24 @@ export class Targets {
   }
 
   #follow({ path, hierarchies }: CgroupLocation): void {
-    const follower = new CgroupFollower<Workload | undefined>(
+    const follower = new CgroupFollower<() => void>(
       { path, hierarchies: hierarchies.filter(counts) },
-      {
-        add: (location) => this.#addLocation(location),
-        remove: (workload) => workload && this.#registry.end(workload),
-        isBackedUp: () => false,
-      },
+      { add: (location) => this.#found(location), remove: (end) => end(), isBackedUp: () => false },
       RESCANS_FOR_ALL_HIERARCHIES,
     );
     this.#followers.push(follower);
+  }
+
+  /** Returns what ends it. */
+  #found(location: CgroupLocation): () => void {
+    const { path, hierarchies } = location;
+    if (path.includes('\ufffd') && !directoriesIn(cgroupsAt(location)).some(existsSync)) {
+      // Names that differ only in their invalid bytes have one path here.
+      this.#misnamed.set(path, hierarchies.filter((hierarchy) => hierarchy === hierarchies[0]).length);
+      return () => this.#misnamed.delete(path);
+    }
+    const workload = this.#addLocation(location);
+    return () => workload && this.#registry.end(workload);
   }
 
   #addNamed(given: string): void {

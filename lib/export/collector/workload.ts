@@ -63,7 +63,7 @@ export class Workload {
   readonly description: Description;
   readonly cpuPeak: WindowPeak;
   readonly memoryPeak: WindowPeak;
-  values: Values = noValues();
+  readonly values: Values = noValues();
   /** The highest that each counter has been. */
   readonly floors: Values = noValues();
   devices: readonly DeviceIoUsage[] | undefined;
@@ -97,8 +97,8 @@ export class Workload {
     if (this.hasEnded) return;
     const now = Date.now();
     this.#notePeak(values, now);
-    this.#keepFromFalling(values);
-    this.values = values;
+    this.values.set(values);
+    this.#keepFromFalling();
     this.devices = devices;
     this.absences = absences;
     this.seenAt = this.#readAt = now;
@@ -107,7 +107,7 @@ export class Workload {
   /** A read failed or came late. Old values served as new would show it as idle. */
   forgetReading(): void {
     if (this.hasEnded) return;
-    this.values = noValues();
+    this.values.fill(Number.NaN);
     this.devices = undefined;
     this.events = [];
   }
@@ -151,8 +151,8 @@ export class Workload {
     if (isRecent && mark > before) this.memoryPeak.add(mark, seconds);
   }
 
-  #keepFromFalling(values: Values): void {
-    const { floors } = this;
+  #keepFromFalling(): void {
+    const { values, floors } = this;
     const total = valueAt(values, USER) + valueAt(values, SYSTEM);
     const [user, system] = [valueAt(floors, USER), valueAt(floors, SYSTEM)];
     // Where the split is an estimate, it can move. The sum is exact, and stays so.

@@ -24,7 +24,7 @@ function describe(metric: Metric, { help = metric.help, unit, unlimited }: Expos
   return { help: `${help}${unit ? `, in ${unit}` : ''}.${unlimited === 0 ? ' 0 is no limit.' : ''}` };
 }
 
-function gpuLabels({ index, gpu, driverVersion }: GpuReport): Labels {
+function dcgmLabels({ index, gpu, driverVersion }: GpuReport): Labels {
   return {
     gpu: index,
     UUID: gpu?.uuid,
@@ -37,6 +37,15 @@ function gpuLabels({ index, gpu, driverVersion }: GpuReport): Labels {
     DCGM_FI_DRIVER_VERSION: driverVersion,
   };
 }
+
+const ofGpus = (prefix: string, labelsOf: (gpu: GpuReport) => Labels) =>
+  familiesOfTable<GpuReport>({
+    exposuresOf: ({ part, prometheus = [] }) =>
+      part === 'gpuDevice' ? prometheus.filter(({ name }) => name.startsWith(prefix)) : [],
+    ownersOf: ({ gpus }) => gpus,
+    labelsOf,
+    describe,
+  });
 
 function ofWorkloads(name: string, help: string, write: Write): Family {
   return {
@@ -165,11 +174,7 @@ export const prometheusFamilies = (): Family[] => [
   single('machine_memory_bytes', 'Memory that the kernel manages.', ({ hasHost }) =>
     hasHost ? totalmem() : Number.NaN,
   ),
-  ...familiesOfTable<GpuReport>({
-    exposuresOf: ({ part, prometheus = [] }) => (part === 'gpuDevice' ? prometheus : []),
-    ownersOf: ({ gpus }) => gpus,
-    labelsOf: gpuLabels,
-    describe,
-  }),
+  ...ofGpus('DCGM_', dcgmLabels),
+  ...ofGpus('isometer_', ({ index, gpu }) => ({ gpu: index, UUID: gpu?.uuid })),
   ...HEALTH,
 ];

@@ -30,7 +30,7 @@ const UNAVAILABLE: Family = {
   name: 'isometer_unavailable',
   help: 'Workloads for which a metric could not be measured, and why.',
   kind: 'gauge',
-  collect({ workloads, gpuFailure }, emit) {
+  collect({ workloads, gpuFailure, misnamed }, emit) {
     const counts = new Map<string, Map<string, number>>();
     for (const { absences } of workloads) {
       for (const metric in absences) {
@@ -41,6 +41,7 @@ const UNAVAILABLE: Family = {
     }
     for (const [metric, reasons] of counts)
       for (const [reason, count] of reasons) emit({ metric, reason }, NO_LABELS, count);
+    if (misnamed > 0) emit({ metric: 'all', reason: 'its path is not UTF-8' }, NO_LABELS, misnamed);
     if (gpuFailure) emit({ metric: 'gpuDevice', reason: gpuFailure }, NO_LABELS, 1);
   },
 };

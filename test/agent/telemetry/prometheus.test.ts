@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { prometheusFamilies } from '../../../lib/export/prometheus/families.js';
 import { startAgent } from '../../support/agent.js';
 import { MiB, needCgroups, scratchDirectory } from '../../support/containers.js';
 import { eventually, hasProgram } from '../../support/machine.js';
@@ -46,7 +47,8 @@ test('Prometheus finds half a core in a container held to that, and answers ever
   nvml.set(`gpu 0 util=70\nproc 0 pid=${pid} mem=${MiB} sm=30`);
   const query = await startPrometheus(agent);
 
-  // A machine that is busy gives it less than its quota, so the process's own clock says what is right.
+  const statistics = async () => (await agent.request('/monitor/statistics')).json[0].statistics;
+  const first = await statistics();
   const readings: [number, number][] = [];
   await eventually(async () => {
     readings.push([Date.now(), Number.parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8'), 10) / 1e6]);
@@ -59,8 +61,17 @@ test('Prometheus finds half a core in a container held to that, and answers ever
     readings.at(-1),
   ];
   const byItsClock = (after - before) / (to - from);
-  if (byItsClock > 0.48) expect(Math.abs(rate - 0.5)).toBeLessThan(0.04);
-  else expect(Math.abs(rate - byItsClock)).toBeLessThan(0.1);
+  const last = await statistics();
+  const gained = (field) => last[field] - first[field];
+  // On an idle machine its quota runs out in every period, whatever that quota is. A busy one can give it less.
+  if (byItsClock > 0.48 || gained('cpus_nr_throttled') >= gained('cpus_nr_periods') - 2) {
+    expect(Math.abs(rate - 0.5)).toBeLessThan(0.04);
+  } else {
+    await context.annotate(
+      `the machine gave it only ${byItsClock.toFixed(2)} of a core, so that was expected`,
+    );
+    expect(Math.abs(rate - byItsClock)).toBeLessThan(0.1);
+  }
   expect(await query('up')).toEqual([1]);
 
   const page = parsePage((await agent.request('/metrics')).text);
@@ -99,14 +110,18 @@ test('promtool accepts the scrape configuration, and parses a page with odd name
   // Pushgateway refuses timestamps, and Prometheus a series that comes twice.
   expect(new Set(page.series.map(({ key }) => key)).size).toBe(page.text.match(/^[^#]/gm).length);
 
-  // Its advice on style is all about names that are cAdvisor's or dcgm-exporter's.
-  const { status, stderr } = spawnSync('promtool', ['check', 'metrics'], { input, encoding: 'utf8' });
-  expect([0, 3]).toContain(status);
+  // Its advice on style is all about names that are cAdvisor's or dcgm-exporter's, in families with no series too.
+  const absent = prometheusFamilies().flatMap(({ name, help, kind }) =>
+    page.all(name).length > 0
+      ? []
+      : `# HELP ${name} ${help}\n# TYPE ${name} ${kind === 'counter' ? kind : 'gauge'}\n${name} 1\n`,
+  );
+  const { status, stderr } = spawnSync('promtool', ['check', 'metrics'], {
+    input: input + absent.join(''),
+    encoding: 'utf8',
+  });
+  expect(status).toBe(3);
   expect(
-    stderr
-      .split('\n')
-      .filter(
-        (line) => !/^(container_memory_failcnt |DCGM_FI_\w+ |isometer_gpu_\w+ label names |$)/.test(line),
-      ),
+    stderr.split('\n').filter((line) => !/^(container_memory_failcnt |DCGM_FI_\w+ |$)/.test(line)),
   ).toEqual([]);
 });

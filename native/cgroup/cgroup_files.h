@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cgroup/cgroup.h"
+#include "cgroup/subtree.h"
+
+namespace isometer {
+
+// What the readers of many cgroups share for one reading of them all.
+class CgroupRound {
+ public:
+  // With descendants read first, no cgroup is read twice.
+  SubtreeSums sums;
+
+  // Neighbours have the same parent, whose path is then walked once.
+  UniqueFd open_directory(const std::string& path);
+
+ private:
+  std::deque<std::pair<std::string, UniqueFd>> parents_;
+};
+
+// The files of one reading of one cgroup. Walking its path costs more than reading most of them, so where
+// many are opened it is done once.
+class CgroupFiles {
+ public:
+  CgroupFiles(bool opens_many, CgroupRound* round) : opens_many_(opens_many), round_(round) {}
+
+  int read(KernelFile& file, const Cgroup& cgroup, const char* name, TextBuffer& buffer);
+
+  // For a file that covers one cgroup alone: what `count` makes of it there and in all beneath.
+  // Returns 0 or an errno.
+  int sum(KernelFile& file, const Cgroup& cgroup, const char* name, double (*count)(std::string_view),
+          double& total);
+
+ private:
+  bool is_leaf(const Cgroup& cgroup);
+  // Negative, with errno set, if it cannot be opened.
+  int directory_of(const Cgroup& cgroup);
+
+  bool opens_many_;
+  CgroupRound* round_;
+  const Cgroup* last_leaf_ = nullptr;
+  std::vector<std::pair<const std::string*, UniqueFd>> open_;
+};
+
+}  // namespace isometer
