@@ -32,7 +32,7 @@ interface CgroupBinding {
   ): Promise<Reading & { devices: DeviceIoUsage[] }>;
   createCgroupReader(sources: CgroupSources, metrics: readonly string[]): CgroupReader;
   /** It is quickest if each cgroup comes before those beneath it. */
-  readCgroupBatch(readers: readonly CgroupReader[]): Promise<CgroupBatch>;
+  readCgroupBatches(batches: readonly (readonly CgroupReader[])[]): Promise<CgroupBatch>[];
   /** A line for each cgroup beneath: its inode, a space, and its path from there. It does not keep the process alive. */
   listCgroups(directory: string): Promise<string>;
   listCgroupsNow(directory: string): string;

@@ -119,22 +119,32 @@ Napi::Object to_js_batch(Napi::Env env, const std::vector<double>& values,
   return batch;
 }
 
-Napi::Value read_cgroup_batch(const Napi::CallbackInfo& info) {
-  auto readers = vector_from(info[0], [](Napi::Value handle) { return handle_from<SharedReader>(handle); });
-  return off_thread(info.Env(), KeepAlive::kYes, [readers = std::move(readers)]() -> Completion {
-    size_t end = 0;
-    for (const SharedReader& reader : readers) end += reader->width();
-    std::vector<double> values(end);
-    std::vector<Remarks> remarks(readers.size());
-    CgroupRound round;
-    for (size_t index = readers.size(); index-- > 0;) {
-      end -= readers[index]->width();
-      readers[index]->read(values.data() + end, remarks[index], round);
-    }
-    return [values = std::move(values), remarks = std::move(remarks)](Napi::Env env) {
-      return to_js_batch(env, values, remarks);
-    };
+Completion read_batch(const std::vector<SharedReader>& readers, SubtreeSums& sums) {
+  size_t end = 0;
+  for (const SharedReader& reader : readers) end += reader->width();
+  std::vector<double> values(end);
+  std::vector<Remarks> remarks(readers.size());
+  CgroupRound round(sums);
+  for (size_t index = readers.size(); index-- > 0;) {
+    end -= readers[index]->width();
+    readers[index]->read(values.data() + end, remarks[index], round);
+  }
+  return [values = std::move(values), remarks = std::move(remarks)](Napi::Env env) {
+    return to_js_batch(env, values, remarks);
+  };
+}
+
+Napi::Value read_cgroup_batches(const Napi::CallbackInfo& info) {
+  auto batches = vector_from(info[0], [](Napi::Value batch) {
+    return vector_from(batch, [](Napi::Value handle) { return handle_from<SharedReader>(handle); });
   });
+  auto sums = std::make_shared<SubtreeSums>();
+  Napi::Array promises = Napi::Array::New(info.Env(), batches.size());
+  for (uint32_t index = batches.size(); index-- > 0;) {
+    auto work = [readers = std::move(batches[index]), sums] { return read_batch(readers, *sums); };
+    promises.Set(index, off_thread(info.Env(), KeepAlive::kYes, std::move(work)));
+  }
+  return promises;
 }
 
 Napi::Value list_cgroups_now(const Napi::CallbackInfo& info) {
@@ -152,7 +162,7 @@ Napi::Value list_cgroups(const Napi::CallbackInfo& info) {
 void export_cgroup(Napi::Object exports) {
   export_function(exports, "readCgroups", read_cgroups);
   export_function(exports, "createCgroupReader", create_cgroup_reader);
-  export_function(exports, "readCgroupBatch", read_cgroup_batch);
+  export_function(exports, "readCgroupBatches", read_cgroup_batches);
   export_function(exports, "listCgroups", list_cgroups);
   export_function(exports, "listCgroupsNow", list_cgroups_now);
 }

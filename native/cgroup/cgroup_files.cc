@@ -50,7 +50,7 @@ int CgroupFiles::sum(KernelFile& file, const Cgroup& cgroup, const char* name,
   } else {
     error = sum_over_subtree(cgroup.path, name, count, total, round_ ? &round_->sums : nullptr);
   }
-  if (!error && round_) round_->sums.emplace(cgroup.path + "/" + name, total);
+  if (!error && round_) round_->sums.note(cgroup.path + "/" + name, total);
   return error;
 }
 

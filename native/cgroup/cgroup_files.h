@@ -10,11 +10,13 @@
 
 namespace isometer {
 
-// What the readers of many cgroups share for one reading of them all.
+// What the readers of many cgroups share, on one thread, for one reading of them all.
 class CgroupRound {
  public:
+  explicit CgroupRound(SubtreeSums& shared) : sums(shared) {}
+
   // With descendants read first, no cgroup is read twice.
-  SubtreeSums sums;
+  SubtreeSums& sums;
 
   // Neighbours have the same parent, whose path is then walked once.
   UniqueFd open_directory(const std::string& path);

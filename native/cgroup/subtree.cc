@@ -26,8 +26,8 @@ struct Walk {
   int visit(int parent, const char* name, const std::string& path, int level) const {
     if (level > kDeepestLevel) return ELOOP;
     if (known) {
-      if (auto found = known->find(path + "/" + file); found != known->end()) {
-        sum += found->second;
+      if (auto found = known->find(path + "/" + file)) {
+        sum += *found;
         return 0;
       }
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -7,7 +9,23 @@
 namespace isometer {
 
 // Sums that were made a moment ago, by the path of the file at the top of each.
-using SubtreeSums = std::unordered_map<std::string, double>;
+class SubtreeSums {
+ public:
+  void note(std::string path, double sum) {
+    std::lock_guard lock(mutex_);
+    sums_.emplace(std::move(path), sum);
+  }
+
+  std::optional<double> find(const std::string& path) const {
+    std::lock_guard lock(mutex_);
+    auto found = sums_.find(path);
+    return found == sums_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::unordered_map<std::string, double> sums_;
+};
 
 // Adds to `sum` what `count` makes of `file` in a cgroup and in all beneath it, for files that the kernel
 // does not total itself. It does not enter a subtree that is in `known`. Returns 0 or an errno.

@@ -1,5 +1,8 @@
 import { type CgroupBatch, type CgroupReader, cgroupBinding } from '../../native/cgroup.js';
 
+/** Few enough that a scrape which runs out of time, on a starved host, has most of what was read. */
+const MOST_IN_BATCH = 64;
+
 interface Pending {
   readonly readers: CgroupReader[];
   readonly batch: Promise<CgroupBatch>;
@@ -14,20 +17,35 @@ export interface Place {
   readonly offset: number;
 }
 
-let pending: Pending | undefined;
+let round: { readonly pending: Pending[]; readonly sent: Promise<Promise<CgroupBatch>[]> } | undefined;
 
-function begin(): Pending {
-  const readers: CgroupReader[] = [];
-  const batch = Promise.resolve().then(() => {
-    pending = undefined;
-    return cgroupBinding().readCgroupBatch(readers);
+function beginRound(): NonNullable<typeof round> {
+  const pending: Pending[] = [];
+  const sent = Promise.resolve().then(() => {
+    round = undefined;
+    return cgroupBinding().readCgroupBatches(pending.map(({ readers }) => readers));
   });
-  return { readers, batch, width: 0 };
+  return { pending, sent };
 }
 
-/** Reads that are asked for together go to a thread as one job. `width` is the reader's number of metrics. */
+function batchWithRoom(): Pending {
+  round ??= beginRound();
+  const { pending, sent } = round;
+  const last = pending.at(-1);
+  if (last && last.readers.length < MOST_IN_BATCH) return last;
+  const index = pending.length;
+  const next = {
+    readers: [],
+    batch: sent.then((batches) => batches[index] as Promise<CgroupBatch>),
+    width: 0,
+  };
+  pending.push(next);
+  return next;
+}
+
+/** Reads that are asked for together go to the threads in a few jobs. `width` is the reader's number of metrics. */
 export function readInBatch(reader: CgroupReader, width: number): Place {
-  pending ??= begin();
+  const pending = batchWithRoom();
   const place = { batch: pending.batch, index: pending.readers.push(reader) - 1, offset: pending.width };
   pending.width += width;
   return place;

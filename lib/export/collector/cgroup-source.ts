@@ -89,24 +89,27 @@ export class CgroupSource {
   async read(): Promise<Reading | undefined> {
     const values = this.#values;
     const now = performance.now();
-    if (now >= this.#limitsDueMs) {
-      await this.#take(this.#limits);
-      // Those of a new cgroup may not all have been set yet.
-      this.#limitsDueMs = now + Math.min(now - this.#foundAtMs, this.#limitsLastMs);
-    }
-    // Without a quota these stay 0, and the share of periods that are throttled would be 0/0.
-    const plan = this.#plans[Number.isFinite(values[QUOTA]) ? 'withQuota' : 'withoutQuota'];
-    if (this.#usage?.plan !== plan) {
-      for (const slot of THROTTLING) values[slot] = Number.NaN;
-      this.#usage = readerOf(this.#sources, plan);
-    }
-    const devices = await this.#take(this.#usage);
+    const usage = this.#usageReader();
+    const areLimitsDue = now >= this.#limitsDueMs;
+    // Those of a new cgroup may not all have been set yet.
+    if (areLimitsDue) this.#limitsDueMs = now + Math.min(now - this.#foundAtMs, this.#limitsLastMs);
+    let [devices] = await Promise.all([this.#take(usage), areLimitsDue && this.#take(this.#limits)]);
+    if (this.#usageReader() !== usage) devices = await this.#take(this.#usageReader());
     if (this.#isGone) return undefined;
     return {
       values,
       devices: Number.isNaN(values[READ_BYTES]) ? undefined : devices,
       absences: this.#absences,
     };
+  }
+
+  #usageReader(): Reader {
+    // Without a quota these stay 0, and the share of periods that are throttled would be 0/0.
+    const plan = this.#plans[Number.isFinite(this.#values[QUOTA]) ? 'withQuota' : 'withoutQuota'];
+    if (this.#usage?.plan === plan) return this.#usage;
+    for (const slot of THROTTLING) this.#values[slot] = Number.NaN;
+    this.#usage = readerOf(this.#sources, plan);
+    return this.#usage;
   }
 
   async #take({ plan, handle }: Reader): Promise<readonly DeviceIoUsage[]> {
