@@ -1,4 +1,4 @@
-// Runs the suites in bench/suites, or those named as arguments. docs/performance.md says how to write one.
+// Runs the suites in bench/suites, or those named as arguments.
 import { readdirSync } from 'node:fs';
 import { availableParallelism, loadavg, release } from 'node:os';
 import { basename, join } from 'node:path';

@@ -16,7 +16,7 @@ export const SELF_LEAF_PREFIX = 'isometer.self.';
 export const SELF_LEAF = `${SELF_LEAF_PREFIX}${process.pid}`;
 
 export const DELEGATION_FIX =
-  'run it in a cgroup of its own (systemd-run --user --scope -p Delegate=yes COMMAND), or name an empty, writable one with --cgroup-root';
+  'run it in a cgroup of its own (systemd-run --user --scope -p Delegate=yes COMMAND), or name an empty, writable one with --cgroup-root or cgroupRoot';
 
 function obstacleAt(path: string, { version }: Hierarchy): string | undefined {
   try {
@@ -26,7 +26,10 @@ function obstacleAt(path: string, { version }: Hierarchy): string | undefined {
   } catch (error) {
     if (codeOf(error) === 'EROFS')
       return `${path} is mounted read-only: give the container a writable cgroup mount`;
-    const fix = version === 2 ? DELEGATION_FIX : 'run as root, or name a writable cgroup with --cgroup-root';
+    const fix =
+      version === 2
+        ? DELEGATION_FIX
+        : 'run as root, or name a writable cgroup with --cgroup-root or cgroupRoot';
     return `this user may not create cgroups in ${path}: ${fix}`;
   }
 }

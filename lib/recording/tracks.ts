@@ -44,15 +44,28 @@ class GaugeTrack implements Track {
   }
 }
 
+/** Where a span begins. `seconds` is NaN if there is no such span. */
+interface Start {
+  seconds: number;
+  value: number;
+  isGap: boolean;
+}
+
+type Point = Pick<Start, 'seconds' | 'value'>;
+
+const rateBetween = (start: Point, end: Point) => (end.value - start.value) / (end.seconds - start.seconds);
+
 /**
  * Rates come from the readings' own times. Two readings can be a moment apart, as a target's last two are, so too
- * short a span, or an impossible one, joins its neighbour. For that, the newest span is held back.
+ * short a span, or an impossible one, joins its neighbour. For that, the newest two spans are held back.
  */
 class CounterTrack implements Track {
   readonly #sink: SpanSink;
   readonly #shortestSeconds: number;
   readonly #highestRate: number;
-  readonly #held = { startSeconds: Number.NaN, startValue: 0, isGap: false };
+  /** It ends where the held span begins. */
+  readonly #earlier: Start = { seconds: Number.NaN, value: 0, isGap: false };
+  readonly #held: Start = { seconds: Number.NaN, value: 0, isGap: false };
   /** Where the held span ends, and the next begins. */
   readonly #edge = { seconds: Number.NaN, value: 0 };
   readonly #last = { seconds: Number.NaN, value: 0, tick: 0 };
@@ -70,11 +83,10 @@ class CounterTrack implements Track {
       this.#flush();
       this.#moveEdge(seconds, value);
     } else if (tick - last.tick > 1 && seconds - last.seconds >= this.#shortestSeconds) {
-      if (!Number.isNaN(this.#held.startSeconds)) this.#moveEdge(last.seconds, last.value);
-      this.#hold(seconds, value, true);
+      if (!Number.isNaN(this.#held.seconds)) this.#moveEdge(last.seconds, last.value);
+      this.#extend(seconds, value, true);
     } else if (seconds - this.#edge.seconds >= this.#shortestSeconds) {
-      if (this.#heldRate > this.#highestRate) this.#moveEdge(seconds, value);
-      else this.#hold(seconds, value, false);
+      this.#extend(seconds, value, false);
     }
     last.seconds = seconds;
     last.value = value;
@@ -86,23 +98,38 @@ class CounterTrack implements Track {
     this.#sink.finish?.();
   }
 
-  get #heldRate(): number {
-    return (this.#edge.value - this.#held.startValue) / (this.#edge.seconds - this.#held.startSeconds);
+  get #isHeldImpossible(): boolean {
+    return rateBetween(this.#held, this.#edge) > this.#highestRate;
+  }
+
+  #extend(endSeconds: number, endValue: number, isGap: boolean): void {
+    const held = this.#held;
+    if (this.#isHeldImpossible) {
+      held.isGap ||= isGap;
+    } else {
+      this.#release(this.#earlier, held);
+      this.#earlier.seconds = held.seconds;
+      this.#earlier.value = held.value;
+      this.#earlier.isGap = held.isGap;
+      held.seconds = this.#edge.seconds;
+      held.value = this.#edge.value;
+      held.isGap = isGap;
+    }
+    this.#moveEdge(endSeconds, endValue);
   }
 
   #flush(): void {
     const { seconds, value } = this.#last;
-    if (Number.isNaN(this.#held.startSeconds)) this.#hold(seconds, value, false);
+    if (Number.isNaN(this.#held.seconds)) this.#extend(seconds, value, false);
     else this.#moveEdge(seconds, value);
-    this.#release();
-  }
-
-  #hold(endSeconds: number, endValue: number, isGap: boolean): void {
-    this.#release();
-    this.#held.startSeconds = this.#edge.seconds;
-    this.#held.startValue = this.#edge.value;
-    this.#held.isGap = isGap;
-    this.#moveEdge(endSeconds, endValue);
+    if (this.#isHeldImpossible && !Number.isNaN(this.#earlier.seconds)) {
+      this.#earlier.isGap ||= this.#held.isGap;
+      this.#release(this.#earlier, this.#edge);
+      this.#held.seconds = Number.NaN;
+    } else {
+      this.#release(this.#earlier, this.#held);
+      this.#release(this.#held, this.#edge);
+    }
   }
 
   #moveEdge(seconds: number, value: number): void {
@@ -110,14 +137,12 @@ class CounterTrack implements Track {
     this.#edge.value = value;
   }
 
-  #release(): void {
-    const { startSeconds, isGap } = this.#held;
-    const { seconds } = this.#edge;
-    const rate = this.#heldRate;
-    this.#held.startSeconds = Number.NaN;
-    if (!(seconds > startSeconds)) return;
-    if (isGap) this.#sink.gap(startSeconds, seconds, rate);
-    else this.#sink.span(startSeconds, seconds, rate);
+  #release(start: Start, end: Point): void {
+    if (end.seconds > start.seconds) {
+      if (start.isGap) this.#sink.gap(start.seconds, end.seconds, rateBetween(start, end));
+      else this.#sink.span(start.seconds, end.seconds, rateBetween(start, end));
+    }
+    start.seconds = Number.NaN;
   }
 }
 
