@@ -8,9 +8,11 @@ type Split = Pick<CpuUsage, 'userSeconds' | 'systemSeconds'>;
 
 const NOTHING: Split = { userSeconds: 0, systemSeconds: 0 };
 
+const isTime = (seconds: number) => Number.isFinite(seconds) && seconds >= 0;
+
 async function readFloor(path: string): Promise<Split> {
   const { version, userSeconds, systemSeconds } = JSON.parse(await readFile(path, 'utf8'));
-  const isValid = version === FORMAT_VERSION && [userSeconds, systemSeconds].every(Number.isFinite);
+  const isValid = version === FORMAT_VERSION && [userSeconds, systemSeconds].every(isTime);
   return isValid ? { userSeconds, systemSeconds } : NOTHING;
 }
 
