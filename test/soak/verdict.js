@@ -8,8 +8,9 @@ export const MEMORY_RULE = `Memory is flat if its lowest decile in the last quar
 
 /** A server with no descriptor for a new client can only hang up on it. */
 const SYMPTOMS = {
-  EMFILE: /EMFILE|too many open files|ECONNRESET|EPIPE|socket hang up/i,
-  ENOSPC: /ENOSPC/,
+  EMFILE: /EMFILE|too many open files|ECONNRESET|EPIPE|socket hang up|SUBSCRIBE: 200 $/im,
+  // A subscription that cannot be stored ends with no event, so that its framework tries again.
+  ENOSPC: /ENOSPC|SUBSCRIBE: 200 $/m,
   'hung reads': /took over/,
 };
 
