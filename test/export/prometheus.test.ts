@@ -211,7 +211,7 @@ describe("others' cgroups", () => {
     const cgroups = foreignCgroups(context);
     const tree = ['a', 'a/1', 'a/2', 'a/3', 'a/4', 'a/4/deep', 'b', 'b/1', 'b/2', 'b/3', 'b/4'];
     // More than one thread's batch.
-    tree.push(...Array.from({ length: 70 }, (_, index) => `a/2/${index}`));
+    tree.push(...Array.from({ length: 130 }, (_, index) => `a/2/${index}`));
     for (const name of tree) cgroups.make(name);
     for (const name of ['a/1', 'a/4/deep', 'b/2'])
       cgroups.write(name, 'cgroup.procs', await startActor('say stay').said());

@@ -93,7 +93,9 @@ export class CgroupSource {
     const areLimitsDue = now >= this.#limitsDueMs;
     // Those of a new cgroup may not all have been set yet.
     if (areLimitsDue) this.#limitsDueMs = now + Math.min(now - this.#foundAtMs, this.#limitsLastMs);
-    let [devices] = await Promise.all([this.#take(usage), areLimitsDue && this.#take(this.#limits)]);
+    const taken = this.#take(usage);
+    if (areLimitsDue) await Promise.all([taken, this.#take(this.#limits)]);
+    let devices = await taken;
     if (this.#usageReader() !== usage) devices = await this.#take(this.#usageReader());
     if (this.#isGone) return undefined;
     return {
