@@ -47,7 +47,7 @@ export async function removeSandbox(top: string, path: string): Promise<void> {
 
 /** Appends, so that a second container of the same id does not erase the first one's output. */
 export async function openLog(sandbox: string, name: string, user: User | undefined): Promise<FileHandle> {
-  const file = await open(`${sandbox}/${name}`, APPEND, 0o644);
+  const file = await open(`${sandbox}/${name}`, APPEND, 0o640);
   try {
     if (user) await file.chown(user.uid, user.gid);
     return file;

@@ -69,6 +69,7 @@ inline std::optional<Metric> metric_named(std::string_view name) {
 }
 
 using MetricSet = std::bitset<kMetricCount>;
+static_assert(kMetricCount <= 64, "Row::explain takes a MetricSet as one word");
 
 template <typename Metrics = std::initializer_list<Metric>>
 MetricSet metric_set(const Metrics& metrics) {

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { defer } from '../../lib/common/promises.js';
@@ -332,6 +332,13 @@ test('the example isolator ends a container that fills its directory, and remove
   const example = [process.execPath, `${projectRoot}/examples/scratch-isolator.js`];
   const { stdout } = await startProcess(example, { env: { ...process.env, TMPDIR } }).ended;
   expect([stdout, readdirSync(TMPDIR)]).toEqual(['scratch: Scratch space is full (SIGKILL)\n', []]);
+});
+
+test("a container's output is closed to other users", async () => {
+  const workDir = scratchDirectory();
+  await (await containerizer({ workDir }).launch('job', { command: ['true'] })).wait();
+  for (const name of ['stdout', 'stderr'])
+    expect(statSync(`${workDir}/sandboxes/job/${name}`).mode & 0o007).toBe(0);
 });
 
 test('remove deletes a sandbox that holds read-only directories', async () => {
