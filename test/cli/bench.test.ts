@@ -108,7 +108,7 @@ test('a variable that is not UTF-8 reaches the command as it is', async () => {
 });
 
 test('flags override a suite', async () => {
-  const { stdout } = await bench('--suite', `${FIXTURES}/suite.yaml`, '-M', '1', '--json', '-');
+  const { stdout } = await bench('--suite', `${FIXTURES}/suite-v1.yaml`, '-M', '1', '--json', '-');
   expect(JSON.parse(stdout).results.map(({ times }) => times.length)).toEqual([1, 1, 1, 1]);
 });
 

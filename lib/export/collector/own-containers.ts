@@ -44,6 +44,12 @@ function exitStatusOf({ status, exitCode }: Termination): number | undefined {
   return exitCode ?? (status === undefined ? undefined : 128 + (status & 0x7f));
 }
 
+/** The kernel announces an OOM before it kills. If our own kill comes first, it counts none. */
+function withOomCounted({ usage, limitation }: Termination): Termination['usage'] {
+  if (limitation !== 'memory' || usage.memory?.oomKills !== 0) return usage;
+  return { ...usage, memory: { ...usage.memory, oomKills: 1 } };
+}
+
 /** Follows a Containerizer's containers from launch or recovery to their final values. */
 export class OwnContainers {
   readonly #setup: OwnSetup;
@@ -159,7 +165,7 @@ export class OwnContainers {
     if (workload.hasEnded) return;
     workload.exitStatus = exitStatusOf(termination);
     workload.events = events.figuresOf(usage, true);
-    registry.end(workload, readingOf(usage));
+    registry.end(workload, readingOf(withOomCounted(termination)));
   }
 
   #probeOf({ workload, events, directories }: Own, { id, target }: ContainerStatus): Probe {
