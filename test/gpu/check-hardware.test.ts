@@ -27,19 +27,19 @@ const failuresOf = (output: string) => [...output.matchAll(/^FAIL (.*?):/gm)].ma
 test('the check for real hardware passes where nvidia-smi agrees', async (context) => {
   if (isEmulated) context.skip('it watches for a fixed time, which emulation overruns');
   const gpu =
-    'GPU-a, 0, 00000000:1A:00.0, [N/A], 16384, 1536, 70, 200.00, 300.00, [N/A], 1400, 1200, Test GPU';
+    'GPU-a, 0, 00000000:1A:00.0, [N/A], 16384, 1536, 14592, 70, 200.00, 300.00, [N/A], 1400, 1200, Test GPU';
   const { code, stdout } = await check(useNvml(scenario()), { gpu, minor: 5, apps: 512 });
   expect(failuresOf(stdout), stdout).toEqual([]);
-  expect(stdout.match(/^ok/gm)).toHaveLength(16);
+  expect(stdout.match(/^ok/gm)).toHaveLength(17);
   expect(code).toBe(0);
 });
 
 test('it fails on each figure that differs', async () => {
   const gpu =
-    'GPU-a, 1, 00000000:1B:00.0, Enabled, 16000, 1792, 20, 100.00, 250.00, 40, 1200, 1400, Other GPU';
+    'GPU-a, 1, 00000000:1B:00.0, Enabled, 16000, 1792, 14000, 20, 100.00, 250.00, 40, 1200, 1400, Other GPU';
   const { code, stdout } = await check(useNvml(scenario()), { gpu, minor: 0, apps: 256 });
   expect(stdout.match(/^ok.*?:/gm)).toEqual(['ok   UUIDs:']);
-  expect(failuresOf(stdout)).toHaveLength(15);
+  expect(failuresOf(stdout)).toHaveLength(16);
   expect(code).toBe(1);
 });
 
