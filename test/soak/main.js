@@ -13,6 +13,7 @@ import { startLibrary } from './library/subject.js';
 import { judgeFaults, judgeHoldings, judgeMemory, MEMORY_RULE, Tally } from './verdict.js';
 
 const SECONDS = Number(process.env.SOAK_SECONDS || 1200);
+const WARM_UP_MS = (SECONDS * 1000) / 5;
 /** For a busy machine: how long the last activity may take to happen, and the last round to finish. */
 const PATIENCE_MS = 60_000;
 /** Idle threads and ended containers are kept for 2 s. */
@@ -79,7 +80,11 @@ function observe() {
 async function soak() {
   let unfinished = subjects.length;
   for (const subject of subjects) {
-    const { names, finished } = await subject.begin(stop.signal, (round) => subject.tally.add(round));
+    const { names, finished } = await subject.begin(
+      stop.signal,
+      (round) => subject.tally.add(round),
+      WARM_UP_MS,
+    );
     for (const name of names) subject.tally.expect(name);
     void finished.then(() => unfinished--);
   }

@@ -5,8 +5,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /**
  * Repeats each activity, `{ name, pauseMs, round }`, until `signal`, and reports every round. A round throws an
  * AssertionError for a wrong result, which no fault excuses, and anything else if it was refused.
+ * For the first `warmUpMs`, pauses are a tenth as long.
  */
-export function repeatUntil(signal, activities, report) {
+export function repeatUntil(signal, activities, report, warmUpMs = 0) {
+  const warmAt = Date.now() + warmUpMs;
   setMaxListeners(0, signal);
   const repeat = async ({ name, pauseMs, round }) => {
     let number = 0;
@@ -16,7 +18,8 @@ export function repeatUntil(signal, activities, report) {
       if (failure?.code === 'ABORT_ERR' && signal.aborted) return;
       report({ name, from, to: Date.now(), failure });
       // Uneven pauses make activities and faults meet at ever different steps.
-      await sleep(pauseMs * 2 * Math.random(), undefined, { signal }).catch(() => {});
+      const meanMs = Date.now() < warmAt ? pauseMs / 10 : pauseMs;
+      await sleep(meanMs * 2 * Math.random(), undefined, { signal }).catch(() => {});
     } while (!signal.aborted);
   };
   return Promise.all(activities.map(repeat));

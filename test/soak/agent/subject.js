@@ -31,9 +31,10 @@ export async function startAgent({ directory, env, canLimit }) {
   await first.activities[0].round('-first').finally(first.close);
   return {
     child,
-    async begin(signal, report) {
+    async begin(signal, report, warmUpMs) {
       const { activities, close } = clientsOf(address, canLimit);
-      const finished = repeatUntil(signal, activities, report).then(close);
+      // At the usual pace, V8 is still compiling the routes, and growing its heap, after 15 minutes.
+      const finished = repeatUntil(signal, activities, report, warmUpMs).then(close);
       return { names: activities.map(({ name }) => name), finished };
     },
   };
