@@ -24,6 +24,7 @@ export interface LaunchSpec extends WorkloadSpec {
   readonly user?: string | number;
   readonly stdio: readonly (Descriptor | undefined)[];
   readonly ownsCgroups: boolean;
+  /** @internal */
   readonly fifos?: LaunchConfig['fifos'];
 }
 
