@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts', 'examples/*.test.js'],
-    // Tests count this process's descriptors and measure real CPU use, so they run one at a time.
+    // Tests measure real CPU use, so unless told otherwise they run one at a time.
     fileParallelism: false,
     // Emulated guests are some 20 times slower than the host.
     testTimeout: 120_000,

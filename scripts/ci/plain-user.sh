@@ -3,5 +3,6 @@
 . scripts/ci/common.sh
 enter_copy
 "${as_nobody[@]}" env HOME="$scratch" npm --silent start
-"${as_nobody[@]}" env HOME="$scratch" npm test -- test/containers/{run,lifecycle,limits,usage} test/cli/{run,submit} \
+"${as_nobody[@]}" env HOME="$scratch" npm test -- --fileParallelism --maxWorkers 2 \
+  test/containers/{run,lifecycle,limits,usage} test/cli/{run,submit} \
   test/isolators/perf-event/counts test/sampling/process-tree test/doctor
