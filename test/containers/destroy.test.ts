@@ -49,10 +49,13 @@ test.for([true, false])(
 
 function freeze(directory: string): Promise<unknown> {
   const isV2 = existsSync(`${directory}/cgroup.freeze`);
-  writeFileSync(`${directory}/${isV2 ? 'cgroup.freeze' : 'freezer.state'}`, isV2 ? '1' : 'FROZEN');
-  return eventually(() =>
-    /frozen 1|FROZEN/.test(readFileSync(`${directory}/${isV2 ? 'cgroup.events' : 'freezer.state'}`, 'utf8')),
-  );
+  return eventually(() => {
+    // v1 can stay FREEZING until it is asked again.
+    writeFileSync(`${directory}/${isV2 ? 'cgroup.freeze' : 'freezer.state'}`, isV2 ? '1' : 'FROZEN');
+    return /frozen 1|FROZEN/.test(
+      readFileSync(`${directory}/${isV2 ? 'cgroup.events' : 'freezer.state'}`, 'utf8'),
+    );
+  });
 }
 
 test.for(['', '/inner/deeper'])('a frozen cgroup at "%s"', async (beneath, context) => {

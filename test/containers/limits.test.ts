@@ -297,7 +297,9 @@ describe.for([true, false])('time limits, with cgroup: %s', (cgroup) => {
     expect(result).toMatchObject({ limitation: 'cpu-time', signal: 'SIGTERM' });
     expect(cpuSeconds(result)).toBeGreaterThanOrEqual(0.5);
     expect(cpuSeconds(result)).toBeLessThan(isEmulated ? 3 : 0.9);
-    expect((await run(['sleep', '0.6'], { cgroup, limits: { cpuTime: '500ms' } })).limitation).toBeNull();
+    // An emulated `exec` alone can take half a second.
+    const [nap, cpuTime] = isEmulated ? ['3.5', '3s'] : ['0.6', '500ms'];
+    expect((await run(['sleep', nap], { cgroup, limits: { cpuTime } })).limitation).toBeNull();
   });
 
   test('both can be set and lifted while it runs', async () => {
