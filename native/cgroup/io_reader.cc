@@ -70,11 +70,11 @@ bool IoReader::is_time_to_ask_again() {
   return true;
 }
 
-// A yes holds for the whole machine, so the readers of short runs share it for a while.
+// A yes for the machine's own hierarchy holds for all its cgroups, so the readers of short runs share it.
 bool IoReader::is_v1_counting_lately(const Cgroup& cgroup) {
   static std::atomic<int64_t> counting_until_ns;
   int64_t now = now_ns(CLOCK_MONOTONIC_COARSE);
-  bool shares = sysfs_ == "/sys" && busy_devices_ == 0;
+  bool shares = sysfs_ == "/sys" && cgroup.hierarchy.starts_with("/sys/") && busy_devices_ == 0;
   if (shares && now < counting_until_ns) return true;
   if (!is_v1_counting(cgroup)) return false;
   if (shares) counting_until_ns = now + kNanosPerSecond;
