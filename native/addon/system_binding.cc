@@ -1,4 +1,5 @@
 // Small system calls that Node lacks, or would make on libuv's pool.
+#include <dlfcn.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 #include <uv.h>
@@ -7,6 +8,7 @@
 #include "addon/off_thread.h"
 #include "addon/values.h"
 #include "os/files.h"
+#include "os/seccomp.h"
 #include "os/system_error.h"
 #include "spawn/users.h"
 
@@ -91,9 +93,18 @@ Napi::Value look_up_group(const Napi::CallbackInfo& info) {
   });
 }
 
+// The launcher lies beside the addon.
+std::string launcher_path() {
+  Dl_info addon{};
+  dladdr(reinterpret_cast<void*>(&launcher_path), &addon);
+  std::string path = addon.dli_fname ? addon.dli_fname : "";
+  return path.substr(0, path.rfind('/') + 1) + "isometer-launcher";
+}
+
 }  // namespace
 
 void export_system(Napi::Object exports) {
+  try_calls_with(launcher_path());
   export_function(exports, "readKernelFile", read_kernel_file);
   export_function(exports, "writeKernelFile", write_kernel_file);
   export_function(exports, "tryLock", try_lock);

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "os/seccomp.h"
 #include "os/system_error.h"
 
 namespace isometer {
@@ -48,7 +49,7 @@ uint64_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(po
 
 template <typename Arguments>
 int bpf(Command command, Arguments& arguments) {
-  return syscall(SYS_bpf, command, &arguments, sizeof arguments);
+  return guarded_syscall(SYS_bpf, command, &arguments, sizeof arguments);
 }
 
 DeviceProgram describe(UniqueFd fd) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "os/descriptor_limit.h"
+#include "os/seccomp.h"
 #include "os/system_error.h"
 #include "reading/prefetch.h"
 
@@ -70,7 +71,7 @@ ssize_t read_group(int leader, GroupReading& reading) {
 }  // namespace
 
 int open_perf_event(const perf_event_attr& attributes, pid_t pid, int cpu, int leader, unsigned long flags) {
-  return static_cast<int>(syscall(SYS_perf_event_open, &attributes, pid, cpu, leader, flags));
+  return static_cast<int>(guarded_syscall(SYS_perf_event_open, &attributes, pid, cpu, leader, flags));
 }
 
 class CounterSet::Opener {
