@@ -7,7 +7,7 @@ import type { Job } from './plan.js';
 
 const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NONBLOCK } = constants;
 /** A sampler would work inside the timed span, and would find more memory in a run merely for being slower. */
-const NEVER = '24 days';
+const UNSAMPLED = { method: 'largest-process' } as const;
 
 /** Opened for each run, so that each starts at the beginning. Without O_NONBLOCK, a named pipe would hang us. */
 function openFile(option: 'input' | 'output', path: string, opened: number[]): number {
@@ -29,18 +29,6 @@ function outputOf({ output }: Job, opened: number[]) {
   return openFile('output', output, opened);
 }
 
-/** With no samples, the resident peak is the kernel's, of the largest process. That cannot stand in for the total. */
-function unsampled(result: RunResult): RunResult {
-  const { method, memory, unavailable } = result;
-  if (method.rss) method.rss = 'largest-process';
-  if (memory && method.memory === 'sampled-rss') {
-    delete memory.peakBytes;
-    delete method.memory;
-    unavailable['memory.peakBytes'] = 'it needs a memory cgroup, or sampling with --interval';
-  }
-  return result;
-}
-
 /** One run in a container of its own. */
 export async function timedRun(job: Job, iteration: string, signal?: AbortSignal): Promise<RunResult> {
   const opened: number[] = [];
@@ -51,10 +39,8 @@ export async function timedRun(job: Job, iteration: string, signal?: AbortSignal
       job.output === 'inherit' ? 'inherit' : 'ignore',
     ] as const;
     const addedEnv = { ...job.addedEnv, HYPERFINE_ITERATION: iteration };
-    const { interval } = job.runOptions;
-    const options = { ...job.runOptions, interval: interval ?? NEVER, stdio, signal };
-    const result = await (await startRun(job.argv, options, [], addedEnv)).result;
-    return interval === undefined ? unsampled(result) : result;
+    const options = { ...job.runOptions, stdio, signal };
+    return await (await startRun(job.argv, options, { addedEnv, peakRss: UNSAMPLED })).result;
   } finally {
     for (const fd of opened) closeSync(fd);
   }

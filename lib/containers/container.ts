@@ -4,7 +4,8 @@ import { defer, errorsOf, ignore } from '../common/promises.js';
 import { type GpuGrant, GpuHolding } from '../isolators/gpu/holding.js';
 import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
 import type { Command, ExitReport } from '../launcher/protocol.js';
-import { type Allotment, combineAllotments, TIME_LIMITS } from '../resources/limits.js';
+import { hasTrait } from '../metrics/method.js';
+import { type Allotment, combineAllotments } from '../resources/limits.js';
 import type { WorkloadTarget } from '../sampling/target.js';
 import type { CpuFloor } from './checkpoints/cpu-floor.js';
 import { watchCpuTime } from './cpu-time-limit.js';
@@ -33,11 +34,20 @@ export interface Journal {
   close(): Promise<void>;
 }
 
+/** Watches a container from outside, as a recording does. The container waits for both steps. */
+export interface ContainerObserver {
+  /** The first process is confined, and held before exec. If this fails, so does the launch. */
+  begin(target: WorkloadTarget): Promise<void>;
+  /** Every process is dead, and the cgroups are still there to be read. It is called after a failed launch too. */
+  end(): Promise<void>;
+}
+
 export interface ContainerSetup {
   readonly info: Omit<ContainerInfo, 'cgroups' | 'supervision' | 'gpus'>;
   readonly command: readonly string[];
   readonly placement: Placement;
   readonly isolators: readonly Isolator[];
+  readonly observers?: readonly ContainerObserver[];
   readonly warn: Warn;
   readonly parent?: Container;
   /** What a recovered container held. */
@@ -109,11 +119,6 @@ export class Container {
     return this.supervisor.progress.pid || undefined;
   }
 
-  /** No isolator writes to its cgroups, so `prepare` and `cleanup` can run while they are made and removed. */
-  get onlyMeasures(): boolean {
-    return this.info.oneShot && Object.keys(this.allotment.limits).every((key) => TIME_LIMITS.includes(key));
-  }
-
   /** What `monitor` needs to watch it. */
   get target(): WorkloadTarget {
     const { launcherPid } = this.supervisor;
@@ -146,6 +151,7 @@ export class Container {
   resume({ termination, note }: { termination?: Termination; note?: string }): void {
     this.#knownTermination = termination;
     this.#note = note;
+    this.isolators.activate(this.info);
     this.watch();
     this.#run();
   }
@@ -236,7 +242,7 @@ export class Container {
   async #usageIfRunning(): Promise<MergedUsage | undefined> {
     if (this.state !== 'running') return undefined;
     const usage = await this.isolators.usage();
-    const floor = usage.method.cpu === 'cgroup-v2' ? undefined : this.setup.journal?.cpuFloor;
+    const floor = hasTrait(usage.method.cpu, 'monotonic') ? undefined : this.setup.journal?.cpuFloor;
     return floor && usage.cpu ? { ...usage, cpu: await floor.raise(usage.cpu) } : usage;
   }
 
@@ -269,7 +275,7 @@ export class Container {
   /** For a record of what has happened already, which a full disk must not turn into a failure. */
   async #tryToSave(saving: Promise<void> | undefined): Promise<boolean> {
     const errors = await errorsOf([saving]);
-    for (const error of errors) this.setup.warn(`container "${this.id}": ${messageOf(error)}`);
+    for (const error of errors) this.setup.warn(messageOf(error), this.id);
     return errors.length === 0;
   }
 
@@ -312,15 +318,17 @@ export class Container {
     const patienceMs = supervisor.exit && !this.#limitations.decisive ? PATIENCE_FOR_CAUSE_MS : 0;
     supervisor.terminate();
     const exit = await supervisor.exited;
+    const observed = attempt(...(setup.observers ?? []).map((observer) => observer.end()));
     const termination = this.#knownTermination ?? (await this.#conclude(exit, patienceMs));
     const saving = this.#tryToSave(setup.journal?.saveTermination(termination));
-    await attempt(this.pipes.close());
+    await attempt(this.pipes.close(), observed);
     const saved = await saving;
 
     // What survivors may still use stays held.
     if (exit.survivors > 0) failures.push(`${exit.survivors} of its processes could not be killed`);
-    const cleanedUp = exit.survivors === 0 || this.info.oneShot ? this.isolators.cleanup() : [];
-    if (!this.onlyMeasures) await cleanedUp;
+    const cleanedUp = exit.survivors === 0 ? this.isolators.cleanup() : [];
+    // Closing counters is slow, so where no isolator writes to the cgroups, they are removed meanwhile.
+    if (this.info.plan.cgroupLimits !== 'none') await cleanedUp;
     const removalErrors = await errorsOf([supervisor.removeCgroups()]);
     failures.push(...(await cleanedUp), ...removalErrors);
     // With no termination on disk, the checkpoint and the launcher's record stand in for it.

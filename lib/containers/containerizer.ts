@@ -6,7 +6,7 @@ import { asIsometerError, IsometerError, invalidArgument, messageOf } from '../c
 import { checkOptionNames } from '../common/options.js';
 import { allSettledOrThrow, errorsOf, ignore, keepingAlive } from '../common/promises.js';
 import { signalNumber } from '../common/signals.js';
-import type { Isolator, Limitation } from '../isolators/isolator.js';
+import type { Isolator, Limitation, Warn } from '../isolators/isolator.js';
 import { createIsolators, type IsolationOptions } from '../isolators/registry.js';
 import {
   type Allotment,
@@ -99,7 +99,8 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     },
     erase: (id) => this.#erase(id),
   });
-  readonly #warn = (message: string) => this.#announce(() => this.emit('warning', message));
+  readonly #warn: Warn = (message, id) =>
+    this.#announce(() => this.emit('warning', id === undefined ? message : `container "${id}": ${message}`));
   #isolators: readonly Isolator[];
   #opened: Promise<Opened> | undefined;
   #calls = 0;
@@ -340,7 +341,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
 
   async #erase(id: string): Promise<void> {
     const work = (await this.#opened?.catch(ignore))?.grounds.work;
-    await work?.removeRuntime(id).catch((error) => this.#warn(`container "${id}": ${messageOf(error)}`));
+    await work?.removeRuntime(id).catch((error) => this.#warn(messageOf(error), id));
   }
 
   #handleOf(container: Container, alreadyLaunched: boolean): ContainerHandle {

@@ -7,6 +7,7 @@ import { messageOf } from '../common/errors.js';
 import { requireLinux } from '../common/platform.js';
 import { errorsOf } from '../common/promises.js';
 import type { Isolator, Limitation, Warn } from '../isolators/isolator.js';
+import { containerPlan, planned } from '../isolators/plan.js';
 import { WorkDirectory } from './checkpoints/work-directory.js';
 import type { ContainerSetup } from './container.js';
 import { parentOf } from './ids.js';
@@ -21,7 +22,7 @@ export interface Observer {
 /** Stands for any container, to learn every controller that one could want. */
 const ANY_CONTAINER = {
   id: '',
-  oneShot: false,
+  ...planned(containerPlan()),
   allotment: { requests: {}, limits: { gpus: 0 } },
   events: ['task-clock'],
 };

@@ -2,9 +2,10 @@ import { withDeadline } from '../common/deadline.js';
 import { codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { allSettledOrThrow } from '../common/promises.js';
 import type { ContainerInfo, Isolator, LaunchAdditions, Limitation, Warn } from '../isolators/isolator.js';
+import { hasTrait } from '../metrics/method.js';
 import type { Usage } from '../metrics/usage.js';
 import { type Allotment, limitName, type ResolvedLimits, TIME_LIMITS } from '../resources/limits.js';
-import { type MergedUsage, mergeUsage } from './merge-usage.js';
+import { adviseSampling, type MergedUsage, mergeUsage } from './merge-usage.js';
 import { outwaitingScarcity } from './scarcity.js';
 
 const QUESTION_DEADLINE_MS = 15_000;
@@ -15,6 +16,9 @@ export class IsolatorChain {
   readonly #id: string;
   readonly #isolators: readonly Isolator[];
   readonly #warn: Warn;
+  /** Those that know of the container now: from the last `prepare`, or its recovery, until `cleanup` begins. */
+  #active: readonly Isolator[] = [];
+  #couldSample = false;
   #lastStatus: Promise<unknown> = Promise.resolve();
 
   constructor(id: string, isolators: readonly Isolator[], warn: Warn) {
@@ -53,7 +57,14 @@ export class IsolatorChain {
       const additions = await isolator.prepare?.(this.#id, container);
       if (additions) all.push(additions);
     }
+    this.activate(container);
     return all;
+  }
+
+  /** Every isolator has prepared or recovered the container, and may now be asked about it. */
+  activate({ plan }: ContainerInfo): void {
+    this.#active = this.#isolators;
+    this.#couldSample = this.names.includes('posix') && !hasTrait(plan.peakRss?.method, 'sampled');
   }
 
   watch(limited: (limitation: Limitation) => void, failed: (message: string) => void): void {
@@ -78,7 +89,8 @@ export class IsolatorChain {
   async usage(): Promise<MergedUsage> {
     const failed = (name: string, reason: string): Usage => ({ unavailable: { [name]: reason } });
     const answers = await this.#ask('usage', (isolator) => isolator.usage?.(this.#id), failed);
-    return mergeUsage(answers.map(([, usage]) => usage));
+    const merged = mergeUsage(answers.map(([, usage]) => usage));
+    return this.#couldSample ? adviseSampling(merged) : merged;
   }
 
   /** Answers come in the order of the calls. */
@@ -101,6 +113,7 @@ export class IsolatorChain {
   /** Runs every one whatever fails, and returns the failures. */
   async cleanup(): Promise<string[]> {
     const failures: string[] = [];
+    this.#active = [];
     for (const isolator of this.#isolators.toReversed()) {
       try {
         await inTime(isolator.cleanup?.(this.#id), CLEANUP_DEADLINE_MS, 'cleanup');
@@ -122,15 +135,14 @@ export class IsolatorChain {
       try {
         answer = await inTime(question(isolator), QUESTION_DEADLINE_MS, call);
       } catch (error) {
-        if (codeOf(error) !== 'NOT_SUPPORTED')
-          this.#warn(
-            `container "${this.#id}": ${call} of isolator ${isolator.name} failed: ${messageOf(error)}`,
-          );
+        // A question that was still open when the cleanup began may fail for that alone.
+        if (codeOf(error) !== 'NOT_SUPPORTED' && this.#active.length > 0)
+          this.#warn(`${call} of isolator ${isolator.name} failed: ${messageOf(error)}`, this.#id);
         answer = instead?.(isolator.name, messageOf(error));
       }
       return answer === undefined ? [] : [[isolator.name, answer]];
     };
-    return (await Promise.all(this.#isolators.filter((isolator) => isolator[call]).map(askOne))).flat();
+    return (await Promise.all(this.#active.filter((isolator) => isolator[call]).map(askOne))).flat();
   }
 }
 

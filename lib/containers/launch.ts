@@ -2,6 +2,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { cgroupsBeneath, commandsToHandDown, place } from '../cgroup/placement.js';
 import { IsometerError, invalidArgument } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
+import { containerPlan, planned } from '../isolators/plan.js';
 import type { Descriptor } from '../native/launcher.js';
 import { Container } from './container.js';
 import { openFifo } from './fifo.js';
@@ -31,9 +32,8 @@ function createContainer(grounds: Grounds, roster: Roster, id: string, spec: Lau
     id,
     allotment,
     events,
-    sampleIntervalMs,
     rootfs: spec.rootfs ?? parent?.info.rootfs,
-    oneShot: false,
+    ...planned(containerPlan(sampleIntervalMs)),
     obstacles: grounds.enclosure.site.obstacles,
   };
   const isolators = grounds.isolators.filter(

@@ -1,4 +1,5 @@
 import { valueAtPath } from '../common/objects.js';
+import { hasTrait } from '../metrics/method.js';
 import type { IoUsage, Usage } from '../metrics/usage.js';
 
 /** A cgroup misses writes still in the page cache, and rusage misses children that nobody waited for. */
@@ -34,10 +35,21 @@ export type MergedUsage = Usage & Required<Pick<Usage, 'method' | 'unavailable'>
 /** Joins the isolators' figures. Where two have one, the later wins. */
 export function mergeUsage(parts: readonly Usage[]): MergedUsage {
   const { method = {}, unavailable = {}, ...usage } = parts.reduce(mergeTwo, {});
-  if (usage.memory?.peakRssBytes !== undefined && usage.memory.peakBytes === undefined) {
+  // The sum over processes can stand in for a cgroup's peak. The largest process alone cannot.
+  if (method.rss && hasTrait(method.rss, 'sampled') && usage.memory && usage.memory.peakBytes === undefined) {
     usage.memory = { peakBytes: usage.memory.peakRssBytes, ...usage.memory };
-    method.memory = 'sampled-rss';
+    method.memory = method.rss;
   }
   const stillAbsent = Object.entries(unavailable).filter(([path]) => !isPresent(usage, path));
   return { ...usage, method, unavailable: Object.fromEntries(stillAbsent) };
+}
+
+const SAMPLE_INSTEAD = 'set interval (--interval), and sampled resident memory stands in for the peak';
+
+/** For a container whose resident memory could be sampled, and is not: a peak that is absent has that fix too. */
+export function adviseSampling(usage: MergedUsage): MergedUsage {
+  if (usage.memory?.peakBytes !== undefined) return usage;
+  const { unavailable } = usage;
+  const reason = unavailable['memory.peakBytes'] ?? unavailable.memory ?? 'it has no memory cgroup';
+  return { ...usage, unavailable: { ...unavailable, 'memory.peakBytes': `${reason}. Or ${SAMPLE_INSTEAD}` } };
 }

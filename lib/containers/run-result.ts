@@ -1,5 +1,6 @@
 import { definedOnly } from '../common/objects.js';
 import type { GpuDeviceTotals, GpuUsage } from '../metrics/gpu-usage.js';
+import { hasTrait } from '../metrics/method.js';
 import type { CpuUsage, IoUsage, MemoryUsage, PerfCount } from '../metrics/usage.js';
 import { type DerivedRates, derivedRates } from '../perf/index.js';
 import type { ResolvedLimits } from '../resources/limits.js';
@@ -60,7 +61,7 @@ function countersMissedMost({ cpu, perf }: Termination['usage']): boolean {
 
 /** The first process joined its cgroups and waited for us before it became the command. */
 function lessSetUp({ cpu, method }: Termination['usage'], setUpNanos: number): CpuUsage | undefined {
-  if (!cpu || (method.cpu !== 'cgroup-v2' && method.cpu !== 'rusage')) return cpu;
+  if (!cpu || !hasTrait(method.cpu, 'includesSetUp')) return cpu;
   const total = cpu.userSeconds + cpu.systemSeconds;
   if (total <= setUpNanos / 1e9) return cpu;
   const less = (seconds: number) => Math.round(seconds * (1e9 - setUpNanos / total)) / 1e9;

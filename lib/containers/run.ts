@@ -5,12 +5,13 @@ import { asIsometerError, codeOf, IsometerError, invalidArgument, messageOf } fr
 import { checkOptionNames } from '../common/options.js';
 import { ignore, keepingAlive } from '../common/promises.js';
 import type { GpuOptions } from '../isolators/gpu/options.js';
-import type { Isolator } from '../isolators/isolator.js';
+import { type PeakRssPlan, planned, runPlan } from '../isolators/plan.js';
 import { createIsolators } from '../isolators/registry.js';
 import type { Launcher } from '../launcher/launcher.js';
 import type { Word } from '../launcher/protocol.js';
 import { DEFAULT_EVENTS } from '../perf/index.js';
-import { Container } from './container.js';
+import { TIME_LIMITS } from '../resources/limits.js';
+import { Container, type ContainerObserver } from './container.js';
 import { Pipes } from './pipes.js';
 import { type RunResult, toRunResult } from './run-result.js';
 import { RunStreams, STREAM_OPTIONS, type StreamOptions } from './run-streams.js';
@@ -26,6 +27,13 @@ export interface RunOptions extends WorkloadOptions, StreamOptions, SiteOptions 
 }
 
 const RUN_OPTIONS = [...WORKLOAD_OPTIONS, ...STREAM_OPTIONS, 'cgroup', 'cgroupRoot', 'signal', 'gpu'];
+
+/** What the CLI and `bench` may choose beyond the options of `run`. */
+export interface RunSetup extends Pick<WorkloadSpec, 'addedEnv' | 'inherited'> {
+  /** How peak resident memory is found when the options name no `interval`. It is sampled by default. */
+  readonly peakRss?: PeakRssPlan;
+  readonly observers?: readonly ContainerObserver[];
+}
 
 /** A workload that has started. */
 export interface ActiveRun {
@@ -43,11 +51,15 @@ async function launch(
   options: RunOptions,
   nextLauncher: () => Promise<Launcher>,
   warn: (message: string) => void,
-  observers: readonly Isolator[],
+  { peakRss = { method: 'sampled-rss', intervalMs: 'adaptive' }, observers }: RunSetup,
 ) {
-  const { allotment, rootfs, events = DEFAULT_EVENTS, sampleIntervalMs = 'adaptive' } = spec;
-  const info = { id: 'run', oneShot: true, allotment, rootfs, events, sampleIntervalMs };
-  const isolators = createIsolators({ gpu: options.gpu, isolators: observers }, warn);
+  const { allotment, rootfs, events = DEFAULT_EVENTS, sampleIntervalMs: intervalMs } = spec;
+  const plan = runPlan(
+    intervalMs ? { method: 'sampled-rss', intervalMs } : peakRss,
+    Object.keys(allotment.limits).some((key) => !TIME_LIMITS.includes(key)),
+  );
+  const info = { id: 'run', ...planned(plan), allotment, rootfs, events };
+  const isolators = createIsolators({ gpu: options.gpu }, warn);
   const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
   const user = options.user === undefined ? undefined : await resolveUser(options.user);
 
@@ -59,6 +71,7 @@ async function launch(
       command,
       placement,
       isolators,
+      observers,
       warn,
       thawTarget,
     });
@@ -99,11 +112,10 @@ async function withHeadStart<T>(
 export async function startRun(
   command: readonly Word[],
   options: RunOptions = {},
-  observers: readonly Isolator[] = [],
-  addedEnv?: WorkloadSpec['addedEnv'],
+  setup: RunSetup = {},
 ): Promise<ActiveRun> {
   checkOptionNames(options, RUN_OPTIONS, 'the options of run');
-  const spec = { ...parseWorkload(command, options), addedEnv };
+  const spec = { ...parseWorkload(command, options), addedEnv: setup.addedEnv, inherited: setup.inherited };
   const streams = new RunStreams(options);
   const { signal } = options;
   if (signal != null && typeof signal.addEventListener !== 'function')
@@ -111,11 +123,11 @@ export async function startRun(
   if (signal?.aborted) throw aborted(signal);
 
   const warnings: string[] = [];
-  const warn = (message: string) => warnings.push(message.replace(/^container "run": /, ''));
+  const warn = (message: string) => warnings.push(message);
   const releaseStreams = streams.catchErrors(warn);
   // Undoing a failed launch waits for the launcher, which alone would not keep this process alive.
   const container = await keepingAlive(
-    withHeadStart(spec, streams, (next) => launch(spec, options, next, warn, observers)),
+    withHeadStart(spec, streams, (next) => launch(spec, options, next, warn, setup)),
   ).catch((error) => {
     releaseStreams();
     throw asIsometerError(error, 'LAUNCH_FAILED', 'cannot launch the command');
@@ -131,6 +143,8 @@ export async function startRun(
     ]).finally(releaseStreams);
     signal?.removeEventListener('abort', abort);
     if (failure) warn(failure.message);
+    // A container keeps what processes that would not die may use. These isolators end with the run.
+    if (container.supervisor.exit?.survivors) await container.isolators.cleanup();
     const details = { command: [...container.setup.command], limits: spec.allotment.limits, warnings };
     const result = Object.assign(
       toRunResult(termination, details, container.supervisor.exit?.setUpNanos),

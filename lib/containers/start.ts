@@ -1,6 +1,7 @@
 import { isMainThread } from 'node:worker_threads';
 import { commandsToSettle } from '../cgroup/placement.js';
 import { ignore } from '../common/promises.js';
+import { commandsToInherit } from '../launcher/inherited.js';
 import { Launcher } from '../launcher/launcher.js';
 import type { Command } from '../launcher/protocol.js';
 import type { Descriptor } from '../native/launcher.js';
@@ -49,7 +50,8 @@ export async function start(
     ...container.standingOrders,
     ...commandsToSettle(setup.placement),
   ]);
-  if (container.onlyMeasures) settled.catch(ignore);
+  // Where no isolator writes to them, they are made while the isolators prepare.
+  if (info.plan.cgroupLimits === 'none') settled.catch(ignore);
   else await settled;
   const additions = await isolators.prepare(info, () => container.proceed());
 
@@ -58,19 +60,21 @@ export async function start(
   const env = { ...inherited, ...environmentOf(user), ...spec.env, ...spec.addedEnv };
   const mounts = additions.flatMap((each) => each.mounts ?? []);
   const commands = [
+    ...(spec.inherited ? commandsToInherit(spec.inherited) : []),
     ...commandsToDescribe(spec, withAdditions(env, additions, inheritEnv ? process.env : {}), user),
     ...commandsToArrange({ rootfs: info.rootfs, sandbox, cwd: spec.cwd, mounts }),
   ];
-  if (!info.oneShot) commands.push(['new-session']);
+  if (!info.plan.foreground) commands.push(['new-session']);
   commands.push(['fork']);
   if (!info.cgroups.cpuacct) commands.push(['count-cpu']);
   const [, { pid }] = await Promise.all([settled, supervisor.request(commands)]);
   container.watch();
   await isolators.isolate(pid);
+  for (const observer of setup.observers ?? []) await observer.begin(container.target);
   await setup.journal?.save(container);
 
   container.proceed();
   // Pipes are served only once the launch is over, so a command that has any must not be kept waiting.
-  const quiet = info.oneShot && launcher.pipes.length === 0;
+  const quiet = info.plan.foreground && launcher.pipes.length === 0;
   await supervisor.request([supervisor.timeoutCommand(), ['release', quiet ? QUIET_START_NANOS : 0]]);
 }

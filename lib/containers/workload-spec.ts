@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { invalidArgument } from '../common/errors.js';
+import type { InheritedState } from '../launcher/inherited.js';
 import type { Command, Word } from '../launcher/protocol.js';
 import { type Duration, parseDuration } from '../metrics/units.js';
 import { checkEvents } from '../perf/index.js';
@@ -40,9 +41,10 @@ export interface WorkloadSpec {
   readonly env?: Readonly<Record<string, string>>;
   /** Set on top of `env`, or of the environment that is inherited. */
   readonly addedEnv?: Readonly<Record<string, string>>;
+  readonly inherited?: InheritedState;
   readonly allotment: Allotment;
   readonly events?: readonly string[];
-  readonly sampleIntervalMs?: number | 'adaptive';
+  readonly sampleIntervalMs?: number;
 }
 
 function checkText<Text extends Word>(text: Text, what: string): Text {

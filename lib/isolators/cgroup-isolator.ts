@@ -57,8 +57,10 @@ export abstract class CgroupIsolator implements Isolator {
   }
 
   /** A container that cannot be resized gets the controller only for a limit. */
-  controllers({ oneShot, allotment }: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
-    return !oneShot || this.limitNeedingController(allotment) ? [this.controller] : [];
+  controllers({ plan, allotment }: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
+    return plan.cgroupLimits === 'resizable' || this.limitNeedingController(allotment)
+      ? [this.controller]
+      : [];
   }
 
   recover(containers: readonly RecoveredContainer[]): void {
@@ -104,7 +106,8 @@ export abstract class CgroupIsolator implements Isolator {
 
   async usage(id: string): Promise<Usage> {
     const { container } = this.containers.require(id);
-    if (this.parts.length === 0 || (container.oneShot && this.parts.includes('pids'))) return {};
+    if (this.parts.length === 0 || (container.plan.figures === 'totals' && this.parts.includes('pids')))
+      return {};
     if (container.cgroups[this.controller]) return this.read(container);
     return this.unmeasured(container, this.controller);
   }
@@ -118,8 +121,8 @@ export abstract class CgroupIsolator implements Isolator {
   }
 
   /** `run` reports only a few figures, and pays for no others. */
-  protected read({ cgroups, oneShot }: ContainerInfo): Promise<Usage> {
-    return readCgroupUsage(cgroups, this.parts, oneShot ? FINAL_METRICS : undefined);
+  protected read({ cgroups, plan }: ContainerInfo): Promise<Usage> {
+    return readCgroupUsage(cgroups, this.parts, plan.figures === 'totals' ? FINAL_METRICS : undefined);
   }
 
   protected unmeasured(container: ContainerInfo, lacking: Controller): Usage {
@@ -144,7 +147,7 @@ export abstract class CgroupIsolator implements Isolator {
     const checkAndCarryOn = (notified: boolean): void =>
       void check(notified).catch((error) => {
         if (this.containers.get(container.id) !== tracked) return;
-        this.warn(`container "${container.id}": ${messageOf(error)}`);
+        this.warn(messageOf(error), container.id);
         missedNotice ||= notified;
         // The kernel will not tell again.
         clearTimeout(retry);

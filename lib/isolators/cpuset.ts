@@ -12,7 +12,8 @@ export class CpusetIsolator extends CgroupIsolator {
 
   /** On v1 a child's cpuset keeps its parent's from shrinking, so a nested container gets one only for a limit. */
   override controllers(container: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
-    return super.controllers({ ...container, oneShot: container.oneShot || container.id.includes('.') });
+    const isNested = container.id.includes('.');
+    return isNested && !this.limitNeedingController(container.allotment) ? [] : super.controllers(container);
   }
 
   protected async apply(cgroup: Cgroup, previous: Allotment, { limits }: Allotment): Promise<void> {

@@ -5,11 +5,12 @@ import type { Command, ExitReport } from '../launcher/protocol.js';
 import type { Usage } from '../metrics/usage.js';
 import type { Allotment, ResolvedLimits } from '../resources/limits.js';
 import type { GpuHolding } from './gpu/holding.js';
+import type { Plan } from './plan.js';
 
 type Awaitable<T> = T | Promise<T>;
 
-/** Told of failures that isometer carries on from, such as a discarded sample. */
-export type Warn = (message: string) => void;
+/** Told of failures that isometer carries on from, such as a discarded sample, and of the container concerned. */
+export type Warn = (message: string, containerId?: string) => void;
 
 /** What an isolator knows of a container. */
 export interface ContainerInfo {
@@ -28,8 +29,8 @@ export interface ContainerInfo {
   readonly gpus?: GpuHolding;
   /** @internal Why it lacks a cgroup for a controller. */
   readonly obstacles?: Obstacles;
-  /** @internal How often to sample resident memory for its peak, if at all. */
-  readonly sampleIntervalMs?: number | 'adaptive';
+  /** @internal */
+  readonly plan: Plan;
   /** @internal What its launcher knows. This object changes as the container runs. */
   readonly supervision?: {
     readonly launcherPid?: number;

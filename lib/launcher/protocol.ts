@@ -15,6 +15,9 @@ export type Command =
   | CgroupCommand
   | ['argv', ...Word[]]
   | ['argv0', name: string]
+  /** Replaces the environment that the launcher was started with. */
+  | ['environ', ...entries: Word[]]
+  | ['inherit', ...fields: (Word | number)[]]
   | ['setenv', name: string, value: string]
   | ['cwd' | 'rootfs' | 'join-v1' | 'join-v2', path: string]
   /** Any of these, or `rootfs`, gives the workload a mount namespace of its own. See native/launcher/mounts.h. */

@@ -1,20 +1,16 @@
 import { defer, ignore } from '../common/promises.js';
-import type { ContainerInfo, Isolator } from '../isolators/isolator.js';
+import type { ContainerObserver } from '../containers/container.js';
 import type { MonitorOptions } from '../sampling/monitor-options.js';
+import type { WorkloadTarget } from '../sampling/target.js';
 import type { Entry, Header } from './entries.js';
 import { PATIENCE_MS, Recorder } from './recorder.js';
 
 type Consume = (entries: readonly Entry[], nowSeconds: number) => void;
 
-/**
- * Records a container's whole life. As an isolator it gets its first reading while the first process is still
- * held, and its last before the cgroups are removed.
- */
-export class RunRecorder implements Isolator {
-  readonly name = 'recorder';
+/** Records a container's whole life: its first reading is from before exec, and its last from after every exit. */
+export class RunRecorder implements ContainerObserver {
   readonly #options: MonitorOptions;
   readonly #command: readonly string[];
-  #container: ContainerInfo | undefined;
   #recorder: Recorder | undefined;
   #done: Promise<void> = Promise.resolve();
   /** Entries wait here until the launch has succeeded, so that one that fails touches no file. */
@@ -26,14 +22,8 @@ export class RunRecorder implements Isolator {
     this.#options = options;
   }
 
-  prepare(_: string, container: ContainerInfo): void {
-    this.#container = container;
-  }
-
-  async isolate(): Promise<void> {
-    const { cgroups, supervision } = this.#container as ContainerInfo;
-    const name = this.#command[0] as string;
-    const target = { name, cgroups, pid: supervision?.launcherPid, rootIsLauncher: true };
+  async begin(workload: WorkloadTarget): Promise<void> {
+    const target = { ...workload, name: this.#command[0] as string };
     const recorder = new Recorder([{ target }], this.#options, this.#command);
     const firstReading = defer<void>();
     const timer = setTimeout(firstReading.resolve, PATIENCE_MS);
@@ -61,7 +51,7 @@ export class RunRecorder implements Isolator {
     }
   }
 
-  async cleanup(): Promise<void> {
+  async end(): Promise<void> {
     this.#recorder?.stop();
     await this.#done.catch(ignore);
   }

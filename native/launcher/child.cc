@@ -73,6 +73,7 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
   }
   try {
     if (!spec.mounts.empty()) enter_mount_namespace(spec.mounts);
+    spec.inherited.restore();
   } catch (const SystemError& error) {
     errno = error.number;
     fail(report, error.syscall, error.path);
@@ -83,9 +84,6 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
     if (setuid(user->uid) != 0) fail(report, "setuid");
   }
   if (!spec.cwd.empty() && chdir(spec.cwd.c_str()) != 0) fail(report, "chdir", spec.cwd);
-
-  // Node makes its pipes non-blocking, which other programs do not expect.
-  for (int fd = 0; fd <= STDERR_FILENO; fd++) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
 }
 
 bool is_on_path(const std::string& name) {
@@ -99,20 +97,26 @@ bool is_on_path(const std::string& name) {
   }
 }
 
+std::vector<char*> null_terminated(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 [[noreturn]] void run_child(const ChildSpec& spec, bool born_in_cgroup, int gate, HeldChild::Report& report) {
-  set_up(spec, born_in_cgroup, report);
-  std::vector<char*> argv;
-  for (const std::string& word : spec.argv) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
+  std::vector<char*> argv = null_terminated(spec.argv);
   if (spec.argv0) argv[0] = const_cast<char*>(spec.argv0->c_str());
+  // execvp finds PATH here too.
+  std::vector<char*> variables = null_terminated(spec.environment.entries());
+  environ = variables.data();
+  set_up(spec, born_in_cgroup, report);
 
   char token = 0;
   if (write(gate, &token, 1) != 1 || read(gate, &token, 1) != 1) _exit(127);
-  sigset_t none;
-  sigemptyset(&none);
   report.set_up_cpu_ns += now_ns(CLOCK_THREAD_CPUTIME_ID);
   report.started_ns = now_ns();
-  sigprocmask(SIG_SETMASK, &none, nullptr);
+  spec.inherited.restore_signal_mask();
   execvp(spec.argv[0].c_str(), argv.data());
   // execvp also gives EACCES for a directory of PATH that we may not search, where a shell says "not found".
   if (errno == EACCES && spec.argv[0].find('/') == std::string::npos) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "launcher/environment.h"
+#include "launcher/inherited.h"
 #include "launcher/mounts.h"
 #include "os/unique_fd.h"
 
@@ -22,6 +24,8 @@ struct ChildSpec {
   std::vector<std::string> argv;
   // What the program sees in place of argv[0], which still names the file.
   std::optional<std::string> argv0;
+  Environment environment;
+  InheritedState inherited;
   std::string cwd;
   MountPlan mounts;
   std::string unified_cgroup;

@@ -42,7 +42,11 @@ bool Session::describe_child(const Command& command) {
   } else if (name == "argv0") {
     spec_.argv0 = command.at(1);
   } else if (name == "setenv") {
-    setenv(command.at(1).c_str(), command.at(2).c_str(), 1);
+    spec_.environment.set(command.at(1), command.at(2));
+  } else if (name == "environ") {
+    spec_.environment.replace({command.begin() + 1, command.end()});
+  } else if (name == "inherit") {
+    spec_.inherited.add(command);
   } else if (name == "cwd") {
     spec_.cwd = command.at(1);
   } else if (name == "rootfs") {

@@ -20,7 +20,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
     const active = await startRun(
       rawWords(words),
       { ...toRunOptions(flags), stdio },
-      recording && [recording.isolator],
+      { observers: recording && [recording.observer] },
     );
     recording?.begin();
     relay.deliverTo(active.container);

@@ -1,6 +1,6 @@
+import type { ContainerObserver } from '../../containers/container.js';
 import type { RunResult } from '../../containers/run-result.js';
 import { RecordingPage } from '../../export/recording-page.js';
-import type { Isolator } from '../../isolators/isolator.js';
 import { RunRecorder } from '../../recording/run-recorder.js';
 import { Summarizer } from '../../recording/summary.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
@@ -45,7 +45,7 @@ export class RunRecording {
     this.#recorder = new RunRecorder(command, monitorOptionsOf(flags));
   }
 
-  get isolator(): Isolator {
+  get observer(): ContainerObserver {
     return this.#recorder;
   }
 

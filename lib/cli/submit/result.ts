@@ -1,6 +1,7 @@
 import { IsometerError } from '../../common/errors.js';
 import { type RunResult, toRunResult } from '../../containers/run-result.js';
 import type { Termination } from '../../containers/termination.js';
+import { hasTrait } from '../../metrics/method.js';
 import type { Outcome } from './submission.js';
 
 const RESTARTED = 'the agent restarted while it ran';
@@ -9,7 +10,7 @@ const RESTARTED = 'the agent restarted while it ran';
 function withoutPartialFigures(termination: Termination): Termination {
   const { perf, gpu, memory, method, unavailable, ...usage } = termination.usage;
   const { peakRssBytes, ...charged } = memory ?? {};
-  const isSampled = method.memory === 'sampled-rss' || !method.memory?.startsWith('cgroup');
+  const isSampled = !hasTrait(method.memory, 'survivesOwner');
   const lost = {
     ...(perf && { perf: RESTARTED }),
     ...(gpu && { gpu: RESTARTED }),

@@ -2,6 +2,7 @@ import { withDeadline } from '../../common/deadline.js';
 import { IsometerError, messageOf } from '../../common/errors.js';
 import { allSettledOrThrow, ignore } from '../../common/promises.js';
 import type { Isolator, Warn } from '../../isolators/isolator.js';
+import { containerPlan, planned } from '../../isolators/plan.js';
 import { Container } from '../container.js';
 import type { Grounds } from '../grounds.js';
 import { parentOf } from '../ids.js';
@@ -56,7 +57,7 @@ function rebuild(grounds: Grounds, { checkpoint, placement, exit }: Survivor, pa
   const { id, command, allotment, events, rootfs, pid, startTicks, startedNanos } = checkpoint;
   const container = new Container({
     ...grounds.setupFor(id),
-    info: { id, allotment, events, rootfs, oneShot: false },
+    info: { id, allotment, events, rootfs, ...planned(containerPlan()) },
     command,
     placement,
     parent,

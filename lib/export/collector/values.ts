@@ -1,4 +1,5 @@
 import { valueAtPath } from '../../common/objects.js';
+import { hasTrait } from '../../metrics/method.js';
 import { METRICS, type Metric, type MetricName } from '../../metrics/table.js';
 import type { DeviceIoUsage, Usage } from '../../metrics/usage.js';
 
@@ -33,6 +34,6 @@ const PATHS = TABLE.map(({ name }) => name.split('.'));
 export function readingOf(usage: Usage): Reading {
   const values = Float64Array.from(PATHS, (path) => Number(valueAtPath(usage, path)));
   // A sampled peak of resident memory must not pass for the kernel's high-water mark.
-  if (usage.method?.memory === 'sampled-rss') values[MEMORY_PEAK] = Number.NaN;
+  if (hasTrait(usage.method?.memory, 'sampled')) values[MEMORY_PEAK] = Number.NaN;
   return { values, devices: usage.io?.devices };
 }

@@ -57,9 +57,7 @@ export class GpuIsolator implements Isolator {
         throw new Error(`container "${id}": ${messageOf(error)}`, { cause: error });
       });
       for (const uuid of lost)
-        this.#warn(
-          `container "${id}": its claim on ${uuid} was deleted, and another container has that GPU too`,
-        );
+        this.#warn(`its claim on ${uuid} was deleted, and another container has that GPU too`, id);
     }
   }
 
@@ -73,9 +71,7 @@ export class GpuIsolator implements Isolator {
     const grant = container.gpus?.grant;
     if (!grant) return undefined;
     if (count && grant.enforcement === 'environment')
-      this.#warn(
-        `container "${id}": its GPUs are set by CUDA_VISIBLE_DEVICES alone, and it can open the others`,
-      );
+      this.#warn('its GPUs are set by CUDA_VISIBLE_DEVICES alone, and it can open the others', id);
     const volume = container.rootfs && (await this.#volumeFor(id, grant));
     return { ...volume, env: { CUDA_VISIBLE_DEVICES: grant.uuids.join(',') } };
   }
@@ -114,9 +110,9 @@ export class GpuIsolator implements Isolator {
   }
 
   /** A plain `run` keeps the caller's access. A containerizer's container has only the GPUs that it asks for. */
-  #confines({ allotment, oneShot }: Omit<ContainerInfo, 'cgroups'>): boolean {
+  #confines({ allotment, plan }: Omit<ContainerInfo, 'cgroups'>): boolean {
     if (allotment.limits.gpus !== undefined) return true;
-    return !oneShot && (this.#named || seemsToHaveDriver(this.#settings.driverRoot));
+    return !plan.foreground && (this.#named || seemsToHaveDriver(this.#settings.driverRoot));
   }
 
   /** One who has not asked for anything about GPUs is not refused because the machine has some. */
@@ -137,7 +133,7 @@ export class GpuIsolator implements Isolator {
   }
 
   async #volumeFor(id: string, { uuids }: GpuGrant): Promise<LaunchAdditions | undefined> {
-    const warn = (message: string) => this.#warn(`container "${id}": ${message}`);
+    const warn = (message: string) => this.#warn(message, id);
     try {
       return await driverVolume(this.#settings.driverRoot, warn);
     } catch (error) {

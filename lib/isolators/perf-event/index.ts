@@ -65,9 +65,9 @@ export class PerfEventIsolator implements Isolator {
     this.#loop = schedule && new WindowLoop(schedule, graceMs, () => this.#windowedMeters());
   }
 
-  controllers({ events, oneShot }: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
+  controllers({ events, plan }: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
     const counts = events ? events.length > 0 : this.#events !== undefined;
-    return counts && !oneShot && mayCountCgroups() ? ['perf_event'] : [];
+    return counts && plan.events === 'cgroup' && mayCountCgroups() ? ['perf_event'] : [];
   }
 
   async recover(containers: readonly RecoveredContainer[]): Promise<void> {
@@ -86,9 +86,7 @@ export class PerfEventIsolator implements Isolator {
     };
     await Promise.all(
       containers.map((container) =>
-        recoverOne(container).catch((error) =>
-          this.#warn(`container "${container.id}": ${messageOf(error)}`),
-        ),
+        recoverOne(container).catch((error) => this.#warn(messageOf(error), container.id)),
       ),
     );
   }
@@ -118,15 +116,15 @@ export class PerfEventIsolator implements Isolator {
     await Promise.all([...this.#containers.keys()].map((id) => this.cleanup(id)));
   }
 
-  #add(id: string, { events: own, cgroups, oneShot }: ContainerInfo): Counted {
+  #add(id: string, { events: own, cgroups, plan }: ContainerInfo): Counted {
     const ownEvents = own?.length ? this.#catalog.find(own) : undefined;
     const events = own ? ownEvents : this.#events;
     return this.#containers.add(id, {
       events,
       windowed: own === undefined && this.#loop !== undefined,
-      cgroup: oneShot ? undefined : cgroups.perf_event,
+      cgroup: plan.events === 'cgroup' ? cgroups.perf_event : undefined,
       initial: events ? { perf: {}, perfWindow: { timestamp: Date.now(), durationSeconds: 0 } } : {},
-      warn: (message) => this.#warn(`container "${id}": ${message}`),
+      warn: (message) => this.#warn(message, id),
     });
   }
 

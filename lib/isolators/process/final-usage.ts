@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 import type { ExitReport } from '../../launcher/protocol.js';
+import type { Methods } from '../../metrics/method.js';
 import type { Usage } from '../../metrics/usage.js';
+import type { PeakRssPlan } from '../plan.js';
 
 /** The host's steal time is known only to the tick, on each side of the run. */
 const STEAL_RESOLUTION_NANOS = 20e6;
@@ -22,18 +24,22 @@ function cpuOf({ userNanos = 0, systemNanos = 0, taskClockNanos = 0, hostStealNa
   return {
     cpu: { userSeconds: user / 1e9, systemSeconds: (total - user) / 1e9 },
     method: missedSome ? 'task-clock' : 'rusage',
-  };
+  } as const;
 }
 
 /** What the launcher added up as it reaped. `sampledPeakBytes` is absent if memory was not sampled. */
-export function finalUsage(exit: ExitReport, sampledPeakBytes: number | undefined): Usage {
+export function finalUsage(
+  exit: ExitReport,
+  peakMethod?: PeakRssPlan['method'],
+  sampledPeakBytes?: number,
+): Usage {
   const { readBytes, writeBytes, largestRssBytes } = exit;
   if (readBytes === undefined || writeBytes === undefined || largestRssBytes === undefined) {
     const reason = exit.startedNanos ? 'its launcher died before it did' : 'the command never started';
     return { unavailable: { cpu: reason, memory: reason, io: reason } };
   }
   const { cpu, method: cpuMethod } = cpuOf(exit);
-  const method: Record<string, string> = { cpu: cpuMethod };
+  const method: Methods = { cpu: cpuMethod };
   const unavailable: Record<string, string> = {};
   const usage: Usage = { cpu, method, unavailable };
 
@@ -41,12 +47,12 @@ export function finalUsage(exit: ExitReport, sampledPeakBytes: number | undefine
   if (kernelCountsIo) [usage.io, method.io] = [{ readBytes, writeBytes }, 'rusage'];
   else unavailable.io = 'this kernel was built without CONFIG_TASK_IO_ACCOUNTING';
 
-  if (sampledPeakBytes === undefined) {
+  if (!peakMethod || (peakMethod === 'sampled-rss' && sampledPeakBytes === undefined)) {
     unavailable['memory.peakRssBytes'] = NOT_SAMPLED;
   } else {
     // No sample can miss the peak of the largest single process, which the kernel keeps.
-    usage.memory = { peakRssBytes: Math.max(sampledPeakBytes, largestRssBytes) };
-    method.rss = 'sampled-rss';
+    usage.memory = { peakRssBytes: Math.max(sampledPeakBytes ?? 0, largestRssBytes) };
+    method.rss = peakMethod;
   }
   return usage;
 }

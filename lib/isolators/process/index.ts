@@ -1,3 +1,4 @@
+import type { Method } from '../../metrics/method.js';
 import type { Usage } from '../../metrics/usage.js';
 import { ProcessTree } from '../../sampling/process-tree.js';
 import { ContainerTable } from '../container-table.js';
@@ -38,9 +39,9 @@ export class ProcessIsolator implements Isolator {
   isolate(id: string, pid: number): void {
     const measured = this.#containers.require(id);
     measured.pid = pid;
-    const { sampleIntervalMs } = measured.container;
-    if (sampleIntervalMs)
-      measured.sampler = new PeakSampler(() => this.#read(measured, true), sampleIntervalMs);
+    const { peakRss } = measured.container.plan;
+    if (peakRss?.method === 'sampled-rss')
+      measured.sampler = new PeakSampler(() => this.#read(measured, true), peakRss.intervalMs);
   }
 
   async usage(id: string): Promise<Usage> {
@@ -54,7 +55,7 @@ export class ProcessIsolator implements Isolator {
     return {
       ...usage,
       memory: { ...usage.memory, peakRssBytes: sampler.peakBytes },
-      method: { ...usage.method, rss: 'sampled-rss' },
+      method: { ...usage.method, rss: 'sampled-rss' satisfies Method },
     };
   }
 
@@ -67,7 +68,7 @@ export class ProcessIsolator implements Isolator {
     if (!parent) return;
     parent.nested.delete(measured);
     const exit = container.supervision?.exit;
-    if (exit) parent.ended = addUsage(addUsage(parent.ended, ended), finalUsage(exit, undefined));
+    if (exit) parent.ended = addUsage(addUsage(parent.ended, ended), finalUsage(exit));
   }
 
   close(): void {
@@ -93,7 +94,7 @@ export class ProcessIsolator implements Isolator {
   #readOwn(measured: Measured, background: boolean): Usage | Promise<Usage> {
     const { container, pid, sampler } = measured;
     const { exit, launcherPid } = container.supervision ?? {};
-    if (exit) return finalUsage(exit, sampler?.peakBytes);
+    if (exit) return finalUsage(exit, container.plan.peakRss?.method, sampler?.peakBytes);
     if (pid === undefined) return {};
     // The launcher adopts every orphan, so its tree is whole where the first process's is not.
     const rootPid = launcherPid ?? pid;

@@ -104,7 +104,10 @@ test("a hybrid CPU's core types add up in a cgroup", async (context) => {
 });
 
 test('a one-shot container is counted per task even if it has a cgroup', async (context) => {
-  const usage = await measure(['true'], ['faults'], { cgroup: makeCgroup(context), oneShot: true });
+  const usage = await measure(['true'], ['faults'], {
+    cgroup: makeCgroup(context),
+    plan: { events: 'per-task' },
+  });
   expect(usage.method.perf).toBe('per-task');
 });
 
@@ -129,8 +132,8 @@ test('a recovered container counts from its recovery, and one without a cgroup h
   const { isolator } = makeIsolator({ events: 'faults', continuous: true });
   const before = Date.now();
   await isolator.recover([
-    { id: 'kept', pid, oneShot: false, cgroups: { perf_event: cgroup } },
-    { id: 'bare', pid, oneShot: false, cgroups: {} },
+    { id: 'kept', pid, plan: { events: 'cgroup' }, cgroups: { perf_event: cgroup } },
+    { id: 'bare', pid, plan: { events: 'cgroup' }, cgroups: {} },
   ]);
   await release();
   const usage = await isolator.usage('kept');

@@ -73,7 +73,7 @@ export function makeIsolator(options, environment?) {
   /** Takes a container as far as `isolate`. */
   async function launch(id: string, command: string[], { cgroup = undefined, ...info } = {}) {
     const held = await hold(command, cgroup);
-    isolator.prepare(id, { id, oneShot: false, cgroups: { perf_event: cgroup }, ...info });
+    isolator.prepare(id, { id, plan: { events: 'cgroup' }, cgroups: { perf_event: cgroup }, ...info });
     await isolator.isolate(id, held.pid);
     return held;
   }

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { abilities, makeIsolator } from './harness.js';
 
 const withCode = (code: string) => expect.objectContaining({ code });
-const container = { id: 'job', oneShot: false, cgroups: {} };
+const container = { id: 'job', plan: { events: 'cgroup' }, cgroups: {} };
 
 test.for([
   [{ events: 'cycles', duration: '2s', interval: '1s' }, 'INVALID_ARGUMENT'],
@@ -44,7 +44,7 @@ test.for([
 
 test('it asks for a cgroup only if it will count one', () => {
   const { isolator } = makeIsolator({ events: 'faults' });
-  expect(isolator.controllers({ ...container, oneShot: true })).toEqual([]);
+  expect(isolator.controllers({ ...container, plan: { events: 'per-task' } })).toEqual([]);
   if (abilities.cgroup.available) expect(isolator.controllers(container)).toEqual(['perf_event']);
 });
 

@@ -10,7 +10,7 @@ async function countOnce({ events, cgroup }) {
   const isolator = new PerfEventIsolator({ events, continuous: true }, () => {});
   const child = spawn('sh', ['-c', 'echo; read go; exec sleep 0.01']);
   await once(child.stdout, 'data');
-  const container = { id: 'job', oneShot: false, cgroups: { perf_event: cgroup } };
+  const container = { id: 'job', plan: { events: 'cgroup' }, cgroups: { perf_event: cgroup } };
   isolator.prepare('job', container);
   await isolator.isolate('job', child.pid);
   child.stdin.end();
@@ -28,7 +28,9 @@ async function crowd({ events, cgroup, containers, spareDescriptors }) {
     warnings.add(text),
   );
   const ids = Array.from({ length: containers }, (_, index) => String(index));
-  await isolator.recover(ids.map((id) => ({ id, pid: 0, oneShot: false, cgroups: { perf_event: cgroup } })));
+  await isolator.recover(
+    ids.map((id) => ({ id, pid: 0, plan: { events: 'cgroup' }, cgroups: { perf_event: cgroup } })),
+  );
   while (!ids.every((id) => isolator.usage(id).perf.page_faults)) {
     const spare = Array.from({ length: spareDescriptors }, () => openSync('/dev/null', 'r'));
     for (const fd of spare) closeSync(fd);
