@@ -22,7 +22,7 @@ export type Obstacle =
       readonly kind: 'device-rules';
       readonly path: string;
       readonly error: string;
-      readonly denied: boolean;
+      readonly code?: string;
     };
 
 export type Obstacles = Readonly<Partial<Record<Controller, Obstacle>>>;
@@ -81,8 +81,14 @@ export function explainObstacle(obstacle: Obstacle): Explanation {
         fix: 'boot with swapaccount=1, or accept that with --swap unlimited',
       };
     case 'device-rules': {
-      const needs = obstacle.denied ? ', which needs root, and the consent of the cgroups above' : '';
-      return { reason: `cannot set the device rules of ${obstacle.path} (${obstacle.error})${needs}` };
+      const reason = `cannot set the device rules of ${obstacle.path} (${obstacle.error})`;
+      if (obstacle.code === 'EPERM')
+        return { reason: `${reason}, which needs root, and the consent of the cgroups above` };
+      if (obstacle.code !== 'ENOSYS') return { reason };
+      return {
+        reason: `${reason}, which needs the bpf system call`,
+        fix: 'allow it in the seccomp filter, as with SystemCallFilter=bpf',
+      };
     }
   }
 }

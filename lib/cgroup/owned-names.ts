@@ -2,7 +2,7 @@
 import { readdirSync, rmdirSync, statSync } from 'node:fs';
 import { threadId } from 'node:worker_threads';
 import { codeOf } from '../common/errors.js';
-import { startTicksOf } from '../common/process-identity.js';
+import { hostStartTicksOf } from '../common/process-identity.js';
 import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
 import { SELF_LEAF_PREFIX } from './bases.js';
@@ -16,7 +16,7 @@ let made = 0;
 
 export function newOwnedName(): string {
   // The random part keeps two copies of this library in one thread apart.
-  prefix ??= `isometer-${ownPidNamespace()}-${process.pid}-${startTicksOf('self')}-${threadId}${Math.random().toString(36).slice(2, 6)}_`;
+  prefix ??= `isometer-${ownPidNamespace()}-${process.pid}-${hostStartTicksOf('self')}-${threadId}${Math.random().toString(36).slice(2, 6)}_`;
   return prefix + made++;
 }
 
@@ -29,7 +29,7 @@ function isAbandoned(name: string): boolean {
   } catch (error) {
     if (codeOf(error) === 'ESRCH') return true;
   }
-  return (startTicksOf(pid) ?? startTicks) !== startTicks;
+  return (hostStartTicksOf(pid) ?? startTicks) !== startTicks;
 }
 
 export function childCgroupNames(parent: string): string[] {

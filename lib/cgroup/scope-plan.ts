@@ -1,9 +1,10 @@
-// Whether, and where, this process may leave its systemd scope for a delegated one.
+// Whether, and where, this process may leave its systemd unit for a delegated scope.
 import { accessSync, constants } from 'node:fs';
 import { posix } from 'node:path';
 import { readOrEmpty } from '../common/kernel-text.js';
 import { readWords } from './delegation.js';
 import { type Hierarchy, isWithin } from './layout.js';
+import { unitOf } from './systemd-unit.js';
 
 export interface ScopePlan {
   readonly manager: 'system' | 'user';
@@ -11,6 +12,8 @@ export interface ScopePlan {
   readonly slice?: string;
   /** The least `pids.max` of the cgroups that are left. Infinity is no limit. */
   readonly tasksMax: number;
+  /** The service that is left. The scope stops when it does. */
+  readonly bindsTo?: string;
 }
 
 /** What each file holds when it sets no limit, if it is not empty. */
@@ -34,7 +37,8 @@ const setsLimit = (cgroup: string) =>
 
 const pidsMaxOf = (cgroup: string) => Number(readOrEmpty(`${cgroup}/pids.max`)) || Number.POSITIVE_INFINITY;
 
-function givesMemory(cgroup: string): boolean {
+/** Whether this process could hand the memory controller down from `cgroup`. */
+export function givesMemory(cgroup: string): boolean {
   try {
     accessSync(`${cgroup}/cgroup.subtree_control`, constants.W_OK);
   } catch {
@@ -50,9 +54,18 @@ function sliceWithin(manager: string, cgroup: string): string {
   return posix.join(manager, ...names.slice(0, depth));
 }
 
-/** Nothing if our own cgroup will do, is not a scope, or is under a limit that the new one would not be. */
-export function planScope({ mount, own }: Hierarchy, uid: number): ScopePlan | undefined {
-  if (!own.endsWith('.scope') || own.endsWith('/init.scope') || givesMemory(own)) return undefined;
+/**
+ * Nothing if our own cgroup is not a unit's, or is under a limit that the new one would not be. Only for the
+ * sake of a limit is a service left, or a scope that gives the memory controller already.
+ */
+export function planScope({ mount, own }: Hierarchy, uid: number, forLimit = false): ScopePlan | undefined {
+  const unit = unitOf(own);
+  if (unit?.name !== posix.basename(own) || unit.name === 'init.scope') return undefined;
+  const isService = unit.name.endsWith('.service');
+  if (!forLimit && (isService || givesMemory(own))) return undefined;
+  const asked = uid === 0 ? 'system' : 'user';
+  // A scope can be bound only to a unit of its own manager.
+  if (isService && unit.manager !== asked) return undefined;
   const manager = uid === 0 ? mount : `${mount}/user.slice/user-${uid}.slice/user@${uid}.service`;
   if (!offers(manager, 'memory')) return undefined;
   // A login session is outside the user's manager, which can make scopes only beneath itself.
@@ -64,8 +77,28 @@ export function planScope({ mount, own }: Hierarchy, uid: number): ScopePlan | u
   const tasksMax = Math.min(...left.map(pidsMaxOf));
   if (left.some(setsLimit) || (Number.isFinite(tasksMax) && !offers(manager, 'pids'))) return undefined;
   return {
-    manager: uid === 0 ? 'system' : 'user',
+    manager: asked,
     slice: slice === manager ? '-.slice' : slice && posix.basename(slice),
     tasksMax,
+    bindsTo: isService ? unit.name : undefined,
   };
 }
+
+/** Settings that hold for a service's own cgroup alone, and that no cgroup file shows, each with its default. */
+export const SERVICE_DEFAULTS: Readonly<Record<string, string>> = {
+  DevicePolicy: 'auto',
+  DeviceAllow: '',
+  IPAddressDeny: '',
+  IPIngressFilterPath: '',
+  IPEgressFilterPath: '',
+  BPFProgram: '',
+  SocketBindDeny: '',
+  RestrictNetworkInterfaces: '',
+  RestrictFileSystems: '',
+  NFTSet: '',
+  CPUWeight: '[not set]',
+  IOWeight: '[not set]',
+  NotifyAccess: 'none',
+  KillMode: 'control-group',
+  KillSignal: '15',
+};

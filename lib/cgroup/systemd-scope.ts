@@ -1,15 +1,17 @@
-import { existsSync, readlinkSync } from 'node:fs';
+import { readlinkSync } from 'node:fs';
 import { readOrEmpty } from '../common/kernel-text.js';
 import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
+import type { Limits } from '../resources/limits.js';
 import { currentLayout } from './layout.js';
-import { planScope, type ScopePlan } from './scope-plan.js';
+import { givesMemory, planScope, type ScopePlan, SERVICE_DEFAULTS } from './scope-plan.js';
 import { namedRoot, type SiteOptions } from './site.js';
+import { DEADLINE_MS, hasSystemd, showUnit, undelegatedUnitOf } from './systemd-unit.js';
 
 const SYSTEMD = 'org.freedesktop.systemd1';
-const DEADLINE_MS = 5000;
 const INFINITY = 2n ** 64n - 1n;
 const FIRST_PID_NAMESPACE = 'pid:[4026531836]';
+const CONTROLLER_LIMITS = ['memory', 'cpus', 'cpuWeight', 'cpuset', 'pids', 'io'] as const;
 
 /** From any other pid namespace, our pid would name some other process to systemd. */
 function sharesPidsWithSystemd(): boolean {
@@ -20,7 +22,7 @@ function sharesPidsWithSystemd(): boolean {
   );
 }
 
-function startArguments(unit: string, { slice, tasksMax }: ScopePlan): string[] {
+function startArguments(unit: string, { slice, tasksMax, bindsTo }: ScopePlan): string[] {
   const properties = [
     ['Description', 's', 'isometer'],
     ['PIDs', 'au', 1, process.pid],
@@ -28,6 +30,8 @@ function startArguments(unit: string, { slice, tasksMax }: ScopePlan): string[] 
     ['CollectMode', 's', 'inactive-or-failed'],
     ['TasksMax', 't', Number.isFinite(tasksMax) ? tasksMax : INFINITY],
     ...(slice ? [['Slice', 's', slice]] : []),
+    // With After= too, it would wait for the end of a service of Type=oneshot.
+    ...(bindsTo ? [['BindsTo', 'as', 1, bindsTo]] : []),
   ];
   const method = [
     '/org/freedesktop/systemd1',
@@ -59,10 +63,19 @@ async function moveToScope(plan: ScopePlan): Promise<boolean> {
   return hasMoved();
 }
 
-async function tryScope(): Promise<void> {
+async function losesNothing({ bindsTo, manager }: ScopePlan): Promise<boolean> {
+  if (!bindsTo) return true;
+  const settings = await showUnit({ name: bindsTo, manager }, Object.keys(SERVICE_DEFAULTS));
+  const defaults = Object.entries(SERVICE_DEFAULTS).map(([name, value]) => `${name}=${value}`);
+  return settings?.every((setting) => defaults.includes(setting)) ?? false;
+}
+
+async function tryScope(forLimit: boolean): Promise<void> {
   const unified = currentLayout().find(({ version }) => version === 2);
-  const plan = unified && planScope(unified, process.geteuid?.() ?? 0);
-  if (!plan || !existsSync('/run/systemd/system') || !sharesPidsWithSystemd()) return;
+  const plan = unified && planScope(unified, process.geteuid?.() ?? 0, forLimit);
+  if (!plan || !hasSystemd() || !sharesPidsWithSystemd()) return;
+  if (givesMemory(unified.own) && !(await undelegatedUnitOf(unified.own))) return;
+  if (!(await losesNothing(plan))) return;
   // When its last session empties, a user's manager is stopped with all its scopes. So that `nohup` still
   // outlasts a logout, an idle launcher stays behind until this process ends.
   const anchor = await Launcher.spawn();
@@ -70,10 +83,15 @@ async function tryScope(): Promise<void> {
 }
 
 /**
- * Moves this process from a terminal's or login session's scope into a delegated one, where that gains the memory
- * controller and escapes no limit. Otherwise it does nothing. Only for the CLI, before it starts any process:
- * a program that uses the library must stay in its unit.
+ * Moves this process into a delegated scope, where that escapes no limit: from a terminal's or login session's
+ * scope to gain the memory controller, and from any unit that is not ours to divide if `limits` need a controller.
+ * Only for the CLI, before it starts any process: a program that uses the library must stay in its unit.
  */
-export async function enterDelegatedScope(options: SiteOptions): Promise<void> {
-  if (options.cgroup !== false && namedRoot(options) === undefined) await tryScope().catch(ignore);
+export async function enterDelegatedScope(
+  options: SiteOptions,
+  limits: readonly (Limits | undefined)[] = [],
+): Promise<void> {
+  if (options.cgroup === false || namedRoot(options) !== undefined) return;
+  const forLimit = limits.some((each) => CONTROLLER_LIMITS.some((name) => each?.[name] != null));
+  await tryScope(forLimit).catch(ignore);
 }

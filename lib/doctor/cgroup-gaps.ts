@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { DELEGATION_FIX } from '../cgroup/bases.js';
+import { messageOf } from '../common/errors.js';
 import { quoteCommand } from '../common/text.js';
 import type { Gap } from './check.js';
 
@@ -39,3 +40,5 @@ export function cgroupGap(message: string): Gap {
   const [, reason = text, advice] = /^(.*): (.*)$/.exec(text) ?? [];
   return { reason, fix: commandFor(reason, advice) };
 }
+
+export const refusalGap = (error: unknown): Gap => cgroupGap(messageOf(error));

@@ -1,7 +1,8 @@
 import { codeOf, messageOf } from '../../common/errors.js';
 import { devicesBinding } from '../../native/devices.js';
 import type { Cgroup } from '../cgroups.js';
-import { readControl, unenforceable } from './control-files.js';
+import { obstructed } from '../obstacles.js';
+import { readControl } from './control-files.js';
 
 /** The character devices `major:0` to `major:(minors - 1)`. */
 export interface DeviceRange {
@@ -57,11 +58,7 @@ export async function restrictDevices(
     if (cgroup.version === 1) await setV1Rules(cgroup, range, open);
     else await devicesBinding().setDeviceFilter(cgroup.path, range.major, range.minors, open);
   } catch (cause) {
-    const advice =
-      codeOf(cause) === 'EPERM' ? ', which needs root, and the consent of the cgroups above' : '';
-    throw unenforceable(
-      `cannot set the device rules of ${cgroup.path} (${messageOf(cause)})${advice}`,
-      cause,
-    );
+    const failure = { path: cgroup.path, error: messageOf(cause), code: codeOf(cause) };
+    throw obstructed('gpus', { kind: 'device-rules', ...failure }, cause);
   }
 }

@@ -2,6 +2,7 @@ import { codeOf } from '../../common/errors.js';
 import { readOrEmpty } from '../../common/kernel-text.js';
 import { formatBytes } from '../../metrics/format.js';
 import type { Cgroup } from '../cgroups.js';
+import { obstructed } from '../obstacles.js';
 import { countIn, readControl, unenforceable, writeControl } from './control-files.js';
 
 /** `Infinity` is no limit. */
@@ -38,9 +39,7 @@ function belowUsage(bytes: number, cause?: unknown): Error {
 async function canLimitSwap(cgroup: Cgroup, file: string, { swapBytes }: MemoryCap): Promise<boolean> {
   if ((await readControl(cgroup, file)) !== undefined) return true;
   if (!Number.isFinite(swapBytes) || !/\n./.test(readOrEmpty('/proc/swaps'))) return false;
-  throw unenforceable(
-    'memory limit: this kernel does not account for swap, so the workload could pass the limit. Boot with swapaccount=1, or accept that with --swap unlimited.',
-  );
+  throw obstructed('memoryBytes', { kind: 'swap-unaccounted' });
 }
 
 async function setV2Cap(cgroup: Cgroup, cap: MemoryCap): Promise<void> {

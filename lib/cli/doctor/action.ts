@@ -6,7 +6,8 @@ import { formatDiagnosis } from './report.js';
 
 export async function doctorCommand({ json, cgroup, cgroupRoot }: DoctorFlags): Promise<void> {
   const write = prepareOutput('doctor', '-');
-  await enterDelegatedScope({ cgroup, cgroupRoot });
+  // It goes where a run with a limit would.
+  await enterDelegatedScope({ cgroup, cgroupRoot }, [{ pids: 64 }]);
   const diagnosis = await diagnose({ cgroup, cgroupRoot });
   write(json ? `${JSON.stringify(diagnosis, null, 2)}\n` : formatDiagnosis(diagnosis));
 }
