@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts', 'examples/*.test.js'],
+    include: ['test/**/*.test.ts'],
     // Tests measure real CPU use, so unless told otherwise they run one at a time.
     fileParallelism: false,
     // Emulated guests are some 20 times slower than the host.

@@ -16,3 +16,28 @@ enter_copy() {
   chmod 755 "$scratch"
   cd "$scratch/isometer" || exit
 }
+
+# Declares, for the tests, which machines of machines.txt this one is. CI's own machine varies, so the shell looks.
+describe_host() {
+  local found=(host) name memory
+  can_make_cgroup() { mkdir "$1/ci-probe-$$" 2>/dev/null && rmdir "$1/ci-probe-$$"; }
+  own() { sed -n "s/^[0-9]*:$1://p" /proc/self/cgroup; }
+  memory=/sys/fs/cgroup/memory$(own memory)
+  local v1=true ext4=false
+  for name in cpu cpuacct cpuset blkio devices freezer pids; do [[ -w /sys/fs/cgroup/$name/tasks ]] || v1=false; done
+  can_make_cgroup "$memory" || v1=false
+  [[ $(findmnt -no FSTYPE -T .) == ext4 && $(findmnt -no FSTYPE -T "${TMPDIR:-/tmp}") == ext4 ]] && ext4=true
+  $v1 && found+=(host-v1)
+  $ext4 && found+=(host-ext4)
+  $v1 && $ext4 && found+=(host-v1-ext4)
+  can_make_cgroup "/sys/fs/cgroup/unified$(own '')" && found+=(host-unified)
+  "${as_nobody[@]}" test -r "$PWD/package.json" && found+=(host-open)
+  unshare -n ip link add type veth 2>/dev/null && found+=(host-veth)
+  perf stat -x, -e instructions true 2>&1 | grep -q '^[1-9]' && found+=(host-pmu)
+  if [[ -x ${TOOLS-}/bin/etcd ]]; then
+    found+=(conda)
+    export CUDA_HOME=$TOOLS-nvml PYARROW_PYTHON=$TOOLS/bin/python3
+  fi
+  export ISOMETER_TEST_MACHINE=${found[*]}
+  echo "This machine is declared as: $ISOMETER_TEST_MACHINE"
+}

@@ -3,7 +3,7 @@
 set -euo pipefail
 . scripts/ci/common.sh
 setup=$1
-export ISOMETER_TEST_EMULATED=1 NO_COLOR=1
+export ISOMETER_TEST_EMULATED=1 ISOMETER_TEST_MACHINE=$setup NO_COLOR=1
 mapfile -t tests <"build-test/$setup.arguments"
 vitest=(node node_modules/vitest/vitest.mjs run --no-isolate --experimental.fsModuleCache "${tests[@]}")
 [[ $setup == v[12] ]] && exec "${vitest[@]}"

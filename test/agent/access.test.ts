@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { containerId, startAgent, TestAgent } from '../support/agent.js';
 import { SLEEP, scratchDirectory } from '../support/containers.js';
-import { hasProgram } from '../support/machine.js';
+import { need } from '../support/needs.js';
 
 const LAUNCH = { container_id: containerId('job'), command: { value: 'true' } };
 const basic = (text) => `Basic ${Buffer.from(text).toString('base64')}`;
@@ -140,7 +140,7 @@ test('a credential allows control over TCP, and shows nowhere', async () => {
 });
 
 test('TLS, with reading closed too', async (context) => {
-  if (!hasProgram('openssl')) context.skip('openssl is not installed');
+  need(context, 'program:openssl');
   const [cert, key] = ['cert', 'key'].map((name) => `${scratchDirectory()}/${name}.pem`);
   const request =
     'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=agent -addext subjectAltName=IP:127.0.0.1';

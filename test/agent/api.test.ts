@@ -4,7 +4,8 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { AgentClient } from '../../lib/agent/client.js';
 import { containerId, scalars, startAgent, TestAgent } from '../support/agent.js';
 import { actor, isAlive, MiB, needCgroups, SLEEP } from '../support/containers.js';
-import { eventually, isRoot } from '../support/machine.js';
+import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { projectRoot } from '../support/programs.js';
 
 const agent = new TestAgent({
@@ -63,7 +64,7 @@ describe('containers', () => {
   });
 
   test('command.user is who it runs as', async (context) => {
-    if (!isRoot) context.skip('only root can change user');
+    need(context, 'root');
     await launchCall('user', { command: { value: 'id -u; touch mine', user: 'nobody' } });
     expect(await agent.wait('user')).toEqual({ exit_status: 0 });
     expect(output('user')).toBe('65534\n');
@@ -236,7 +237,7 @@ describe('reading', () => {
 
   test("perf windows, with Mesos's flags", async (context) => {
     needCgroups(context, 'perf_event');
-    if (!isRoot) context.skip('counting a cgroup needs root');
+    need(context, 'perf-cgroup');
     const counting = await startAgent({
       args: [
         '--perf_events=task-clock,page-faults',

@@ -10,7 +10,8 @@ import { parse } from 'yaml';
 import { PLACES } from '../../lib/export/collector/runtime-names.js';
 import { startAgent } from '../support/agent.js';
 import { scratchDirectory } from '../support/containers.js';
-import { eventually, hasProgram } from '../support/machine.js';
+import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { startProcess } from '../support/node-process.js';
 import { projectRoot } from '../support/programs.js';
 
@@ -25,7 +26,7 @@ async function freePorts(count) {
 }
 
 test('systemd finds no fault in the unit', (context) => {
-  if (!hasProgram('systemd-analyze')) context.skip('systemd-analyze is not installed');
+  need(context, 'program:systemd-analyze');
   const analyze = (...args) => spawnSync('systemd-analyze', args, { encoding: 'utf8' });
   const knowsSubgroups = Number(/\d+/.exec(analyze('--version').stdout)[0]) >= 254;
   const { status, stderr } = analyze('verify', `${projectRoot}/deploy/isometer-agent.service`);
@@ -56,8 +57,7 @@ test('the DaemonSet mounts, read-only and where they are on the host, the files 
 });
 
 test("Kubernetes's API server accepts the DaemonSet", async (context) => {
-  if (!hasProgram('kube-apiserver') || !hasProgram('etcd'))
-    context.skip('kube-apiserver and etcd are not installed');
+  need(context, 'program:kube-apiserver', 'program:etcd');
   const cwd = scratchDirectory();
   const [port, ...etcdPorts] = await freePorts(3);
   const [client, peer] = etcdPorts.map((each) => `http://127.0.0.1:${each}`);

@@ -10,12 +10,13 @@ import {
 } from 'node:fs';
 import { posix } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { currentLayout } from '../../lib/cgroup/layout.js';
 import { containerId, startAgent, TestAgent } from '../support/agent.js';
-import { actor, isAlive, needCgroups, SLEEP, scratchDirectory } from '../support/containers.js';
-import { eventually, hasProgram, isRoot } from '../support/machine.js';
+import { actor, isAlive, SLEEP, scratchDirectory } from '../support/containers.js';
+import { eventually, isRoot } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { useNvml } from '../support/nvml.js';
+import { ownCgroup } from '../support/own-cgroups.js';
 
 const COUNTERS = ['cpus_user_time_secs', 'cpus_system_time_secs', 'cpus_nr_periods', 'cpus_nr_throttled'];
 
@@ -147,18 +148,8 @@ test('an old sandbox goes and its termination stays; recent, running and damaged
 });
 
 test('a cgroups_root that is missing is made, and removed again', async (context) => {
-  needCgroups(context, 'memory');
-  const layout = currentLayout();
-  const { root, mount, own } =
-    layout.find(({ controllers }) => controllers.includes('memory')) ??
-    layout.find(({ version }) => version === 2);
-  const ownPath = posix.resolve(root, posix.relative(mount, own));
-  const isShared = layout.some(
-    (other) =>
-      other.own !== `${other.mount}${ownPath}`.replace(/\/$/, '') && existsSync(`${other.mount}${ownPath}`),
-  );
-  if (!isRoot || isShared || layout.length === 1)
-    context.skip('it needs root on cgroup v1, where a root can be beneath our own cgroup');
+  need(context, 'v1:memory', 'v1-root');
+  const { path: own, name: ownPath } = ownCgroup(1, 'memory');
   const name = `agent-test-${process.pid}`;
   const agent = await startAgent({ args: [`--cgroups_root=${posix.join(ownPath, name).slice(1)}`] });
   await agent.launch('job', ['cat', '/proc/self/cgroup']);
@@ -180,7 +171,7 @@ test('GPUs are counted among the resources', async () => {
 });
 
 test('a plain user needs no configuration', async (context) => {
-  if (isRoot && !hasProgram('setpriv')) context.skip('setpriv is not installed');
+  if (isRoot) need(context, 'other-users');
   const HOME = scratchDirectory();
   chmodSync(HOME, 0o755);
   if (isRoot) chownSync(HOME, 65534, 65534);
@@ -190,8 +181,6 @@ test('a plain user needs no configuration', async (context) => {
     cwd: HOME,
   });
   await eventually(() => output.stderr.includes('"ready"') || child.exitCode !== null);
-  if (/EACCES|Cannot find module|Permission denied/.test(output.stderr) && isRoot)
-    context.skip('a plain user cannot read this checkout');
   const client = new TestAgent();
   onTestFinished(() => client.dispose());
   client.socket = `${HOME}/.local/state/isometer/agent.sock`;

@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { Agent } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { startAgent } from '../support/agent.js';
-import { hasProgram } from '../support/machine.js';
+import { need } from '../support/needs.js';
 
 test('an agent with no free descriptor leaves out what it cannot read, and serves the rest', async (context) => {
-  if (!hasProgram('prlimit')) context.skip('it needs prlimit');
+  need(context, 'program:prlimit');
   const agent = await startAgent({ args: ['--watch-cgroups', 'none'] });
   const connection = new Agent({ keepAlive: true, maxSockets: 1 });
   onTestFinished(() => connection.destroy());

@@ -10,6 +10,7 @@ import {
   scratchDirectory,
 } from '../support/containers.js';
 import { countDescriptors, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 import { useNvml } from '../support/nvml.js';
 import { workload } from '../support/programs.js';
@@ -84,9 +85,8 @@ describe('the environment', () => {
   });
 
   test.for([{}, { ANY: undefined }])('has the home of the user that it runs as: %o', async (env, context) => {
-    if (process.getuid() !== 0) context.skip('changing user needs root');
+    need(context, 'root', 'nobody');
     const entry = /^nobody:.*/m.exec(readFileSync('/etc/passwd', 'utf8'));
-    if (!entry) context.skip('there is no user called nobody');
     const output = `${scratchDirectory()}/out`;
     await bench(['echo $HOME'], { runs: 1, user: 'nobody', cwd: '/', env, output });
     expect(readFileSync(output, 'utf8')).toBe(`${entry[0].split(':')[5]}\n`);

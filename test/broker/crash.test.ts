@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { processesWith } from '../support/containers.js';
 import { eventually, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { startProcess } from '../support/node-process.js';
 import { seededRandom } from '../support/random.js';
 import { ISOLATION, join, openBroker, workDirectory } from './harness.js';
@@ -91,6 +92,6 @@ test.for(Array.from({ length: ROUNDS }, (_, round) => FIRST_SEED + round))(
 );
 
 test('the kills fell in every kind of call that waits for the disk', (context) => {
-  if (ROUNDS < 50) context.skip(`${ROUNDS} rounds are too few to be sure of that`);
+  need(context, 'long-run');
   expect([...interrupted]).toEqual(expect.arrayContaining(['create', 'destroy', 'launch', 'reserve']));
 });

@@ -1,14 +1,12 @@
-// Real brokers, with real containers and volumes.
-import { spawnSync } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { onTestFinished } from 'vitest';
 import { Broker, Containerizer } from '../../lib/index.js';
-import { scratchDirectory, site } from '../support/containers.js';
-import { eventually, isRoot } from '../support/machine.js';
+import { scratchDirectory } from '../support/containers.js';
+import { eventually } from '../support/machine.js';
+import { has } from '../support/needs.js';
 
 export const HOST = 'cpus:4;mem:1024;disk:64;disk(db):256;ports:[]';
-export const ISOLATION = site.parents.memory ? undefined : 'posix/cpu,posix/mem';
-export const canMount = isRoot && spawnSync('unshare', ['--mount', 'true']).status === 0;
+export const ISOLATION = has('cgroup:memory') ? undefined : 'posix/cpu,posix/mem';
 export const UNTIL_DONE = 'until [ -e done ]; do sleep 0.02; done';
 
 export async function destroyContainers(workDir: string) {

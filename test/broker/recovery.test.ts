@@ -10,7 +10,8 @@ import {
 import { expect, test } from 'vitest';
 import { Store } from '../../lib/broker/runtime/store.js';
 import { isAlive, MiB, SLEEP, scratchDirectory } from '../support/containers.js';
-import { eventually, hasProgram } from '../support/machine.js';
+import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 import { HOST, ISOLATION, join, openBroker, UNTIL_DONE, workDirectory } from './harness.js';
 import { launch, sorted, task, volume } from './simulation.js';
@@ -141,7 +142,7 @@ test('the store stays small, and loses nothing that is written while it is compa
 });
 
 test('while its state cannot be written, the broker acknowledges nothing, and afterwards goes on', async (context) => {
-  if (!hasProgram('prlimit')) context.skip('it needs prlimit');
+  need(context, 'program:prlimit');
   const workDir = workDirectory();
   const { ended } = startProcess(
     nodeProgram(`

@@ -13,8 +13,9 @@ import { expect, test, vi } from 'vitest';
 import { measureTree } from '../../lib/broker/runtime/tree.js';
 import { MiB, SLEEP, scratchDirectory } from '../support/containers.js';
 import { isRoot } from '../support/machine.js';
+import { has, need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
-import { canMount, HOST, ISOLATION, join, openBroker, UNTIL_DONE, workDirectory } from './harness.js';
+import { HOST, ISOLATION, join, openBroker, UNTIL_DONE, workDirectory } from './harness.js';
 import { launch, task, volume } from './simulation.js';
 
 const mounting = vi.hoisted(() => ({ isAllowed: true }));
@@ -30,7 +31,7 @@ const shared = volume('v', { shared: true });
 const read = (path) => readFileSync(path, 'utf8');
 
 async function withVolumesBy(way, context) {
-  if (way === 'mount' && !canMount) context.skip('mounts need root, with CAP_SYS_ADMIN');
+  if (way === 'mount') need(context, 'mounts');
   mounting.isAllowed = way === 'mount';
   const opened = await openBroker().finally(() => Object.assign(mounting, { isAllowed: true }));
   return { ...opened, client: await join(opened.broker) };
@@ -174,7 +175,7 @@ test('a volume that outgrows its size ends its writers with a disk limitation', 
   const reader = using('reader', volume('full', { shared: true, readOnly: true }, 'disk(db):1'), SLEEP);
   await client.accept([
     create(full.plus(roomy)),
-    launch(using('within', roomy, write('roomy')), ...(canMount ? [reader] : [])),
+    launch(using('within', roomy, write('roomy')), ...(has('mounts') ? [reader] : [])),
   ]);
   await vi.waitFor(
     () => expect(broker.volumes().some(({ path }) => existsSync(`${path}/same`))).toBe(true),
@@ -223,8 +224,7 @@ function outsider() {
 test('deletion follows no link, and copes with closed directories, odd names and any depth', async (context) => {
   // Without these capabilities, root is kept out of a closed directory like anyone else.
   const wrapper = isRoot ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search'] : [];
-  if (isRoot && spawnSync(wrapper[0], [wrapper[1], 'true']).status !== 0)
-    context.skip('root needs setpriv for this');
+  if (isRoot) need(context, 'drop-capabilities');
   const outside = outsider();
   const script = `
     ln -s "$0" directory-link; ln -s "$0/precious" file-link; ln -s "$0/precious" "$(printf '\\377\\n')"
@@ -239,7 +239,7 @@ test('deletion follows no link, and copes with closed directories, odd names and
 });
 
 test('deletion crosses no mount, says what it left, and is finished by the next start', async (context) => {
-  if (!canMount) context.skip('mounts need root, with CAP_SYS_ADMIN');
+  need(context, 'mounts');
   const outside = outsider();
   const script = 'mkdir mounted; echo > own; mount --bind "$0" mounted';
   const { workDir, ended } = fillAndDestroy(['unshare', '--mount'], script, outside);

@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from '
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { actor, isAlive, needCgroups, SLEEP, sh, site } from '../support/containers.js';
 import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, nodeProgram, startProcess } from '../support/node-process.js';
 
 const read = (path: string) => readFileSync(path, 'utf8').trim();
@@ -57,7 +58,7 @@ test("a limit on the caller's cgroup still holds", async (context) => {
 
 test('a limit that the kernel refuses is an error, and the command never runs', async (context) => {
   needCgroups(context, 'cpu');
-  if (site.parents.cpu.version !== 1) context.skip("only cgroup v1 refuses a quota above the caller's");
+  need(context, 'v1:cpu');
   const caller = makeCgroup('cpu');
   writeFileSync(`${caller}/cpu.cfs_quota_us`, '100000');
   expect(await startIn(caller, [...CLI, 'run', '--cpus', '2', '--', 'echo', 'ran']).ended).toMatchObject({
@@ -70,7 +71,7 @@ test('a limit that the kernel refuses is an error, and the command never runs', 
 describe('on cgroup v2', () => {
   function makeV2Cgroup(context, name?: string) {
     needCgroups(context, 'memory');
-    if (site.parents.memory.version !== 2) context.skip('the memory controller is on cgroup v1 here');
+    need(context, 'no:v1:memory');
     return makeCgroup('memory', name);
   }
   const isAsFound = (path) =>

@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { openPage } from '../support/browser.js';
 import { actor, cgroupsOwnedBy, scratchDirectory } from '../support/containers.js';
-import { eventually, hasProgram } from '../support/machine.js';
+import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 
 const FIXTURES = `${import.meta.dirname}/../bench/fixtures`;
@@ -53,7 +54,7 @@ describe('beside hyperfine', () => {
     [['-i', '-n', 'first', '-p', 'echo 1 >>log', '-p', 'echo 2 >>log', 'exit 3', 'kill $$']],
     [['-N', '--output', './log', `printf '%s|' "a b" $HOME \\* ''`]],
   ])('%j runs and exports the same', async ([flags], context) => {
-    if (!hasProgram('hyperfine')) context.skip('hyperfine is not installed');
+    need(context, 'program:hyperfine');
     // hyperfine cannot write Markdown when its shell correction leaves a time of zero.
     const hasTable = flags.includes('-N');
     const args = ['-r', '2', '-u', 'millisecond', ...EXPORTS.slice(0, hasTable ? 6 : 4), ...flags];

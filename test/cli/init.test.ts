@@ -1,12 +1,12 @@
-import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { isRoot } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, startProcess } from '../support/node-process.js';
 
 const AS_INIT = [...(isRoot ? [] : ['--map-root-user']), '--pid', '--fork', '--kill-child', '--mount-proc'];
 
 test("as a container's first process it reaps orphans, and loses no status of its own children", async (context) => {
-  if (spawnSync('unshare', [...AS_INIT, 'true']).status !== 0) context.skip('cannot make a pid namespace');
+  need(context, 'pid-namespace');
   const hooks = {
     '--prepare': 'for each in 1 2 3 4 5; do sleep 0.01 & done',
     // Its own status, 3, shows that no orphan was left and that the status was not lost.

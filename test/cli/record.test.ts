@@ -1,10 +1,10 @@
-import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { RecordingReader } from '../../lib/recording/reader.js';
 import { startActor } from '../support/actor.js';
 import { actor, cpuSeconds, MiB, sh } from '../support/containers.js';
 import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { scratchFile, summaryOf } from '../support/recordings.js';
 
@@ -65,8 +65,7 @@ test('--keep forgets the past, and what it promises survives SIGKILL', async () 
 
 test("a recorder that is pinned to one CPU still gives the machine's number", async (context) => {
   const online = readFileSync('/proc/stat', 'latin1').match(/^cpu\d/gm)?.length;
-  if (online === 1) context.skip('the machine has one CPU');
-  if (spawnSync('taskset', ['-V']).error) context.skip('there is no taskset');
+  need(context, 'two-cpus', 'program:taskset');
   const allowed = /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'latin1'))?.[1];
   const file = scratchFile('a.arrows');
   await startProcess(['taskset', '-c', `${allowed}`, ...CLI, 'record', '--host', '-d', '1ms', '-o', file])

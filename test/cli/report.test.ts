@@ -5,7 +5,8 @@ import { tableFromArrays, tableToIPC } from '@uwdata/flechette';
 import { expect, test } from 'vitest';
 import { quoteCommand } from '../../lib/common/text.js';
 import { RecordingReader } from '../../lib/recording/reader.js';
-import { hasProgram } from '../support/machine.js';
+import { PYTHON } from '../support/capabilities.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { projectRoot } from '../support/programs.js';
 import { madeUpRecording, scratchFile, summaryOf, targetNote } from '../support/recordings.js';
@@ -90,7 +91,7 @@ test('every output keeps text as text, and absent values absent', async () => {
 });
 
 test('CSV on a terminal cannot control it', async (context) => {
-  if (!hasProgram('script')) context.skip('script is not installed');
+  need(context, 'program:script');
   const command = quoteCommand([...CLI, 'report', uneven(), '--csv', '-']);
   const { stdout } = await startProcess(['script', '-qc', command, '/dev/null']).ended;
   expect(stdout).toContain('\\x1b[2J",,40,30,');
@@ -108,13 +109,12 @@ test('a recording of format 1 opens', async () => {
 });
 
 test('pyarrow reads a recording as it is', (context) => {
-  const python = process.env.PYARROW_PYTHON ?? 'python3';
-  if (spawnSync(python, ['-c', 'import pyarrow']).status !== 0) context.skip('python3 has no pyarrow');
+  need(context, 'pyarrow');
   const program = `import json, sys, pyarrow as pa
 table = pa.ipc.open_stream(sys.argv[1]).read_all()
 table.validate(full=True)
 print(json.dumps(table.to_pydict()))`;
-  const table = JSON.parse(spawnSync(python, ['-c', program, uneven()], { encoding: 'utf8' }).stdout);
+  const table = JSON.parse(spawnSync(PYTHON, ['-c', program, uneven()], { encoding: 'utf8' }).stdout);
   expect(table.level).toEqual([null, null, 10, 40, 10, 20, 20, 20]);
   expect(table.never).toEqual(Array(8).fill(null));
   expect(JSON.parse(table.note[0])).toMatchObject({ type: 'target', id: 0, name: NAME });

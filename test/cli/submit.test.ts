@@ -14,7 +14,8 @@ import { Resources } from '../../lib/index.js';
 import { AGENT_ARGS, hasCgroups } from '../agent/scheduler/framework.js';
 import { TestAgent } from '../support/agent.js';
 import { isAlive, MiB, scratchDirectory, sh } from '../support/containers.js';
-import { eventually, hasProgram, isRoot } from '../support/machine.js';
+import { eventually, isRoot } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 
 const agent = new TestAgent({ args: AGENT_ARGS });
@@ -136,7 +137,7 @@ test('commands wait their turn, in order, and signals end them', async () => {
 });
 
 test('while the agent cannot write its state, a command says so and waits', async (context) => {
-  if (!hasProgram('prlimit')) context.skip('it needs prlimit');
+  need(context, 'program:prlimit');
   const limitFiles = (size) => execFileSync('prlimit', [`--pid=${agent.child.pid}`, `--fsize=${size}:`]);
   onTestFinished(() => void limitFiles('unlimited'));
   limitFiles(1);

@@ -8,15 +8,15 @@ import {
   control,
   processesWith,
   scratchDirectory,
-  site,
 } from '../support/containers.js';
 import { eventually, isEmulated } from '../support/machine.js';
+import { has, need } from '../support/needs.js';
 import { startProcess } from '../support/node-process.js';
 import { seededRandom } from '../support/random.js';
 
 const ROUNDS = Number(process.env.CRASH_ROUNDS ?? (isEmulated ? 3 : 25));
 const FIRST_SEED = Number(process.env.CRASH_SEED ?? 1);
-const limitsPids = site.parents.pids !== undefined;
+const limitsPids = has('cgroup:pids');
 
 /** What the agent had asked for each container, and been told, when it was killed. */
 async function crash(workDir: string, seed: number) {
@@ -89,6 +89,6 @@ test.for(Array.from({ length: ROUNDS }, (_, round) => FIRST_SEED + round))(
 );
 
 test('the kills fell in every kind of call', (context) => {
-  if (ROUNDS < 25) context.skip(`${ROUNDS} rounds are too few to be sure of that`);
+  need(context, process.env.CRASH_ROUNDS ? 'long-run' : 'no:emulation');
   expect([...interrupted].sort()).toEqual(['destroy', 'launch', 'update']);
 });

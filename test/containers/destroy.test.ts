@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { currentLayout } from '../../lib/cgroup/layout.js';
 import {
   containerizer,
   firstLine,
@@ -10,7 +9,9 @@ import {
   SLEEP,
   sh,
 } from '../support/containers.js';
-import { eventually, isRoot } from '../support/machine.js';
+import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
+import { ownCgroup } from '../support/own-cgroups.js';
 import { workload } from '../support/programs.js';
 
 const token = () => `token-${Math.random()}`;
@@ -87,11 +88,10 @@ test('a time limit ends a workload that froze a cgroup of its own', async (conte
 });
 
 test('a process that was frozen in a v1 cgroup that is not ours', async (context) => {
-  const freezer = currentLayout().find(({ controllers }) => controllers.includes('freezer'));
-  if (!freezer || !isRoot) context.skip('needs root and the v1 freezer');
+  need(context, 'root', 'v1:freezer');
   const owner = containerizer({ cgroup: false });
   const { pid } = await owner.launch('job', { command: SLEEP });
-  const directory = `${freezer.own}/isometer-test-${process.pid}`;
+  const directory = `${ownCgroup(1, 'freezer').path}/isometer-test-${process.pid}`;
   mkdirSync(directory);
   context.onTestFinished(async () => {
     writeFileSync(`${directory}/freezer.state`, 'THAWED');

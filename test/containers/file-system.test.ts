@@ -11,15 +11,16 @@ import { expect, test } from 'vitest';
 import { Containerizer, run } from '../../lib/index.js';
 import { containerizer, SLEEP, scratchDirectory, sh } from '../support/containers.js';
 import { isRoot } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
-import { makeRootfs, needMountNamespaces } from '../support/rootfs.js';
+import { makeRootfs } from '../support/rootfs.js';
 
 const read = (path: string) => readFileSync(path, 'utf8');
 const mounting = (...mounts) => [{ name: 'mounts', prepare: () => ({ mounts }) }];
 
 test('a rootfs is the whole of what the workload sees, with /proc, /sys and a small /dev', async (context) => {
-  needMountNamespaces(context);
+  need(context, 'mounts');
   const rootfs = makeRootfs('sh', 'ls', workload('open-devices'));
   writeFileSync(`${rootfs}/marker`, 'inside\n');
   const script = `pwd; read line < /../marker; echo $line; test -e ${rootfs} || echo no host
@@ -33,7 +34,7 @@ test('a rootfs is the whole of what the workload sees, with /proc, /sys and a sm
 });
 
 test("no mount reaches the caller's namespace, even where its mounts are shared", async (context) => {
-  needMountNamespaces(context);
+  need(context, 'mounts');
   const script = 'mount --make-rshared /; cat /proc/self/mountinfo; echo; "$@"; cat /proc/self/mountinfo';
   const command = [...CLI, 'run', '-q', '--rootfs', makeRootfs('true'), '--', 'true'];
   // The caller is itself a container with a namespace of its own, so that the host's mounts stay as they are.
@@ -49,7 +50,7 @@ test("no mount reaches the caller's namespace, even where its mounts are shared"
 });
 
 test('the sandbox is the working directory, and a nested container has the same root after a restart', async (context) => {
-  needMountNamespaces(context);
+  need(context, 'mounts');
   const [rootfs, workDir] = [makeRootfs('sh', 'sleep'), scratchDirectory()];
   const owner = containerizer({ workDir });
   {
@@ -64,7 +65,7 @@ test('the sandbox is the working directory, and a nested container has the same 
 });
 
 test("an isolator's mounts are the container's alone, and read-only where asked", async (context) => {
-  needMountNamespaces(context);
+  need(context, 'mounts');
   const [source, workDir] = [scratchDirectory(), scratchDirectory()];
   const isolators = mounting({ source, target: 'data/rw' }, { source, target: 'ro', readOnly: true });
   const owner = containerizer({ workDir, isolators });
@@ -81,7 +82,7 @@ test("an isolator's mounts are the container's alone, and read-only where asked"
 });
 
 test("an absolute link in a rootfs leads within it, and not to the host's files", async (context) => {
-  needMountNamespaces(context);
+  need(context, 'mounts');
   const [rootfs, outside] = [makeRootfs('true'), scratchDirectory()];
   mkdirSync(`${rootfs}${outside}`, { recursive: true });
   symlinkSync(outside, `${rootfs}/link`);
@@ -100,7 +101,7 @@ test('what cannot be entered or mounted is named', async (context) => {
   await expect(run(['true'], { rootfs: '/' })).rejects.toThrow("the host's own root");
   if (!isRoot) await expect(run(['true'], { rootfs: scratchDirectory() })).rejects.toThrow('needs root');
   else {
-    needMountNamespaces(context);
+    need(context, 'mounts');
     const owner = containerizer({ isolators: mounting({ source: '/no/such', target: scratchDirectory() }) });
     await expect(owner.launch('a', { command: ['true'] })).rejects.toThrow('cannot mount /no/such');
   }

@@ -1,5 +1,5 @@
-import { existsSync, readFileSync, statfsSync, writeFileSync } from 'node:fs';
-import { availableParallelism, totalmem } from 'node:os';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { totalmem } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../lib/index.js';
@@ -16,7 +16,8 @@ import {
   sh,
   site,
 } from '../support/containers.js';
-import { eventually, isEmulated, isRoot } from '../support/machine.js';
+import { eventually, isEmulated } from '../support/machine.js';
+import { has, need } from '../support/needs.js';
 import { CLI } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 
@@ -68,7 +69,7 @@ describe('cpu', () => {
 
   test('a cpuset confines, changes, and refuses a CPU that is not there', async (context) => {
     needCgroups(context, 'cpuset');
-    if (availableParallelism() < 2) context.skip('needs two CPUs');
+    need(context, 'two-cpus');
     const owner = containerizer();
     const { pid } = await owner.launch('a', { command: SLEEP, limits: { cpuset: '0' } });
     const allowed = () => /Cpus_allowed_list:\s+(\S+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
@@ -149,7 +150,7 @@ describe('memory', () => {
     expect((await inBox('hold 80', { memory: '16M' })).limitation).toBe('memory');
     expect(await inBox('hold 80')).toMatchObject({ exitCode: 0, usage: { memory: { oomKills: 0 } } });
     const { memory } = (await inBox('burn 0')).usage;
-    if (memory.peakBytes === undefined) context.skip('this kernel keeps no peak for a cgroup');
+    need(context, 'memory-peak');
     expect(memory.peakBytes).toBeLessThan(4 * MiB);
   });
 
@@ -243,8 +244,8 @@ describe('io', () => {
   test('a read rate holds, changes and is lifted', async (context) => {
     needCgroups(context, 'io');
     const cwd = scratchDirectory();
-    const onDisk = statfsSync(cwd).type === 0xef53;
-    if (!onDisk && !(isEmulated && isRoot && existsSync('/dev/vda'))) context.skip('found no disk to read');
+    const onDisk = has('tmp-on-ext4');
+    if (!onDisk) need(context, 'guest-disk');
     const source = onDisk ? `${cwd}/file` : '/dev/vda';
     if (onDisk) await run(sh('dd if=/dev/zero of=file bs=1M count=4 conv=fsync'), { cwd, stdio: 'ignore' });
     const command = ['dd', `if=${source}`, 'of=/dev/null', 'bs=64K', 'count=64', 'iflag=direct'];
@@ -333,7 +334,7 @@ describe('a limit that cannot be enforced is refused before the command starts',
   );
 
   test('where this machine has no memory cgroup to give, with the fix', async (context) => {
-    if (site.parents.memory) context.skip('memory can be limited here');
+    need(context, 'no:cgroup:memory');
     await expect(run(['true'], { limits: { memory: '64M' } })).rejects.toThrow(
       /--cgroup-root|Delegate|mount/,
     );

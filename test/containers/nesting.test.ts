@@ -13,7 +13,7 @@ import {
   scratchDirectory,
   sh,
 } from '../support/containers.js';
-import { isRoot } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { workload } from '../support/programs.js';
 
 const membershipOf = (pid) => readFileSync(`/proc/${pid}/cgroup`, 'utf8');
@@ -153,7 +153,7 @@ test("a child's sandbox is inside its parent's, and remove deletes it with its r
 });
 
 test("a child takes its parent's user", async (context) => {
-  if (!isRoot) context.skip('changing user needs root');
+  need(context, 'root');
   const owner = containerizer();
   await owner.launch('a', { command: SLEEP, user: 'nobody', cwd: '/' });
   const { stdout } = await owner.launch('a.b', { command: ['id', '-un'], stdio: 'pipe', cwd: '/' });

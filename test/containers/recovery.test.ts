@@ -13,7 +13,6 @@ import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { readCheckpoint } from '../../lib/containers/checkpoints/read.js';
 import { Containerizer } from '../../lib/index.js';
-import { probePerf } from '../../lib/perf/index.js';
 import {
   cgroupsNamed,
   containerizer,
@@ -28,10 +27,10 @@ import {
   sh,
 } from '../support/containers.js';
 import { eventually, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 
-const perf = await probePerf();
 const checkpointOf = (workDir, id) => `${workDir}/containers/${id}/container.json`;
 const enclosuresOf = (workDir) => cgroupsNamed(new RegExp(`^isometer-work-\\d+-${statSync(workDir).ino}$`));
 /** Runs `script` once the file `go` appears in its sandbox. */
@@ -194,7 +193,7 @@ test('a termination that nobody claimed survives restarts, a nested one too', as
 });
 
 test('every termination that a recovery reports can be asked for, however many', async (context) => {
-  if (isEmulated) context.skip('a thousand records are slow under emulation');
+  need(context, 'no:emulation');
   const workDir = scratchDirectory();
   const usage = { method: {}, unavailable: {} };
   for (let index = 0; index < 1001; index++) {
@@ -410,7 +409,7 @@ describe('a restart with other isolators', () => {
   test.for([undefined, 'cgroups/cpu,posix/cpu'])(
     'perf newly enabled, from isolation %s',
     async (isolation, context) => {
-      if (!perf.software.available) context.skip(perf.software.reason);
+      need(context, 'perf');
       const { workDir } = await leaveRunning({ old: {} }, { isolation });
       const owner = containerizer({
         workDir,
@@ -425,7 +424,7 @@ describe('a restart with other isolators', () => {
 
   test('perf goes on for a container that had it', async (context) => {
     needCgroups(context, 'perf_event');
-    if (!perf.cgroup.available) context.skip(perf.cgroup.reason);
+    need(context, 'perf-cgroup');
     const { workDir } = await leaveRunning({
       job: { command: sh('while :; do :; done'), events: 'task-clock' },
     });

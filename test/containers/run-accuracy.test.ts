@@ -1,16 +1,12 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, chownSync, copyFileSync, statfsSync } from 'node:fs';
+import { chmodSync, chownSync, copyFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../lib/index.js';
-import { probePerf } from '../../lib/perf/index.js';
-import { actor, cpuSeconds, MiB, needCgroups, scratchDirectory, sh, site } from '../support/containers.js';
-import { hasProgram, isEmulated, isRoot } from '../support/machine.js';
+import { actor, cpuSeconds, MiB, needCgroups, scratchDirectory, sh } from '../support/containers.js';
+import { isEmulated } from '../support/machine.js';
+import { has, need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
-
-const perf = await probePerf();
-const TMPFS = 0x01021994;
-const OVERLAY = 0x794c7630;
 
 function expectNear(value: number, truth: number, tolerance: number) {
   expect(value).toBeGreaterThanOrEqual(truth * (1 - tolerance));
@@ -52,7 +48,7 @@ describe.for([
   });
 
   test('counts children that nobody waits for', async (context) => {
-    if (!cgroup && !perf.software.available) context.skip(perf.software.reason);
+    if (!cgroup) need(context, 'perf');
     const result = await measure(context, actor('no-zombies fork [ burn 1000 ] reap'));
     // The task clock also runs while the hypervisor steals the CPU.
     expectCpu(result, 1, cgroup ? 0.03 : Math.max(result.wallSeconds - 1, 0) + 0.03);
@@ -73,7 +69,7 @@ describe.for([
     const { memory, method } = await measure(context, sh(script, workload('actor')));
     expectNear(memory.peakBytes, 400 * MiB, 0.05);
     expectNear(memory.peakRssBytes, 400 * MiB, 0.05);
-    expect(method.memory).toMatch(cgroup && site.parents.memory ? /^cgroup-v[12]$/ : /^sampled-rss$/);
+    expect(method.memory).toMatch(cgroup && has('cgroup:memory') ? /^cgroup-v[12]$/ : /^sampled-rss$/);
   });
 
   test('sees the peak of one process between samples', async (context) => {
@@ -101,18 +97,16 @@ describe.for([
   });
 
   test('counts page faults as perf stat does', async (context) => {
-    if (!perf.software.available) context.skip(perf.software.reason);
-    if (!hasProgram('perf')) context.skip('perf is not installed');
+    need(context, 'perf', 'perf-stat');
     const command = [workload('known-events'), '50000', '0'];
     const peer = spawnSync('perf', ['stat', '-x,', '-e', 'page-faults', ...command], { encoding: 'utf8' });
-    if (peer.status !== 0) context.skip(`perf stat does not work: ${peer.stderr}`);
     const result = await measure(context, command);
     expectNear(result.perf.page_faults.value, Number.parseInt(peer.stderr, 10), 0.01);
     expectNear(result.perf.page_faults.value, 50_000, 0.01);
   });
 
   test('counts a tracepoint exactly', async (context) => {
-    if (!perf.tracepoints.available) context.skip(perf.tracepoints.reason);
+    need(context, 'tracepoints');
     const events = 'syscalls:sys_enter_getppid';
     const result = await measure(context, [workload('known-events'), '0', '10000'], { events });
     expect(result.perf[events].value).toBe(10_000);
@@ -120,7 +114,7 @@ describe.for([
 
   test('counts writes that are still in the page cache, and direct reads', async (context) => {
     const cwd = scratchDirectory();
-    if ([TMPFS, OVERLAY].includes(statfsSync(cwd).type)) context.skip(`${cwd} is not on a disk`);
+    need(context, 'tmp-on-disk');
     const written = await measure(context, sh('dd if=/dev/zero of=file bs=1M count=32'), { cwd });
     expectNear(written.io.writeBytes, 32 * MiB, 0.05);
     expect(written.memory.peakRssBytes).toBeLessThan(16 * MiB);
@@ -143,10 +137,11 @@ describe.for([
   });
 
   test('leaves our own set-up out of the CPU time', async (context) => {
+    // cgroup v1 charges part of the set-up to the cgroup.
+    if (cgroup) needCgroups(context, 'unified');
     // One thread cannot use more CPU time than the wall time from its exec to its exit.
     const results = [];
     while (results.length < 15) results.push(await measure(context, ['true'], { events: [] }));
-    if (results[0].method.cpu === 'cgroup-v1') context.skip('v1 charges part of the set-up to the cgroup');
     const within = results.filter((result) => cpuSeconds(result) <= result.wallSeconds);
     expect(within.length).toBeGreaterThan(10);
   });
@@ -171,16 +166,15 @@ describe.for([
 });
 
 test('counters that a set-user-ID program stopped are absent, not 0', async (context) => {
-  if (!isRoot) context.skip('only root can give a file away');
+  need(context, 'setuid', 'perf');
   const program = `${scratchDirectory()}/burn`;
   copyFileSync(workload('burn'), program);
   chownSync(program, 65534, 65534);
   chmodSync(program, 0o4755);
   const events = ['task-clock', 'page-faults'];
   const plain = await run([workload('burn'), '300'], { events });
-  if (!plain.perf.task_clock) context.skip(plain.unavailable['perf.task_clock']);
+  expect(plain.perf.task_clock.value).toBeGreaterThan(250);
   const result = await run([program, '300'], { events });
-  if (result.perf.task_clock?.value > 250) context.skip('the temporary directory is mounted nosuid');
   expect(cpuSeconds(result)).toBeGreaterThan(0.29);
   expect(result.perf).toEqual({});
   expect(result.unavailable['perf.page_faults']).toContain('set-user-ID');

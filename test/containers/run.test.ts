@@ -25,6 +25,7 @@ import {
   sh,
 } from '../support/containers.js';
 import { countDescriptors, eventually, isRoot } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { LIBRARY, nodeProgram, startProcess } from '../support/node-process.js';
 
 const capture = (command, options = {}) => run(command, { stdio: 'pipe', ...options });
@@ -109,10 +110,8 @@ describe('what the command inherits', () => {
   });
 
   test('the user and groups that it is given', async (context) => {
-    if (!isRoot) {
-      await expect(run(['true'], { user: 'root' })).rejects.toThrow(/only root/);
-      context.skip('changing user needs root');
-    }
+    if (!isRoot) await expect(run(['true'], { user: 'root' })).rejects.toThrow(/only root/);
+    need(context, 'root');
     const ids = sh('id -u; id -G; echo "$USER"');
     expect((await capture(ids, { user: 'nobody', cwd: '/' })).stdout).toMatch(/^65534\n65534\nnobody\n$/);
     expect((await capture(ids, { user: '4321:8765', cwd: '/', env: {} })).stdout).toBe('4321\n8765\n\n');

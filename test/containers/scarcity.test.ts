@@ -1,7 +1,6 @@
-import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { canMount } from '../broker/harness.js';
 import { needCgroups, scratchDirectory, sh } from '../support/containers.js';
+import { need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 
 /** Runs `source` in an owner whose `hog()` takes every free descriptor, until what it returns is called. */
@@ -71,8 +70,7 @@ test('with no inotify to be had, an OOM is noticed and a new cgroup is found', a
   // This limit belongs to the new user namespace alone.
   const script = 'echo 0 > /proc/sys/user/max_inotify_instances && exec "$@"';
   const wrapper = ['unshare', '--map-root-user', ...sh(script, 'sh')];
-  if (spawnSync(wrapper[0], [...wrapper.slice(1), 'true']).status !== 0)
-    context.skip('cannot make a user namespace');
+  need(context, 'user-namespace');
   const program = nodeProgram(`
     import { watch } from 'node:fs';
     import { dirname } from 'node:path';
@@ -104,7 +102,7 @@ test('a call that finds no descriptor has a code of ours, and names the cause', 
 });
 
 test('a disk with no room for a directory is named as full', async (context) => {
-  if (!canMount) context.skip('a small disk needs root, with CAP_SYS_ADMIN');
+  need(context, 'mounts');
   const workDir = scratchDirectory();
   const program = nodeProgram(`
     import { mkdirSync } from 'node:fs';

@@ -1,14 +1,14 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { needCgroups, scratchDirectory } from '../support/containers.js';
+import { need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 
 /** What `source` and all that it starts open and clone, and the id of its JavaScript thread. */
 async function trace(context, source: string) {
   const file = `${scratchDirectory()}/calls`;
   const strace = ['-f', '-qq', '-o', file, '-e', 'trace=openat,clone3'];
-  if (spawnSync('strace', [...strace, 'true']).status !== 0) context.skip('needs strace');
+  need(context, 'strace');
   const program = nodeProgram(`${source}; console.log(process.pid);`);
   const { stdout, stderr } = await startProcess(['strace', ...strace, ...program]).ended;
   expect(stderr).toBe('');
@@ -18,12 +18,12 @@ async function trace(context, source: string) {
 
 test('a workload is born in its cgroup, and its limits are written off the event loop', async (context) => {
   needCgroups(context, 'unified', 'pids');
+  need(context, 'clone-into-cgroup');
   const { mainThread, matching } = await trace(
     context,
     `await isometer.run(['true'], { limits: { pids: 9 } })`,
   );
   const births = matching(/CLONE_INTO_CGROUP/);
-  if (/= -1/.test(births[0])) context.skip('this kernel cannot start a process in a cgroup');
   expect(births).toHaveLength(1);
   expect(matching(/cgroup\.procs", O_WRONLY/)).toEqual([]);
   const writers = matching(/pids\.max", O_WRONLY/).map((call) => Number.parseInt(call, 10));
@@ -32,7 +32,7 @@ test('a workload is born in its cgroup, and its limits are written off the event
 });
 
 test("containers without cgroups are measured without listing the host's processes", async (context) => {
-  if (!existsSync('/proc/thread-self/children')) context.skip('this kernel does not list children');
+  need(context, 'proc-children');
   const { matching } = await trace(
     context,
     `const owner = new isometer.Containerizer({ cgroup: false });

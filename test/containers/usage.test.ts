@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { mergeUsage } from '../../lib/containers/merge-usage.js';
 import { monitor } from '../../lib/index.js';
-import { probePerf } from '../../lib/perf/index.js';
 import {
   actor,
   containerizer,
@@ -15,9 +14,8 @@ import {
   sh,
 } from '../support/containers.js';
 import { eventually, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { workload } from '../support/programs.js';
-
-const perf = await probePerf();
 
 describe.for([
   { isolation: 'posix/cpu,posix/mem', method: /^process-tree$/, controllers: [] },
@@ -102,7 +100,7 @@ test('every statistic is there, or has a reason', async () => {
 });
 
 test('perf is there at once, and then follows the windows', async (context) => {
-  if (!perf.software.available) context.skip(perf.software.reason);
+  need(context, 'perf');
   const owner = containerizer({
     perf: { events: 'cycles,task-clock', duration: '250ms', interval: '500ms' },
   });

@@ -1,9 +1,9 @@
-import { spawnSync } from 'node:child_process';
 import { accessSync, constants, mkdirSync, readdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { constants as os, release } from 'node:os';
 import { expect, onTestFinished, test } from 'vitest';
 import { cgroupsOwnedBy, site } from '../support/containers.js';
-import { hasProgram, isRoot } from '../support/machine.js';
+import { isRoot } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { NO_SUCH_PID, useNvml } from '../support/nvml.js';
 import { workload } from '../support/programs.js';
@@ -23,11 +23,8 @@ async function doctor(flags: string[] = [], wrapper: string[] = [], env = {}) {
 
 function asPlainUser(context): string[] {
   if (!isRoot) return [];
-  if (!hasProgram('setpriv')) context.skip('setpriv is not installed');
-  const wrapper = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
-  if (spawnSync(wrapper[0], [...wrapper.slice(1), ...CLI, '--version']).status !== 0)
-    context.skip('a plain user cannot read this checkout');
-  return wrapper;
+  need(context, 'other-users');
+  return ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
 }
 
 function succeeds(attempt: () => unknown): boolean {
@@ -53,7 +50,7 @@ test('it agrees with what /proc and /sys show', async () => {
 });
 
 test.for(['this user', 'a plain user'])('for %s, perf stat counts what it says', async (who, context) => {
-  if (spawnSync('perf', ['--version']).status !== 0) context.skip('perf is not installed');
+  need(context, 'perf-stat');
   const wrapper = who === 'this user' ? [] : asPlainUser(context);
   const found = await doctor([], wrapper);
   const events = { software: 'task-clock', hardware: 'instructions', kernelMode: 'page-faults:k' };
@@ -76,7 +73,7 @@ test.for(['this user', 'a plain user'])('for %s, a limit is ok if run takes it',
 });
 
 test("a plain user in root's cgroups still measures, and is told how to limit", async (context) => {
-  if (!isRoot || site.parents.memory === undefined) context.skip('it takes root, with a memory cgroup');
+  need(context, 'root', 'cgroup:memory');
   const found = await doctor([], asPlainUser(context), { ISOMETER_CGROUP_ROOT: '' });
   const fix = expect.stringMatching(/^(sudo isometer run|systemd-run --user) /);
   expect(found['measure.memory']).toMatchObject({ status: 'partial', detail: 'sampled-rss', fix });
@@ -102,7 +99,7 @@ test('without cgroups, each gap points to one fix', async () => {
 });
 
 test('a named root is left as it was', async (context) => {
-  if (site.parents.memory?.version !== 2) context.skip('it takes the memory controller on cgroup v2');
+  need(context, 'cgroup:memory', 'no:v1:memory');
   const root = `${site.parents.memory.path}/doctor-${process.pid}`;
   mkdirSync(root);
   onTestFinished(() => rmdirSync(root));

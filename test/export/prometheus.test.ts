@@ -1,6 +1,5 @@
-import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmdirSync, statSync, writeFileSync } from 'node:fs';
-import { availableParallelism, cpus, hostname, totalmem } from 'node:os';
+import { cpus, hostname, totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Registry } from 'prom-client';
@@ -18,7 +17,8 @@ import {
   scratchDirectory,
   sh,
 } from '../support/containers.js';
-import { countDescriptors, eventually, hasProgram, isEmulated } from '../support/machine.js';
+import { countDescriptors, eventually, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { startProcess } from '../support/node-process.js';
 import { useNvml, uuidOf } from '../support/nvml.js';
 import { projectRoot } from '../support/programs.js';
@@ -98,15 +98,14 @@ describe('containers', () => {
   });
 
   test('direct writes are counted under their device', async (context) => {
-    needCgroups(context, 'io');
+    need(context, 'cgroup:io', 'io-by-device');
     const file = join(projectRoot, 'build-test', `direct-${process.pid}`);
     mkdirSync(dirname(file), { recursive: true });
     const owner = containerizer();
     const { scrape } = exporter({ containerizer: owner });
     const script = 'dd if=/dev/zero of="$0" bs=1M count=4 oflag=direct; status=$?; rm "$0"; exit $status';
-    const { exitCode, usage } = await (await owner.launch('dd', { command: sh(script, file) })).wait();
-    if (exitCode !== 0 || !usage.io?.devices?.length)
-      context.skip('direct I/O is not counted by device here');
+    const { exitCode } = await (await owner.launch('dd', { command: sh(script, file) })).wait();
+    expect(exitCode).toBe(0);
     const page = await scrape();
     const { dev } = statSync(dirname(file));
     const [written] = page.all('container_blkio_device_usage_total', {
@@ -270,6 +269,7 @@ describe("others' cgroups", () => {
   });
 
   test('an OOM kill is kept though the cgroup is removed before the next scrape', async (context) => {
+    need(context, 'no:swap');
     const cgroups = foreignCgroups(context, 'memory');
     cgroups.make('job');
     cgroups.write('job', cgroups.version === 2 ? 'memory.max' : 'memory.limit_in_bytes', 16 * MiB);
@@ -279,18 +279,14 @@ describe("others' cgroups", () => {
     expect((await scrape()).value('container_oom_events_total')).toBe(0);
     hog.cue();
     const [, signal] = await hog.exited;
-    if (signal !== 'SIGKILL') context.skip('it was swapped out, not killed');
+    expect(signal).toBe('SIGKILL');
     await new Promise((resolve) => setTimeout(resolve, isEmulated ? 2000 : 150));
     await cgroups.remove('job');
     expect((await scrape()).value('container_oom_events_total')).toBe(1);
   });
 
   test('a container with a network namespace of its own has its traffic', async (context) => {
-    const probe =
-      hasProgram('ip') &&
-      spawnSync('unshare', ['-n', 'ip', 'link', 'add', 'eth0', 'type', 'veth', 'peer', 'name', 'veth0']);
-    if (probe?.status !== 0)
-      context.skip('needs ip, and the right to make a network namespace with a veth pair');
+    need(context, 'veth');
     const cgroups = foreignCgroups(context);
     const names = [`docker-${HEX}.scope`, `docker-${'c'.repeat(64)}.scope`];
     for (const name of names) cgroups.make(name);
@@ -367,7 +363,7 @@ describe('peaks', () => {
 
   test('one thread never reads as more than one core, though CPU time moves in ticks', async (context) => {
     needCgroups(context, 'cpuacct');
-    if (availableParallelism() < 2) context.skip('needs two CPUs');
+    need(context, 'two-cpus');
     const owner = containerizer();
     const { scrape } = exporter({ containerizer: owner, interval: '50ms', peakInterval: '10ms' });
     await (await owner.launch('one', { command: actor('burn 500') })).wait();

@@ -1,29 +1,22 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { findNvmlHeaders } from '../support/capabilities.js';
 import { scratchDirectory } from '../support/containers.js';
+import { need } from '../support/needs.js';
 import { projectRoot } from '../support/programs.js';
-
-const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
-const headerDirectory = [CUDA_HOME, CUDA_PATH, CONDA_PREFIX, '/usr/local/cuda', '/opt/cuda', '/usr']
-  .filter(Boolean)
-  .flatMap((prefix) =>
-    ['', 'targets/x86_64-linux', 'targets/sbsa-linux'].map((target) => join(prefix, target, 'include')),
-  )
-  .find((directory) => existsSync(join(directory, 'nvml.h')));
 
 /** The compiler's complaints about our declarations, once `edit` has been at them. */
 function compile(context, edit = (text: string) => text): string {
-  if (!headerDirectory)
-    context.skip("NVIDIA's nvml.h is not installed: set CUDA_HOME to a toolkit that has it");
+  need(context, 'nvml-header');
   const directory = scratchDirectory();
   mkdirSync(join(directory, 'nvml'));
   writeFileSync(
     join(directory, 'nvml/abi.h'),
     edit(readFileSync(join(projectRoot, 'native/nvml/abi.h'), 'utf8')),
   );
-  const flags = ['-std=c++20', '-fsyntax-only', '-w', '-I', directory, '-I', headerDirectory];
+  const flags = ['-std=c++20', '-fsyntax-only', '-w', '-I', directory, '-I', findNvmlHeaders()];
   const { status, stderr, error } = spawnSync('c++', [...flags, join(projectRoot, 'test/gpu/abi_check.cc')]);
   return status === 0 ? '' : `${error ?? stderr}`;
 }

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { startProcess } from '../support/node-process.js';
 import { useNvml } from '../support/nvml.js';
 import { projectRoot } from '../support/programs.js';
@@ -25,7 +25,8 @@ function check(nvml, { gpu, minor, apps }) {
 const failuresOf = (output: string) => [...output.matchAll(/^FAIL (.*?):/gm)].map(([, what]) => what);
 
 test('the check for real hardware passes where nvidia-smi agrees', async (context) => {
-  if (isEmulated) context.skip('it watches for a fixed time, which emulation overruns');
+  // It watches for a fixed time, which emulation overruns.
+  need(context, 'no:emulation');
   const gpu =
     'GPU-a, 0, 00000000:1A:00.0, [N/A], 16384, 1536, 14592, 70, 200.00, 300.00, [N/A], 1400, 1200, Test GPU';
   const { code, stdout } = await check(useNvml(scenario()), { gpu, minor: 5, apps: 512 });

@@ -6,6 +6,7 @@ import { run } from '../../lib/index.js';
 import { GpuUsageIsolator } from '../../lib/isolators/gpu-usage/index.js';
 import { containerizer, SLEEP, sh } from '../support/containers.js';
 import { eventually, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { isometer, startProcess } from '../support/node-process.js';
 import { NO_SUCH_PID, useNvml, uuidOf } from '../support/nvml.js';
 
@@ -52,7 +53,7 @@ test('a run that is on no GPU neither waits for a hung driver nor mentions it', 
 });
 
 test('with no driver, a result says nothing of GPUs', async (context) => {
-  if (readFileSync('/proc/devices', 'utf8').includes('nvidia')) context.skip('this machine has a driver');
+  need(context, 'no:nvidia-driver');
   expect(JSON.stringify(await run(['true']))).not.toMatch(/gpu/i);
 });
 

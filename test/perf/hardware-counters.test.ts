@@ -2,13 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { probePerf } from '../../lib/perf/index.js';
 import { startActor } from '../support/actor.js';
 import { scratchDirectory } from '../support/containers.js';
+import { need } from '../support/needs.js';
 import { isometer, nodeProgram, startProcess } from '../support/node-process.js';
 import { projectRoot } from '../support/programs.js';
 
-const perf = await probePerf();
 const LIBRARY = join(projectRoot, 'build-test/standin-pmu.so');
 
 beforeAll(() => {
@@ -19,8 +18,7 @@ beforeAll(() => {
 
 /** `options` make a process see hardware counters that read as `set` last said. */
 function usePmu(context, first, env = {}) {
-  if (!perf.software.available) context.skip(perf.software.reason);
-  if (perf.hardware.available) context.skip('the stand-in is for a machine with no hardware counters');
+  need(context, 'perf', 'no:perf-hardware');
   const cwd = scratchDirectory();
   const path = join(cwd, 'reading');
   const set = ({ count, enabled, running }) => {

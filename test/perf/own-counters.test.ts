@@ -7,14 +7,15 @@ import { Worker } from 'node:worker_threads';
 import { expect, onTestFinished, test } from 'vitest';
 import { counters } from '../../lib/index.js';
 import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { LIBRARY, nodeProgram, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 
 async function open(context, events = 'task-clock', options = {}) {
+  need(context, events.includes(':') ? 'tracepoints' : 'perf');
   const set = await counters(events, options);
   onTestFinished(() => set.close());
-  const [reason] = Object.values(set.read().unavailable);
-  if (reason) context.skip(reason);
+  expect(set.read().unavailable).toEqual({});
   return set;
 }
 

@@ -1,12 +1,13 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startActor } from '../support/actor.js';
 import { MiB, scratchDirectory } from '../support/containers.js';
+import { need } from '../support/needs.js';
 import { evaluateOn } from './pretend.js';
 
 test('with the real ps, a tree of known size', async (context) => {
-  if (!existsSync('/bin/ps')) context.skip('there is no /bin/ps');
+  need(context, 'program:/bin/ps');
   const began = Date.now();
   const actor = startActor(
     'fork [ ] fork [ fork [ hold 32 burn 1050 say stay ] hold 16 say stay ] hold 8 say stay',

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import fc from 'fast-check';
 import { expect } from 'vitest';
@@ -9,6 +9,7 @@ import { parseRanges } from '../../lib/perf/sysfs.js';
 import { formatCpuList, parseCpuList } from '../../lib/resources/cpu-list.js';
 import { parseIoLimits } from '../../lib/resources/io-limits.js';
 import { parseAllotment } from '../../lib/resources/limits.js';
+import { need } from '../support/needs.js';
 import { anyText, checkProperties, nearly, numbersIn, unlessRefused } from './support.js';
 
 const MILLISECONDS = {
@@ -55,8 +56,8 @@ const isAmount = (value: number) => value >= 0 && value <= Number.MAX_SAFE_INTEG
 const LIMITS = 'cpus cpuWeight cpuset memory swap pids gpus io timeout cpuTime killGrace'.split(' ');
 
 function findDisk(context): string {
-  const [name] = existsSync('/sys/block') ? readdirSync('/sys/block') : [];
-  if (!name) context.skip('it needs a block device');
+  need(context, 'block-device');
+  const [name] = readdirSync('/sys/block');
   return readFileSync(`/sys/block/${name}/dev`, 'utf8').trim();
 }
 

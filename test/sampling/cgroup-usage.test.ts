@@ -1,19 +1,12 @@
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  rmdirSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { readCgroupUsage } from '../../lib/sampling/cgroup-usage.js';
 import { startActor } from '../support/actor.js';
 import { countDescriptors, eventually, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
+import { ownCgroup } from '../support/own-cgroups.js';
 
 const MIB = 2 ** 20;
 const ALL_PARTS = ['cpu', 'memory', 'io', 'pids', 'pressure'] as const;
@@ -231,43 +224,17 @@ describe('from crafted files', () => {
 });
 
 describe('from the kernel', () => {
-  /** Our own cgroup in the hierarchy that has the v1 `controller`, or in the v2 one. */
-  function ownCgroup(controller?: string) {
-    const mount = readFileSync('/proc/self/mounts', 'utf8')
-      .split('\n')
-      .map((line) => line.split(' '))
-      .find(([, , type, options]) =>
-        controller ? type === 'cgroup' && options.split(',').includes(controller) : type === 'cgroup2',
-      );
-    const own = readFileSync('/proc/self/cgroup', 'utf8')
-      .split('\n')
-      .map((line) => line.split(':'))
-      .find(([, names]) => names?.split(',').includes(controller ?? ''));
-    return mount && own && { path: join(mount[1], own[2]), version: controller ? 1 : 2, hierarchy: mount[1] };
-  }
-
   /** Runs `script` one level beneath a new cgroup, and gives that cgroup once the script has spoken. */
   async function runBeneath(context, version, controller, script, prepare = (_path: string) => {}) {
-    const own = ownCgroup(version === 1 ? controller : undefined);
-    if (!own) context.skip(`no cgroup v${version} hierarchy${controller ? ` for ${controller}` : ''}`);
+    need(context, `v${version}:${controller ?? 'unified'}`);
+    const own = ownCgroup(version, controller);
     const path = join(own.path, `isometer-test-${process.pid}`);
     const inner = join(path, 'inner');
-    try {
-      mkdirSync(inner, { recursive: true });
-    } catch (error) {
-      context.skip(`cannot create a cgroup: ${error.code}`);
-    }
+    mkdirSync(inner, { recursive: true });
     onTestFinished(async () => {
       await eventually(() => readFileSync(join(inner, 'cgroup.procs'), 'utf8') === '');
       for (const directory of [inner, path]) rmdirSync(directory);
     });
-    if (
-      version === 2 &&
-      controller &&
-      !readFileSync(join(path, 'cgroup.controllers'), 'utf8').split(/\s/).includes(controller)
-    ) {
-      context.skip(`cgroup v2 offers no ${controller} controller here`);
-    }
     prepare(path);
     const actor = startActor(`say cue ${script} say stay reap`);
     writeFileSync(join(inner, 'cgroup.procs'), String(await actor.said()));
@@ -290,7 +257,7 @@ describe('from the kernel', () => {
     const cgroup = await runBeneath(context, version, 'cpu', 'burn 100', (path) =>
       writeFileSync(join(path, file), quota),
     );
-    const cpuacct = version === 1 ? ownCgroup('cpuacct') : cgroup;
+    const cpuacct = version === 1 ? ownCgroup(1, 'cpuacct') : cgroup;
     const { cpu } = await readCgroupUsage({ cpu: cgroup, cpuacct }, ['cpu']);
     expect(cpu.periods).toBeGreaterThanOrEqual(Math.max(3, cpu.throttledPeriods));
     expect(cpu.throttledPeriods).toBeGreaterThan(0);
@@ -310,13 +277,8 @@ describe('from the kernel', () => {
   test.for([1, 2])(
     'v%d I/O is right, or absent where the kernel did not count it',
     async (version, context) => {
-      // This overwrites the disk, so the environment's word that this is a guest is not enough.
-      const isGuest =
-        isEmulated &&
-        existsSync('/run/guest/job') &&
-        readFileSync('/sys/block/vda/size', 'utf8') === `${2 ** 21}\n`;
-      if (!isGuest) context.skip("needs a guest's blank disk");
-      const cgroup = await runBeneath(context, version, version === 1 ? 'blkio' : 'io', 'write /dev/vda 4');
+      need(context, 'guest-disk');
+      const cgroup = await runBeneath(context, version, 'io', 'write /dev/vda 4');
       const { rdev } = statSync('/dev/vda');
       const { io, unavailable } = await readCgroupUsage({ io: cgroup }, ['io']);
       const counted =
@@ -336,9 +298,9 @@ describe('from the kernel', () => {
   );
 
   test('pressure', async (context) => {
+    need(context, 'pressure');
     const cgroup = await runBeneath(context, 2, undefined, 'burn 10');
-    const { pressure, unavailable } = await readCgroupUsage({ unified: cgroup }, ['pressure']);
-    if (!pressure) context.skip(unavailable.pressure);
+    const { pressure } = await readCgroupUsage({ unified: cgroup }, ['pressure']);
     const [, microseconds] = /total=(\d+)/.exec(readFileSync(join(cgroup.path, 'cpu.pressure'), 'utf8'));
     expect(pressure.cpu.someSeconds).toBeCloseTo(Number(microseconds) / 1e6, 1);
   });

@@ -1,14 +1,13 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { needCgroups, site } from '../support/containers.js';
+import { need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 
 /** The first rows of a monitor for which each read of `paths` fails with `error`. */
 async function rowsWhileFailing(context, paths: string[], error: string, targets) {
   const fault = ['-e', 'trace=pread64', '-e', `inject=pread64:error=${error}`];
   const strace = ['-f', '-qq', '-o', '/dev/null', ...fault, ...paths.flatMap((path) => ['-P', path])];
-  if (spawnSync('strace', [...strace, 'true']).status !== 0) context.skip('needs strace');
+  need(context, 'strace');
   const program = nodeProgram(`
     const watch = isometer.monitor(${JSON.stringify(targets)}, { metrics: ['cpu', 'pressure'], deadline: '1m' });
     const rows = new Map();
@@ -27,7 +26,7 @@ test('pressure that is built in but turned off has the fix, and costs nothing el
     `${cgroup}/${name}.pressure`,
     `/proc/pressure/${name}`,
   ]);
-  if (!paths.every(existsSync)) context.skip('this kernel has no pressure files');
+  need(context, 'pressure');
   const rows = await rowsWhileFailing(context, paths, 'EOPNOTSUPP', [{ cgroup }, { host: true }]);
   expect(rows).toHaveLength(2);
   for (const { cpu, pressure, unavailable } of rows) {

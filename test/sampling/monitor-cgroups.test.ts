@@ -1,30 +1,25 @@
 import { mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
-import { join, posix } from 'node:path';
+import { basename, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { currentLayout, parseLayout } from '../../lib/cgroup/layout.js';
+import { parseLayout } from '../../lib/cgroup/layout.js';
 import { cgroupsAt } from '../../lib/sampling/cgroup-location.js';
 import { startActor } from '../support/actor.js';
 import { eventually, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
+import { ownCgroupFor } from '../support/own-cgroups.js';
 import { cpuOf, startWatching } from '../support/watching.js';
 
 const MIB = 2 ** 20;
 
 /** A new cgroup beneath our own, in the hierarchy that serves `controller`. */
-function scratchCgroup(context, controller?: string) {
-  const layout = currentLayout();
-  const v2 = layout.find(({ version }) => version === 2);
-  const v1 = layout.find(({ controllers }) => controllers.includes(controller ?? 'cpuacct'));
-  const hierarchy = controller ? (v1 ?? v2) : (v2 ?? v1);
-  if (!hierarchy) context.skip('no cgroup hierarchy is mounted');
-  const directory = join(hierarchy.own, `isometer-test-${process.pid}`);
+function scratchCgroup(context, controller = 'cpuacct') {
+  const own = ownCgroupFor(controller);
+  need(context, `v${own?.version ?? 2}:${controller}`);
+  const directory = join(own.path, `isometer-test-${process.pid}`);
   const made = new Set<string>();
   const make = (name: string) => made.add(name) && mkdirSync(join(directory, name));
   const remove = (name: string) => made.delete(name) && rmdirSync(join(directory, name));
-  try {
-    make('.');
-  } catch (error) {
-    context.skip(`cannot create a cgroup: ${error.code}`);
-  }
+  make('.');
   onTestFinished(async () => {
     for (const name of [...made].reverse()) {
       await eventually(() => readFileSync(join(directory, name, 'cgroup.procs'), 'utf8') === '');
@@ -39,8 +34,8 @@ function scratchCgroup(context, controller?: string) {
       await actor.said();
     };
   }
-  const path = posix.join(hierarchy.root, posix.relative(hierarchy.mount, directory));
-  return { directory, path, version: hierarchy.version, make, remove, start };
+  const path = join(own.name, basename(directory));
+  return { directory, path, version: own.version, make, remove, start };
 }
 
 test.for(['directory', 'path'])('CPU time of a cgroup named by its %s', async (form, context) => {
@@ -66,8 +61,7 @@ test('memory and faults of a cgroup', async (context) => {
     { cgroup: cgroup.directory },
     { interval: '20ms', metrics: ['memory', 'faults'] },
   );
-  const { memory, unavailable } = await nextRow();
-  if (!memory) context.skip(unavailable['memory.currentBytes']);
+  await nextRow();
   await act();
   const row = await nextRow(({ faults }) => faults.minor > 16 * 200);
   expect(row.memory.currentBytes).toBeGreaterThan(48 * MIB);
@@ -77,6 +71,7 @@ test('memory and faults of a cgroup', async (context) => {
 });
 
 test('events of a cgroup, which ends when it is removed though no file of it is read', async (context) => {
+  need(context, 'perf-cgroup');
   const cgroup = scratchCgroup(context, 'perf_event');
   cgroup.make('idle');
   const act = await cgroup.start('burn 50 repeat 4 [ hold 1 ]');
@@ -87,8 +82,7 @@ test('events of a cgroup, which ends when it is removed though no file of it is 
     events: 'task-clock,page-faults',
   });
   const [busy, idle] = watch.targets;
-  const { perf, unavailable } = await nextRow((row) => row.target === busy);
-  if (!perf) context.skip(unavailable['perf.task_clock']);
+  await nextRow((row) => row.target === busy);
   await act();
   const counted = (await nextRow((row) => row.target === busy)).perf;
   expect(counted.task_clock.value).toBeGreaterThan(49);
@@ -109,14 +103,10 @@ test('members are counted afresh in every row', async (context) => {
 });
 
 test('an offline CPU is no obstacle, and its return makes events absent', async (context) => {
-  if (!isEmulated) context.skip('takes a CPU offline, so it needs a guest');
+  need(context, 'cpu-hotplug', 'perf-cgroup');
   const cgroup = scratchCgroup(context, 'perf_event');
   const setOnline = (state) => writeFileSync('/sys/devices/system/cpu/cpu1/online', state);
-  try {
-    setOnline('0');
-  } catch (error) {
-    context.skip(`cannot take a CPU offline: ${error.code}`);
-  }
+  setOnline('0');
   onTestFinished(() => setOnline('1'));
   const act = await cgroup.start('burn 50');
   const { nextRow } = startWatching({ cgroup: cgroup.directory }, { interval: '50ms', events: 'task-clock' });

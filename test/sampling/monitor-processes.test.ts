@@ -1,9 +1,9 @@
-import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { describe, expect, test } from 'vitest';
 import { startActor } from '../support/actor.js';
-import { eventually, hasProgram, isEmulated, isRoot } from '../support/machine.js';
+import { eventually, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 import { cpuOf, startWatching } from '../support/watching.js';
@@ -11,20 +11,16 @@ import { cpuOf, startWatching } from '../support/watching.js';
 const MIB = 2 ** 20;
 const neverFalls = (values) => values.every((value, index) => index === 0 || value >= values[index - 1]);
 
-function skipWithoutPerf(context, row) {
-  if (!row.perf) context.skip(`no perf events: ${Object.values(row.unavailable).at(-1)}`);
-}
-
 describe('timelines', () => {
   /** Rows at 500 Hz of test/workloads/spikes.c, and the moments that it printed. */
-  async function watchSpikes(context, options, check = (_row) => {}) {
-    if (isEmulated) context.skip('emulation is too slow to time 20 ms');
+  async function watchSpikes(context, options) {
+    need(context, 'no:emulation');
     const spikes = startProcess([workload('spikes')]);
     const { watch, rows, nextRow } = startWatching(
       { pid: spikes.child.pid },
       { interval: '2ms', ...options },
     );
-    check(await nextRow());
+    await nextRow();
     spikes.child.stdin.write('.');
     const [line] = await spikes.printed(/.*\n/);
     await nextRow();
@@ -55,9 +51,8 @@ describe('timelines', () => {
   });
 
   test('task-clock shows the burst too', async (context) => {
-    const timeline = await watchSpikes(context, { events: 'task-clock' }, (row) =>
-      skipWithoutPerf(context, row),
-    );
+    need(context, 'perf');
+    const timeline = await watchSpikes(context, { events: 'task-clock' });
     // task-clock also runs while a hypervisor has taken the CPU away.
     const [began, ended] = timeline.marks;
     expectBurst(timeline, ({ perf }) => perf.task_clock.value / 1000, ended - began - 0.017);
@@ -103,11 +98,11 @@ describe('trees', () => {
   test.for([[[]], [['task-clock']]])(
     'a root reaped between readings does not show as idle, with events %j',
     async ([events], context) => {
+      if (events.length > 0) need(context, 'perf');
       const actor = startActor('say cue burn 50');
       await actor.said();
       const { watch, rows, ended } = startWatching({ pid: actor.pid }, { interval: '1h', events });
       const first = await eventually(() => rows[0]);
-      if (events.length > 0) skipWithoutPerf(context, first);
       actor.cue();
       await actor.exited;
       watch.remove(first.target);
@@ -153,12 +148,13 @@ describe('trees', () => {
   });
 
   test('events cover descendants old and new, unless the process is watched alone', async (context) => {
+    need(context, 'perf');
     const actor = startActor('fork [ say cue burn 40 fork [ burn 40 ] reap say stay ] stay reap');
     const child = await actor.said();
     const targets = [{ pid: actor.pid }, { pid: child, descendants: false }];
     const { watch, nextRow } = startWatching(targets, { interval: '10ms', events: ['task-clock'] });
     const rowsNow = () => Promise.all(watch.targets.map((target) => nextRow((row) => row.target === target)));
-    for (const row of await rowsNow()) skipWithoutPerf(context, row);
+    await rowsNow();
     actor.cue();
     await actor.said();
     const [tree, alone] = (await rowsNow()).map(({ perf }) => perf.task_clock);
@@ -168,7 +164,7 @@ describe('trees', () => {
   });
 
   test('two processes on one CPU each wait while the other runs', async (context) => {
-    if (!hasProgram('taskset')) context.skip('needs taskset');
+    need(context, 'program:taskset', 'schedstat');
     const cpu = readFileSync('/proc/self/status', 'utf8').match(/^Cpus_allowed_list:\s+(\d+)/m)[1];
     const script = 'fork [ burn 200 say stay ] burn 200 say stay reap'.split(' ');
     const pair = startProcess(['taskset', '-c', cpu, workload('actor'), ...script]);
@@ -178,7 +174,6 @@ describe('trees', () => {
       { interval: '10ms', metrics: ['scheduler'] },
     ).nextRow();
     pair.child.stdin.end();
-    if (row.unavailable['scheduler.waitSeconds']) context.skip(row.unavailable['scheduler.waitSeconds']);
     expect(row.scheduler.waitSeconds).toBeGreaterThan(0.25);
     expect(row.scheduler.involuntarySwitches).toBeGreaterThan(4);
   });
@@ -246,7 +241,7 @@ describe('restrictions', () => {
   });
 
   test("another user's process has CPU time, and reasons for the rest", async (context) => {
-    if (!isRoot) context.skip('needs root to be two users');
+    need(context, 'root');
     const { rows } = await inChild(
       ['env', 'SCRIPT=burn 50 say stay'],
       `await isometer.usage(process.pid);
@@ -261,9 +256,7 @@ describe('restrictions', () => {
   test('hidepid is a clear error', async (context) => {
     const mount = 'mount -t proc -o hidepid=2,gid=12345 proc /proc && exec "$@"';
     const wrapper = ['unshare', '--pid', '--fork', '--mount', 'sh', '-c', mount, 'sh'];
-    if (spawnSync(wrapper[0], [...wrapper.slice(1), 'true']).status !== 0) {
-      context.skip('cannot mount /proc in a new namespace');
-    }
+    need(context, 'hidepid');
     const code = await inChild(
       ['env', 'SCRIPT=say stay', ...wrapper],
       `await isometer.usage(process.pid);

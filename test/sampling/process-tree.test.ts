@@ -1,4 +1,4 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { ProcessTree } from '../../lib/sampling/process-tree.js';
 import { startActor } from '../support/actor.js';
 import { countDescriptors, eventually, isEmulated, isRoot } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { projectRoot, workload } from '../support/programs.js';
 
 const MIB = 2 ** 20;
@@ -72,9 +73,7 @@ describe('what is summed', () => {
   test('writes to storage, by a child that has been reaped', async (context) => {
     const path = join(projectRoot, `build-test/written-${process.pid}`);
     onTestFinished(() => rmSync(path, { force: true }));
-    if (isEmulated || spawnSync(workload('actor'), ['write', path, '1']).status !== 0) {
-      context.skip('the checkout is not on a disk');
-    }
+    need(context, 'checkout-on-disk');
     const actor = startActor(`fork [ write ${path} 8 ] reap say stay`);
     await actor.said();
     const { io } = await follow(actor.pid).read();
@@ -255,13 +254,7 @@ describe('identity and errors', () => {
 
   test('a reused pid is not taken for the old process', (context) => {
     const namespace = ['unshare', ...(isRoot ? [] : ['--map-root-user']), '--pid', '--fork', '--mount-proc'];
-    const probe = spawnSync(namespace[0], [
-      ...namespace.slice(1),
-      'sh',
-      '-c',
-      'echo 9 >/proc/sys/kernel/ns_last_pid',
-    ]);
-    if (probe.status !== 0) context.skip('cannot choose pids in a new pid namespace');
+    need(context, 'pid-namespace');
     const result = inChild(
       namespace,
       `const withPid = (pid, script) => {
@@ -292,7 +285,7 @@ describe('identity and errors', () => {
   });
 
   test("another user's process has CPU time and memory, and a reason for its I/O", (context) => {
-    if (!isRoot) context.skip('needs root to be two users');
+    need(context, 'root');
     const usage = inChild(
       [],
       `const other = actor('burn 50 say stay');
@@ -310,9 +303,7 @@ describe('identity and errors', () => {
   test('hidepid gives an error for a root and absent values for a descendant', (context) => {
     const mount = 'mount -t proc -o hidepid=2,gid=12345 proc /proc && exec "$@"';
     const wrapper = ['unshare', '--pid', '--fork', '--mount', 'sh', '-c', mount, 'sh'];
-    if (spawnSync(wrapper[0], [...wrapper.slice(1), 'true']).status !== 0) {
-      context.skip('cannot mount /proc in a new namespace');
-    }
+    need(context, 'hidepid');
     const { code, usage } = inChild(
       wrapper,
       `const other = actor('say stay');

@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { usage } from '../../lib/sampling/usage.js';
 import { startActor } from '../support/actor.js';
-import { countDescriptors, isEmulated, isRoot } from '../support/machine.js';
+import { countDescriptors, isEmulated } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { cpuOf } from '../support/watching.js';
 
 const MIB = 2 ** 20;
@@ -33,11 +34,8 @@ test('PSS counts shared memory once, where RSS counts it for each process', asyn
 });
 
 test('a kernel thread is alive, and has no PSS', async (context) => {
-  const isVisible = isRoot && readFileSync('/proc/self/status', 'utf8').match(/^NSpid:\s+\d+$/m);
-  const thread =
-    isVisible && (await usage(2, { metrics: ['pss'], descendants: false }).catch(() => undefined));
-  if (!thread || readFileSync('/proc/2/comm', 'utf8') !== 'kthreadd\n')
-    context.skip('no kernel thread is readable here');
+  need(context, 'kernel-threads');
+  const thread = await usage(2, { metrics: ['pss'], descendants: false });
   expect(thread.processes).toBe(1);
   expect(thread.memory).toBeUndefined();
   expect(thread.unavailable['memory.pssBytes']).toMatch(/has memory of its own/);

@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
+import { findChromium } from './capabilities.js';
+import { need } from './needs.js';
 
 const FLAGS = [
   '--disable-gpu',
@@ -12,20 +12,13 @@ const FLAGS = [
   '--disable-sync',
 ];
 
-const executablePath = (process.env.PATH ?? '')
-  .split(':')
-  .flatMap((directory) =>
-    ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(directory, name)),
-  )
-  .find((path) => existsSync(path));
-
 export const openPage = (context, file: string) => openUrl(context, pathToFileURL(file).href);
 
 /** Opens it in headless Chromium. The test fails if it logs an error, opens a dialog, or loads any but `expected`. */
 export async function openUrl(context, url: string, expected: string[] = []) {
-  if (!executablePath) context.skip('there is no chromium on the PATH');
+  need(context, 'chromium');
   const { chromium } = await import('playwright-core');
-  const browser = await chromium.launch({ executablePath, args: FLAGS });
+  const browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
   const problems: string[] = [];
   onTestFinished(async () => {
     await browser.close();

@@ -6,6 +6,7 @@ import { findBases } from '../../lib/cgroup/bases.js';
 import { currentLayout } from '../../lib/cgroup/layout.js';
 import { ALL_CONTROLLERS, openSite } from '../../lib/cgroup/site.js';
 import { Containerizer } from '../../lib/index.js';
+import { need } from './needs.js';
 import { workload } from './programs.js';
 
 export const MiB = 2 ** 20;
@@ -14,11 +15,12 @@ export const sh = (script: string, ...args: string[]) => ['sh', '-c', script, ..
 export const actor = (script: string) => [workload('actor'), ...script.trim().split(/\s+/)];
 export const cpuSeconds = ({ cpu }) => cpu.userSeconds + cpu.systemSeconds;
 
+/** Where the library makes its cgroups. Whether a test can run is for `need` to say, never for this. */
 export const site = await openSite({}, ALL_CONTROLLERS);
 
 /** Skips the test unless cgroups can be made for all of these. */
 export function needCgroups(context, ...controllers) {
-  for (const name of controllers) if (!site.parents[name]) context.skip(site.obstacles[name]);
+  need(context, ...controllers.map((name) => `cgroup:${name}`));
 }
 
 export function scratchDirectory(): string {

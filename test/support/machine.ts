@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
@@ -6,10 +5,6 @@ export const isRoot = process.getuid() === 0;
 
 /** Set by CI in emulated guests, where tests assert on behaviour and not on speed. */
 export const isEmulated = process.env.ISOMETER_TEST_EMULATED === '1';
-
-export function hasProgram(name: string): boolean {
-  return spawnSync('sh', ['-c', 'command -v "$0"', name]).status === 0;
-}
 
 export const countDescriptors = () => readdirSync('/proc/self/fd').length;
 export const countThreads = () => readdirSync('/proc/self/task').length;

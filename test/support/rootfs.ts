@@ -1,12 +1,7 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { chmodSync, copyFileSync, mkdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { scratchDirectory } from './containers.js';
-
-export function needMountNamespaces(context): void {
-  if (spawnSync('unshare', ['--mount', '--propagation', 'unchanged', 'true']).status !== 0)
-    context.skip('mount namespaces need root');
-}
 
 /** A root file system with these programs of the host's in /bin, and the libraries that they load. */
 export function makeRootfs(...programs: string[]): string {

@@ -1,8 +1,9 @@
 import { mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
-import { join, posix } from 'node:path';
+import { basename, join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { currentLayout } from '../../lib/cgroup/layout.js';
 import { eventually } from './machine.js';
+import { need } from './needs.js';
+import { ownCgroupFor } from './own-cgroups.js';
 
 const unescapeLabel = (text: string) => text.replace(/\\(.)/g, (_, mark) => (mark === 'n' ? '\n' : mark));
 
@@ -42,12 +43,9 @@ export function parsePage(text: string) {
 
 /** Someone else's cgroups: a new one beneath our own, in the hierarchy that serves `controller`. */
 export function foreignCgroups(context, controller = 'cpuacct') {
-  const layout = currentLayout();
-  const v2 = layout.find(({ version }) => version === 2);
-  const v1 = layout.find(({ controllers }) => controllers.includes(controller));
-  const hierarchy = controller === 'cpuacct' ? (v2 ?? v1) : (v1 ?? v2);
-  if (!hierarchy) context.skip('no cgroup hierarchy is mounted');
-  const directory = join(hierarchy.own, `isometer-test-${process.pid}`);
+  const own = ownCgroupFor(controller);
+  need(context, `v${own?.version ?? 2}:${controller}`);
+  const directory = join(own.path, `isometer-test-${process.pid}`);
   const made = new Set<string>();
   const make = (name: string) => {
     mkdirSync(join(directory, name));
@@ -62,12 +60,8 @@ export function foreignCgroups(context, controller = 'cpuacct') {
   onTestFinished(async () => {
     for (const name of [...made].reverse()) await remove(name);
   });
-  try {
-    make('.');
-    if (hierarchy === v2 && controller !== 'cpuacct') write('.', 'cgroup.subtree_control', `+${controller}`);
-  } catch (error) {
-    context.skip(`cannot create a cgroup with ${controller}: ${error.code}`);
-  }
-  const path = posix.join(hierarchy.root, posix.relative(hierarchy.mount, directory));
-  return { directory, path, version: hierarchy.version, make, remove, write };
+  make('.');
+  if (own.version === 2 && controller !== 'cpuacct') write('.', 'cgroup.subtree_control', `+${controller}`);
+  const path = join(own.name, basename(directory));
+  return { directory, path, version: own.version, make, remove, write };
 }

@@ -2,13 +2,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { scalars, TestAgent } from '../../support/agent.js';
-import { isAlive } from '../../support/containers.js';
+import { isAlive, needCgroups } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
 import {
   AGENT_ARGS,
   amountsIn,
   HOST,
-  hasCgroups,
   launch,
   PATH,
   reservedDisk,
@@ -396,7 +395,7 @@ test('a group is nested containers, which SHUTDOWN ends', async () => {
 });
 
 test('a task that passes its memory says so', async (context) => {
-  context.skip(!hasCgroups, 'memory cgroups cannot be made');
+  needCgroups(context, 'cpu', 'memory');
   const framework = await subscribe();
   await framework.offered();
   await framework.accept([

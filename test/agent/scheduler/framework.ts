@@ -2,12 +2,12 @@
 import recordio from '@dcos/recordio';
 import { expect, onTestFinished } from 'vitest';
 import { scalars, type TestAgent } from '../../support/agent.js';
-import { site } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
+import { has } from '../../support/needs.js';
 
 export const PATH = '/api/v1/scheduler';
 export const HOST = { cpus: 4, mem: 1024, disk: 100 };
-export const hasCgroups = Boolean(site.parents.memory && site.parents.cpu);
+export const hasCgroups = has('cgroup:memory') && has('cgroup:cpu');
 export const AGENT_ARGS = [
   '--resources=cpus:4;mem:1024;disk:100;gpus:0;ports:[31000-31009]',
   '--allocation_interval=50ms',

@@ -7,14 +7,14 @@ import { expect, test } from 'vitest';
 import { prometheusFamilies } from '../../../lib/export/prometheus/families.js';
 import { startAgent } from '../../support/agent.js';
 import { MiB, needCgroups, scratchDirectory } from '../../support/containers.js';
-import { eventually, hasProgram } from '../../support/machine.js';
+import { eventually } from '../../support/machine.js';
+import { need } from '../../support/needs.js';
 import { startProcess } from '../../support/node-process.js';
 import { useNvml } from '../../support/nvml.js';
 import { projectRoot } from '../../support/programs.js';
 import { foreignCgroups, parsePage } from '../../support/scrapes.js';
 
 const SCRAPE_CONFIG = join(projectRoot, 'deploy/prometheus.yml');
-const NEEDS_PROMETHEUS = 'needs Prometheus and promtool (apt-get install prometheus)';
 
 /** With our own scrape configuration, aimed at this agent alone. Resolves with what runs a query. */
 async function startPrometheus(agent) {
@@ -35,7 +35,7 @@ async function startPrometheus(agent) {
 }
 
 test('Prometheus finds half a core in a container held to that, and answers every query of the dashboard', async (context) => {
-  if (!hasProgram('prometheus')) context.skip(NEEDS_PROMETHEUS);
+  need(context, 'program:prometheus');
   needCgroups(context, 'cpu', 'memory');
   const nvml = useNvml('gpu 0 util=70');
   const agent = await startAgent({ args: ['--watch-cgroups', 'none'] });
@@ -94,7 +94,7 @@ test('Prometheus finds half a core in a container held to that, and answers ever
 });
 
 test('promtool accepts the scrape configuration, and parses a page with odd names in it', async (context) => {
-  if (!hasProgram('promtool')) context.skip(NEEDS_PROMETHEUS);
+  need(context, 'program:promtool');
   expect(spawnSync('promtool', ['check', 'config', SCRAPE_CONFIG]).status).toBe(0);
   const cgroups = foreignCgroups(context);
   const odd = 'a "b" \\x2d é}.service';

@@ -11,6 +11,7 @@ import { Containerizer } from '../../../lib/index.js';
 import { startAgent } from '../../support/agent.js';
 import { containerizer, isAlive, scratchDirectory } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
+import { need } from '../../support/needs.js';
 import { workload } from '../../support/programs.js';
 import { parsePage } from '../../support/scrapes.js';
 
@@ -75,6 +76,7 @@ function collectorOf(owner, path: string, warn = (message) => expect.fail(messag
 }
 
 test("perf totals carry on, though the kernel's counters start again", async (context) => {
+  need(context, 'perf');
   const workDir = scratchDirectory();
   const path = join(workDir, 'metrics.json');
   const first = new Containerizer({ workDir });
@@ -84,17 +86,13 @@ test("perf totals carry on, though the kernel's counters start again", async (co
     events: ['task-clock'],
   });
   const clockOf = (page) => page.value('container_perf_events_total', { name: 'job', event: 'task_clock' });
-  const isCounted = (await first.usage('job')).perf?.task_clock !== undefined;
-  const before =
-    isCounted &&
-    (await eventually(async () => {
-      const nanoseconds = clockOf(await earlier.read());
-      return nanoseconds > 0.15e9 && nanoseconds;
-    }));
+  const before = await eventually(async () => {
+    const nanoseconds = clockOf(await earlier.read());
+    return nanoseconds > 0.15e9 && nanoseconds;
+  });
   earlier.collector.close();
   await first.close();
   const second = containerizer({ workDir });
-  if (!isCounted) context.skip('perf events cannot be counted here');
   const { read } = collectorOf(second, path);
   expect(clockOf(await read())).toBeGreaterThanOrEqual(before);
   await eventually(async () => clockOf(await read()) > before);

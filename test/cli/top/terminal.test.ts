@@ -5,12 +5,13 @@ import { expect, onTestFinished, test } from 'vitest';
 import { quoteCommand } from '../../../lib/common/text.js';
 import { startActor } from '../../support/actor.js';
 import { childrenOf, scratchDirectory } from '../../support/containers.js';
-import { eventually, hasProgram } from '../../support/machine.js';
+import { eventually } from '../../support/machine.js';
+import { need } from '../../support/needs.js';
 import { CLI } from '../../support/node-process.js';
 
 /** Runs top from a shell in a tmux server of its own. */
 async function startTop(context, args: string[], environment = 'NO_COLOR=') {
-  if (!hasProgram('tmux')) context.skip('tmux is not installed');
+  need(context, 'program:tmux');
   const directory = scratchDirectory();
   const tmux = (...words: string[]) =>
     execFileSync('tmux', ['-u', '-S', join(directory, 'socket'), '-f', '/dev/null', ...words], {

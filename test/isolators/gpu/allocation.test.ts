@@ -11,7 +11,8 @@ import {
   scratchDirectory,
   sh,
 } from '../../support/containers.js';
-import { eventually, hasProgram, isRoot } from '../../support/machine.js';
+import { eventually } from '../../support/machine.js';
+import { need } from '../../support/needs.js';
 import { CLI, isometer, startProcess } from '../../support/node-process.js';
 import { FIRST, fakeGpus, gpusOf, PRINT_GPUS, SCENARIO, SECOND, THIRD } from './machine.js';
 
@@ -84,7 +85,7 @@ test('GPUs are refused when the isolator is off', async () => {
 });
 
 test('with no driver, asking for a GPU is an error, and containers are as they were', async (context) => {
-  if (await discoverPool({}).catch(() => false)) context.skip('this machine has a driver');
+  need(context, 'no:nvidia-driver');
   const owner = containerizer();
   await expect(run(['true'], { limits: { gpus: 1 } })).rejects.toMatchObject({ code: 'GPU_UNAVAILABLE' });
   const { pid } = await owner.launch('a', { command: SLEEP });
@@ -182,7 +183,7 @@ describe('separate commands', () => {
   });
 
   test('of different users share the claims, whoever made the files', async (context) => {
-    if (!isRoot || !hasProgram('setpriv')) context.skip('running as another user needs root and setpriv');
+    need(context, 'other-users');
     const { nvml, root } = fakeGpus();
     chmodSync(nvml.directory, 0o755);
     const as = (uid, command) =>
@@ -192,8 +193,6 @@ describe('separate commands', () => {
           cwd: root,
         },
       );
-    if ((await as(65534, [...CLI, '--version']).ended).code !== 0)
-      context.skip('other users cannot read this checkout');
     const first = await holding(as(65534, [...CLI, ...runArguments(1)]));
     const second = await holding(as(65533, [...CLI, ...runArguments(1)]));
     expect([first.uuids, second.uuids, await take(1)]).toEqual([FIRST, SECOND, THIRD]);

@@ -1,19 +1,19 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { run } from '../../../lib/index.js';
 import { containerizer, firstLine, SLEEP, sh } from '../../support/containers.js';
+import { need } from '../../support/needs.js';
 import { workload } from '../../support/programs.js';
-import { makeRootfs, needMountNamespaces } from '../../support/rootfs.js';
+import { makeRootfs } from '../../support/rootfs.js';
 import { fakeGpuNodes, SCENARIO } from './machine.js';
 
 const VERSION = '580.65.06';
 
 /** Real libraries and a real linker cache: an nvidia-smi that loads libcuda.so.1, and another driver's leftover. */
 function installDriver(context) {
-  needMountNamespaces(context);
-  if (!existsSync('/sbin/ldconfig') || !existsSync('/etc/ld.so.cache'))
-    context.skip("it needs glibc's ldconfig");
+  need(context, 'mounts');
+  need(context, 'ldconfig');
   const { root } = fakeGpuNodes(context, `driver version=${VERSION}\n${SCENARIO}`);
   for (const directory of ['etc', 'usr/bin', 'opt/driver'])
     mkdirSync(`${root}/${directory}`, { recursive: true });

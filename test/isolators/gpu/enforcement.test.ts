@@ -1,10 +1,11 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmdirSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { restrictDevices } from '../../../lib/cgroup/limits/devices.js';
 import { run } from '../../../lib/index.js';
 import { GPU_DEVICES } from '../../../lib/isolators/gpu/device-nodes.js';
 import { containerizer, firstLine, needCgroups, SLEEP, sh, site } from '../../support/containers.js';
+import { need } from '../../support/needs.js';
 import { isometer } from '../../support/node-process.js';
 import { workload } from '../../support/programs.js';
 import { FIRST, fakeGpuNodes, gpusOf, PRINT_GPUS, SCENARIO, SECOND, THIRD } from './machine.js';
@@ -144,9 +145,7 @@ function makeCgroups(parent, prepare: (outer: string) => void) {
 
 describe('on v1, beneath a cgroup that denies by default', () => {
   function beneath(context, rules: string[]) {
-    if (site.parents.devices.version !== 1) context.skip('the devices controller is not on cgroup v1 here');
-    if (!readFileSync(`${site.parents.devices.path}/devices.list`, 'utf8').startsWith('a '))
-      context.skip('our own cgroup does not allow every device');
+    need(context, 'v1:devices', 'every-device');
     return makeCgroups(site.parents.devices, (outer) => {
       writeFileSync(`${outer}/devices.deny`, 'a');
       for (const rule of rules) writeFileSync(`${outer}/devices.allow`, rule);
@@ -179,10 +178,11 @@ describe('on v1, beneath a cgroup that denies by default', () => {
 describe('on v2', () => {
   function beneath(context, attachFlags?: number) {
     needCgroups(context, 'unified');
+    need(context, 'device-programs');
     return makeCgroups(site.parents.unified, (outer) => {
       if (attachFlags === undefined) return;
       const attached = spawnSync(workload('deny-major'), [outer, '121', `${attachFlags}`]);
-      if (attached.status !== 0) context.skip(`no device program can be attached here: ${attached.stderr}`);
+      expect(attached.status).toBe(0);
     });
   }
 

@@ -1,17 +1,9 @@
-import { spawnSync } from 'node:child_process';
-import {
-  chmodSync,
-  closeSync,
-  existsSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  writeFileSync,
-  writeSync,
-} from 'node:fs';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { chmodSync, closeSync, mkdirSync, openSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
 import { onTestFinished, vi } from 'vitest';
 import { needCgroups, scratchDirectory, sh } from '../../support/containers.js';
-import { eventually, isRoot } from '../../support/machine.js';
+import { eventually } from '../../support/machine.js';
+import { need } from '../../support/needs.js';
 import { useNvml, uuidOf } from '../../support/nvml.js';
 import { workload } from '../../support/programs.js';
 
@@ -48,20 +40,16 @@ export function fakeGpus(scenario = SCENARIO) {
 
 /** The same with real device nodes. Skips the test where access to them cannot be enforced. */
 export function fakeGpuNodes(context, scenario = SCENARIO) {
-  if (!isRoot) context.skip('device rules and mknod need root');
-  if (existsSync('/proc/driver/nvidia')) context.skip('the nodes would lead to real GPUs');
+  // With a driver, the nodes would lead to real GPUs.
+  need(context, 'root', 'no:nvidia-driver', 'device-nodes');
   needCgroups(context, 'devices');
   const machine = fakeGpus(scenario);
   const node = (name: string) => `${machine.root}/dev/${name}`;
   const script = Object.entries(NODES).map(([name, numbers]) => `mknod -m 666 ${name} ${numbers}`);
-  const made = spawnSync('sh', ['-ec', `rm ./*; ${script.join('; ')}`], { cwd: node('') });
-  if (made.status !== 0) context.skip(`mknod is refused here: ${made.stderr}`);
+  execFileSync('sh', ['-ec', `rm ./*; ${script.join('; ')}`], { cwd: node('') });
   const gpuNodes = ['nvidia2', 'nvidia5', 'nvidia7'].map(node);
   /** Prints a word for FIRST, SECOND and THIRD. */
   const probe = [workload('open-devices'), ...gpuNodes];
-  const control = spawnSync(probe[0], gpuNodes, { encoding: 'utf8' }).stdout;
-  if (control !== 'open open open\n')
-    context.skip(`the nodes cannot be opened even outside a container: ${control}`);
 
   let count = 0;
   /** A command that runs until it is killed, and probes the GPUs whenever it is asked, whoever owns it by then. */

@@ -1,11 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { EventCatalog } from '../../../lib/perf/catalog.js';
-import { DEFAULT_EVENTS } from '../../../lib/perf/index.js';
+import { DEFAULT_EVENTS, probePerf } from '../../../lib/perf/index.js';
 import { fakeSysfs } from '../../perf/fake-sysfs.js';
-import { hasProgram, isEmulated } from '../../support/machine.js';
+import { isEmulated } from '../../support/machine.js';
+import { has, need } from '../../support/needs.js';
 import { workload } from '../../support/programs.js';
-import { abilities, countPerfDescriptors, hold, makeCgroup, makeIsolator, need } from './harness.js';
+import { countPerfDescriptors, hold, makeCgroup, makeIsolator } from './harness.js';
 
 const PAGES = isEmulated ? 20_000 : 50_000;
 const touchPages = [workload('known-events'), String(PAGES), '0'];
@@ -28,7 +29,7 @@ function expectPageFaults({ value }) {
 
 describe.for(['per-task', 'cgroup'])('counting %s', (method) => {
   function place(context) {
-    need(context, 'software');
+    need(context, 'perf');
     return { cgroup: method === 'cgroup' ? makeCgroup(context) : undefined };
   }
 
@@ -38,14 +39,13 @@ describe.for(['per-task', 'cgroup'])('counting %s', (method) => {
     expect(Object.keys(usage.perf)).toEqual(['page_faults', 'minor_faults:u', 'page_faults:u', 'pf']);
     for (const count of Object.values(usage.perf)) expectPageFaults(count);
     expect(usage.perf.pf).toMatchObject({ unit: 'count', coverage: 1 });
-    expect(usage.method.perf).toBe(abilities.kernelMode.available ? method : `${method}, user mode only`);
+    expect(usage.method.perf).toBe(has('perf-kernel') ? method : `${method}, user mode only`);
   });
 
   test('page faults agree with perf stat', async (context) => {
     const info = place(context);
-    if (!hasProgram('perf')) context.skip('perf is not installed');
+    need(context, 'perf-stat');
     const peer = spawnSync('perf', ['stat', '-x,', '-e', 'page-faults', ...touchPages], { encoding: 'utf8' });
-    if (peer.status !== 0) context.skip(`perf stat does not work: ${peer.stderr}`);
     const { perf } = await measure(touchPages, ['page-faults'], info);
     expect(Math.abs(perf.page_faults.value / Number.parseInt(peer.stderr, 10) - 1)).toBeLessThan(0.01);
   });
@@ -77,10 +77,10 @@ describe.for(['per-task', 'cgroup'])('counting %s', (method) => {
     const { perf, unavailable } = await measure(['sleep', '0.01'], DEFAULT_EVENTS, place(context));
     expect(Object.keys(perf).length + Object.keys(unavailable).length).toBe(10);
     expect(perf.task_clock.value).toBeGreaterThan(0);
-    if (abilities.kernelMode.available) expect(perf.context_switches.value).toBeGreaterThan(0);
+    if (has('perf-kernel')) expect(perf.context_switches.value).toBeGreaterThan(0);
     else expect(unavailable['perf.context_switches']).toMatch(/kernel mode/);
-    if (!abilities.hardware.available)
-      expect(unavailable['perf.instructions']).toBe(abilities.hardware.reason);
+    if (!has('perf-hardware'))
+      expect(unavailable['perf.instructions']).toBe((await probePerf()).hardware.reason);
   });
 
   test('a group goes on without a leader that the machine lacks', async (context) => {
@@ -112,7 +112,7 @@ test('a one-shot container is counted per task even if it has a cgroup', async (
 });
 
 test('reads succeed while tasks with an inherited group come and go', async (context) => {
-  need(context, 'software');
+  need(context, 'perf');
   const { isolator, launch, warnings } = makeIsolator({
     events: '{faults,task-clock,minor-faults}',
     continuous: true,

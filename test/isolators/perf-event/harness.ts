@@ -1,18 +1,13 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readlinkSync, rmdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { PerfEventIsolator } from '../../../lib/isolators/perf-event/index.js';
-import { findPerfHierarchy, probePerf } from '../../../lib/perf/probe.js';
 import { eventually } from '../../support/machine.js';
-
-export const abilities = await probePerf();
-
-export function need(context, ...kinds: string[]) {
-  for (const kind of kinds) if (!abilities[kind].available) context.skip(abilities[kind].reason);
-}
+import { need } from '../../support/needs.js';
+import { ownCgroupFor } from '../../support/own-cgroups.js';
 
 export function countPerfDescriptors(): number {
   return readdirSync('/proc/self/fd').filter((fd) => {
@@ -25,16 +20,10 @@ export function countPerfDescriptors(): number {
 }
 
 export function makeCgroup(context) {
-  need(context, 'cgroup');
-  const hierarchy = findPerfHierarchy();
-  const own = readFileSync('/proc/self/cgroup', 'utf8');
-  const onV1 = /^\d+:[^:]*perf_event[^:]*:(.*)/m.exec(own);
-  const path = join(hierarchy, (onV1 ?? /^0::(.*)/m.exec(own))[1], `perf-test-${randomUUID()}`);
-  try {
-    mkdirSync(path);
-  } catch (error) {
-    context.skip(`cannot create a cgroup: ${error.code}`);
-  }
+  need(context, 'perf-cgroup');
+  const own = ownCgroupFor('perf_event');
+  const path = join(own.path, `perf-test-${randomUUID()}`);
+  mkdirSync(path);
   onTestFinished(() =>
     eventually(() => {
       try {
@@ -45,7 +34,7 @@ export function makeCgroup(context) {
       }
     }),
   );
-  return { path, hierarchy, version: onV1 ? 1 : 2 };
+  return { path, hierarchy: own.hierarchy, version: own.version };
 }
 
 /** A process that waits to exec `command` until it is released, as under the launcher. */

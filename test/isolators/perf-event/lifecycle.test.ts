@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { abilities, makeIsolator } from './harness.js';
+import { has } from '../../support/needs.js';
+import { makeIsolator } from './harness.js';
 
 const withCode = (code: string) => expect.objectContaining({ code });
 const container = { id: 'job', plan: { events: 'cgroup' }, cgroups: {} };
@@ -45,7 +46,7 @@ test.for([
 test('it asks for a cgroup only if it will count one', () => {
   const { isolator } = makeIsolator({ events: 'faults' });
   expect(isolator.controllers({ ...container, plan: { events: 'per-task' } })).toEqual([]);
-  if (abilities.cgroup.available) expect(isolator.controllers(container)).toEqual(['perf_event']);
+  if (has('perf-cgroup')) expect(isolator.controllers(container)).toEqual(['perf_event']);
 });
 
 test('a process that is gone makes its events unavailable, and does not fail the launch', async () => {

@@ -3,9 +3,10 @@ import { constants, cpus } from 'node:os';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { beforeAll, expect, test } from 'vitest';
-import { hasProgram, isRoot } from '../../support/machine.js';
+import { isRoot } from '../../support/machine.js';
+import { has, need } from '../../support/needs.js';
 import { projectRoot, workload } from '../../support/programs.js';
-import { abilities, makeCgroup, need } from './harness.js';
+import { makeCgroup } from './harness.js';
 
 const host = join(projectRoot, 'build-test/restricted-host.js');
 
@@ -28,7 +29,7 @@ function runHost([program, ...args]: string[], request) {
 
 function withoutCapabilities(context): string[] {
   if (!isRoot) return ['env'];
-  if (!hasProgram('setpriv')) context.skip('setpriv is not installed');
+  need(context, 'drop-capabilities');
   return ['setpriv', '--bounding-set=-all', '--inh-caps=-all'];
 }
 
@@ -44,9 +45,8 @@ test.for(['EPERM', 'ENOSYS'])('perf_event_open failing with %s makes every event
 });
 
 test('at perf_event_paranoid 2, user mode is counted per task and nothing reads a false 0', (context) => {
-  need(context, 'software');
-  if (abilities.paranoid !== 2) context.skip(`perf_event_paranoid is ${abilities.paranoid}`);
-  const cgroup = abilities.cgroup.available ? makeCgroup(context) : undefined;
+  need(context, 'perf', 'paranoid-2');
+  const cgroup = has('perf-cgroup') ? makeCgroup(context) : undefined;
   const events = 'faults,faults:k,cs,migrations,software/config=3,name=raw_cs/';
   const { usage, probe, controllers } = runHost(withoutCapabilities(context), { events, cgroup });
   const reason = expect.stringMatching(/kernel mode needs CAP_PERFMON/);
@@ -61,9 +61,8 @@ test('at perf_event_paranoid 2, user mode is counted per task and nothing reads 
 });
 
 test('at perf_event_paranoid 3, every event is unavailable', (context) => {
-  if (!(abilities.paranoid > 2)) context.skip(`perf_event_paranoid is ${abilities.paranoid}`);
+  need(context, 'paranoid-3');
   const { usage, probe } = runHost(withoutCapabilities(context), { events: 'faults,cs' });
-  if (probe.software.available) context.skip('this kernel takes 3 for 2');
   expect(usage.perf).toEqual({});
   expect(usage.unavailable['perf.page_faults']).toMatch(/perf_event_paranoid at 2 or less/);
   expect(probe.software.fix).toBe('sudo sysctl kernel.perf_event_paranoid=2');

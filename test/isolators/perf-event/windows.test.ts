@@ -3,8 +3,9 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { perfBinding } from '../../../lib/native/perf.js';
 import { EventCatalog } from '../../../lib/perf/catalog.js';
 import { countThreads, eventually, isEmulated } from '../../support/machine.js';
+import { has, need } from '../../support/needs.js';
 import { workload } from '../../support/programs.js';
-import { abilities, countPerfDescriptors, makeCgroup, makeIsolator, need } from './harness.js';
+import { countPerfDescriptors, makeCgroup, makeIsolator } from './harness.js';
 
 const SLOWDOWN = isEmulated ? 5 : 1;
 const quick = { events: 'task-clock,faults', duration: 30 * SLOWDOWN, interval: 40 * SLOWDOWN };
@@ -42,7 +43,7 @@ function faultyKernel() {
 
 describe.for(['per-task', 'cgroup'])('windows, %s', (method) => {
   function place(context) {
-    need(context, 'software');
+    need(context, 'perf');
     return { cgroup: method === 'cgroup' ? makeCgroup(context) : undefined };
   }
 
@@ -68,7 +69,7 @@ describe.for(['per-task', 'cgroup'])('windows, %s', (method) => {
       expect(perf.task_clock.value).toBeGreaterThan(0);
       // One thread cannot use more than the window, which a cumulative count would.
       expect(perf.task_clock.value).toBeLessThan(perfWindow.durationSeconds * 1000 * 1.2);
-      expect('cycles' in perf).toBe(abilities.hardware.available);
+      expect('cycles' in perf).toBe(has('perf-hardware'));
     }
     const spacing = samples[1].perfWindow.timestamp - samples[0].perfWindow.timestamp;
     if (!isEmulated) expect(Math.abs(spacing - 500)).toBeLessThan(200);
@@ -164,7 +165,7 @@ test('with no containers, rounds open nothing', async () => {
 });
 
 test('continuous counting serves the last good read through a failure and a hang', async (context) => {
-  need(context, 'software');
+  need(context, 'perf');
   const kernel = faultyKernel();
   const { isolator, launch } = makeIsolator({ events: 'task-clock', continuous: true }, kernel.environment);
   void (await launch('job', busy)).release();
