@@ -15,6 +15,7 @@ import { isId } from '../../lib/containers/ids.js';
 import { toResourceJson } from '../../lib/resources/json-form.js';
 import { Resources } from '../../lib/resources/resources.js';
 import {
+  accepted,
   anyText,
   checkProperties,
   nearly,
@@ -124,6 +125,7 @@ checkProperties({
     } catch (error) {
       outcome = error instanceof HttpError && error.status;
     }
+    accepted('splitTarget', outcome === 'string');
     expect(['string', 400]).toContain(outcome);
   }),
 
@@ -156,7 +158,7 @@ checkProperties({
     nearly(fc.constant('Bearer s3cret')),
     (header) => {
       const verify = () => new Credentials({ token: 's3cret' }).verify(header);
-      if (/^[Bb][Ee][Aa][Rr][Ee][Rr] +s3cret$/.test(header)) verify();
+      if (accepted('the token', /^[Bb][Ee][Aa][Rr][Ee][Rr] +s3cret$/.test(header))) verify();
       else expect(verify).toThrow(HttpError);
     },
   ),

@@ -30,6 +30,9 @@ function decimal(units: bigint, places: number): string {
   return (units < 0n ? '-' : '') + (places ? `${digits.slice(0, -places)}.${digits.slice(-places)}` : digits);
 }
 
+/** For one of several parts, all of which must be valid for the whole to be accepted. */
+const oftenValid = (text: string) => fc.oneof(fc.constant(text), nearly(fc.constant(text)));
+
 const OPTIONS = [{ short: '-L', long: '--parameter-list', flags: '-L, --parameter-list <name values>' }];
 
 async function thresholdsOf(rule: string) {
@@ -55,9 +58,9 @@ checkProperties({
   ),
 
   'any other scan gives distinct numbers, or is refused': fc.property(
-    nearly(fc.constant('1.5')),
-    nearly(fc.constant('4')),
-    fc.oneof(nearly(fc.constant('0.5')), fc.double()),
+    oftenValid('1.5'),
+    oftenValid('4'),
+    fc.oneof(oftenValid('0.5'), fc.double()),
     (from, to, step) => {
       const values = (unlessRefused(() => combinationsOf({ n: { from, to, step } })) ?? [{ n: '0' }]).map(
         ({ n }) => n,

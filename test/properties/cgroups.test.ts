@@ -6,7 +6,7 @@ import { identifyCgroup, labelCgroup } from '../../lib/cgroup/identity.js';
 import { parseLayout } from '../../lib/cgroup/layout.js';
 import { countIn } from '../../lib/cgroup/limits/control-files.js';
 import { parseOpenings } from '../../lib/cgroup/limits/devices.js';
-import { anyText, checkProperties, nearly, scratchTree, textOf } from './support.js';
+import { accepted, anyText, checkProperties, nearly, scratchTree, textOf } from './support.js';
 
 const { root, write } = scratchTree();
 
@@ -92,7 +92,9 @@ checkProperties({
       fc.tuple(nearly(fc.constant(mountinfo)), nearly(fc.constant(membership))),
     ),
     (texts) => {
-      for (const { mount, own } of parseLayout(...texts))
+      const layout = parseLayout(...texts);
+      accepted('parseLayout', layout.length > 0);
+      for (const { mount, own } of layout)
         expect(`${own}/`.startsWith(posix.join(posix.resolve(mount), '/'))).toBe(true);
     },
   ),
@@ -110,6 +112,7 @@ checkProperties({
     nearly(workload.map(([cgroup]) => cgroup)),
     (cgroup) => {
       const { container, pod, slurm, unit } = identifyCgroup(cgroup);
+      accepted('identifyCgroup', Boolean(container ?? pod ?? slurm ?? unit));
       for (const part of [container?.id, slurm?.job, slurm?.step, unit]) expect(cgroup).toContain(part ?? '');
       expect(cgroup.replaceAll('_', '-')).toContain(pod?.uid ?? '');
       expect(labelCgroup(cgroup)).not.toBe('');

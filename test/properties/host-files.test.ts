@@ -7,7 +7,7 @@ import { startTicksOf } from '../../lib/common/process-identity.js';
 import { readInterfaces } from '../../lib/export/collector/network.js';
 import { describeCgroup } from '../../lib/export/collector/runtime-names.js';
 import { bootTime } from '../../lib/export/collector/start-times.js';
-import { anyText, checkProperties, nearly, nearlyData, textOf } from './support.js';
+import { accepted, anyText, checkProperties, nearly, nearlyData, textOf } from './support.js';
 
 const files = vi.hoisted(() => new Map<string, string>());
 vi.mock('node:fs', async (original) => {
@@ -77,7 +77,7 @@ checkProperties({
       given({ '/proc/stat': hostStat([1, 2, 3], seconds) });
       expect(bootTime()).toBe(seconds * 1000);
       given({ '/proc/stat': other });
-      expect(bootTime() ?? 1).toBeGreaterThan(0);
+      if (accepted('bootTime', bootTime() !== undefined)) expect(bootTime()).toBeGreaterThan(0);
     },
   ),
 
@@ -118,6 +118,7 @@ checkProperties({
     (text) => {
       given({ '/proc/7/net/dev': text });
       const figures = readInterfaces('7').flatMap(({ receive, transmit }) => [...receive, ...transmit]);
+      accepted('readInterfaces', figures.length > 0);
       expect(figures.filter((figure) => !isCount(figure))).toEqual([]);
     },
   ),

@@ -3,7 +3,15 @@ import { expect } from 'vitest';
 import { CounterFlag } from '../../lib/native/perf.js';
 import { parseEvents } from '../../lib/perf/parse-events.js';
 import { parseRanges, Sysfs } from '../../lib/perf/sysfs.js';
-import { checkProperties, nearly, numbersIn, scratchTree, textOf, unlessRefused } from './support.js';
+import {
+  accepted,
+  checkProperties,
+  nearly,
+  numbersIn,
+  scratchTree,
+  textOf,
+  unlessRefused,
+} from './support.js';
 
 const { root, write } = scratchTree();
 const PMUS = 'bus/event_source/devices';
@@ -121,7 +129,9 @@ checkProperties({
   "the kernel's ranges give a bounded list of whole numbers": fc.property(
     nearly(fc.constant('0-3,8,10-11')),
     (text) => {
-      expect(parseRanges(text).every((number) => Number.isInteger(number) && number < 2 ** 16)).toBe(true);
+      const numbers = parseRanges(text);
+      accepted('parseRanges', numbers.length > 0);
+      expect(numbers.every((number) => Number.isInteger(number) && number < 2 ** 16)).toBe(true);
     },
   ),
 });

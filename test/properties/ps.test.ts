@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import { parsePs } from '../../lib/sampling/ps/parse.js';
-import { checkProperties } from './support.js';
+import { accepted, checkProperties } from './support.js';
 
 const two = (number) => `${Math.floor(number)}`.padStart(2, '0');
 const TIMES = {
@@ -53,13 +53,13 @@ checkProperties({
     return fc.property(processes, fc.nat(120), fc.nat(6), noise, (process, at, cut, inserted) => {
       const line = lineOf(process);
       const text = line.slice(0, at) + inserted + line.slice(at + cut);
-      let rows = [];
+      let rows: ReturnType<typeof parsePs>;
       try {
         rows = parsePs(text);
       } catch (error) {
         expect(error.message).toMatch(/^its output is not understood/);
-        return;
       }
+      if (!accepted('parsePs', rows !== undefined)) return;
       expect(rows).toHaveLength(text.split('\n').filter((each) => /\S/.test(each)).length);
       for (const { state, userSeconds = 0, ...numbers } of rows)
         expect([userSeconds, ...Object.values(numbers)].filter((each) => !Number.isFinite(each))).toEqual([]);

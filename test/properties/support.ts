@@ -10,34 +10,65 @@ const RUNS_PER_SEED = 30;
 const FUZZ_MS = Number(process.env.FUZZ_SECONDS ?? 0) * 1000;
 const FIRST_SEED = Number(process.env.FUZZ_SEED ?? 1);
 
+/** A property tries further seeds until it has accepted this many cases, and fails if these seeds are not enough. */
+const LEAST_ACCEPTED = 15;
+const MOST_SEEDS = 20;
+
+/** For each place at which the running property may turn a case away, how many it has accepted. */
+const acceptedAt = new Map<string, number>();
+
+/** For a property that checks only some cases: gives `isAccepted`, and counts it under `place`. */
+export function accepted(place: string, isAccepted: boolean): boolean {
+  acceptedAt.set(place, (acceptedAt.get(place) ?? 0) + Number(isAccepted));
+  return isAccepted;
+}
+
+/** Tries one seed after another, for at least `milliseconds`. Resolves with the number of cases. */
+export async function checkProperty(property, milliseconds = 0): Promise<number> {
+  acceptedAt.clear();
+  const tooFew = () => [...acceptedAt].filter(([, count]) => count < LEAST_ACCEPTED);
+  const deadline = performance.now() + milliseconds;
+  let seeds = 0;
+  do {
+    await fc.assert(property, { seed: (FIRST_SEED + seeds++) | 0, numRuns: RUNS_PER_SEED });
+    await setImmediate();
+  } while (performance.now() < deadline || (tooFew().length > 0 && seeds < MOST_SEEDS));
+  const cases = seeds * RUNS_PER_SEED;
+  for (const [place, count] of tooFew())
+    throw new Error(`only ${count} of ${cases} cases were accepted, and so checked, at: ${place}`);
+  return cases;
+}
+
 /**
- * A test for each property, or for each function that sets one up. With FUZZ_SECONDS they share that time, and
- * try one seed after another. FUZZ_SEED, set to the seed that a failure prints, repeats it.
+ * A test for each property, or for each function that sets one up. With FUZZ_SECONDS they share that time.
+ * FUZZ_SEED, set to the seed that a failure prints, repeats it.
  */
 export function checkProperties(properties: Record<string, unknown>) {
   const shareMs = FUZZ_MS / Object.keys(properties).length;
   for (const [name, given] of Object.entries(properties)) {
     test(name, { timeout: shareMs + 300_000 }, async (context) => {
-      const property = typeof given === 'function' ? await given(context) : given;
-      const deadline = performance.now() + shareMs;
-      let rounds = 0;
-      do {
-        await fc.assert(property, { seed: (FIRST_SEED + rounds++) | 0, numRuns: RUNS_PER_SEED });
-        await setImmediate();
-      } while (performance.now() < deadline);
-      if (FUZZ_MS) console.log(`executions: ${rounds * RUNS_PER_SEED}`);
+      const cases = await checkProperty(typeof given === 'function' ? await given(context) : given, shareMs);
+      if (FUZZ_MS) console.log(`executions: ${cases}`);
     });
   }
 }
 
-/** What `parse` gives, or nothing if it throws an error of ours. Any other error fails the test. */
+/**
+ * What `parse` gives, or nothing if it throws an error of ours. Any other error fails the test.
+ * A case counts as accepted if it gives something.
+ */
 export function unlessRefused(parse) {
+  const count = (result) => {
+    accepted(`${parse}`, result !== undefined);
+    return result;
+  };
   const allow = (error) => {
+    count(undefined);
     if (!(error instanceof IsometerError)) throw error;
   };
   try {
     const result = parse();
-    return result instanceof Promise ? result.catch(allow) : result;
+    return result instanceof Promise ? result.then(count, allow) : count(result);
   } catch (error) {
     return allow(error);
   }
