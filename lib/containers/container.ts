@@ -3,6 +3,7 @@ import { asIsometerError, IsometerError, messageOf } from '../common/errors.js';
 import { defer, errorsOf, ignore } from '../common/promises.js';
 import { type GpuGrant, GpuHolding } from '../isolators/gpu/holding.js';
 import type { ContainerInfo, Isolator, Limitation, Warn } from '../isolators/isolator.js';
+import { NOTICES } from '../launcher/failure.js';
 import type { Command, ExitReport } from '../launcher/protocol.js';
 import { hasTrait } from '../metrics/method.js';
 import { type Allotment, combineAllotments } from '../resources/limits.js';
@@ -108,6 +109,7 @@ export class Container {
     });
     this.supervisor.onLimited = (resource) =>
       this.#limitations.record(describeLimit(resource, this.allotment.limits));
+    this.supervisor.onNotice = (notice) => setup.warn(NOTICES[notice], this.id);
     // A launch writes its first checkpoint later, before the command starts.
     const checkpoint = async () => this.#pending && journal?.save(this, this.#pending);
     const gpus = setup.parent?.info.gpus ?? new GpuHolding(checkpoint, setup.gpus);
@@ -257,6 +259,7 @@ export class Container {
     this.#pending = next;
     try {
       await this.isolators.update(next);
+      if (next.limits.cpuset && !this.allotment.limits.cpuset) await this.#resetAffinity();
       this.allotment = next;
       await this.supervisor.request([this.supervisor.timeoutCommand()]).catch(ignore);
       this.#watchCpuTime();
@@ -270,6 +273,16 @@ export class Container {
       this.#pending = undefined;
       await this.#tryToSave(this.setup.journal?.save(this));
     }
+  }
+
+  /** A CPU mask that its processes inherited from us would hide a part of the cpuset from them. */
+  async #resetAffinity(): Promise<void> {
+    if (!(await this.supervisor.resetAffinity()))
+      this.setup.warn(
+        'it was launched by an older isometer, so it keeps any CPU mask that it inherited',
+        this.id,
+      );
+    for (const child of this.children) if (child.state === 'running') await child.#resetAffinity();
   }
 
   /** For a record of what has happened already, which a full disk must not turn into a failure. */

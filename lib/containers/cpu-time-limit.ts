@@ -4,7 +4,10 @@ import type { Usage } from '../metrics/usage.js';
 const SHORTEST_WAIT_MS = 10;
 const LONGEST_WAIT_MS = 1000;
 
-/** The kernel has no such limit for a group, so this looks again when the budget could next be spent. */
+/**
+ * The launcher enforces this limit too, but one from the first release does not, and with no cgroup it cannot see
+ * nested containers. This looks again whenever the budget could next be spent.
+ */
 export function watchCpuTime(
   limitSeconds: number,
   read: () => Promise<Usage>,

@@ -33,6 +33,24 @@ export function spawnLauncherFor(spec: WorkloadSpec, stdio: readonly Descriptor[
   return launcher;
 }
 
+const withAncestors = (container?: Container): Container[] =>
+  container ? [container, ...withAncestors(container.setup.parent)] : [];
+
+/** Forks the workload so that our own scheduling policy and CPU mask do not change what its limits mean. */
+function commandsToFork(container: Container): Command[] {
+  const { info, allotment } = container;
+  const lineage = withAncestors(container);
+  const { cpus, cpuWeight } = allotment.limits;
+  const mayLimitCpu = info.plan.cgroupLimits === 'resizable' || cpus || cpuWeight;
+  const commands: Command[] = [];
+  if (!info.plan.foreground) commands.push(['new-session']);
+  if (mayLimitCpu && lineage.some((each) => each.info.cgroups.cpu)) commands.push(['reset-on-fork']);
+  commands.push(['fork']);
+  if (lineage.some((each) => each.allotment.limits.cpuset)) commands.push(['reset-affinity']);
+  if (!info.cgroups.cpuacct) commands.push(['count-cpu']);
+  return commands;
+}
+
 /** The steps of a launch. No instruction of the workload runs before every isolator has confined it. */
 export async function start(
   container: Container,
@@ -63,10 +81,11 @@ export async function start(
     ...(spec.inherited ? commandsToInherit(spec.inherited) : []),
     ...commandsToDescribe(spec, withAdditions(env, additions, inheritEnv ? process.env : {}), user),
     ...commandsToArrange({ rootfs: info.rootfs, sandbox, cwd: spec.cwd, mounts }),
+    ...launcher.pipes.flatMap((pipe, fd): Command[] =>
+      pipe && user ? [['chown', fd, user.uid, user.gid]] : [],
+    ),
+    ...commandsToFork(container),
   ];
-  if (!info.plan.foreground) commands.push(['new-session']);
-  commands.push(['fork']);
-  if (!info.cgroups.cpuacct) commands.push(['count-cpu']);
   const [, { pid }] = await Promise.all([settled, supervisor.request(commands)]);
   container.watch();
   await isolators.isolate(pid);

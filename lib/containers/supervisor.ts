@@ -2,7 +2,7 @@ import type { Cgroups } from '../cgroup/cgroups.js';
 import { commandsToAdopt } from '../cgroup/placement.js';
 import { defer, ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
-import { type Command, type ExitReport, type Progress, toNanos } from '../launcher/protocol.js';
+import { type Command, type ExitReport, type Notice, type Progress, toNanos } from '../launcher/protocol.js';
 import { DEFAULT_KILL_GRACE_SECONDS, type ResolvedLimits } from '../resources/limits.js';
 
 export const NEVER_STARTED: ExitReport = { startedNanos: 0, leftovers: 0, survivors: 0 };
@@ -34,6 +34,7 @@ export class Supervisor {
   launcherPid: number | undefined;
   progress: Progress = { pid: 0, startTicks: 0, startedNanos: 0 };
   onLimited: (resource: string) => void = ignore;
+  onNotice: (notice: Notice) => void = ignore;
   readonly #charge: Charge;
   readonly #exited = defer<ExitReport>();
   #launcher: Promise<Launcher | undefined> = Promise.resolve(undefined);
@@ -66,10 +67,21 @@ export class Supervisor {
     return this.progress;
   }
 
-  /** The launcher keeps the time, so the limit holds while this process is busy or down. */
+  /** The launcher keeps the time, so both limits hold while this process is busy or down. */
   timeoutCommand(): Command {
     const limits = this.#charge.limits();
-    return ['timeout', toNanos(limits.timeoutSeconds ?? 0), graceNanosOf(limits)];
+    const { cpuacct } = this.#charge.cgroups;
+    const counter = cpuacct ? `${cpuacct.path}/${cpuacct.version === 2 ? 'cpu.stat' : 'cpuacct.usage'}` : '';
+    const [wall, cpu] = [limits.timeoutSeconds ?? 0, limits.cpuTimeSeconds ?? 0];
+    return ['timeout', toNanos(wall), graceNanosOf(limits), toNanos(cpu), counter];
+  }
+
+  /** Resolves with false where the launcher is too old to do it. */
+  async resetAffinity(): Promise<boolean> {
+    const launcher = await this.#launcher;
+    if (launcher && launcher.protocol < 2) return false;
+    await this.request([['reset-affinity']]);
+    return true;
   }
 
   /** `gently` sends SIGTERM first, and SIGKILL after the grace period. */
@@ -109,6 +121,7 @@ export class Supervisor {
 
   #follow(launcher: Launcher): Launcher {
     launcher.onLimited = (resource) => this.onLimited(resource);
+    launcher.onNotice = (notice) => this.onNotice(notice);
     void launcher.exited.then((exit) => {
       if (!this.#released) exit ? this.#settle(exit) : this.takeOver();
     });

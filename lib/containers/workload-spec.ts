@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import { invalidArgument } from '../common/errors.js';
+import { IsometerError, invalidArgument } from '../common/errors.js';
+import { TOO_LONG_FIX } from '../launcher/failure.js';
 import type { InheritedState } from '../launcher/inherited.js';
 import type { Command, Word } from '../launcher/protocol.js';
 import { type Duration, parseDuration } from '../metrics/units.js';
@@ -74,6 +75,19 @@ export function checkEnvironment(env: NonNullable<WorkloadOptions['env']>): Reco
   return Object.fromEntries(entries);
 }
 
+/** The most that execve takes, whatever the stack limit. The kernel refuses what is less and still too much. */
+const MOST_EXEC_BYTES = 6 * 2 ** 20;
+
+function checkSize({ command, env = {} }: WorkloadSpec): void {
+  const words = [...command, ...Object.entries(env).flat()];
+  if (words.reduce((bytes, word) => bytes + word.length + 1, 0) <= MOST_EXEC_BYTES) return;
+  const program = command[0]?.slice(0, 200);
+  throw new IsometerError(
+    'COMMAND_NOT_EXECUTABLE',
+    `${program}: cannot execute: argument list too long. ${TOO_LONG_FIX}`,
+  );
+}
+
 function parseInterval(interval: Duration): number {
   const milliseconds = parseDuration(interval, 'interval');
   if (milliseconds >= 1 && milliseconds < 2 ** 31) return milliseconds;
@@ -87,7 +101,7 @@ export function parseWorkload(
   const { argv0, cwd, rootfs, env, limits, requests, events, interval } = options;
   const eventList = typeof events === 'string' ? [events] : events;
   if (eventList !== undefined && eventList.length !== 0) checkEvents(eventList);
-  return {
+  const spec = {
     command: checkCommand(command),
     argv0: argv0 === undefined ? undefined : checkText(argv0, 'argv0'),
     cwd: cwd === undefined ? undefined : checkText(cwd instanceof URL ? fileURLToPath(cwd) : cwd, 'cwd'),
@@ -97,6 +111,8 @@ export function parseWorkload(
     events: eventList,
     sampleIntervalMs: interval === undefined ? undefined : parseInterval(interval),
   };
+  checkSize(spec);
+  return spec;
 }
 
 export function commandsToDescribe(

@@ -4,7 +4,15 @@ import { codeOf, IsometerError } from '../common/errors.js';
 import { type Deferred, defer, ignore } from '../common/promises.js';
 import { type Descriptor, type LauncherProcess, spawnLauncher } from '../native/launcher.js';
 import { explain } from './failure.js';
-import { type Command, type Event, type ExitReport, encode, type Progress } from './protocol.js';
+import {
+  type Command,
+  type Event,
+  type ExitReport,
+  encode,
+  type Notice,
+  PROTOCOL_VERSION,
+  type Progress,
+} from './protocol.js';
 
 export interface SpawnOptions {
   readonly stdio?: readonly Descriptor[];
@@ -27,6 +35,9 @@ const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
 export class Launcher {
   /** Called when the launcher begins to end the workload for a limit. */
   onLimited: (limitation: string) => void = ignore;
+  onNotice: (notice: Notice) => void = ignore;
+  /** Its version of the protocol, which is known once it has answered a request. */
+  protocol = 1;
   /** Our end of each pipe, at the launcher's descriptor number. */
   readonly pipes: readonly (Socket | undefined)[];
   readonly #socket: Socket;
@@ -34,6 +45,7 @@ export class Launcher {
   readonly #requests: Deferred<Progress>[] = [];
   readonly #exit = defer<ExitReport | undefined>();
   #input = '';
+  #greeted = false;
   #closed = false;
 
   static async spawn({
@@ -57,8 +69,8 @@ export class Launcher {
     return new Launcher(socket, child, pipes);
   }
 
-  /** Takes over the launcher that serves `directory`, if it still runs. */
-  static async reconnect(directory: string): Promise<Launcher | undefined> {
+  /** Takes over the launcher that serves `directory`, if it still runs. `signal` gives up on one that is silent. */
+  static async reconnect(directory: string, signal?: AbortSignal): Promise<Launcher | undefined> {
     // Through a descriptor, because a socket's path may have only 107 bytes.
     const handle = await open(directory);
     const socket = connect(`/proc/self/fd/${handle.fd}/launcher.sock`);
@@ -67,8 +79,13 @@ export class Launcher {
       failure = error;
     });
     const launcher = new Launcher(socket);
+    const giveUp = () => launcher.detach();
+    if (signal?.aborted) giveUp();
+    signal?.addEventListener('abort', giveUp);
     const answered = await launcher.request().catch(ignore);
+    signal?.removeEventListener('abort', giveUp);
     await handle.close();
+    if (!answered) signal?.throwIfAborted();
     if (failure && !NOBODY_LISTENS.includes(codeOf(failure) ?? '')) throw failure;
     return answered && launcher;
   }
@@ -108,7 +125,8 @@ export class Launcher {
     const reply = defer<Progress>();
     this.#requests.push(reply);
     this.#socket.ref();
-    this.#socket.write(encode([...commands, ['sync']]));
+    this.#socket.write(encode([...commands, this.#greeted ? ['sync'] : ['sync', PROTOCOL_VERSION]]));
+    this.#greeted = true;
     return reply.promise;
   }
 
@@ -141,7 +159,9 @@ export class Launcher {
   #handle(event: Event): void {
     if (event.event === 'exited') this.#exit.resolve(event);
     else if (event.event === 'limited') this.onLimited(event.limitation);
-    else {
+    else if (event.event === 'hello') this.protocol = event.protocol;
+    else if (event.event === 'notice') this.onNotice(event.notice);
+    else if (event.event === 'done' || event.event === 'failed') {
       const reply = this.#requests.shift();
       if (this.#requests.length === 0) this.#socket.unref();
       if (event.event === 'done') reply?.resolve(event);

@@ -1,3 +1,16 @@
+// What a launcher and its owner say to each other. Launchers outlive upgrades, so either may be the newer one.
+//
+// An owner's first `sync` names its version, and the launcher answers `hello` with its own before the usual reply.
+// Version 1 ignores that field and is silent. A version only adds commands, trailing fields and events:
+// - A launcher ignores fields that it does not know, and fails a command that it does not know with ENOSYS.
+// - An owner ignores events that it does not know, and checks `Launcher.protocol` before it needs a newer command.
+// - Commands and events stay in order, so a launcher that serves several runs needs no ids for them.
+// - A job's bytes never cross this socket. A relay or a terminal has a file of its own, which a command names, so
+//   that a slow reader holds up no command.
+
+/** Version 2 added `hello`, `notice`, `environ`, `inherit`, `chown`, the two resets, and the limit on CPU time. */
+export const PROTOCOL_VERSION = 2;
+
 /** Text, or raw bytes for an argument that is not valid UTF-8. */
 export type Word = string | Buffer;
 
@@ -25,12 +38,18 @@ export type Command =
   /** An flock that the launcher holds for as long as it lives. `lock` fails with EAGAIN if another has it. */
   | ['lock' | 'unlock', path: string]
   | ['user', uid: number, gid: number, ...groups: number[]]
-  | ['new-session' | 'fork' | 'count-cpu' | 'remove' | 'sync']
+  /** Gives a pipe to the workload's user, who can then open it again as /dev/stdout. */
+  | ['chown', fd: number, uid: number, gid: number]
+  /** The first keeps a real-time policy from the workload. The second lets it use every CPU of its cpuset. */
+  | ['reset-on-fork' | 'reset-affinity']
+  | ['new-session' | 'fork' | 'count-cpu' | 'remove']
+  | ['sync', ownersVersion?: number]
   /** Once released, the workload outlives its owner, and is found again through this directory. */
   | ['persist', directory: string]
   | ['follow', pid: number, startTicks: number, startedNanos: number]
   | ['release', quietNanos: number]
-  | ['timeout', nanos: number, graceNanos: number]
+  /** 0 is no limit. CPU time is read from a cgroup's `cpuCounter`, or added up over processes if that is empty. */
+  | ['timeout', nanos: number, graceNanos: number, cpuNanos: number, cpuCounter: string]
   | ['terminate', graceNanos: number, limitation: string]
   | ['signal' | 'signal-if-outside-group' | 'expect-signal', signal: number]
   | ['rename', name: string];
@@ -69,7 +88,12 @@ export interface ExitReport {
   readonly hostStealNanos?: number;
 }
 
+/** Something that a launcher did, of which the user should know. */
+export type Notice = 'left-realtime';
+
 export type Event =
+  | { event: 'hello'; protocol: number }
+  | { event: 'notice'; notice: Notice }
   | ({ event: 'done' } & Progress)
   | ({ event: 'failed' } & Failure)
   | ({ event: 'exited' } & ExitReport)
@@ -85,4 +109,5 @@ export function encode(commands: readonly Command[]): string | Buffer {
   );
 }
 
-export const toNanos = (seconds: number): number => Math.round(seconds * 1e9);
+/** At most a century or so, which the launcher can add to its clock. */
+export const toNanos = (seconds: number): number => Math.min(Math.round(seconds * 1e9), 4e18);

@@ -5,20 +5,29 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 namespace isometer {
 
-std::optional<Command> take_command(std::string& input) {
-  size_t end = input.find('\0');
-  if (end == std::string::npos) return std::nullopt;
-  Command command;
-  for (size_t remaining = strtoul(input.c_str(), nullptr, 10); remaining > 0; remaining--) {
-    size_t start = end + 1;
-    end = input.find('\0', start);
-    if (end == std::string::npos) return std::nullopt;
-    command.emplace_back(input, start, end - start);
+void CommandParser::add(std::string_view bytes) {
+  for (size_t end; (end = bytes.find('\0')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
+    field_ += bytes.substr(0, end);
+    if (missing_ == 0) {
+      missing_ = strtoul(field_.c_str(), nullptr, 10);
+    } else {
+      partial_.push_back(std::move(field_));
+      missing_--;
+    }
+    field_.clear();
+    if (missing_ == 0) whole_.push_back(std::exchange(partial_, {}));
   }
-  input.erase(0, end + 1);
+  field_ += bytes;
+}
+
+std::optional<Command> CommandParser::next() {
+  if (whole_.empty()) return std::nullopt;
+  Command command = std::move(whole_.front());
+  whole_.pop_front();
   return command;
 }
 
@@ -52,14 +61,14 @@ Event& Event::with(std::string_view key, int64_t number) {
 void Channel::attach(int fd) {
   fcntl(fd, F_SETFD, FD_CLOEXEC);
   socket_.reset(fd);
-  input_.clear();
+  parser_ = {};
 }
 
 void Channel::receive() {
   char buffer[4096];
   ssize_t length = read(fd(), buffer, sizeof buffer);
   if (length > 0) {
-    input_.append(buffer, length);
+    parser_.add({buffer, static_cast<size_t>(length)});
   } else {
     socket_.reset();
   }

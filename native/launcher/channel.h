@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,8 +14,20 @@ namespace isometer {
 // A command's name, then its arguments.
 using Command = std::vector<std::string>;
 
-// Takes one command off the front of `input`: a field count, then the fields, each ended by a NUL.
-std::optional<Command> take_command(std::string& input);
+// Finds commands in bytes that arrive in any pieces. Each is a field count, then the fields, all ended by a
+// NUL.
+class CommandParser {
+ public:
+  void add(std::string_view bytes);
+  std::optional<Command> next();
+
+ private:
+  std::deque<Command> whole_;
+  Command partial_;
+  std::string field_;
+  // How many fields `partial_` still lacks. When none, `field_` is the next command's count.
+  size_t missing_ = 0;
+};
 
 // One line of JSON for the owner.
 class Event {
@@ -37,12 +50,12 @@ class Channel {
   bool connected() const { return static_cast<bool>(socket_); }
   // Reads what has arrived. End of file disconnects.
   void receive();
-  std::optional<Command> next() { return take_command(input_); }
+  std::optional<Command> next() { return parser_.next(); }
   void send(const Event& event) const;
 
  private:
   UniqueFd socket_;
-  std::string input_;
+  CommandParser parser_;
 };
 
 }  // namespace isometer

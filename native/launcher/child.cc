@@ -14,6 +14,7 @@
 
 #include "os/clock.h"
 #include "os/files.h"
+#include "os/seccomp.h"
 #include "os/system_error.h"
 
 namespace isometer {
@@ -44,7 +45,7 @@ pid_t fork_into(const std::string& cgroup) {
   arguments.flags = kCloneIntoCgroup;
   arguments.exit_signal = SIGCHLD;
   arguments.cgroup = directory.get();
-  return syscall(kClone3, &arguments, sizeof arguments);
+  return guarded_syscall(kClone3, &arguments, sizeof arguments);
 }
 
 [[noreturn]] void fail(HeldChild::Report& report, const char* call, const std::string& path = "") {
@@ -129,6 +130,7 @@ std::vector<char*> null_terminated(const std::vector<std::string>& words) {
 
 HeldChild::HeldChild(const ChildSpec& spec) {
   if (spec.argv.empty()) throw SystemError(EINVAL, "exec");
+  if (int error = spec.mounts.empty() ? 0 : check_seccomp(SYS_mount)) throw SystemError(error, "unshare");
   void* page = mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) throw SystemError(errno, "mmap");
   report_ = static_cast<Report*>(page);

@@ -1,9 +1,11 @@
 // What each command of lib/launcher/protocol.ts does.
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <csignal>
+#include <tuple>
 
 #include "launcher/session.h"
 #include "os/files.h"
@@ -33,6 +35,17 @@ bool take_pending_signal(int number) {
   return sigtimedwait(&wanted, nullptr, &at_once) == number;
 }
 
+// Returns whether this process is a real-time one. If so, its children will be ordinary ones.
+bool reset_realtime_on_fork() {
+  int policy = sched_getscheduler(0);
+  if (policy != SCHED_FIFO && policy != SCHED_RR) return false;
+  sched_param priority{};
+  if (sched_getparam(0, &priority) != 0 ||
+      sched_setscheduler(0, policy | SCHED_RESET_ON_FORK, &priority) != 0)
+    throw SystemError(errno, "sched_setscheduler");
+  return true;
+}
+
 }  // namespace
 
 bool Session::describe_child(const Command& command) {
@@ -56,6 +69,11 @@ bool Session::describe_child(const Command& command) {
   } else if (name == "user") {
     spec_.user = Credentials{static_cast<uid_t>(number_at(command, 1)),
                              static_cast<gid_t>(number_at(command, 2)), numbers_from<gid_t>(command, 3)};
+  } else if (name == "chown") {
+    // If this fails, so does the change of user, which says why.
+    std::ignore = fchown(number_at(command, 1), number_at(command, 2), number_at(command, 3));
+  } else if (name == "reset-on-fork") {
+    if (reset_realtime_on_fork()) channel_.send(Event("notice").with("notice", "left-realtime"));
   } else if (name == "new-session") {
     spec_.new_session = true;
   } else if (name == "join-v2") {
@@ -115,6 +133,9 @@ bool Session::control_workload(const Command& command) {
     workload_.follow(number_at(command, 1), number_at(command, 2), number_at(command, 3));
   } else if (name == "timeout") {
     workload_.set_timeout(number_at(command, 1), number_at(command, 2));
+    if (command.size() > 3) workload_.set_cpu_limit(number_at(command, 3), command.at(4));
+  } else if (name == "reset-affinity") {
+    workload_.reset_affinity();
   } else if (name == "signal") {
     workload_.signal(number_at(command, 1));
   } else if (name == "signal-if-outside-group") {

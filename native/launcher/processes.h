@@ -11,11 +11,16 @@ namespace isometer {
 
 using Pids = std::vector<pid_t>;
 
+// Pids here are those of our own pid namespace, even where /proc shows an outer one's.
+
 struct ProcessStatus {
   bool alive;  // A zombie is not, unless some of its threads still run.
+  // These two are as /proc numbers them.
   pid_t parent;
   pid_t session;
   int64_t start_ticks;
+  // With that of the children that it has reaped.
+  int64_t cpu_ticks;
 };
 
 std::optional<ProcessStatus> read_status(pid_t pid);
@@ -23,6 +28,7 @@ std::optional<ProcessStatus> read_status(pid_t pid);
 // The numbers in a kernel file that lists pids.
 Pids read_pids(const std::string& path);
 
+Pids threads_of(pid_t pid);
 Pids children_of(pid_t pid);
 Pids session_members(pid_t session);
 

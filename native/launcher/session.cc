@@ -12,7 +12,10 @@
 
 namespace isometer {
 
+// lib/launcher/protocol.ts says what each version has.
+constexpr int64_t kProtocolVersion = 2;
 constexpr int64_t kRemoveTimeoutNanos = 60 * kNanosPerSecond;
+constexpr int64_t kSaveRetryNanos = 250 * kNanosPerMilli;
 
 Session::Session(int socket) : workload_descriptors_(socket) {
   channel_.attach(socket);
@@ -26,9 +29,10 @@ Session::Session(int socket) : workload_descriptors_(socket) {
 void Session::run() {
   while (!done_) {
     int64_t wake_ns = workload_.advance();
+    wake_ns = std::min(wake_ns, save_exit());
     announce_progress();
     if (!channel_.connected()) {
-      if (!outlives_owner()) return clean_up();
+      if (!outlives_owner() || (workload_.exit_report() && state_.was_deleted())) return clean_up();
       // The cgroups stay for the next owner, who reads the final usage from them.
       if (exit_saved_) return;
     }
@@ -56,14 +60,7 @@ void Session::wait_for_events(int64_t wake_ns) {
 
 void Session::serve(const Command& command) {
   if (command.empty()) return;
-  if (command[0] == "sync") {
-    Event reply("done");
-    reply.with("pid", workload_.pid()).with("startedNanos", workload_.started_ns());
-    reply.with("startTicks", workload_.start_ticks());
-    channel_.send(failure_.value_or(reply));
-    failure_.reset();
-    return;
-  }
+  if (command[0] == "sync") return answer_sync(command);
   if (failure_) return;
   try {
     if (command[0] == "remove") return clean_up();
@@ -76,15 +73,29 @@ void Session::serve(const Command& command) {
   }
 }
 
+void Session::answer_sync(const Command& command) {
+  // An owner that names no version of its own would not understand the greeting.
+  if (command.size() > 1) channel_.send(Event("hello").with("protocol", kProtocolVersion));
+  Event reply("done");
+  reply.with("pid", workload_.pid()).with("startedNanos", workload_.started_ns());
+  reply.with("startTicks", workload_.start_ticks());
+  channel_.send(failure_.value_or(reply));
+  failure_.reset();
+}
+
+// While the disk is full the launcher stays, and tells any new owner itself.
+int64_t Session::save_exit() {
+  if (!state_ || exit_saved_ || !workload_.exit_report()) return kNever;
+  exit_saved_ = state_.save_exit(*workload_.exit_report());
+  return exit_saved_ ? kNever : now_ns() + kSaveRetryNanos;
+}
+
 void Session::announce_progress() {
   if (!workload_.limitation().empty() && !std::exchange(limitation_announced_, true)) {
     channel_.send(Event("limited").with("limitation", workload_.limitation()));
   }
   const auto& report = workload_.exit_report();
-  if (!report || std::exchange(exit_announced_, true)) return;
-  // If the disk is full the launcher stays, and tells the next owner itself.
-  if (state_) exit_saved_ = state_.save_exit(*report);
-  channel_.send(*report);
+  if (report && !std::exchange(exit_announced_, true)) channel_.send(*report);
 }
 
 void Session::greet_new_owner() {
@@ -98,6 +109,7 @@ void Session::clean_up() {
   done_ = true;
   workload_.terminate(0, "");
   workload_.advance();
+  save_exit();
   announce_progress();
   cgroups_.remove(now_ns() + (workload_.has_survivors() ? 0 : kRemoveTimeoutNanos));
   vacated_.restore();

@@ -27,7 +27,10 @@ class Session {
   bool control_workload(const Command& command);
   void leave_process_group();
   void fork_workload();
+  void answer_sync(const Command& command);
   void announce_progress();
+  // Returns when to try again, if the exit report is still to be written.
+  int64_t save_exit();
   void greet_new_owner();
   bool outlives_owner() const;
   void clean_up();

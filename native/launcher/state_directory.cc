@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <cstdio>
@@ -34,6 +35,11 @@ bool StateDirectory::save_exit(Event report) const {
   UniqueFd file(openat(directory, "exit.json.partial", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   return file && write(file.get(), line.data(), line.size()) == static_cast<ssize_t>(line.size()) &&
          fdatasync(file.get()) == 0 && renameat(directory, "exit.json.partial", directory, "exit.json") == 0;
+}
+
+bool StateDirectory::was_deleted() const {
+  struct stat status;
+  return fstat(directory_.get(), &status) == 0 && status.st_nlink == 0;
 }
 
 }  // namespace isometer

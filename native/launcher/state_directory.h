@@ -16,6 +16,8 @@ class StateDirectory {
   int listener() const { return listener_.get(); }
   // Returns whether the file was written.
   bool save_exit(Event report) const;
+  // If so, no owner can find this launcher again.
+  bool was_deleted() const;
 
  private:
   UniqueFd directory_;

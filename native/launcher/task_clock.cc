@@ -7,6 +7,7 @@
 
 #include "os/clock.h"
 #include "os/files.h"
+#include "os/seccomp.h"
 
 namespace isometer {
 namespace {
@@ -31,7 +32,7 @@ void TaskClock::attach(pid_t pid) {
   attributes.disabled = attributes.inherit = attributes.enable_on_exec = 1;
   // Plain users must ask for this, and the clock counts kernel time regardless.
   attributes.exclude_kernel = attributes.exclude_hv = 1;
-  counter_.reset(syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+  counter_.reset(guarded_syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC));
   if (counter_) steal_before_ns_ = host_steal_ns();
 }
 

@@ -1,12 +1,16 @@
 #include "launcher/workload.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 
 #include "os/clock.h"
+#include "os/files.h"
+#include "os/system_error.h"
 
 namespace isometer {
 namespace {
@@ -16,6 +20,7 @@ constexpr int64_t kThawAfterNanos = 200 * kNanosPerMilli;
 constexpr int64_t kKillTimeoutNanos = 60 * kNanosPerSecond;
 // Ctrl-C reached the whole group: a shell dies at once, but its children may be tidying up.
 constexpr int64_t kInterruptGraceNanos = kNanosPerSecond;
+constexpr int64_t kShortestCpuPollNanos = 10 * kNanosPerMilli;
 constexpr int64_t kBytesPerBlock = 512;
 
 int64_t to_nanos(const timeval& time) { return time.tv_sec * kNanosPerSecond + time.tv_usec * 1000; }
@@ -66,6 +71,55 @@ void Workload::follow(pid_t pid, int64_t start_ticks, int64_t started_ns) {
 void Workload::set_timeout(int64_t timeout_ns, int64_t grace_ns) {
   timeout_ns_ = timeout_ns > 0 ? timeout_ns : kNever;
   timeout_grace_ns_ = grace_ns;
+}
+
+void Workload::set_cpu_limit(int64_t limit_ns, const std::string& counter) {
+  cpu_limit_ns_ = limit_ns;
+  cpu_counter_ = counter;
+  check_cpu_at_ns_ = limit_ns > 0 ? now_ns() + kShortestCpuPollNanos : kNever;
+}
+
+// It can be too low, and is never too high: a parent is read before the children that it may then reap.
+int64_t Workload::cpu_time_ns() const {
+  if (auto text = read_file(cpu_counter_)) {
+    long long count = 0;
+    return sscanf(text->c_str(), "usage_usec %lld", &count) == 1 ? count * 1000 : atoll(text->c_str());
+  }
+  rusage reaped{};
+  getrusage(RUSAGE_CHILDREN, &reaped);
+  int64_t ticks = 0;
+  for (pid_t pid : processes()) ticks += read_status(pid).value_or(ProcessStatus{}).cpu_ticks;
+  return to_nanos(reaped.ru_utime) + to_nanos(reaped.ru_stime) +
+         ticks * (kNanosPerSecond / sysconf(_SC_CLK_TCK));
+}
+
+int64_t Workload::enforce_time_limits() {
+  if (kill_at_ns_ != kNever || started_ns_ == 0 || ended_ns_ != 0) return kNever;
+  int64_t timeout_at_ns = timeout_ns_ == kNever ? kNever : started_ns_ + timeout_ns_;
+  if (now_ns() >= timeout_at_ns) {
+    terminate(timeout_grace_ns_, "timeout");
+  } else if (now_ns() >= check_cpu_at_ns_) {
+    // The kernel has no such limit for a group, so this looks again when the rest could first be spent.
+    int64_t left_ns = cpu_limit_ns_ - cpu_time_ns();
+    if (left_ns <= 0) terminate(timeout_grace_ns_, "cpu-time");
+    int64_t soonest_ns = left_ns / sysconf(_SC_NPROCESSORS_CONF);
+    check_cpu_at_ns_ = now_ns() + std::clamp(soonest_ns, kShortestCpuPollNanos, kNanosPerSecond);
+  }
+  return std::min(timeout_at_ns, check_cpu_at_ns_);
+}
+
+// The kernel cuts the mask down to the thread's cpuset. That also confines a process that was born in its
+// cgroup on Linux 5.7 to 6.2, where clone3 did not apply the cpuset.
+void Workload::reset_affinity() const {
+  constexpr size_t kMostCpus = 8192;
+  std::vector<unsigned long> every_cpu(CPU_ALLOC_SIZE(kMostCpus) / sizeof(long), ~0UL);
+  for (pid_t pid : processes()) {
+    for (pid_t thread : threads_of(pid)) {
+      auto* mask = reinterpret_cast<const cpu_set_t*>(every_cpu.data());
+      if (sched_setaffinity(thread, CPU_ALLOC_SIZE(kMostCpus), mask) != 0 && errno != ESRCH)
+        throw SystemError(errno, "sched_setaffinity");
+    }
+  }
 }
 
 bool Workload::first_process_alive() const {
@@ -121,15 +175,14 @@ int64_t Workload::advance() {
   if (exit_report_ || (pid_ == 0 && kill_at_ns_ == kNever)) return kNever;
   bool any_left = reap();
   bool running = ended_ns_ == 0;
-  int64_t timeout_at = running && started_ns_ && timeout_ns_ != kNever ? started_ns_ + timeout_ns_ : kNever;
-  if (kill_at_ns_ == kNever && now_ns() >= timeout_at) terminate(timeout_grace_ns_, "timeout");
+  int64_t limit_at_ns = enforce_time_limits();
 
   bool in_grace = kill_at_ns_ != kNever;
   if (!any_left || (in_grace ? now_ns() >= kill_at_ns_ : !running)) {
     finish();
     return kNever;
   }
-  return std::min(in_grace ? kill_at_ns_ : timeout_at, child_ ? kNever : now_ns() + kFollowPollNanos);
+  return std::min(in_grace ? kill_at_ns_ : limit_at_ns, child_ ? kNever : now_ns() + kFollowPollNanos);
 }
 
 // Returns how many processes would not die.

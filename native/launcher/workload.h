@@ -38,6 +38,10 @@ class Workload {
 
   void set_thaw_target(const std::string& freezer) { thaw_target_ = freezer; }
   void set_timeout(int64_t timeout_ns, int64_t grace_ns);
+  // `counter` is its cgroup's cpu.stat or cpuacct.usage. With none, its processes are added up.
+  void set_cpu_limit(int64_t limit_ns, const std::string& counter);
+  // Lets every thread run on all the CPUs of its cpuset, whatever mask it inherited.
+  void reset_affinity() const;
   void signal(int number) const;
   // SIGTERM to every process, then SIGKILL after the grace period. With none, SIGKILL at once.
   void terminate(int64_t grace_ns, const std::string& limitation);
@@ -50,6 +54,9 @@ class Workload {
   bool reap();
   bool first_process_alive() const;
   Pids processes(bool stop = false) const;
+  int64_t cpu_time_ns() const;
+  // Ends the workload if it has passed a limit on time. Returns when it next could.
+  int64_t enforce_time_limits();
   size_t kill_everything();
   void finish();
 
@@ -68,6 +75,9 @@ class Workload {
   int64_t ended_ns_ = 0;
   int64_t timeout_ns_ = kNever;
   int64_t timeout_grace_ns_ = 0;
+  int64_t cpu_limit_ns_ = 0;
+  int64_t check_cpu_at_ns_ = kNever;
+  std::string cpu_counter_;
   int64_t kill_at_ns_ = kNever;
 };
 

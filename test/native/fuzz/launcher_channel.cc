@@ -6,6 +6,7 @@
 #include "launcher/channel.cc"
 #include "launcher/task_clock.cc"
 #include "os/files.cc"
+#include "os/seccomp.cc"
 
 using namespace isometer;
 
@@ -13,10 +14,10 @@ namespace {
 
 std::vector<Command> commands_in(std::string_view text, size_t bytes_per_read) {
   std::vector<Command> commands;
-  std::string input;
+  CommandParser parser;
   for (size_t at = 0; at < text.size(); at += bytes_per_read) {
-    input += text.substr(at, bytes_per_read);
-    while (auto command = take_command(input)) commands.push_back(*command);
+    parser.add(text.substr(at, bytes_per_read));
+    while (auto command = parser.next()) commands.push_back(*command);
   }
   return commands;
 }

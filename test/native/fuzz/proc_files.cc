@@ -5,6 +5,7 @@
 
 #include "fuzz.h"
 #include "launcher/processes.cc"
+#include "os/seccomp.cc"
 
 namespace isometer {
 
@@ -26,7 +27,7 @@ void parse_any_text(std::string_view text) {
   EXPECT(parse_pss_bytes(text).value_or(0) >= 0);
 
   every_file = text;
-  read_status(1);
+  read_shown_status(1);
   // kill() takes 0 and below for whole groups.
   Pids pids = read_pids("");
   parse_children(text, pids);
@@ -61,7 +62,7 @@ static void parse_valid_stat(FuzzedDataProvider& values) {
   if (auto stat = parse_process_stat(text.substr(0, cut))) expect_right(*stat);
 
   every_file = text;
-  ProcessStatus status = read_status(42).value();
+  ProcessStatus status = read_shown_status(42).value();
   EXPECT(status.parent == field[4] && status.session == field[6] && status.start_ticks == field[22]);
 }
 
