@@ -33,6 +33,8 @@ describe_host() {
   can_make_cgroup "/sys/fs/cgroup/unified$(own '')" && found+=(host-unified)
   "${as_nobody[@]}" test -r "$PWD/package.json" && found+=(host-open)
   unshare -n ip link add type veth 2>/dev/null && found+=(host-veth)
+  chrt -f 1 true 2>/dev/null && found+=(host-realtime)
+  (($(nproc) >= 2)) && found+=(host-two-cpus)
   perf stat -x, -e instructions true 2>&1 | grep -q '^[1-9]' && found+=(host-pmu)
   if [[ -x ${TOOLS-}/bin/etcd ]]; then
     found+=(conda)

@@ -93,6 +93,7 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
     'a guest whose second CPU can be taken offline',
     () => isEmulated && isRoot && existsSync('/sys/devices/system/cpu/cpu1/online'),
   ],
+  realtime: ['the right to run real-time tasks', () => succeeds('chrt -f 1 true')],
   swap: ['swap', () => read('/proc/swaps').includes('\n')],
 
   mounts: ['root, with the right to mount', () => isRoot && succeeds('unshare --mount true')],
