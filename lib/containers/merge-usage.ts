@@ -1,5 +1,6 @@
 import { valueAtPath } from '../common/objects.js';
 import { hasTrait } from '../metrics/method.js';
+import { describeReason } from '../metrics/reasons.js';
 import type { IoUsage, Usage } from '../metrics/usage.js';
 
 /** A cgroup misses writes still in the page cache, and rusage misses children that nobody waited for. */
@@ -44,12 +45,12 @@ export function mergeUsage(parts: readonly Usage[]): MergedUsage {
   return { ...usage, method, unavailable: Object.fromEntries(stillAbsent) };
 }
 
-const SAMPLE_INSTEAD = 'set interval (--interval), and sampled resident memory stands in for the peak';
-
 /** For a container whose resident memory could be sampled, and is not: a peak that is absent has that fix too. */
 export function adviseSampling(usage: MergedUsage): MergedUsage {
   if (usage.memory?.peakBytes !== undefined) return usage;
   const { unavailable } = usage;
-  const reason = unavailable['memory.peakBytes'] ?? unavailable.memory ?? 'it has no memory cgroup';
-  return { ...usage, unavailable: { ...unavailable, 'memory.peakBytes': `${reason}. Or ${SAMPLE_INSTEAD}` } };
+  const reason =
+    unavailable['memory.peakBytes'] ?? unavailable.memory ?? describeReason({ kind: 'no-memory-cgroup' });
+  const advice = describeReason({ kind: 'sample-instead' });
+  return { ...usage, unavailable: { ...unavailable, 'memory.peakBytes': `${reason}. Or ${advice}` } };
 }

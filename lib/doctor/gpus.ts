@@ -1,17 +1,12 @@
-import { codeOf, messageOf } from '../common/errors.js';
+import { codeOf } from '../common/errors.js';
 import type { DeviceState } from '../gpu/device-reader.js';
 import { driverVersion, listGpus } from '../gpu/inventory.js';
+import { GpuError } from '../gpu/reasons.js';
 import { takeSnapshot } from '../gpu/snapshot.js';
-import { AS_ROOT, cgroupGap } from './cgroup-gaps.js';
-import { type Check, type Evidence, type Finding, type Gap, missing, ok, partial } from './check.js';
+import { gapOf, isReason, type Reason } from '../metrics/reasons.js';
+import { AS_ROOT, refusalGap } from './cgroup-gaps.js';
+import { type Check, type Evidence, type Finding, missing, ok, partial } from './check.js';
 import { trialRun } from './trial.js';
-
-/** GPU errors read `Cause. Fix.` */
-function gpuGap(error: unknown): Gap {
-  const message = messageOf(error);
-  const [, reason = message, fix] = /^(.*?)\. ([A-Z].*?)\.?$/s.exec(message) ?? [];
-  return { reason, fix };
-}
 
 async function devices(): Promise<Finding> {
   try {
@@ -23,31 +18,31 @@ async function devices(): Promise<Finding> {
     );
     return ok([...counts, driver].join(', '));
   } catch (error) {
-    return missing(gpuGap(error));
+    return missing(gapOf(GpuError.reasonOf(error)));
   }
 }
 
 /** What keeps a GPU's use from being measured in full. */
-function flawOf(state: DeviceState): string | undefined {
+function flawOf(state: DeviceState): Reason | undefined {
   if ('failure' in state) return state.failure;
-  const { index, gpu, clients, levels } = state;
-  if (typeof clients === 'string') return clients;
-  if (clients.some(({ origin }) => !origin))
-    return `GPU ${index} has processes that match no pid here. Run in the pid namespace of the host.`;
-  if (gpu.migEnabled) return `GPU ${index} is in MIG mode, in which the driver gives no utilisation`;
-  if (typeof levels.utilizationPercent === 'string')
-    return `GPU ${index} gives no utilisation: ${levels.utilizationPercent}`;
-  if (typeof state.energyJoules === 'string' && typeof levels.powerWatts === 'string')
-    return `GPU ${index} gives no energy: ${levels.powerWatts}`;
+  const { index, gpu, clients, levels, energyJoules } = state;
+  const { utilizationPercent, powerWatts } = levels;
+  if (isReason(clients)) return clients;
+  if (clients.some(({ origin }) => !origin)) return { kind: 'gpu-foreign-processes', index };
+  if (gpu.migEnabled) return { kind: 'gpu-in-mig-mode', index };
+  if (isReason(utilizationPercent))
+    return { kind: 'gpu-lacks', index, figure: 'utilisation', reason: utilizationPercent };
+  if (isReason(energyJoules) && isReason(powerWatts))
+    return { kind: 'gpu-lacks', index, figure: 'energy', reason: powerWatts };
   return undefined;
 }
 
 async function use(): Promise<Finding> {
   const snapshot = await takeSnapshot();
-  if (typeof snapshot === 'string') return missing(gpuGap(snapshot));
+  if (isReason(snapshot)) return missing(gapOf(snapshot));
   const flaw = snapshot.map(flawOf).find(Boolean);
   if (!flaw) return ok('memory, utilisation and energy');
-  return snapshot.every((state) => 'failure' in state) ? missing(gpuGap(flaw)) : partial(gpuGap(flaw));
+  return snapshot.every((state) => 'failure' in state) ? missing(gapOf(flaw)) : partial(gapOf(flaw));
 }
 
 /** Closing every GPU takes the same rights as granting one, but needs no driver and claims nothing. */
@@ -57,8 +52,7 @@ async function access({ options }: Evidence): Promise<Finding> {
     return ok();
   } catch (error) {
     if (codeOf(error) !== 'LIMIT_UNENFORCEABLE') throw error;
-    const reason = messageOf((error as Error).cause).replace(/^cannot enforce access to GPUs: |\.$/g, '');
-    const gap: Gap = reason.startsWith('cannot set') ? { reason } : cgroupGap(reason);
+    const gap = refusalGap(error);
     // A delegated cgroup is not enough for device rules.
     return missing(process.geteuid?.() === 0 ? gap : { ...gap, fix: AS_ROOT });
   }

@@ -1,3 +1,4 @@
+import { isReason, type Reason } from '../metrics/reasons.js';
 import { metricsOf } from '../metrics/table.js';
 import type { Figure } from './figure.js';
 import type { Snapshot } from './snapshot.js';
@@ -5,7 +6,7 @@ import { DeviceTotals } from './totals.js';
 
 const NAMES = metricsOf('gpuDevice', ['gpuDevice']).map(({ name }) => name.slice('gpuDevice.'.length));
 
-const allAbsent = (reason: string) => Object.fromEntries(NAMES.map((name) => [name, reason]));
+const allAbsent = (reason: Reason) => Object.fromEntries(NAMES.map((name) => [name, reason]));
 
 /** Follows one whole GPU, named by its index or UUID, through a series of snapshots. */
 export class DeviceGauge {
@@ -17,9 +18,9 @@ export class DeviceGauge {
   }
 
   read(snapshot: Snapshot): Record<string, Figure> {
-    if (typeof snapshot === 'string') return allAbsent(snapshot);
+    if (isReason(snapshot)) return allAbsent(snapshot);
     const state = snapshot.find(({ index, gpu }) => index === this.#wanted || gpu?.uuid === this.#wanted);
-    if (!state) return allAbsent(`there is no GPU ${this.#wanted}: \`nvidia-smi -L\` lists them`);
+    if (!state) return allAbsent({ kind: 'no-such-gpu', gpu: this.#wanted });
     if ('failure' in state) return allAbsent(state.failure);
     this.#totals.add(state);
     return { ...state.levels, energyJoules: this.#totals.joulesSoFar };

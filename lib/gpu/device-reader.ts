@@ -1,17 +1,12 @@
-import { messageOf } from '../common/errors.js';
+import { hasOwnProc } from '../common/process-identity.js';
 import type { GpuDeviceLevels } from '../metrics/gpu-usage.js';
-import {
-  isFailure,
-  type NativeClient,
-  type NativeReading,
-  nvmlBinding,
-  type Origin,
-} from '../native/nvml.js';
+import { isReason, type Reason } from '../metrics/reasons.js';
+import { type NativeClient, type NativeReading, nvmlBinding, type Origin } from '../native/nvml.js';
 import type { Driver, GpuIdentity } from './driver.js';
-import { type Figure, sumFigures, toFigure } from './figure.js';
+import { type Figure, sumFigures } from './figure.js';
 import type { GpuHost } from './host.js';
 import { type Load, ProcessLoads } from './process-loads.js';
-import { describeFailure, gpuUnavailable, isFault } from './reasons.js';
+import { GpuError, isFault } from './reasons.js';
 import { type Patience, SharedCall } from './shared-call.js';
 
 export const READ_DEADLINE_MS = 2000;
@@ -34,7 +29,7 @@ export interface DeviceReading {
   readonly energyJoules: Figure;
   readonly throttleMask: Figure;
   /** Or why they cannot be listed. */
-  readonly clients: readonly Client[] | string;
+  readonly clients: readonly Client[] | Reason;
   /** Something is absent because a call went wrong, and not because the GPU lacks it. */
   readonly hasFault: boolean;
 }
@@ -42,7 +37,7 @@ export interface DeviceReading {
 export interface DeviceFailure {
   readonly index: number;
   readonly gpu: GpuIdentity | undefined;
-  readonly failure: string;
+  readonly failure: Reason;
 }
 
 export type DeviceState = DeviceReading | DeviceFailure;
@@ -67,8 +62,8 @@ export class DeviceReader {
     try {
       return await this.#call.wait(patience);
     } catch (error) {
-      const failure = messageOf(error).replace(/^(GPU \d+: )?/, `GPU ${this.#index}: `);
-      return { index: this.#index, gpu: this.#gpu, failure };
+      const index = this.#index;
+      return { index, gpu: this.#gpu, failure: { kind: 'on-gpu', index, reason: GpuError.reasonOf(error) } };
     }
   }
 
@@ -78,45 +73,33 @@ export class DeviceReader {
     const atMs = performance.now();
     const since = this.#loads.since(Date.now());
     const reading = await nvmlBinding().readGpu(this.#driver.handle, index, since, this.#doubtsPids);
-    if (isFailure(reading)) throw gpuUnavailable(describeFailure(reading));
+    if (isReason(reading)) throw new GpuError(reading);
     // There is no telling when in that time each figure was taken.
     if (performance.now() - atMs > READ_DEADLINE_MS)
-      throw gpuUnavailable(`reading it took over ${READ_DEADLINE_MS} ms`);
+      throw new GpuError({ kind: 'gpu-slow', what: 'reading it', deadlineMs: READ_DEADLINE_MS });
 
-    const { figures } = reading;
-    const outcomes = [...Object.values(figures), reading.clients, reading.samples];
+    const { energyJoules, throttleMask, ...levels } = reading.figures;
+    const outcomes = [...Object.values(reading.figures), reading.clients, reading.samples];
     const clients = this.#clientsOf(reading, atMs, since);
-    const unattributed =
-      typeof clients === 'string'
-        ? [clients]
-        : clients.filter(({ origin }) => !origin).map(({ memoryBytes }) => memoryBytes);
+    const unattributed = isReason(clients)
+      ? [clients]
+      : clients.filter(({ origin }) => !origin).map(({ memoryBytes }) => memoryBytes);
     return {
       index,
       gpu: this.#gpu,
       atMs,
-      levels: {
-        utilizationPercent: toFigure(figures.utilizationPercent),
-        memoryUsedBytes: toFigure(figures.memoryUsedBytes),
-        memoryFreeBytes: toFigure(figures.memoryFreeBytes),
-        memoryTotalBytes: toFigure(figures.memoryTotalBytes),
-        unattributedMemoryBytes: sumFigures(unattributed),
-        powerWatts: toFigure(figures.powerWatts),
-        powerLimitWatts: toFigure(figures.powerLimitWatts),
-        temperatureCelsius: toFigure(figures.temperatureCelsius),
-        smClockHertz: toFigure(figures.smClockHertz),
-        memoryClockHertz: toFigure(figures.memoryClockHertz),
-      },
-      energyJoules: toFigure(figures.energyJoules),
-      throttleMask: toFigure(figures.throttleMask),
+      levels: { ...levels, unattributedMemoryBytes: sumFigures(unattributed) },
+      energyJoules,
+      throttleMask,
       clients,
-      hasFault: outcomes.some((outcome) => isFailure(outcome) && isFault(outcome)),
+      hasFault: outcomes.some((outcome) => isReason(outcome) && isFault(outcome)),
     };
   }
 
-  #clientsOf({ clients, samples }: NativeReading, atMs: number, since: number): Client[] | string {
-    if (isFailure(clients)) return `GPU ${this.#index}: ${describeFailure(clients)}`;
-    if (isFailure(samples)) {
-      const load = { utilizationPercent: describeFailure(samples), isSettled: false };
+  #clientsOf({ clients, samples }: NativeReading, atMs: number, since: number): Client[] | Reason {
+    if (isReason(clients)) return { kind: 'on-gpu', index: this.#index, reason: clients };
+    if (isReason(samples)) {
+      const load = { utilizationPercent: samples, isSettled: false };
       return clients.map((client) => this.#toClient(client, load));
     }
     const pids = clients.map(({ pid }) => pid);
@@ -128,8 +111,8 @@ export class DeviceReader {
     return {
       pid,
       // A pid of the host can be some other process's pid here.
-      origin: this.#doubtsPids && !holdsDevice ? undefined : origin,
-      memoryBytes: memoryBytes ?? "the driver does not know the process's memory",
+      origin: (this.#doubtsPids && !holdsDevice) || !hasOwnProc() ? undefined : origin,
+      memoryBytes: memoryBytes ?? { kind: 'gpu-memory-unknown' },
       ...load,
     };
   }

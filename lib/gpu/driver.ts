@@ -1,6 +1,7 @@
 import { messageOf } from '../common/errors.js';
-import { isFailure, type NvmlHandle, nvmlBinding, type Outcome } from '../native/nvml.js';
-import { describeFailure, gpuUnavailable } from './reasons.js';
+import { isReason } from '../metrics/reasons.js';
+import { type NvmlHandle, nvmlBinding, type Outcome } from '../native/nvml.js';
+import { GpuError } from './reasons.js';
 import { type Patience, SharedCall } from './shared-call.js';
 
 /** Without persistence mode, the driver takes seconds to wake each GPU. */
@@ -18,12 +19,12 @@ export interface GpuIdentity {
   migEnabled: boolean;
 }
 
-function required<Value>(outcome: Outcome<Value>, what: string): Value {
-  if (isFailure(outcome)) throw gpuUnavailable(`${what}: ${describeFailure(outcome)}`);
+function required<Value>(outcome: Outcome<Value>): Value {
+  if (isReason(outcome)) throw new GpuError(outcome);
   return outcome;
 }
 
-const optional = <Value>(outcome: Outcome<Value>) => (isFailure(outcome) ? undefined : outcome);
+const optional = <Value>(outcome: Outcome<Value>) => (isReason(outcome) ? undefined : outcome);
 
 /** NVML, loaded and initialised. */
 export class Driver {
@@ -47,15 +48,14 @@ export class Driver {
   }
 
   async #identify(index: number): Promise<GpuIdentity> {
-    const what = `GPU ${index}`;
-    const identity = required(await nvmlBinding().identifyGpu(this.handle, index), what);
+    const identity = required(await nvmlBinding().identifyGpu(this.handle, index));
     return {
       index,
       uuid: identity.uuid,
       minor: optional(identity.minor),
       pciBusId: optional(identity.pciBusId),
       name: optional(identity.name),
-      migEnabled: required(identity.migEnabled, what),
+      migEnabled: required(identity.migEnabled),
     };
   }
 }
@@ -63,14 +63,11 @@ export class Driver {
 async function startDriver(path: string): Promise<Driver> {
   const binding = nvmlBinding();
   const handle = await binding.loadNvml(path).catch((cause) => {
-    throw gpuUnavailable(
-      `cannot load NVML (${messageOf(cause)}). Install the NVIDIA driver, ` +
-        'or set ISOMETER_NVML_LIBRARY to the path of its libnvidia-ml.so.1.',
-      cause,
-    );
+    throw new GpuError({ kind: 'nvml-not-loaded', loaderMessage: messageOf(cause) }, cause);
   });
-  const { version, deviceCount } = required(await binding.startNvml(handle), 'cannot start NVML');
-  return new Driver(handle, version, deviceCount);
+  const started = await binding.startNvml(handle);
+  if (isReason(started)) throw new GpuError({ kind: 'nvml-not-started', reason: started });
+  return new Driver(handle, started.version, started.deviceCount);
 }
 
 const drivers = new Map<string, Driver | SharedCall<Driver>>();

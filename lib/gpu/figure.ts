@@ -1,17 +1,13 @@
-import { isFailure, type Outcome } from '../native/nvml.js';
-import { describeFailure } from './reasons.js';
+import { describeReason, type Reason } from '../metrics/reasons.js';
 
 /** A number, or the reason that there is none. */
-export type Figure = number | string;
-
-export const toFigure = (outcome: Outcome<number>): Figure =>
-  isFailure(outcome) ? describeFailure(outcome) : outcome;
+export type Figure = number | Reason;
 
 /** A sum with an unknown term is unknown. */
 export function sumFigures(figures: readonly Figure[]): Figure {
   let sum = 0;
   for (const figure of figures) {
-    if (typeof figure === 'string') return figure;
+    if (typeof figure !== 'number') return figure;
     sum += figure;
   }
   return sum;
@@ -26,7 +22,7 @@ export function splitFigures<Name extends string>(
   const numbers: Partial<Record<Name, number>> = {};
   for (const [name, figure] of Object.entries(figures) as [Name, Figure][]) {
     if (typeof figure === 'number') numbers[name] = figure;
-    else unavailable[`${path}.${name}`] = figure;
+    else unavailable[`${path}.${name}`] = describeReason(figure);
   }
   return numbers;
 }

@@ -7,9 +7,6 @@ const LONGEST_PERIOD_MS = 1000;
 const SLACK_MS = 100;
 const LOOK_BACK_MS = LONGEST_PERIOD_MS + SLACK_MS;
 
-const TOO_NEW = 'the driver has not sampled the process yet';
-const UNMATCHED = 'the driver reports load under pids that it does not list';
-
 export interface Load {
   readonly utilizationPercent: Figure;
   /** It has had a sample, or has been watched for long enough to be called idle. */
@@ -66,9 +63,10 @@ export class ProcessLoads {
     const isRecent = (atMs: number) => this.#updatedAtMs - atMs < this.#periodMs + SLACK_MS;
     if (latest && isRecent(latest.arrivedAtMs))
       return { utilizationPercent: latest.sample.percent, isSettled: true };
-    if (!latest && isRecent(this.#unmatchedAtMs)) return { utilizationPercent: UNMATCHED, isSettled: false };
+    if (!latest && isRecent(this.#unmatchedAtMs))
+      return { utilizationPercent: { kind: 'gpu-load-unmatched' }, isSettled: false };
     const isSettled = !isRecent(listedAtMs);
-    return { utilizationPercent: isSettled || predatesUs ? 0 : TOO_NEW, isSettled };
+    return { utilizationPercent: isSettled || predatesUs ? 0 : { kind: 'gpu-not-sampled' }, isSettled };
   }
 
   #accept(tracked: Tracked, sample: NativeSample, atMs: number): void {

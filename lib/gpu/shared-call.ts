@@ -1,8 +1,6 @@
 import { withDeadline } from '../common/deadline.js';
 import { codeOf } from '../common/errors.js';
-import { gpuUnavailable } from './reasons.js';
-
-const ADVICE = 'Check `nvidia-smi` and `dmesg`, and that persistence mode is on.';
+import { GpuError } from './reasons.js';
 
 export interface Patience {
   /** From the start of the call, so that nobody waits long for one that is known to be stuck. */
@@ -36,7 +34,7 @@ export class SharedCall<Result> {
       return await withDeadline(answer, Math.max(deadlineMs - ageMs, 0), this.#what, { background });
     } catch (error) {
       if (codeOf(error) !== 'DEADLINE_EXCEEDED') throw error;
-      throw gpuUnavailable(`${this.#what} took over ${deadlineMs} ms. ${ADVICE}`, error);
+      throw new GpuError({ kind: 'gpu-slow', what: this.#what, deadlineMs }, error);
     } finally {
       this.#waiters.delete(waiter);
     }

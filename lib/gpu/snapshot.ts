@@ -1,10 +1,11 @@
-import { messageOf } from '../common/errors.js';
+import type { Reason } from '../metrics/reasons.js';
 import { DeviceReader, type DeviceState, READ_DEADLINE_MS } from './device-reader.js';
 import { type Driver, openDriver, START_DEADLINE_MS } from './driver.js';
 import { findGpuHost, type GpuHost } from './host.js';
+import { GpuError } from './reasons.js';
 
 /** Every GPU at about one moment, or why there is none to read. */
-export type Snapshot = readonly DeviceState[] | string;
+export type Snapshot = readonly DeviceState[] | Reason;
 
 export interface SnapshotOptions {
   /** The wait does not keep this process alive. */
@@ -28,10 +29,10 @@ export async function takeSnapshot({
       readersOf.get(driver) ??
       driver.indexes.map((index) => new DeviceReader(driver, index, host ?? findGpuHost()));
     readersOf.set(driver, readers);
-    if (readers.length === 0) return 'the NVIDIA driver finds no GPU';
+    if (readers.length === 0) return { kind: 'no-gpus' };
     const patience = { deadlineMs: deadlineMs ?? READ_DEADLINE_MS, background };
     return await Promise.all(readers.map((reader) => reader.read(patience)));
   } catch (error) {
-    return messageOf(error);
+    return GpuError.reasonOf(error);
   }
 }

@@ -1,4 +1,5 @@
 import type { GpuDeviceUsage } from '../metrics/gpu-usage.js';
+import { isReason, type Reason } from '../metrics/reasons.js';
 import type { Client, DeviceReading, DeviceState } from './device-reader.js';
 import type { GpuIdentity } from './driver.js';
 import { type Figure, splitFigures, sumFigures } from './figure.js';
@@ -13,7 +14,7 @@ export class Stake {
   /** Its processes that the driver has had no time to sample. They may have been busy. */
   readonly #unsettled = new Set<number>();
   #state: DeviceState | undefined;
-  #own: readonly Client[] | string = [];
+  #own: readonly Client[] | Reason = [];
   #isActive = false;
   #wasUsed = false;
   #isShared = false;
@@ -30,7 +31,7 @@ export class Stake {
 
   /** It had a process on the GPU in the last reading. */
   get isPresent(): boolean {
-    return typeof this.#own !== 'string' && this.#own.length > 0;
+    return !isReason(this.#own) && this.#own.length > 0;
   }
 
   get wasUsed(): boolean {
@@ -38,20 +39,20 @@ export class Stake {
   }
 
   /** `own` are the workload's processes on the GPU, or why they are not known. */
-  note(state: DeviceState, own: readonly Client[] | string, isGranted: boolean): void {
+  note(state: DeviceState, own: readonly Client[] | Reason, isGranted: boolean): void {
     const wasActive = this.#isActive;
     this.#state = state;
     this.#own = own;
-    const isUnread = 'failure' in state || typeof state.clients === 'string';
+    const isUnread = 'failure' in state || isReason(state.clients);
     this.#isActive = isGranted || (isUnread ? wasActive : this.isPresent);
     if ('failure' in state || !(wasActive || this.#isActive)) return;
     const seconds = this.#totals.add(state);
     if (!this.#isActive) this.#totals.pause();
-    if (typeof own !== 'string') this.#noteClients(state, own, seconds);
+    if (!isReason(own)) this.#noteClients(state, own, seconds);
   }
 
   level(name: 'memoryBytes' | 'utilizationPercent'): Figure {
-    if (typeof this.#own === 'string') return this.#isActive ? this.#own : 0;
+    if (isReason(this.#own)) return this.#isActive ? this.#own : 0;
     return sumFigures(this.#own.map((client) => client[name]));
   }
 
@@ -62,7 +63,7 @@ export class Stake {
 
   get meanUtilizationPercent(): Figure {
     const mean = this.#load.value;
-    const isDoubtful = this.#unsettled.size > 0 && (mean === 0 || typeof mean === 'string');
+    const isDoubtful = this.#unsettled.size > 0 && (mean === 0 || isReason(mean));
     return isDoubtful ? this.#doubt : mean;
   }
 
@@ -92,11 +93,10 @@ export class Stake {
 
   #noteClients({ clients }: DeviceReading, own: readonly Client[], seconds: number): void {
     this.#wasUsed ||= this.isPresent;
-    this.#isShared ||=
-      typeof clients !== 'string' && clients.filter(({ origin }) => origin).length > own.length;
+    this.#isShared ||= !isReason(clients) && clients.filter(({ origin }) => origin).length > own.length;
     const level = this.level('utilizationPercent');
     const isSettled = own.every((client) => client.isSettled);
-    if (typeof level === 'string') this.#doubt = level;
+    if (isReason(level)) this.#doubt = level;
     // The reading in which it is found gone says nothing of how much of that span it was there for.
     if (this.#isActive && (level !== 0 || isSettled)) this.#load.add(level, seconds);
     for (const client of own) {

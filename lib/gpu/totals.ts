@@ -1,3 +1,4 @@
+import { isReason, type Reason } from '../metrics/reasons.js';
 import type { DeviceReading } from './device-reader.js';
 import type { Figure } from './figure.js';
 
@@ -7,7 +8,7 @@ const LONGEST_PERIOD_SECONDS = 1;
 const SHORTEST_ENERGY_SECONDS = 0.2;
 const LONGEST_POWER_GAP_SECONDS = 5;
 
-export const TOO_SHORT = 'it was watched for too short a time for the driver to tell';
+export const TOO_SHORT: Reason = { kind: 'gpu-too-short' };
 
 /** A mean over time. Unknown levels are left out of it. */
 export class Mean {
@@ -16,7 +17,7 @@ export class Mean {
   #reason = TOO_SHORT;
 
   add(level: Figure, seconds: number): void {
-    if (typeof level === 'string') {
+    if (isReason(level)) {
       this.#reason = level;
       return;
     }
@@ -44,9 +45,9 @@ function joulesBetween(before: DeviceReading, after: DeviceReading, seconds: num
   // The counter starts again when the driver is reloaded, and GPUs before Volta have none.
   if (typeof from === 'number' && typeof to === 'number' && to >= from) return to - from;
   const [first, last] = [before.levels.powerWatts, after.levels.powerWatts];
-  if (typeof first === 'string') return first;
-  if (typeof last === 'string') return last;
-  if (seconds > LONGEST_POWER_GAP_SECONDS) return 'its power went unread for too long to add up its energy';
+  if (isReason(first)) return first;
+  if (isReason(last)) return last;
+  if (seconds > LONGEST_POWER_GAP_SECONDS) return { kind: 'gpu-power-gap' };
   return ((first + last) / 2) * seconds;
 }
 
@@ -57,7 +58,7 @@ export class DeviceTotals {
   #seconds = 0;
   #joules = 0;
   /** Why the last span's energy is unknown. A later reading may yet make up for it. */
-  #energyGap: string | undefined;
+  #energyGap: Reason | undefined;
   #energyFrom: DeviceReading | undefined;
   #hasLostEnergy = false;
   #peakMemory: Figure | undefined;
@@ -93,8 +94,7 @@ export class DeviceTotals {
     return {
       measuredSeconds: seconds,
       energyJoules: this.#energyGap ?? (hasEnergy ? this.#joules : TOO_SHORT),
-      meanUtilizationPercent:
-        typeof mean === 'string' || seconds >= LONGEST_PERIOD_SECONDS ? mean : TOO_SHORT,
+      meanUtilizationPercent: isReason(mean) || seconds >= LONGEST_PERIOD_SECONDS ? mean : TOO_SHORT,
       peakMemoryUsedBytes: this.#peakMemory ?? TOO_SHORT,
     };
   }
@@ -102,8 +102,8 @@ export class DeviceTotals {
   #addEnergy(reading: DeviceReading): void {
     const from = this.#energyFrom ?? reading;
     const joules = joulesBetween(from, reading, (reading.atMs - from.atMs) / 1000);
-    this.#energyGap = typeof joules === 'string' ? joules : undefined;
-    this.#energyFrom = typeof joules === 'string' ? from : reading;
+    this.#energyGap = isReason(joules) ? joules : undefined;
+    this.#energyFrom = isReason(joules) ? from : reading;
     if (typeof joules === 'number') this.#joules += joules;
   }
 }

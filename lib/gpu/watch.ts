@@ -1,3 +1,4 @@
+import { isReason } from '../metrics/reasons.js';
 import type { GpuHost } from './host.js';
 import { type Snapshot, takeSnapshot } from './snapshot.js';
 
@@ -17,7 +18,7 @@ export function watchGpus(
     if (isStopped) return;
     // A slow driver gets a rest, so that we never keep it busy.
     const waitMs = Math.max(intervalMs - (performance.now() - startedAt), intervalMs / 2);
-    timer = setTimeout(look, typeof snapshot === 'string' ? RETRY_MS : waitMs).unref();
+    timer = setTimeout(look, isReason(snapshot) ? RETRY_MS : waitMs).unref();
     receive(snapshot);
   };
   void look();

@@ -1,6 +1,7 @@
+import type { Reason } from '../metrics/reasons.js';
 import type { CpuUsage, DeviceIoUsage } from '../metrics/usage.js';
 import { loadAddon } from './addon.js';
-import type { Absence, Reading } from './reading.js';
+import type { Reading } from './reading.js';
 
 /** The cgroup to read for each kind of statistic. `members` is where processes and threads are counted. */
 export type CgroupSources = {
@@ -18,7 +19,7 @@ export interface CgroupBatch {
   /** Each reader's metrics in turn. NaN is absent. */
   readonly values: Float64Array;
   /** By reader and then by metric, but only for a reader whose absences differ from its last. */
-  readonly absences: readonly (readonly (Absence | undefined)[] | undefined)[];
+  readonly absences: readonly (readonly (Reason | undefined)[] | undefined)[];
   /** By reader, if it has any. */
   readonly devices: readonly (DeviceIoUsage[] | undefined)[];
 }

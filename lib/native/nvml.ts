@@ -1,18 +1,10 @@
+import type { Reason } from '../metrics/reasons.js';
 import { loadAddon } from './addon.js';
 
 export type NvmlHandle = { readonly brand: 'NvmlHandle' };
 
-/** The NVML function that failed, and what it returned. */
-export interface NvmlFailure {
-  readonly call: string;
-  readonly nvmlCode: number;
-}
-
-export type Outcome<Value> = Value | NvmlFailure;
-
-export function isFailure(outcome: unknown): outcome is NvmlFailure {
-  return typeof outcome === 'object' && outcome !== null && 'nvmlCode' in outcome;
-}
+/** A failure is a reason of the kind `nvml`. */
+export type Outcome<Value> = Value | Reason;
 
 export interface NativeIdentity {
   readonly uuid: string;

@@ -1,3 +1,4 @@
+import type { Reason } from '../metrics/reasons.js';
 import { loadAddon } from './addon.js';
 
 /** native/perf/counter_set.h has the same values, and says what they mean. */
@@ -36,8 +37,8 @@ export const snapshotLength = (eventCount: number) => 1 + 3 * eventCount;
 
 export interface OpenedCounters {
   readonly handle: CounterHandle;
-  /** For each event, the errno with which it failed to open, or 0. */
-  readonly errors: readonly number[];
+  /** For each event, why it failed to open, if it did. */
+  readonly refusals: readonly (Reason | undefined)[];
   readonly userModeOnly: boolean;
   /** A group did not fit and was opened in parts. */
   readonly split: boolean;

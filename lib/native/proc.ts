@@ -1,3 +1,6 @@
+import { IsometerError } from '../common/errors.js';
+import { hasOwnProc } from '../common/process-identity.js';
+import { describeReason } from '../metrics/reasons.js';
 import { loadAddon } from './addon.js';
 import type { Reading } from './reading.js';
 
@@ -16,3 +19,8 @@ interface ProcBinding {
 }
 
 export const procBinding = () => loadAddon<ProcBinding>();
+
+/** Refuses to go on where /proc/PID would be some other process, or none. */
+export function requireOwnProc(): void {
+  if (!hasOwnProc()) throw new IsometerError('PROCESS_UNREADABLE', describeReason({ kind: 'foreign-proc' }));
+}

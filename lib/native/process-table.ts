@@ -1,4 +1,5 @@
 import { loadAddon } from './addon.js';
+import { requireOwnProc } from './proc.js';
 
 /** One process by itself. */
 export interface ProcessRecord {
@@ -38,7 +39,11 @@ interface ProcessTableBinding {
   readProcessTable(table: ProcessTableHandle): Promise<PackedRecords>;
 }
 
-const binding = () => loadAddon<ProcessTableBinding>();
+function binding(): ProcessTableBinding {
+  const addon = loadAddon<ProcessTableBinding>();
+  requireOwnProc();
+  return addon;
+}
 
 function unpack({ numbers, names }: PackedRecords): ProcessRecord[] {
   let taken = 0;

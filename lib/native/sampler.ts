@@ -1,15 +1,12 @@
+import type { Reason } from '../metrics/reasons.js';
 import { loadAddon } from './addon.js';
 import type { CgroupSources } from './cgroup.js';
 import type { CounterGroup } from './perf.js';
-import type { Absence } from './reading.js';
 
 export type SamplerHandle = { readonly brand: 'SamplerHandle' };
 
 /** Where JavaScript leaves values for a sampler to pick up. */
 export type PostboxHandle = { readonly brand: 'PostboxHandle' };
-
-/** The `errno` of a value that has outlived its lifetime. */
-export const POSTBOX_EXPIRED = -2;
 
 /** native/sampler/sampler.h says what each means. */
 export interface SamplerOptions {
@@ -43,6 +40,7 @@ interface EventColumns {
 
 export type SourceSpec =
   | ({ kind: 'process' } & ProcessScope & MetricColumns)
+  | { kind: 'pid'; pid: number }
   | ({ kind: 'cgroup'; cgroups: CgroupSources; directory: string } & MetricColumns)
   | ({ kind: 'host' } & MetricColumns)
   | { kind: 'posted'; postbox: PostboxHandle; columns: readonly number[] }
@@ -51,7 +49,7 @@ export type SourceSpec =
 export interface TargetStatus {
   readonly target: number;
   /** By column: why it was last absent. */
-  readonly absences: readonly (Absence | undefined)[];
+  readonly absences: readonly (Reason | undefined)[];
   /** Empty unless the kernel names the target. */
   readonly name: string;
   readonly userModeOnly: boolean;
@@ -89,7 +87,7 @@ interface SamplerBinding {
   samplerStats(sampler: SamplerHandle): MonitorStats;
   closeSampler(sampler: SamplerHandle): void;
   createPostbox(): PostboxHandle;
-  /** Where a value is NaN, its reason comes back as the `errno` of its absence. */
+  /** Where a value is NaN, the number of its reason comes back in a `posted` one. */
   post(
     postbox: PostboxHandle,
     values: readonly number[],

@@ -1,7 +1,13 @@
+import type { Method } from '../metrics/method.js';
+import { describeReason } from '../metrics/reasons.js';
 import type { PerfCount } from '../metrics/usage.js';
 import type { CounterHandle, OpenedCounters, PerfBinding } from '../native/perf.js';
 import type { PerfEvent } from './event.js';
-import { NEVER_COUNTED } from './reasons.js';
+
+type PerfMethod = `${Method}${'' | ', user mode only'}${'' | ', groups split'}`;
+
+export const perfMethod = (scope: Method, { userModeOnly = false, split = false }): PerfMethod =>
+  `${scope}${userModeOnly ? ', user mode only' : ''}${split ? ', groups split' : ''}`;
 
 export interface PerfReading {
   readonly perf: Record<string, PerfCount>;
@@ -9,25 +15,23 @@ export interface PerfReading {
   readonly unavailable: Record<string, string>;
   readonly durationSeconds: number;
   /** Absent if no event could be opened. */
-  readonly method: string | undefined;
+  readonly method: PerfMethod | undefined;
 }
 
 /** Open counters on one target. Calls can hang and do not keep the process alive, so give them a deadline. */
 export class Counters {
+  /** Those that could not be opened say why. */
+  readonly events: readonly PerfEvent[];
   readonly #binding: PerfBinding;
   readonly #handle: CounterHandle;
-  readonly #events: readonly PerfEvent[];
-  readonly #method: string | undefined;
+  readonly #method: PerfMethod | undefined;
 
   constructor(binding: PerfBinding, opened: OpenedCounters, events: readonly PerfEvent[], onCgroup: boolean) {
     this.#binding = binding;
     this.#handle = opened.handle;
-    this.#events = events;
+    this.events = events;
     if (events.every((event) => event.unavailable)) return;
-    this.#method =
-      (onCgroup ? 'cgroup' : 'per-task') +
-      (opened.userModeOnly ? ', user mode only' : '') +
-      (opened.split ? ', groups split' : '');
+    this.#method = perfMethod(onCgroup ? 'cgroup' : 'per-task', opened);
   }
 
   /** What was counted since opening, or since the last `restart`. */
@@ -48,10 +52,10 @@ export class Counters {
   #describe(numbers: Float64Array): PerfReading {
     const counts: [string, PerfCount][] = [];
     const unavailable: Record<string, string> = {};
-    for (const [index, { name, measure, unavailable: reason }] of this.#events.entries()) {
+    for (const [index, { name, measure, unavailable: reason }] of this.events.entries()) {
       const count = numbers[1 + 2 * index] ?? Number.NaN;
       if (reason !== undefined || Number.isNaN(count)) {
-        unavailable[`perf.${name}`] = reason ?? NEVER_COUNTED;
+        unavailable[`perf.${name}`] = describeReason(reason ?? { kind: 'never-counted' });
         continue;
       }
       // Dividing keeps 1,100,000 ns from becoming 1.0999999999999999 ms.

@@ -1,8 +1,9 @@
+import { describeReason, type Reason } from '../metrics/reasons.js';
 import type { CounterGroup, CounterTarget, PerfBinding } from '../native/perf.js';
 import { Counters } from './counters.js';
 import type { PerfEvent } from './event.js';
 import { planGroups } from './plan.js';
-import { meansUnsupported, whyNotOpened } from './reasons.js';
+import { diagnose, meansUnsupported } from './reasons.js';
 import type { Sysfs } from './sysfs.js';
 
 /** Parsed events, to be opened any number of times. It learns which the machine lacks, and stops asking. */
@@ -29,15 +30,11 @@ export class EventSet {
     const binding = this.#binding();
     const opened = await binding.openCounters(target, this.plan(onCgroup), events.length);
     const outcomes = events.map((event, index) => {
-      const errno = opened.errors[index];
-      if (!errno) return event;
-      const failed = {
-        ...event,
-        encodings: [],
-        unavailable: whyNotOpened(errno, event, onCgroup, this.#sysfs),
-      };
+      const refusal = opened.refusals[index];
+      if (!refusal) return event;
+      const failed = { ...event, encodings: [], unavailable: this.diagnose(refusal, event, onCgroup) };
       // On a cgroup, ENOENT may be about the cgroup and not the event.
-      if (!onCgroup && meansUnsupported(errno)) {
+      if (!onCgroup && meansUnsupported(refusal)) {
         this.#events = this.#events.with(index, failed);
         this.#taskPlan = undefined;
       }
@@ -47,14 +44,14 @@ export class EventSet {
   }
 
   /** The `unavailable` entries for when none of the events could be counted. */
-  allUnavailable(reason: string): Record<string, string> {
+  allUnavailable(reason: Reason): Record<string, string> {
     return Object.fromEntries(
-      this.#events.map((event) => [`perf.${event.name}`, event.unavailable ?? reason]),
+      this.#events.map((event) => [`perf.${event.name}`, describeReason(event.unavailable ?? reason)]),
     );
   }
 
-  whyNotOpened(errno: number, event: PerfEvent, onCgroup: boolean): string {
-    return whyNotOpened(errno, event, onCgroup, this.#sysfs);
+  diagnose(reason: Reason, event: PerfEvent, onCgroup: boolean): Reason {
+    return diagnose(reason, event, onCgroup, this.#sysfs);
   }
 
   plan(onCgroup: boolean): CounterGroup[] {

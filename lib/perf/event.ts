@@ -1,4 +1,5 @@
 import { IsometerError } from '../common/errors.js';
+import type { Reason } from '../metrics/reasons.js';
 
 /** The kernel's `perf_type_id`. Other PMUs give their numbers in sysfs. */
 export const EventType = { hardware: 0, software: 1, tracepoint: 2, cache: 3, raw: 4 } as const;
@@ -21,7 +22,7 @@ export interface EventDefinition {
   readonly name: string;
   /** One for each core type that counts it. None if it is `unavailable`. */
   readonly encodings: readonly Encoding[];
-  readonly unavailable?: string;
+  readonly unavailable?: Reason;
   /** What one count is worth. Without it, counts are whole numbers. */
   readonly measure?: { readonly unit: string; readonly scale: number };
   /** It would read 0 if only user mode were counted. */
@@ -37,7 +38,7 @@ export interface PerfEvent extends EventDefinition {
 
 export const reportedName = (name: string) => name.toLowerCase().replaceAll('-', '_');
 
-export function lacking(name: string, reason: string): EventDefinition {
+export function lacking(name: string, reason: Reason): EventDefinition {
   return { name, encodings: [], unavailable: reason };
 }
 

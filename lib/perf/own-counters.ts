@@ -6,7 +6,7 @@ import { snapshotLength } from '../native/perf.js';
 import { DEFAULT_EVENTS, machineCatalog } from './catalog.js';
 import type { Counters } from './counters.js';
 import { openOnAllThreads, openOnCallingThread } from './own-threads.js';
-import { whyFailed } from './reasons.js';
+import { describeFailure } from './reasons.js';
 
 export interface CounterOptions {
   /** `calling`, the default, is the thread that calls `counters()`. `all` is every thread of this process. */
@@ -153,6 +153,6 @@ export async function counters(
   } catch (cause) {
     if (opened) await keepingAlive(opened.close());
     if (cause instanceof IsometerError) throw cause;
-    throw new IsometerError('MONITOR_FAILED', `cannot open counters: ${whyFailed(cause)}`, { cause });
+    throw new IsometerError('MONITOR_FAILED', `cannot open counters: ${describeFailure(cause)}`, { cause });
   }
 }

@@ -1,5 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { codeOf, IsometerError } from '../common/errors.js';
+import { hasOwnProc } from '../common/process-identity.js';
+import { describeReason } from '../metrics/reasons.js';
 import { perfBinding } from '../native/perf.js';
 import type { Counters } from './counters.js';
 import type { EventSet } from './event-set.js';
@@ -14,6 +16,12 @@ export function openOnCallingThread(events: EventSet): Promise<Counters> {
 
 /** A thread that starts meanwhile may or may not have inherited counters, so then it begins again. */
 export async function openOnAllThreads(events: EventSet): Promise<Counters> {
+  if (!hasOwnProc()) {
+    throw new IsometerError(
+      'MONITOR_FAILED',
+      `cannot list the threads to count: ${describeReason({ kind: 'foreign-proc' })}`,
+    );
+  }
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const tasks = listThreads();
     try {

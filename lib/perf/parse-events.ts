@@ -31,7 +31,7 @@ function defineBuiltIn(sysfs: Sysfs, name: string): EventDefinition | undefined 
     return defineSoftwareEvent(reportedName(generic.name), generic.config);
   if (generic) return defineCoreEvent(generic, sysfs.coreTypes());
   if (!COMPUTED_BY_PERF.includes(name)) return undefined;
-  return lacking(name, 'this is no kernel event: wall time and CPU time are reported on their own');
+  return lacking(name, { kind: 'not-a-kernel-event' });
 }
 
 /** A name from sysfs without its PMU, such as `tsc`. */
@@ -59,7 +59,7 @@ function withModifiers(
 ): Omit<PerfEvent, 'group'> {
   const flags = flagsOf(modifiers, definition.kernelOnly ?? false);
   if (definition.kernelOnly && flags & CounterFlag.excludeKernel) {
-    return { ...lacking(name, 'it happens only in kernel mode, which its modifiers leave out'), flags };
+    return { ...lacking(name, { kind: 'kernel-mode-excluded' }), flags };
   }
   return { ...definition, name, flags };
 }

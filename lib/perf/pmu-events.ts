@@ -1,8 +1,8 @@
 import { invalidArgument } from '../common/errors.js';
 import { didYouMean } from '../common/suggest.js';
+import type { Reason } from '../metrics/reasons.js';
 import { type EventDefinition, EventType, lacking, reportedName, unknownEvent } from './event.js';
 import { defineCoreEvent, defineSoftwareEvent, findGenericEvent } from './generic-events.js';
-import { NO_HARDWARE_COUNTERS } from './reasons.js';
 import { parseId, parseRanges, type Sysfs } from './sysfs.js';
 
 const CONFIG_FIELDS = ['config', 'config1', 'config2'];
@@ -54,11 +54,11 @@ function encode(sysfs: Sysfs, pmu: string, terms: readonly Term[], event: string
   return config;
 }
 
-function whyAbsent(sysfs: Sysfs, pmu: string, event: string): string {
+function whyAbsent(sysfs: Sysfs, pmu: string, event: string): Reason {
   const suggestion = COMMON_PMU.test(pmu) ? '' : didYouMean(pmu, [...sysfs.listPmus(), 'cpu']);
   if (suggestion) throw unknownEvent(event, ` There is no PMU named ${pmu}.${suggestion}`);
-  if (pmu.startsWith('cpu') && sysfs.corePmus().length === 0) return NO_HARDWARE_COUNTERS;
-  return `this machine has no PMU named ${pmu}`;
+  if (pmu.startsWith('cpu') && sysfs.corePmus().length === 0) return { kind: 'no-hardware-counters' };
+  return { kind: 'no-pmu', pmu };
 }
 
 function measureOf(sysfs: Sysfs, aliasPath: string): EventDefinition['measure'] {
@@ -108,7 +108,7 @@ function defineFromTerms(sysfs: Sysfs, pmu: string, terms: readonly Term[], name
     }
     const suggestion = didYouMean(alias.key, [...aliasesOf(sysfs, pmu), ...formats]);
     if (suggestion) throw unknownEvent(name, suggestion);
-    return lacking(name, `this machine's ${pmu} PMU has no event named ${alias.key}`);
+    return lacking(name, { kind: 'no-pmu-event', pmu, event: alias.key });
   }
 
   const expanded = [
@@ -118,14 +118,11 @@ function defineFromTerms(sysfs: Sysfs, pmu: string, terms: readonly Term[], name
   const config = encode(sysfs, pmu, expanded, name);
   if (type === EventType.software) return defineSoftwareEvent(name, config[0]);
   if (sysfs.readPmu(`${pmu}/cpumask`) !== undefined) {
-    return lacking(
-      name,
-      `the ${pmu} PMU counts for the whole machine, and cannot tell one workload from another`,
-    );
+    return lacking(name, { kind: 'machine-wide-pmu', pmu });
   }
   const measure = alias && measureOf(sysfs, `${pmu}/events/${alias.key}`);
   if (measure && !(measure.scale > 0 && measure.scale < Infinity))
-    return lacking(name, `the ${pmu} PMU gives it a scale that is not a number above 0`);
+    return lacking(name, { kind: 'bad-scale', pmu });
   return {
     name,
     encodings: [{ type, config, coreType }],

@@ -1,15 +1,9 @@
 import { withDeadline } from '../common/deadline.js';
+import { gapOf, type Reason } from '../metrics/reasons.js';
 import type { CounterTarget } from '../native/perf.js';
 import { type EventCatalog, machineCatalog } from './catalog.js';
 import { paranoidLevel } from './permissions.js';
-import {
-  FORBIDDEN,
-  NO_HARDWARE_COUNTERS,
-  NO_SYSTEM_CALL,
-  TRACEFS_UNMOUNTED,
-  TRACEFS_UNREADABLE,
-  whyFailed,
-} from './reasons.js';
+import { whyFailed } from './reasons.js';
 import { readText } from './sysfs.js';
 
 const PROBE_DEADLINE_MS = 10_000;
@@ -28,34 +22,15 @@ export interface PerfProbe {
   readonly tracepoints: PerfAbility;
 }
 
-const NO_CGROUP = 'no cgroup hierarchy with the perf_event controller is mounted';
-
-function fixFor(reason: string): string | undefined {
-  const [, level] = /perf_event_paranoid at (\d)/.exec(reason) ?? [];
-  if (level) return `sudo sysctl kernel.perf_event_paranoid=${level}`;
-  return {
-    [FORBIDDEN]: 'allow the system call, as with: docker run --cap-add PERFMON',
-    [NO_SYSTEM_CALL]: 'allow the system call, or boot a kernel built with CONFIG_PERF_EVENTS',
-    [NO_HARDWARE_COUNTERS]:
-      'use bare metal, or give the virtual machine a PMU, as with: qemu -cpu host,pmu=on',
-    [TRACEFS_UNMOUNTED]: 'sudo mount -t tracefs tracefs /sys/kernel/tracing',
-    [TRACEFS_UNREADABLE]: 'sudo mount -o remount,mode=755,gid=$(id -g) /sys/kernel/tracing',
-    [NO_CGROUP]: 'sudo mount -t cgroup2 cgroup2 /sys/fs/cgroup',
-  }[reason];
-}
-
 /** Opens one event, and gives the reason if that does not work. Give it a deadline. */
 export async function whyUncountable(
   catalog: EventCatalog,
   event: string,
   target: CounterTarget,
-): Promise<string | undefined> {
+): Promise<Reason | undefined> {
   const counters = await catalog.find(event).open(target);
-  try {
-    return Object.values((await counters.read()).unavailable)[0];
-  } finally {
-    await counters.close();
-  }
+  await counters.close();
+  return counters.events[0]?.unavailable;
 }
 
 /** The controller is on the v2 hierarchy unless a v1 one has taken it. */
@@ -64,7 +39,7 @@ export function findPerfHierarchy(): string | undefined {
   return (/^\S+ (\S+) cgroup \S*\bperf_event\b/m.exec(mounts) ?? /^\S+ (\S+) cgroup2 /m.exec(mounts))?.[1];
 }
 
-const gap = (reason: string): PerfAbility => ({ available: false, reason, fix: fixFor(reason) });
+const gap = (reason: Reason): PerfAbility => ({ available: false, ...gapOf(reason) });
 
 /** What can be counted here, found by opening an event of each kind. */
 export async function probePerf(catalog = machineCatalog): Promise<PerfProbe> {
@@ -81,7 +56,7 @@ export async function probePerf(catalog = machineCatalog): Promise<PerfProbe> {
     software: await probe('task-clock'),
     hardware: await probe('instructions'),
     kernelMode: await probe('page-faults:k'),
-    cgroup: cgroup === undefined ? gap(NO_CGROUP) : await probe('cpu-clock', { cgroup }),
+    cgroup: cgroup === undefined ? gap({ kind: 'no-perf-hierarchy' }) : await probe('cpu-clock', { cgroup }),
     tracepoints: await probe('sched:sched_switch'),
   };
 }

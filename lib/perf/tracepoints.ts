@@ -1,21 +1,21 @@
 import { readdirSync } from 'node:fs';
 import { codeOf } from '../common/errors.js';
 import { didYouMean } from '../common/suggest.js';
+import type { Reason } from '../metrics/reasons.js';
 import { type EventDefinition, EventType, lacking, reportedName, unknownEvent } from './event.js';
-import { TRACEFS_UNMOUNTED, TRACEFS_UNREADABLE } from './reasons.js';
 import { listNames, parseId, readText } from './sysfs.js';
 
-type Tracefs = { directory: string; subsystems: string[] } | { unavailable: string };
+type Tracefs = { directory: string; subsystems: string[] } | { unavailable: Reason };
 
 function findTracefs(sysfsRoot: string): Tracefs {
-  let unavailable = TRACEFS_UNMOUNTED;
+  let unavailable: Reason = { kind: 'tracefs-unmounted' };
   for (const mount of ['tracing', 'debug/tracing']) {
     const directory = `${sysfsRoot}/kernel/${mount}/events`;
     try {
       return { directory, subsystems: readdirSync(directory).sort() };
     } catch (error) {
       // A closed debugfs says nothing of whether tracefs is beneath it.
-      if (codeOf(error) === 'EACCES' && mount === 'tracing') unavailable = TRACEFS_UNREADABLE;
+      if (codeOf(error) === 'EACCES' && mount === 'tracing') unavailable = { kind: 'tracefs-unreadable' };
     }
   }
   return { unavailable };
@@ -29,7 +29,7 @@ function matching(glob: string, names: string[]): string[] {
 function defineTracepoint(directory: string, subsystem: string, event: string): EventDefinition {
   const name = reportedName(`${subsystem}:${event}`);
   const id = parseId(readText(`${directory}/${subsystem}/${event}/id`));
-  if (id === undefined) return lacking(name, TRACEFS_UNREADABLE);
+  if (id === undefined) return lacking(name, { kind: 'tracefs-unreadable' });
   return {
     name,
     encodings: [{ type: EventType.tracepoint, config: [BigInt(id), 0n, 0n] }],
@@ -61,5 +61,5 @@ export function defineTracepoints(
   );
   const suggestion = didYouMean(written, candidates);
   if (suggestion) throw unknownEvent(written, suggestion);
-  return [lacking(reportedName(written), 'this kernel has no such tracepoint')];
+  return [lacking(reportedName(written), { kind: 'no-such-tracepoint' })];
 }

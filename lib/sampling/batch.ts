@@ -1,3 +1,4 @@
+import { describeReason } from '../metrics/reasons.js';
 import type { Usage } from '../metrics/usage.js';
 import type { Column } from './columns.js';
 import type { Target } from './target.js';
@@ -93,7 +94,7 @@ export class TableBatch implements Batch {
     for (const { name, unit } of [...this.#layout.metrics, ...this.#layout.events]) {
       const value = at(this.columns[name]);
       if (Number.isNaN(value)) {
-        unavailable[name] = target.unavailable[name] ?? 'the target had ended';
+        unavailable[name] = target.unavailable[name] ?? describeReason({ kind: 'target-ended' });
       } else if (name in this.coverage) {
         row.perf ??= {};
         row.perf[name.slice('perf.'.length)] = { value, unit, coverage: at(this.coverage[name]) };

@@ -1,8 +1,8 @@
 import type { Cgroup, Cgroups } from '../cgroup/cgroups.js';
+import type { Reason } from '../metrics/reasons.js';
 import { type Metric, metricsOf, type Part } from '../metrics/table.js';
 import type { CpuUsage, Usage } from '../metrics/usage.js';
 import { type CgroupSources, cgroupBinding } from '../native/cgroup.js';
-import { type Absence, codeOfAbsence } from '../native/reading.js';
 import { toUsage } from './to-usage.js';
 
 const SOURCE_OF_PART = {
@@ -19,6 +19,8 @@ const SOURCE_OF_PART = {
   gpuDevice: 'members',
 } as const;
 
+const NO_CGROUP: Reason = { kind: 'no-cgroup' };
+
 /** On v1 the split of CPU time is ours, and it takes the last one to keep both parts from falling. */
 const lastCpuUsage = new WeakMap<Cgroup, CpuUsage>();
 
@@ -27,31 +29,6 @@ export function sourceOf({ name, part }: Metric): keyof CgroupSources {
   if (part === 'spec' && name.endsWith('Bytes')) return 'memory';
   const isThrottling = part === 'cpu' && name !== 'cpu.userSeconds' && name !== 'cpu.systemSeconds';
   return isThrottling ? 'cpu' : SOURCE_OF_PART[part];
-}
-
-export function describeCgroupAbsence(absence: Absence, metric: Metric, cgroup: Cgroup | undefined): string {
-  if (!cgroup) {
-    return metric.part === 'pressure'
-      ? 'pressure stall times need cgroup v2'
-      : `no cgroup accounts for ${metric.part}`;
-  }
-  const path = `${cgroup.path}/${absence.file}`;
-  const code = codeOfAbsence(absence);
-  switch (code) {
-    case undefined:
-      return `${path} holds no valid ${metric.name}`;
-    case 'ENOENT':
-      return `${path} does not exist: this kernel lacks it, its controller is off, or the cgroup was removed`;
-    case 'ERANGE':
-      return 'no limit is set';
-    case 'ENODEV':
-      return `${cgroup.path} was removed`;
-    case 'ENODATA':
-      return 'this kernel counts cgroup v1 I/O only where a throttle has been set: use cgroup v2';
-    case 'ENOTSUP':
-      if (metric.part === 'pressure') return 'pressure stall accounting is off: boot with psi=1';
-  }
-  return `cannot read ${path}: ${code}`;
 }
 
 export function cgroupSourcesOf(cgroups: Cgroups): CgroupSources {
@@ -95,10 +72,18 @@ export async function readCgroupUsage(
     cpuacct && lastCpuUsage.get(cpuacct),
   );
 
-  const usage = toUsage(metrics, reading, {
-    method: (part) => `cgroup-v${sources[SOURCE_OF_PART[part]]?.version}`,
-    reason: (absence, metric) => describeCgroupAbsence(absence, metric, sources[sourceOf(metric)]),
-  });
+  const cgroupOf = (metric: Metric) => sources[sourceOf(metric)]?.path;
+  const values = reading.values.map((value, at) =>
+    typeof value === 'number' || cgroupOf(metrics[at] as Metric) ? value : NO_CGROUP,
+  );
+  const usage = toUsage(
+    metrics,
+    { values },
+    {
+      method: (part) => `cgroup-v${sources[SOURCE_OF_PART[part]]?.version ?? 2}`,
+      cgroup: cgroupOf,
+    },
+  );
   if (usage.io) usage.io.devices = reading.devices;
   if (usage.cpu && cpuacct?.version === 1) lastCpuUsage.set(cpuacct, { ...usage.cpu });
   return usage;

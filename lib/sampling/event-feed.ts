@@ -1,39 +1,27 @@
-import { constants } from 'node:os';
-import { type Absence, codeOfAbsence } from '../native/reading.js';
+import { hasOwnProc } from '../common/process-identity.js';
+import { describeReason, type Reason } from '../metrics/reasons.js';
 import type { PerfEvent } from '../perf/event.js';
 import type { EventSet } from '../perf/event-set.js';
-import { NEVER_COUNTED, TOO_FEW_DESCRIPTORS } from '../perf/reasons.js';
 import type { Feed } from './feed.js';
 import type { Subject } from './subject.js';
 
 export const columnNameOf = ({ name }: PerfEvent) => `perf.${name}`;
 
-function describeCountingFailure(absence: Absence): string {
-  if (absence.errno === 0) return NEVER_COUNTED;
-  if (absence.errno === constants.errno.EMFILE) return TOO_FEW_DESCRIPTORS;
-  if (absence.errno === constants.errno.ENXIO)
-    return 'a CPU went offline or came online: add the target again';
-  if (absence.errno === constants.errno.ESRCH) return 'its threads ended before they could be counted';
-  return `cannot count it: ${codeOfAbsence(absence)}`;
+function whyNoScope({ kind, process }: Subject): Reason {
+  if (kind === 'host') return { kind: 'no-events-for-host' };
+  return { kind: process ? 'foreign-proc' : 'no-perf-controller' };
 }
 
 /** Counts on the subject's cgroup if it has one, and otherwise on its threads and all that they start. */
 export function feedEvents(feed: Feed, subject: Subject, set: EventSet, firstColumn: number): void {
   const cgroup = subject.cgroups?.perf_event?.path;
-  const scope = cgroup ? { cgroup } : subject.process;
+  const scope = cgroup ? { cgroup } : hasOwnProc() && subject.process;
   const onCgroup = cgroup !== undefined;
-  const noScope =
-    subject.kind === 'host'
-      ? 'events are counted for cgroups and processes, not for the host'
-      : 'the cgroup has no perf_event controller';
   set.events.forEach((event, index) => {
     const name = columnNameOf(event);
-    const describe = (absence: Absence) =>
-      absence.file === 'perf_event_open'
-        ? set.whyNotOpened(absence.errno, event, onCgroup)
-        : describeCountingFailure(absence);
+    const describe = (reason: Reason) => describeReason(set.diagnose(reason, event, onCgroup));
     if (scope && !event.unavailable) feed.filled.set(firstColumn + 2 * index, { name, describe });
-    else feed.unavailable[name] = event.unavailable ?? noScope;
+    else feed.unavailable[name] = describeReason(event.unavailable ?? whyNoScope(subject));
   });
   if (!scope || set.events.every((event) => event.unavailable)) return;
   feed.method.perf = onCgroup ? 'cgroup' : 'per-task';

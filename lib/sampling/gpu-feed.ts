@@ -1,13 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import { GpuAccount } from '../gpu/account.js';
 import { DeviceGauge } from '../gpu/device-gauge.js';
 import type { Figure } from '../gpu/figure.js';
 import { isInCgroups, isInTree, isProcess, type Membership } from '../gpu/membership.js';
-import { NOT_READ_YET } from '../gpu/reasons.js';
 import type { Snapshot } from '../gpu/snapshot.js';
 import { watchGpus } from '../gpu/watch.js';
+import { describeReason, isReason, type Reason } from '../metrics/reasons.js';
 import type { Metric } from '../metrics/table.js';
-import type { Absence } from '../native/reading.js';
-import { POSTBOX_EXPIRED, samplerBinding } from '../native/sampler.js';
+import { samplerBinding } from '../native/sampler.js';
 import type { Feed } from './feed.js';
 import type { Subject } from './subject.js';
 
@@ -15,7 +15,6 @@ const SHORTEST_POLL_MS = 100;
 const LONGEST_POLL_MS = 500;
 /** A value is given out for this long after the next one was due. */
 const GRACE_MS = 500;
-const STALE = 'the last reading of the GPUs is too old: the driver is slow, or JavaScript was blocked';
 
 /** Takes in a snapshot, and gives a subject's figures by the last word of their names. */
 type Gauge = (snapshot: Snapshot) => Readonly<Record<string, Figure>>;
@@ -57,27 +56,30 @@ export class GpuFeeder {
     const gauge = metrics.some((metric) => metric.part === part) ? gaugeOf(subject) : undefined;
     const chosen = gauge ? metrics.filter((metric) => metric.part === part) : [];
     for (const metric of metrics.filter((metric) => isGpuMetric(metric) && !chosen.includes(metric))) {
-      feed.unavailable[metric.name] =
-        metric.part === 'gpu'
-          ? 'it is kept for process trees, cgroups and containers'
-          : "it is a whole GPU's figure: watch { gpu: 0 }";
+      feed.unavailable[metric.name] = describeReason({
+        kind: metric.part === 'gpu' ? 'only-for-workloads' : 'only-for-gpus',
+      });
     }
     if (!gauge) return;
 
-    const reasons: string[] = [];
-    const describe = ({ errno }: Absence) =>
-      reasons[errno] ?? (errno === POSTBOX_EXPIRED ? STALE : NOT_READ_YET);
+    const posted: Reason[] = [];
+    const describe = (reason: Reason) =>
+      describeReason((reason.kind === 'posted' && posted[reason.number]) || reason);
     const columns = chosen.map((metric) => metrics.indexOf(metric));
     for (const metric of chosen) feed.filled.set(metrics.indexOf(metric), { name: metric.name, describe });
     const postbox = samplerBinding().createPostbox();
     feed.sources.push({ kind: 'posted', postbox, columns });
     feed.method[part] = 'nvml';
 
-    const numberOf = (reason: string) =>
-      reasons.includes(reason) ? reasons.indexOf(reason) : reasons.push(reason) - 1;
+    const numberOf = (reason: Reason) => {
+      const known = posted.findIndex((earlier) => isDeepStrictEqual(earlier, reason));
+      return known < 0 ? posted.push(reason) - 1 : known;
+    };
     const poster = (snapshot: Snapshot) => {
       const all = gauge(snapshot);
-      const figures = chosen.map(({ name }) => all[name.slice(part.length + 1)] ?? NOT_READ_YET);
+      const figures = chosen.map(
+        ({ name }): Figure => all[name.slice(part.length + 1)] ?? { kind: 'gpu-not-read' },
+      );
       samplerBinding().post(
         postbox,
         figures.map((figure) => (typeof figure === 'number' ? figure : Number.NaN)),
@@ -101,7 +103,7 @@ export class GpuFeeder {
   #add(poster: (snapshot: Snapshot) => void): void {
     this.#posters.add(poster);
     // With no driver the next try is seconds away, and a new target need not wait that long to be told.
-    if (typeof this.#latest === 'string') poster(this.#latest);
+    if (isReason(this.#latest)) poster(this.#latest);
     this.#stop ??= watchGpus(this.#pollMs, (snapshot) => {
       this.#latest = snapshot;
       for (const post of this.#posters) post(snapshot);

@@ -1,8 +1,9 @@
 import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
+import { hasOwnProc } from '../common/process-identity.js';
 import { type Metric, metricsOf } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
 import { type ProcessTreeHandle, procBinding } from '../native/proc.js';
-import { type Absence, codeOfAbsence, type Reading } from '../native/reading.js';
+import type { Reading } from '../native/reading.js';
 import { SerialSource } from './serial-source.js';
 import { type Provenance, toUsage } from './to-usage.js';
 
@@ -20,20 +21,6 @@ export interface ProcessTreeOptions {
   descendants?: boolean;
   /** CPU, memory and I/O by default. Processes and threads are always counted. */
   parts?: readonly ProcessPart[];
-}
-
-export function describeProcessAbsence(absence: Absence): string {
-  const { file } = absence;
-  const code = codeOfAbsence(absence);
-  if (code === 'ESRCH' && file.endsWith('smaps_rollup'))
-    return 'no process of the tree has memory of its own';
-  if (code === 'ESRCH' && file === '/proc/PID') return 'the process had been reaped, and its counts with it';
-  if (code === 'ESRCH') return 'every process of the tree has exited';
-  if (code === 'EACCES' || code === 'EPERM') {
-    return `not allowed to read ${file} of a process in the tree: run as its user, or as root`;
-  }
-  if (code === 'ENOENT') return `this kernel has no ${file}`;
-  return `cannot read ${file} of a process in the tree: ${code}`;
 }
 
 export function checkPid(pid: number): void {
@@ -70,6 +57,7 @@ export class ProcessTree {
   readonly #metrics: readonly Metric[];
   readonly #provenance: Provenance;
   readonly #source: SerialSource<Reading>;
+  readonly #hasOwnProc = hasOwnProc();
   #handle: ProcessTreeHandle | undefined;
 
   constructor(
@@ -78,10 +66,7 @@ export class ProcessTree {
   ) {
     checkPid(pid);
     this.#pid = pid;
-    this.#provenance = {
-      method: () => (descendants ? 'process-tree' : 'process'),
-      reason: describeProcessAbsence,
-    };
+    this.#provenance = { method: () => (descendants ? 'process-tree' : 'process') };
     this.#metrics = metricsOf('process', [...parts, 'pids']);
     const names = this.#metrics.map(({ name }) => name);
     this.#handle = procBinding().openProcessTree(pid, names, rootIsLauncher, descendants);
@@ -104,6 +89,7 @@ export class ProcessTree {
 
   async #readNative(): Promise<Reading> {
     if (!this.#handle) throw new IsometerError('CLOSED', `the tree of process ${this.#pid} was closed`);
+    if (!this.#hasOwnProc) return { values: this.#metrics.map(() => ({ kind: 'foreign-proc' })) };
     try {
       return await procBinding().readProcessTree(this.#handle);
     } catch (cause) {

@@ -1,11 +1,10 @@
 import type { Delivery, TargetStatus } from '../native/sampler.js';
+import { perfMethod } from '../perf/counters.js';
 import type { BatchTargets } from './batch.js';
 import type { Feed } from './feed.js';
 import type { Schedule } from './schedule.js';
 import type { Subject } from './subject.js';
 import type { Target } from './target.js';
-
-const USER_MODE_ONLY = 'per-task, user mode only';
 
 interface Watched {
   readonly target: Omit<Target, 'name'> & {
@@ -94,7 +93,7 @@ export class Roster {
       object[key] = value;
     };
     if (status.name && target.kind !== 'container') set(target, 'name', status.name);
-    if (status.userModeOnly) set<string>(target.method, 'perf', USER_MODE_ONLY);
+    if (status.userModeOnly) set<string>(target.method, 'perf', perfMethod('per-task', status));
     for (const [column, { name, describe }] of feeds.get(schedule)?.filled ?? []) {
       const absence = status.absences[column];
       if (absence) set(target.unavailable, name, describe(absence));

@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import type { Cgroup, Cgroups } from '../cgroup/cgroups.js';
 import { codeOf, IsometerError, invalidArgument } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
+import { requireOwnProc } from '../native/proc.js';
 import type { ProcessScope } from '../native/sampler.js';
 import { type CgroupLocation, cgroupsAt } from './cgroup-location.js';
 import { checkDescendants, checkPid, noSuchProcess, processUnreadable } from './process-tree.js';
@@ -62,6 +63,7 @@ function checkIsNotThread(pid: number): void {
 
 export function processSubject(pid: number, descendants: boolean): Subject {
   checkPid(pid);
+  requireOwnProc();
   checkIsNotThread(pid);
   // The sampler sees no more than this of a kernel thread's longer name.
   const name = readProcessFile(pid, 'comm').subarray(0, -1).toString('utf8', 0, 15);

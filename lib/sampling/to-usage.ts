@@ -1,11 +1,14 @@
+import type { Method, Methods } from '../metrics/method.js';
+import { describeReason } from '../metrics/reasons.js';
 import type { Metric, Part } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
-import type { Absence, Reading } from '../native/reading.js';
+import type { Reading } from '../native/reading.js';
 
 /** How a reader describes its own results. */
 export interface Provenance {
-  method(part: Part): string;
-  reason(absence: Absence, metric: Metric): string;
+  method(part: Part): Method;
+  /** The directory that it was read from, if that is a cgroup's. */
+  cgroup?(metric: Metric): string | undefined;
 }
 
 interface Tree {
@@ -33,14 +36,14 @@ export function toUsage(metrics: readonly Metric[], { values }: Reading, provena
   if (typeof cpuTime !== 'number') measured.delete('cpu');
 
   const tree: Tree = {};
-  const method: Record<string, string> = {};
+  const method: Methods = {};
   const unavailable: Record<string, string> = {};
   metrics.forEach((metric, index) => {
     const value = values[index];
     if (typeof value === 'object') {
       const isNested = metric.name.startsWith(`${metric.part}.`);
       const path = isNested && !measured.has(metric.part) ? metric.part : metric.name;
-      unavailable[path] ??= provenance.reason(value, metric);
+      unavailable[path] ??= describeReason(value, { metric, cgroup: provenance.cgroup?.(metric) });
     } else if (value !== undefined && measured.has(metric.part)) {
       setPath(tree, metric.name, value);
       method[metric.part] ??= provenance.method(metric.part);

@@ -5,6 +5,7 @@ import { GpuAccount } from '../gpu/account.js';
 import { isInTree, isProcess } from '../gpu/membership.js';
 import { takeSnapshot } from '../gpu/snapshot.js';
 import type { Usage } from '../metrics/usage.js';
+import { requireOwnProc } from '../native/proc.js';
 import {
   checkDescendants,
   DEFAULT_PARTS,
@@ -48,6 +49,7 @@ export async function usage(pid: number, options: UsageOptions = {}): Promise<Us
   }
   const tree = new ProcessTree(pid, { parts: metrics?.filter((part) => part !== 'gpu'), descendants });
   try {
+    requireOwnProc();
     const usage = await tree.read();
     return metrics?.includes('gpu') ? await withGpu(usage, pid, descendants !== false) : usage;
   } finally {

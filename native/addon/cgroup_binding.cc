@@ -55,7 +55,7 @@ Napi::Value read_cgroups(const Napi::CallbackInfo& info) {
 
 // What a read found besides numbers. Either may be empty.
 struct Remarks {
-  std::vector<Absence> absences;
+  std::vector<Reason> absences;
   std::vector<DeviceIo> devices;
 };
 
@@ -79,7 +79,7 @@ class ListedReader {
     absences_.resize(width());
     for (size_t at = 0; at < width(); at++) {
       values[at] = row[metrics_[at]];
-      Absence absence = std::isnan(values[at]) ? row.absences[metrics_[at]] : Absence{};
+      Reason absence = std::isnan(values[at]) ? row.absences[metrics_[at]] : Reason{};
       has_changed |= std::exchange(absences_[at], absence) != absence;
     }
     if (has_changed) remarks.absences = absences_;
@@ -89,7 +89,7 @@ class ListedReader {
  private:
   std::mutex mutex_;
   std::vector<Metric> metrics_;
-  std::vector<Absence> absences_;
+  std::vector<Reason> absences_;
   bool is_first_read_ = true;
   CgroupReader reader_;
 };

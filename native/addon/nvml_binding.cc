@@ -55,7 +55,7 @@ class Converter {
   template <typename Value>
   Napi::Value operator()(const Result<Value>& result) const {
     if (result.status) return (*this)(result.value);
-    return object("call", result.status.call, "nvmlCode", result.status.code);
+    return object("kind", "nvml", "call", result.status.call, "nvmlCode", result.status.code);
   }
 
   Napi::Value operator()(const nvml::Driver& driver) const {

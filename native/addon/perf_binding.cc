@@ -7,6 +7,7 @@
 #include "addon/bindings.h"
 #include "addon/handles.h"
 #include "addon/off_thread.h"
+#include "addon/readings.h"
 #include "addon/specs.h"
 #include "addon/values.h"
 #include "os/clock.h"
@@ -111,18 +112,17 @@ Napi::Value to_js(Napi::Env env, const std::vector<double>& numbers) {
 }
 
 Napi::Value to_js(Napi::Env env, const Handle& handle) {
-  Napi::Array errors = Napi::Array::New(env);
+  std::vector<Reason> refusals;
   bool user_mode_only = false;
   bool split = false;
-  uint32_t event = 0;
   for (const EventStatus& status : handle->status()) {
-    errors.Set(event++, status.error);
+    refusals.emplace_back(status.error ? Reason::kEventRefused : Reason::kNone, status.error);
     user_mode_only |= status.user_mode_only;
     split |= status.split;
   }
   Napi::Object opened = Napi::Object::New(env);
   opened.Set("handle", make_handle<Handle>(env, handle));
-  opened.Set("errors", errors);
+  opened.Set("refusals", to_js_absences(env, refusals));
   opened.Set("userModeOnly", user_mode_only);
   opened.Set("split", split);
   return opened;

@@ -27,6 +27,8 @@ void append(std::vector<double>& numbers, const ProcessRecord& record, int64_t s
   const ProcessSample& sample = record.sample;
   const ProcessStat& stat = sample.stat;
   double start_seconds = number(stat.start_ticks) / ticks_per_second;
+  // A start before the boot time of our time namespace is negative, and /proc wraps it at 2^64 ns.
+  if (start_seconds > seconds(INT64_MAX)) start_seconds -= 2 * seconds(INT64_MAX);
   numbers.insert(
       numbers.end(),
       {number(record.pid), number(record.error), number(stat.parent), seconds(record.read_ns), start_seconds,

@@ -1,20 +1,25 @@
 #include "addon/readings.h"
 
+#include <uv.h>
+
 #include "addon/values.h"
 
 namespace isometer {
 
-Napi::Object to_js_absence(Napi::Env env, Absence absence) {
+Napi::Object to_js_reason(Napi::Env env, Reason reason) {
+  char code[64];
   Napi::Object result = Napi::Object::New(env);
-  result.Set("file", absence.file);
-  result.Set("errno", absence.error);
+  result.Set("kind", kReasonNames[reason.kind]);
+  if (reason.error) result.Set("code", uv_err_name_r(-reason.error, code, sizeof code));
+  if (*reason.file) result.Set("file", reason.file);
+  if (reason.kind == Reason::kPosted) result.Set("number", reason.posted);
   return result;
 }
 
-Napi::Array to_js_absences(Napi::Env env, const std::vector<Absence>& absences) {
+Napi::Array to_js_absences(Napi::Env env, const std::vector<Reason>& absences) {
   Napi::Array array = Napi::Array::New(env, absences.size());
   for (uint32_t at = 0; at < absences.size(); at++) {
-    if (absences[at] != Absence{}) array.Set(at, to_js_absence(env, absences[at]));
+    if (absences[at]) array.Set(at, to_js_reason(env, absences[at]));
   }
   return array;
 }
@@ -33,7 +38,7 @@ Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metr
   for (uint32_t index = 0; index < metrics.size(); index++) {
     double value = row.values[metrics[index]];
     if (std::isnan(value)) {
-      values.Set(index, to_js_absence(env, row.absences[metrics[index]]));
+      values.Set(index, to_js_reason(env, row.absences[metrics[index]]));
     } else {
       values.Set(index, value);
     }

@@ -11,10 +11,11 @@ namespace isometer {
 // From an array of names. Throws a TypeError on one that no reader knows.
 std::vector<Metric> metrics_from(Napi::Value names);
 
-Napi::Object to_js_absence(Napi::Env env, Absence absence);
+// The `Reason` of lib/metrics/reasons.ts.
+Napi::Object to_js_reason(Napi::Env env, Reason reason);
 
 // It has a hole wherever nothing is absent.
-Napi::Array to_js_absences(Napi::Env env, const std::vector<Absence>& absences);
+Napi::Array to_js_absences(Napi::Env env, const std::vector<Reason>& absences);
 
 // The `Reading` of lib/native/reading.ts, in the order of `metrics`.
 Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics);

@@ -74,6 +74,7 @@ std::unique_ptr<Source> source_from(Napi::Value value, int64_t width) {
     return make_process_source(int_from(source.Get("pid")), tree_options_from(source),
                                columns_from(source, width));
   }
+  if (kind == "pid") return make_pid_source(int_from(source.Get("pid")));
   if (kind == "cgroup") {
     return make_cgroup_source(cgroups_from(source.Get("cgroups").ToObject()),
                               string_from(source.Get("directory")), columns_from(source, width));

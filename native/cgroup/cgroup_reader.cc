@@ -153,7 +153,7 @@ void CgroupReader::read(Row& row, CgroupRound* round) {
     double sum = 0;
     int error = files.sum(file, cgroup, source.file, source.count, sum);
     if (!error) row[source.metric] = sum;
-    row.explain(metric_set({source.metric}), {source.file, error});
+    row.explain(metric_set({source.metric}), {Reason::kCgroupFile, error, source.file});
   }
 }
 
@@ -180,7 +180,7 @@ void CgroupReader::read_files(CgroupFiles& files, Row& row) {
     if (!error) source->parse(buffer.text(), row);
     // The working set takes two files. The first is not to blame unless it failed.
     bool awaits_second_file = source->needed_by == kCharge && !std::isnan(row[kCurrentBytes]);
-    if (!awaits_second_file) row.explain(source->needed_by, {source->file, error});
+    if (!awaits_second_file) row.explain(source->needed_by, {Reason::kCgroupFile, error, source->file});
   }
 }
 
@@ -188,12 +188,13 @@ void CgroupReader::read_cpu_time_v1(Row& row) {
   TextBuffer& buffer = thread_buffer();
   int error = read_cgroup_file(cpu_total_v1_, cgroups_.cpuacct, "cpuacct.usage", buffer);
   double total_ns = error ? kAbsent : parse_count(buffer.text());
-  if (std::isnan(total_ns)) return row.explain(kCpuTime, {"cpuacct.usage", error});
+  if (std::isnan(total_ns)) return row.explain(kCpuTime, {Reason::kCgroupFile, error, "cpuacct.usage"});
 
   error = read_cgroup_file(cpu_ticks_v1_, cgroups_.cpuacct, "cpuacct.stat", buffer);
   double user_ticks = keyed_count(buffer.text(), "user");
   double system_ticks = keyed_count(buffer.text(), "system");
-  if (error || std::isnan(user_ticks + system_ticks)) return row.explain(kCpuTime, {"cpuacct.stat", error});
+  if (error || std::isnan(user_ticks + system_ticks))
+    return row.explain(kCpuTime, {Reason::kCgroupFile, error, "cpuacct.stat"});
 
   cpu_split_.advance(total_ns / 1e9, user_ticks, system_ticks);
   row[kUserSeconds] = cpu_split_.user_seconds;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 
 #include "cgroup/block_devices.h"
 #include "os/clock.h"
@@ -24,8 +23,8 @@ bool lists(const std::vector<DeviceIo>& devices, dev_t device) {
 }  // namespace
 
 void IoReader::read(const Cgroup& cgroup, Row& row) {
-  Absence failure = cgroup.version == 2 ? read_v2(cgroup) : read_v1(cgroup);
-  if (*failure.file) return row.explain(metric_set({kReadBytes, kWriteBytes}), failure);
+  Reason failure = cgroup.version == 2 ? read_v2(cgroup) : read_v1(cgroup);
+  if (failure) return row.explain(metric_set({kReadBytes, kWriteBytes}), failure);
   row[kReadBytes] = row[kWriteBytes] = 0;
   for (const DeviceIo& io : devices_) {
     if (devices_.size() > 1 && is_counted_beneath(io.device)) continue;
@@ -34,26 +33,26 @@ void IoReader::read(const Cgroup& cgroup, Row& row) {
   }
 }
 
-Absence IoReader::read_v2(const Cgroup& cgroup) {
+Reason IoReader::read_v2(const Cgroup& cgroup) {
   TextBuffer& buffer = thread_buffer();
   int error = read_cgroup_file(bytes_file_, cgroup, kV2Stat, buffer);
-  if (error || !parse_io_stat(buffer.text(), devices_)) return {kV2Stat, error};
+  if (error || !parse_io_stat(buffer.text(), devices_)) return {Reason::kCgroupFile, error, kV2Stat};
   return {};
 }
 
-Absence IoReader::read_v1(const Cgroup& cgroup) {
+Reason IoReader::read_v1(const Cgroup& cgroup) {
   TextBuffer& buffer = thread_buffer();
   devices_.clear();
   int error = read_cgroup_file(bytes_file_, cgroup, kV1Bytes, buffer);
   if (error || !parse_blkio(buffer.text(), &DeviceIo::read_bytes, &DeviceIo::write_bytes, devices_)) {
-    return {kV1Bytes, error};
+    return {Reason::kCgroupFile, error, kV1Bytes};
   }
   if (!v1_counting_ && is_time_to_ask_again()) v1_counting_ = is_v1_counting_lately(cgroup);
-  if (!v1_counting_) return {kV1Bytes, ENODATA};
+  if (!v1_counting_) return Reason::kIoNotCounted;
   if (reads_operations_ && !std::ranges::all_of(devices_, is_idle)) {
     error = read_cgroup_file(operations_file_, cgroup, kV1Operations, buffer);
     if (error || !parse_blkio(buffer.text(), &DeviceIo::reads, &DeviceIo::writes, devices_)) {
-      return {kV1Operations, error};
+      return {Reason::kCgroupFile, error, kV1Operations};
     }
   }
   std::erase_if(devices_, is_idle);

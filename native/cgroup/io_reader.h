@@ -14,7 +14,6 @@ class IoReader {
  public:
   explicit IoReader(std::string sysfs) : sysfs_(std::move(sysfs)) {}
 
-  // The absence is ENODATA where v1 is not counting.
   void read(const Cgroup& cgroup, Row& row);
 
   // As of the last read that gave totals.
@@ -33,8 +32,8 @@ class IoReader {
     std::vector<dev_t> beneath;
   };
 
-  Absence read_v1(const Cgroup& cgroup);
-  Absence read_v2(const Cgroup& cgroup);
+  Reason read_v1(const Cgroup& cgroup);
+  Reason read_v2(const Cgroup& cgroup);
   bool is_time_to_ask_again();
   bool is_v1_counting_lately(const Cgroup& cgroup);
   bool is_v1_counting(const Cgroup& cgroup);

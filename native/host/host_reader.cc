@@ -76,17 +76,22 @@ void HostReader::read(Row& row) {
     const HostFileSource& source = *open.source;
     int error = open.file.read(buffer, [&] { return Path{procfs_, "/", source.file}; });
     if (!error) source.parse(buffer.text(), row);
-    row.explain(source.needed_by, {source.file, error});
+    row.explain(source.needed_by, {Reason::kHostFile, error, source.file});
   }
   if (metrics_[kProcesses]) count_processes(row);
 }
 
 void HostReader::count_processes(Row& row) {
   double processes = 0;
-  int error = for_each_entry(procfs_.c_str(),
-                             [&](const char* name, bool) { processes += parse_integer(name).has_value(); });
-  if (!error) row[kProcesses] = processes;
-  row.explain(metric_set({kProcesses}), {".", error});
+  bool sees_init = false;
+  int error = for_each_entry(procfs_.c_str(), [&](const char* name, bool) {
+    std::optional<uint64_t> pid = parse_integer(name);
+    processes += pid.has_value();
+    sees_init |= pid == 1U;
+  });
+  // Every pid namespace has a process 1, so a list without it has been cut short, as by hidepid.
+  if (!error && sees_init) row[kProcesses] = processes;
+  row.explain(metric_set({kProcesses}), error ? Reason(Reason::kHostFile, error, ".") : Reason::kHiddenPids);
 }
 
 }  // namespace isometer

@@ -146,7 +146,7 @@ void ProcessTree::refresh_descendants() {
     if (auto next = std::next(member); next != members_.end()) prefetch(&*next, sizeof *next);
     int error = refresh(*member);
     if (error != ESRCH) {
-      if (error) pass_.failure = {kStatFile, error};
+      if (error) pass_.failure = {Reason::kProcessFile, error, kStatFile};
       ++member;
       continue;
     }
@@ -166,13 +166,13 @@ void ProcessTree::adopt(pid_t pid) {
   bool is_stranger =
       member.has_foreign_parent && member.sample.stat.session != members_.front().process.pid();
   if (error == ESRCH || is_stranger) return members_.pop_back();
-  if (error) pass_.failure = {kStatFile, error};
+  if (error) pass_.failure = {Reason::kProcessFile, error, kStatFile};
   by_pid_[pid] = &member;
 }
 
 void ProcessTree::adopt_newcomers() {
   auto adopt_candidates = [&](int error) {
-    if (error) pass_.failure = {"/proc/PID/task/TID/children", error};
+    if (error) pass_.failure = {Reason::kProcessFile, error, "/proc/PID/task/TID/children"};
     for (pid_t pid : candidates_) adopt(pid);
     candidates_.clear();
     return error == 0;
@@ -230,7 +230,7 @@ void ProcessTree::balance_ledger() {
 }
 
 void ProcessTree::fill(Row& row) {
-  if (pass_.failure.error) return row.explain(options_.metrics, pass_.failure);
+  if (pass_.failure) return row.explain(options_.metrics, pass_.failure);
   TreeCounts total = ledger_.departed();
   int64_t processes = 0, threads = 0, rss_pages = 0;
   bool all_are_exiting = true;
@@ -264,12 +264,12 @@ void ProcessTree::fill(Row& row) {
   has_exited_ = processes == 0 && root.stat.live_threads() == 0;
   // A process gives its memory up a moment before it becomes a zombie.
   if (rss_pages > 0 || !all_are_exiting) row[kRssBytes] = rss_pages * kPageBytes;
-  row.explain(metric_set({kRssBytes}), {kStatFile, ESRCH});
+  row.explain(metric_set({kRssBytes}), Reason::kExited);
   if ((options_.metrics & kIoMetrics).any() && !io_error) {
     row[kReadBytes] = total[kBytesRead];
     row[kWriteBytes] = total[kBytesWritten];
   }
-  row.explain(kIoMetrics, {"/proc/PID/io", io_error});
+  row.explain(kIoMetrics, {Reason::kProcessFile, io_error, "/proc/PID/io"});
   if ((options_.metrics & kSwitchMetrics).any() || options_.metrics[kWaitSeconds]) fill_scheduler(row);
   if (options_.metrics[kPssBytes]) fill_pss(row);
 }
@@ -293,9 +293,9 @@ void ProcessTree::fill_scheduler(Row& row) {
     row[kVoluntarySwitches] = scheduler_.voluntary_switches;
     row[kInvoluntarySwitches] = scheduler_.involuntary_switches;
   }
-  row.explain(kSwitchMetrics, {"/proc/PID/task/TID/status", switches_error});
+  row.explain(kSwitchMetrics, {Reason::kProcessFile, switches_error, "/proc/PID/task/TID/status"});
   if (!wait_error) row[kWaitSeconds] = scheduler_.wait_ns / kNanosPerSecond;
-  row.explain(metric_set({kWaitSeconds}), {"/proc/PID/task/TID/schedstat", wait_error});
+  row.explain(metric_set({kWaitSeconds}), {Reason::kProcessFile, wait_error, "/proc/PID/task/TID/schedstat"});
 }
 
 // Never skipped for a sleeping process: its share changes as others map and unmap its pages.
@@ -307,11 +307,12 @@ void ProcessTree::fill_pss(Row& row) {
     int error = member.process.read_pss(bytes);
     bool has_no_memory = error == ESRCH && member.sample.stat.state != 'Z';
     if (has_no_memory) continue;
-    if (error) return row.explain(metric_set({kPssBytes}), {"/proc/PID/smaps_rollup", error});
+    if (error)
+      return row.explain(metric_set({kPssBytes}), {Reason::kProcessFile, error, "/proc/PID/smaps_rollup"});
     total = total.value_or(0) + bytes;
   }
   if (total) row[kPssBytes] = *total;
-  row.explain(metric_set({kPssBytes}), {"/proc/PID/smaps_rollup", ESRCH});
+  row.explain(metric_set({kPssBytes}), Reason::kNoMemory);
 }
 
 }  // namespace isometer

@@ -60,7 +60,7 @@ class ProcessTree {
     bool trusts_clocks = false;
     bool saw_exit = false;
     bool saw_reaping_in_progress = false;
-    Absence failure;
+    Reason failure;
   };
 
   Member* find(pid_t pid);

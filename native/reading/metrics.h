@@ -9,6 +9,8 @@
 #include <optional>
 #include <string_view>
 
+#include "reading/reason.h"
+
 namespace isometer {
 
 // Each name is that of a row in lib/metrics/table.ts.
@@ -83,20 +85,10 @@ constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
 // The kernel updates its counts apart, so a part can read a little above its whole. Absent if either is.
 inline double rest_of(double whole, double part) { return part > whole ? 0 : whole - part; }
 
-// Why a metric has no value. An `error` of 0 means that the file was read and does not hold it.
-struct Absence {
-  const char* file = "";
-  int error = 0;
-
-  bool operator==(const Absence& other) const {
-    return error == other.error && (file == other.file || std::string_view(file) == other.file);
-  }
-};
-
 // One reading of one target. Values are in the unit that the metric's name gives, and exact up to 2^53.
 struct Row {
   std::array<double, kMetricCount> values;
-  std::array<Absence, kMetricCount> absences;
+  std::array<Reason, kMetricCount> absences;
 
   Row() { clear(); }
   double& operator[](Metric metric) { return values[metric]; }
@@ -107,10 +99,10 @@ struct Row {
   }
 
   // Gives a reason to those of `metrics` that have neither a value nor a reason yet.
-  void explain(MetricSet metrics, Absence absence) {
+  void explain(MetricSet metrics, Reason reason) {
     for (auto rest = metrics.to_ullong(); rest != 0; rest &= rest - 1) {
       int metric = std::countr_zero(rest);
-      if (std::isnan(values[metric]) && !*absences[metric].file) absences[metric] = absence;
+      if (std::isnan(values[metric]) && !absences[metric]) absences[metric] = reason;
     }
   }
 };

@@ -2,15 +2,14 @@
 
 #include <sys/stat.h>
 
+#include <csignal>
+
 #include "cgroup/cgroup_reader.h"
 #include "host/host_reader.h"
 #include "reading/prefetch.h"
 
 namespace isometer {
 namespace {
-
-// lib/sampling/process-tree.ts tells this apart.
-constexpr const char* kReapedRoot = "/proc/PID";
 
 MetricSet metrics_of(const MetricColumns& columns) {
   MetricSet metrics;
@@ -42,7 +41,8 @@ class ProcessSource : public Source {
     int error = tree_.read(row);
     // What a root used before it was reaped is unknown. Its old totals under a new time would show it as
     // idle.
-    if (error) row.explain(metrics_of(columns_), {error == ESRCH ? kReapedRoot : "/proc/PID/stat", error});
+    if (error == ESRCH) row.explain(metrics_of(columns_), Reason::kReaped);
+    if (error) row.explain(metrics_of(columns_), {Reason::kProcessFile, error, "/proc/PID/stat"});
     copy_columns(row, columns_, sample);
     if (sample.notes.name != tree_.root_name()) sample.notes.name = tree_.root_name();
     return error == ESRCH || tree_.has_exited() ? Life::kEnded : Life::kContinues;
@@ -51,6 +51,18 @@ class ProcessSource : public Source {
  private:
   ProcessTree tree_;
   MetricColumns columns_;
+};
+
+class PidSource : public Source {
+ public:
+  explicit PidSource(pid_t pid) : pid_(pid) {}
+
+  Life read(Sample&) override {
+    return kill(pid_, 0) != 0 && errno == ESRCH ? Life::kEnded : Life::kContinues;
+  }
+
+ private:
+  pid_t pid_;
 };
 
 class CgroupSource : public Source {
@@ -75,7 +87,7 @@ class CgroupSource : public Source {
     // Whatever was opened by name may have come from a new cgroup in its place.
     for (auto [metric, column] : columns_) {
       sample.values[column] = kAbsent;
-      sample.absences[column] = {"", ENODEV};
+      sample.absences[column] = Reason::kCgroupRemoved;
     }
     return Life::kEnded;
   }
@@ -135,6 +147,8 @@ std::unique_ptr<Source> make_process_source(pid_t pid, ProcessTreeOptions option
   if (columns.empty()) options.follows_children = false;
   return std::make_unique<ProcessSource>(pid, options, std::move(columns));
 }
+
+std::unique_ptr<Source> make_pid_source(pid_t pid) { return std::make_unique<PidSource>(pid); }
 
 std::unique_ptr<Source> make_cgroup_source(Cgroups cgroups, std::string directory, MetricColumns columns) {
   return std::make_unique<CgroupSource>(std::move(cgroups), std::move(directory), std::move(columns));

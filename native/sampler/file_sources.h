@@ -17,6 +17,8 @@ using MetricColumns = std::vector<MetricColumn>;
 
 // The sources that read the kernel's files. With no columns, each still tells when its target has ended.
 std::unique_ptr<Source> make_process_source(pid_t pid, ProcessTreeOptions options, MetricColumns columns);
+// It reads nothing, so it needs no /proc. The target lives until `pid` is reaped.
+std::unique_ptr<Source> make_pid_source(pid_t pid);
 // The target lives as long as `directory`.
 std::unique_ptr<Source> make_cgroup_source(Cgroups cgroups, std::string directory, MetricColumns columns);
 std::unique_ptr<Source> make_host_source(MetricColumns columns);

@@ -11,7 +11,7 @@ namespace isometer {
 
 struct TargetStatus {
   // Why each column was last absent.
-  std::vector<Absence> absences;
+  std::vector<Reason> absences;
   TargetNotes notes;
 };
 

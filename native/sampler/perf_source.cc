@@ -10,10 +10,6 @@
 namespace isometer {
 namespace {
 
-// lib/sampling/event-feed.ts tells these apart.
-constexpr const char* kOpening = "perf_event_open";
-constexpr const char* kCounting = "perf counters";
-
 class PerfSource : public Source {
  public:
   explicit PerfSource(PerfSourceOptions options)
@@ -31,14 +27,16 @@ class PerfSource : public Source {
   Life read(Sample& sample) override {
     if (!counters_ && !open_error_) open(sample.notes);
     int error = counters_ ? (counters_->read(tallies_) ? 0 : errno) : open_error_;
+    Reason failure = error ? Reason(Reason::kCountingFailed, error) : Reason();
     // A cgroup is counted on each CPU apart, and a CPU that comes online has no counter.
-    if (counters_ && !options_.cgroup.empty() && hotplug_generation() != hotplug_generation_) error = ENXIO;
+    if (counters_ && !options_.cgroup.empty() && hotplug_generation() != hotplug_generation_)
+      failure = Reason::kCpuHotplug;
     for (size_t event = 0; event < events_.size(); event++) {
       size_t column = options_.first_column + 2 * event;
-      if (error) {
-        sample.absences[column] = {kCounting, error};
+      if (failure) {
+        sample.absences[column] = failure;
       } else if (int refusal = counters_->status()[event].error) {
-        sample.absences[column] = {kOpening, refusal};
+        sample.absences[column] = {Reason::kEventRefused, refusal};
       } else {
         add_up(event, column, sample);
       }
@@ -61,7 +59,7 @@ class PerfSource : public Source {
         estimate(tallies_[index] - event.counted, counters_->status()[index].scaled);
     sample.values[column + 1] = span ? span->coverage : 0;
     if (!span) {
-      sample.absences[column] = {kCounting, 0};
+      sample.absences[column] = Reason::kNeverCounted;
       return;
     }
     event.counted = tallies_[index];

@@ -34,13 +34,14 @@ void Postbox::collect(const std::vector<int>& columns, Sample& sample) {
   std::lock_guard lock(mutex_);
   bool has_expired = now_ns() > expiry_ns_;
   for (size_t at = 0; at < columns.size(); at++) {
-    Absence& absence = sample.absences[columns[at]];
+    Reason& absence = sample.absences[columns[at]];
     if (at >= values_.size()) {
-      absence = {kFile, kNothingPosted};
+      absence = Reason::kNothingPosted;
     } else if (std::isnan(values_[at])) {
-      absence = {kFile, reasons_[at]};
+      absence = Reason::kPosted;
+      absence.posted = reasons_[at];
     } else if (has_expired) {
-      absence = {kFile, kExpired};
+      absence = Reason::kPostExpired;
     } else {
       sample.values[columns[at]] = values_[at];
     }

@@ -11,12 +11,7 @@ namespace isometer {
 // Values that are read elsewhere and left for a sampler to pick up, so that it never waits for their reader.
 class Postbox {
  public:
-  // An absent value's Absence has this file. Its error is the poster's reason, or one of these two.
-  static constexpr const char* kFile = "postbox";
-  static constexpr int kNothingPosted = -1;
-  static constexpr int kExpired = -2;
-
-  // `reasons` has an entry for each value, which matters where that is kAbsent.
+  // `reasons` has an entry for each value, which comes back as `Reason::posted` where that is kAbsent.
   void post(std::vector<double> values, std::vector<int> reasons, int64_t lifetime_ns);
   void collect(const std::vector<int>& columns, Sample& sample);
 

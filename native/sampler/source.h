@@ -22,7 +22,7 @@ struct Sample {
   explicit Sample(size_t columns) : values(columns, kAbsent), absences(columns) {}
 
   std::vector<double> values;
-  std::vector<Absence> absences;
+  std::vector<Reason> absences;
   TargetNotes notes;
 };
 

@@ -3,6 +3,7 @@ import { GpuAccount } from '../../lib/gpu/account.js';
 import { isInCgroups, isProcess } from '../../lib/gpu/membership.js';
 import { ProcessLoads } from '../../lib/gpu/process-loads.js';
 
+const because = (message: string) => ({ kind: 'error', message });
 const gpuAt = (index: number) => ({ index, uuid: `GPU-${index}`, migEnabled: false });
 const own = (memoryBytes, utilizationPercent, isSettled = true) => ({
   pid: 7,
@@ -12,7 +13,7 @@ const own = (memoryBytes, utilizationPercent, isSettled = true) => ({
   isSettled,
 });
 
-function reading(seconds: number, { index = 0, clients = [], energyJoules = 'none', ...levels }) {
+function reading(seconds: number, { index = 0, clients = [], energyJoules = because('none'), ...levels }) {
   const all = { utilizationPercent: 0, memoryUsedBytes: 0, powerWatts: 100, ...levels };
   return {
     index,
@@ -59,7 +60,7 @@ test('energy comes from power where the counter is missing or starts again', () 
   expect(joules(reading(0, { powerWatts: 100 }), reading(2, { powerWatts: 200 }))).toBe(300);
   expect(joules(...[500, 600, 3].map((energyJoules, at) => reading(at, { energyJoules })))).toBe(200);
   expect(joules(reading(0, {}), reading(60, {}))).toBeUndefined();
-  const failed = reading(1, { powerWatts: 'failed' });
+  const failed = reading(1, { powerWatts: because('failed') });
   expect(joules(reading(0, { energyJoules: 0 }), failed, reading(9, { energyJoules: 70 }))).toBe(70);
 });
 
@@ -79,13 +80,16 @@ test('use too brief for the driver to sample is absent, not 0', () => {
 });
 
 test('memory that the driver never knew has no peak', () => {
-  const { gpu, unavailable } = usageOf([reading(0, { clients: [own('unknown', 0)] }), reading(1, {})]);
+  const { gpu, unavailable } = usageOf([
+    reading(0, { clients: [own(because('unknown'), 0)] }),
+    reading(1, {}),
+  ]);
   expect([gpu.peakMemoryBytes, unavailable['gpu.peakMemoryBytes']]).toEqual([undefined, 'unknown']);
 });
 
 test('a sum is absent while a GPU that is part of it cannot be read', () => {
   const clients = [own(10, 50)];
-  const lost = { index: 1, gpu: gpuAt(1), failure: 'lost' };
+  const lost = { index: 1, gpu: gpuAt(1), failure: because('lost') };
   const { gpu } = usageOf([
     [reading(0, { clients }), reading(0, { index: 1, clients })],
     [reading(1, { clients }), lost],
@@ -94,7 +98,7 @@ test('a sum is absent while a GPU that is part of it cannot be read', () => {
 });
 
 test('a granted GPU that has never answered makes the sums absent', () => {
-  const lost = { index: 1, gpu: undefined, failure: 'lost' };
+  const lost = { index: 1, gpu: undefined, failure: because('lost') };
   const sums = (clients, granted) => {
     const snapshots = [0, 1, 2].map((at) => [reading(at, { clients }), lost]);
     const { gpu } = usageOf(snapshots, granted);
@@ -120,7 +124,7 @@ test("a process's load lasts for the driver's period, and nonsense is dropped", 
     return pids.map((pid) => loads.of(pid).utilizationPercent)[0];
   };
   loadAt(0, []);
-  expect(loadAt(200, [7])).toMatch(/not sampled/);
+  expect(loadAt(200, [7])).toEqual({ kind: 'gpu-not-sampled' });
   expect(loadAt(400, [7], [350, 40])).toBe(40);
   expect(loadAt(600, [7], [550, 4000], [1e9, 10], [100, 10])).toBe(40);
   expect(loadAt(1000, [7], [850, 60])).toBe(60);

@@ -135,7 +135,7 @@ test("in a pid namespace, the driver's pid is believed only of a process that ha
     account.note(await takeSnapshot({ host: { hasDeviceNodes: true, isInPidNamespace: true } }));
     return account.levels.memoryBytes;
   };
-  expect(await memory()).toMatch(/cannot be matched/);
+  expect(await memory()).toEqual({ kind: 'gpu-unattributed' });
   const control = openSync(join(nvml.directory, 'nvidiactl'), 'w');
   expect(await memory().finally(() => closeSync(control))).toBe(5);
 });

@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { constants } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { METRICS, METRIC_NAMES as names } from '../../lib/metrics/table.js';
@@ -21,7 +20,8 @@ test('each metric of cgroups, asked for alone, makes the reader look for a file'
   for (const { name } of METRICS.filter(({ sources }) => sources.includes('cgroup'))) {
     const [value] = (await cgroupBinding().readCgroups(sources, [name])).values;
     if (name === 'spec.cpuTickSeconds') expect(value).toBeGreaterThan(0);
-    else expect(value, name).toEqual({ file: expect.stringMatching(/\w/), errno: constants.errno.ENOENT });
+    else
+      expect(value, name).toEqual({ kind: 'cgroup-file', file: expect.stringMatching(/\w/), code: 'ENOENT' });
   }
 });
 

@@ -23,6 +23,7 @@ const source = () =>
   pick([
     { kind: 'process', ...tree(), metrics: metrics(), columns: [0, 1] },
     { kind: 'cgroup', cgroups: cgroups(), directory: cgroup, metrics: metrics(), columns: [1, 0] },
+    { kind: 'pid', pid: process.pid },
     { kind: 'host', metrics: metrics(), columns: [0, 1] },
     { kind: 'perf', ...tree(), groups: groups(), countsPerUnit: [1], firstColumn: 0 },
     { kind: 'posted', postbox: misuser.from('createPostbox'), columns: [0, 1] },

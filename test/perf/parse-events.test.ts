@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { describeReason } from '../../lib/metrics/reasons.js';
 import { CounterFlag } from '../../lib/native/perf.js';
 import { checkEvents } from '../../lib/perf/index.js';
 import { parseEvents } from '../../lib/perf/parse-events.js';
@@ -108,7 +109,9 @@ test.for([
   ['cs:u', METAL, /only in kernel mode/],
   ['duration_time', METAL, /no kernel event/],
 ])('%s is unavailable, and no error', ([text, machine, reason]) => {
-  expect(parse(text, machine)).toMatchObject([{ encodings: [], unavailable: expect.stringMatching(reason) }]);
+  const events = parse(text, machine);
+  expect(events).toMatchObject([{ encodings: [] }]);
+  expect(describeReason(events[0].unavailable)).toMatch(reason);
 });
 
 test.for([

@@ -1,4 +1,3 @@
-import { constants } from 'node:os';
 import { expect, test } from 'vitest';
 import { EventCatalog } from '../../lib/perf/catalog.js';
 import { derivedRates } from '../../lib/perf/index.js';
@@ -11,7 +10,7 @@ test('an unsupported event and one that never ran are absent, and the first is n
   const binding = {
     async openCounters(_target, groups) {
       groupCounts.push(groups.length);
-      return { errors: [constants.errno.ENOENT, 0, 0, 0], userModeOnly: false, split: true };
+      return { refusals: [{ kind: 'event-refused', code: 'ENOENT' }], userModeOnly: false, split: true };
     },
     readCounters: async () => Float64Array.of(2, 0, 1, Number.NaN, 0, 1000.4, 0.5, 1_100_000, 1),
   };

@@ -1,7 +1,7 @@
 import { printable, quoteCommand } from '../../common/text.js';
 import type { RunResult } from '../../containers/run-result.js';
-import { NOT_SEEN } from '../../gpu/reasons.js';
 import { formatBytes, formatCount, formatSeconds } from '../../metrics/format.js';
+import { describeReason } from '../../metrics/reasons.js';
 import type { PerfCount } from '../../metrics/usage.js';
 
 type Row = readonly [label: string, value: string, remark?: string];
@@ -100,7 +100,7 @@ function absences({ unavailable }: RunResult): string[] {
   const byReason = new Map<string, string[]>();
   for (const [path, reason] of Object.entries(unavailable)) {
     // Most commands have nothing to do with the machine's GPUs.
-    if (path === 'gpu' && reason === NOT_SEEN) continue;
+    if (path === 'gpu' && reason === describeReason({ kind: 'gpu-not-seen' })) continue;
     byReason.set(reason, [...(byReason.get(reason) ?? []), path.replace(/^perf\./, '')]);
   }
   return [...byReason].map(([reason, paths]) => `not measured: ${paths.join(', ')} (${reason})`);

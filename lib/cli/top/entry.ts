@@ -1,6 +1,7 @@
 import type { EffectiveLimits } from '../../cgroup/effective-limits.js';
 import { machineCpus } from '../../common/machine-cpus.js';
 import type { Figure } from '../../gpu/figure.js';
+import { describeReason, isReason } from '../../metrics/reasons.js';
 
 export const HISTORY_LENGTH = 12;
 
@@ -41,5 +42,5 @@ export interface Entry {
 
 export function whyAbsent(field: string, figures: Figures, entry: Entry): string | undefined {
   const reason = figures.gpu?.[field];
-  return typeof reason === 'string' ? reason : entry.whyAbsent(field);
+  return isReason(reason) ? describeReason(reason) : entry.whyAbsent(field);
 }

@@ -3,9 +3,9 @@ import { GpuAccount } from '../../gpu/account.js';
 import type { DeviceState } from '../../gpu/device-reader.js';
 import type { Figure } from '../../gpu/figure.js';
 import { isProcess, type Membership } from '../../gpu/membership.js';
-import { NOT_READ_YET } from '../../gpu/reasons.js';
 import type { Snapshot } from '../../gpu/snapshot.js';
 import { watchGpus } from '../../gpu/watch.js';
+import { describeReason, isReason } from '../../metrics/reasons.js';
 import { SHOWS_GPUS, shortBytes } from './columns.js';
 import type { Entry, Figures } from './entry.js';
 
@@ -18,7 +18,7 @@ function membershipOf({ path, pid = 0 }: Entry): Membership {
 
 /** One line on a whole GPU. */
 export function describeGpu(state: DeviceState): string {
-  if ('failure' in state) return state.failure;
+  if ('failure' in state) return describeReason(state.failure);
   const { utilizationPercent, memoryUsedBytes, memoryTotalBytes, powerWatts, temperatureCelsius } =
     state.levels;
   const show = (figure: Figure, format: (value: number) => string) =>
@@ -34,7 +34,7 @@ export function describeGpu(state: DeviceState): string {
 
 /** The latest reading of the GPUs. Nothing waits for it. */
 export class GpuModel {
-  #snapshot: Snapshot = NOT_READ_YET;
+  #snapshot: Snapshot = { kind: 'gpu-not-read' };
   readonly close: (() => void) | undefined;
 
   constructor(intervalMs: number) {
@@ -45,7 +45,7 @@ export class GpuModel {
   }
 
   get devices(): readonly DeviceState[] {
-    return typeof this.#snapshot === 'string' ? [] : this.#snapshot;
+    return isReason(this.#snapshot) ? [] : this.#snapshot;
   }
 
   /** Sets each entry's GPU figures. */

@@ -4,6 +4,7 @@ import { ignore } from '../../common/promises.js';
 import { printable } from '../../common/text.js';
 import type { DeviceState } from '../../gpu/device-reader.js';
 import { splitFigures } from '../../gpu/figure.js';
+import { describeReason } from '../../metrics/reasons.js';
 import { type Column, cellOf, columnsOf } from './columns.js';
 import { whyAbsent } from './entry.js';
 import { describeGpu } from './gpu-model.js';
@@ -49,7 +50,8 @@ const toPlainGpu = (state: DeviceState, now: Date) =>
   `${now.toTimeString().slice(0, 8)} ${printable(describeGpu(state))}\n`;
 
 function toJsonGpu(state: DeviceState, now: Date): string {
-  const unavailable: Record<string, string> = 'failure' in state ? { gpuDevice: state.failure } : {};
+  const unavailable: Record<string, string> =
+    'failure' in state ? { gpuDevice: describeReason(state.failure) } : {};
   const gpuDevice = 'failure' in state ? undefined : splitFigures(state.levels, 'gpuDevice', unavailable);
   const fields = { timestamp: now.getTime(), name: `GPU ${state.index}`, uuid: state.gpu?.uuid };
   return jsonLine({ ...fields, gpuDevice, unavailable });

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import type { Cgroups } from '../../cgroup/cgroups.js';
+import { describeReason, describeReasonBriefly, type Reason } from '../../metrics/reasons.js';
 import type { Metric } from '../../metrics/table.js';
 import type { DeviceIoUsage } from '../../metrics/usage.js';
 import { type CgroupReader, type CgroupSources, cgroupBinding } from '../../native/cgroup.js';
-import { type Absence, codeOfAbsence } from '../../native/reading.js';
-import { cgroupSourcesOf, describeCgroupAbsence, sourceOf } from '../../sampling/cgroup-usage.js';
+import { cgroupSourcesOf, sourceOf } from '../../sampling/cgroup-usage.js';
 import { readInBatch } from './cgroup-batch.js';
 import { noValues, type Reading, slotOf, TABLE, valueAt } from './values.js';
 
@@ -32,14 +32,6 @@ function planFor(metrics: readonly Metric[]): Plan {
   const plan = plans.get(`${names}`) ?? { names, slots: metrics.map((metric) => TABLE.indexOf(metric)) };
   plans.set(`${names}`, plan);
   return plan;
-}
-
-const isUnlimited = ({ file }: Absence) => file === 'limit';
-
-function inBrief(absence: Absence): string {
-  const code = codeOfAbsence(absence);
-  if (code === 'ENODATA') return 'this kernel counts cgroup v1 I/O only where a throttle has been set';
-  return code ? `${absence.file}: ${code}` : `${absence.file} does not hold it`;
 }
 
 interface Reader {
@@ -74,7 +66,7 @@ export class CgroupSource {
     const limitSources = { ...sources, members: cgroups.pids ?? sources.members };
     for (const metric of EXPORTED) {
       if (!sources[sourceOf(metric)] && sourceOf(metric) !== 'cpu' && !isLimit(metric))
-        this.#absences[metric.part] = describeCgroupAbsence({ file: '', errno: 0 }, metric, undefined);
+        this.#absences[metric.part] = describeReason({ kind: 'no-cgroup' }, { metric });
     }
     this.#sources = sources;
     this.#limits = readerOf(limitSources, planFor(all.filter(isLimit)));
@@ -127,15 +119,15 @@ export class CgroupSource {
     return devices[index] ?? NO_DEVICES;
   }
 
-  #noteAbsences({ names, slots }: Plan, absences: readonly (Absence | undefined)[]): void {
+  #noteAbsences({ names, slots }: Plan, absences: readonly (Reason | undefined)[]): void {
     const failures = names.flatMap((name, at) => {
       const absence = absences[at];
       delete this.#absences[name];
       if (!absence) return [];
-      this.#values[slots[at] as number] = isUnlimited(absence) ? Number.POSITIVE_INFINITY : Number.NaN;
-      if (isUnlimited(absence)) return [];
-      this.#absences[name] = inBrief(absence);
-      return codeOfAbsence(absence);
+      this.#values[slots[at] as number] = absence.kind === 'no-limit' ? Number.POSITIVE_INFINITY : Number.NaN;
+      if (absence.kind === 'no-limit') return [];
+      this.#absences[name] = describeReasonBriefly(absence);
+      return 'code' in absence ? absence.code : undefined;
     });
     this.#isGone ||=
       failures.includes('ENODEV') ||

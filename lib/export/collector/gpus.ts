@@ -6,6 +6,7 @@ import type { Figure } from '../../gpu/figure.js';
 import { findGpuHost } from '../../gpu/host.js';
 import { driverVersion } from '../../gpu/inventory.js';
 import { type Snapshot, takeSnapshot } from '../../gpu/snapshot.js';
+import { isReason } from '../../metrics/reasons.js';
 import type { Live } from './registry.js';
 import { noValues, slotOf, TABLE, type Values } from './values.js';
 
@@ -52,12 +53,12 @@ export class Gpus {
   async read(): Promise<Snapshot | undefined> {
     if (!findGpuHost()) return undefined;
     const snapshot = await takeSnapshot({ deadlineMs: DEADLINE_MS });
-    if (typeof snapshot !== 'string') this.#driverVersion ??= await driverVersion().catch(ignore);
+    if (!isReason(snapshot)) this.#driverVersion ??= await driverVersion().catch(ignore);
     return snapshot;
   }
 
   report(snapshot: Snapshot | undefined): GpuReport[] {
-    if (typeof snapshot !== 'object') return [];
+    if (!snapshot || isReason(snapshot)) return [];
     return snapshot.filter(this.#isWanted).map((state) => {
       const { index, gpu } = state;
       const failures = (this.#failures.get(index) ?? 0) + ('failure' in state || state.hasFault ? 1 : 0);

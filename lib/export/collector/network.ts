@@ -1,4 +1,5 @@
 import { readFileSync, readlinkSync } from 'node:fs';
+import { hasOwnProc } from '../../common/process-identity.js';
 import type { InterfaceTraffic, Workload } from './workload.js';
 
 /** Traffic on these is local, or is counted again at its other end. */
@@ -40,6 +41,7 @@ export class Networks {
   readonly #host = namespaceOf(hostPid());
 
   read(workload: Workload, cgroupDirectory: string): InterfaceTraffic[] | undefined {
+    if (!hasOwnProc()) return undefined;
     // Podman keeps the processes one level down.
     const pid = ['cgroup.procs', 'container/cgroup.procs']
       .map((file) =>

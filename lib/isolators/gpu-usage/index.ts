@@ -1,9 +1,9 @@
 import { GpuAccount } from '../../gpu/account.js';
 import { findGpuHost, type GpuHost } from '../../gpu/host.js';
 import { isInCgroups } from '../../gpu/membership.js';
-import { NOT_SEEN } from '../../gpu/reasons.js';
 import { type Snapshot, takeSnapshot } from '../../gpu/snapshot.js';
 import { watchGpus } from '../../gpu/watch.js';
+import { describeReason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
 import type { Origin } from '../../native/nvml.js';
 import type { Allotment } from '../../resources/limits.js';
@@ -14,7 +14,6 @@ import { lookForGpuUse } from './lookout.js';
 const INTERVAL_MS = 200;
 /** The longest that a container's start or end waits for a reading of its GPUs. */
 const EDGE_DEADLINE_MS = 500;
-const ENDED_UNWATCHED = 'it ended while its owner was down, and GPU use is kept in the owner';
 
 interface Measured {
   readonly container: ContainerInfo;
@@ -79,8 +78,9 @@ export class GpuUsageIsolator implements Isolator {
     const measured = this.#containers.require(id);
     const { container, account } = measured;
     if (!this.#host) return {};
-    if (measured.endedUnwatched) return { unavailable: { gpu: ENDED_UNWATCHED } };
-    if (!this.#stopWatching) return { unavailable: { gpu: NOT_SEEN } };
+    if (measured.endedUnwatched)
+      return { unavailable: { gpu: describeReason({ kind: 'gpu-ended-unwatched' }) } };
+    if (!this.#stopWatching) return { unavailable: { gpu: describeReason({ kind: 'gpu-not-seen' }) } };
     if (!container.supervision?.exit || !account.isActive) return account.usageSoFar();
     return this.#readEdge(measured).then(() => account.usageSoFar());
   }

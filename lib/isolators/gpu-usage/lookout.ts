@@ -1,3 +1,4 @@
+import { hasOwnProc } from '../../common/process-identity.js';
 import type { GpuHost } from '../../gpu/host.js';
 import { nvmlBinding } from '../../native/nvml.js';
 
@@ -14,7 +15,7 @@ const WAIT_PER_LOOK = 100;
 export function lookForGpuUse(host: GpuHost, roots: () => readonly number[], found: () => void): () => void {
   let timer: NodeJS.Timeout | undefined;
   const look = async () => {
-    if (!host.hasDeviceNodes) return found();
+    if (!host.hasDeviceNodes || !hasOwnProc()) return found();
     const startedAt = performance.now();
     const mayUse = await nvmlBinding()
       .treesMayUseGpu(roots())

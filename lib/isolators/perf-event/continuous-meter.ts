@@ -3,7 +3,7 @@ import { codeOf } from '../../common/errors.js';
 import type { Usage } from '../../metrics/usage.js';
 import type { Counters } from '../../perf/counters.js';
 import type { EventSet } from '../../perf/event-set.js';
-import { whyFailed } from '../../perf/reasons.js';
+import { describeFailure, whyFailed } from '../../perf/reasons.js';
 import type { Warn } from '../isolator.js';
 import { type Meter, toUsage } from './meter.js';
 
@@ -55,7 +55,7 @@ export class ContinuousMeter implements Meter {
       );
       return this.#last;
     } catch (error) {
-      this.warn(`discarded a perf sample: ${whyFailed(error)}`);
+      this.warn(`discarded a perf sample: ${describeFailure(error)}`);
       const fallback = this.#last ?? { unavailable: this.events.allUnavailable(whyFailed(error)) };
       if (codeOf(error) === 'DEADLINE_EXCEEDED') {
         this.#whileStuck = fallback;

@@ -1,12 +1,13 @@
 import type { Cgroup, Controller } from '../../cgroup/cgroups.js';
 import { withDeadline } from '../../common/deadline.js';
 import { invalidArgument, messageOf } from '../../common/errors.js';
+import { describeReason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
 import { type EventCatalog, machineCatalog } from '../../perf/catalog.js';
 import type { EventSet } from '../../perf/event-set.js';
 import { mayCountCgroups } from '../../perf/permissions.js';
 import { whyUncountable } from '../../perf/probe.js';
-import { whyFailed } from '../../perf/reasons.js';
+import { describeFailure, whyFailed } from '../../perf/reasons.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer, Warn } from '../isolator.js';
 import { ContinuousMeter } from './continuous-meter.js';
@@ -76,9 +77,7 @@ export class PerfEventIsolator implements Isolator {
       const { events, cgroup } = counted;
       if (events === undefined) return;
       if (cgroup === undefined || container.supervision?.exit) {
-        const reason = cgroup
-          ? 'it ended while nothing counted'
-          : 'it was recovered, and has no cgroup to count';
+        const reason = describeReason({ kind: cgroup ? 'ended-uncounted' : 'recovered-without-cgroup' });
         counted.initial = { unavailable: { perf: reason } };
         return;
       }
@@ -130,7 +129,7 @@ export class PerfEventIsolator implements Isolator {
 
   async #start(id: string, counted: Counted, events: EventSet, opening: Promise<Meter>): Promise<void> {
     counted.meter = await opening.catch((error) => {
-      counted.warn(`cannot count perf events: ${whyFailed(error)}`);
+      counted.warn(`cannot count perf events: ${describeFailure(error)}`);
       return failedMeter(events, whyFailed(error));
     });
     // The isolator was closed meanwhile.
@@ -149,7 +148,7 @@ export class PerfEventIsolator implements Isolator {
     try {
       if (cgroup && (await this.#canCount(cgroup))) return await this.#meterOnCgroup(counted, events, cgroup);
     } catch (error) {
-      warn(`counting perf events per task, because its cgroup cannot be counted: ${whyFailed(error)}`);
+      warn(`counting perf events per task, because its cgroup cannot be counted: ${describeFailure(error)}`);
     }
     const counters = await openInTime(events, { tasks: [pid], startOnExec: true }, this.#graceMs);
     return windowed

@@ -1,4 +1,5 @@
 import { withDeadline } from '../../common/deadline.js';
+import type { Reason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
 import type { CounterTarget } from '../../native/perf.js';
 import type { Counters, PerfReading } from '../../perf/counters.js';
@@ -24,7 +25,7 @@ export function toUsage(
 }
 
 /** Stands in where no counter could be opened. */
-export function failedMeter(events: EventSet, reason: string): Meter {
+export function failedMeter(events: EventSet, reason: Reason): Meter {
   return { usage: () => ({ unavailable: events.allUnavailable(reason) }), close: async () => {} };
 }
 

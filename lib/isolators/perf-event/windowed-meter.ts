@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { withDeadline } from '../../common/deadline.js';
+import { describeReason, type Reason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
 import type { PerfReading } from '../../perf/counters.js';
 import type { EventSet } from '../../perf/event-set.js';
-import { whyFailed } from '../../perf/reasons.js';
+import { describeFailure, whyFailed } from '../../perf/reasons.js';
 import type { Warn } from '../isolator.js';
 import { type Meter, toUsage } from './meter.js';
 import type { WindowSource } from './window-source.js';
@@ -35,8 +36,7 @@ export class WindowedMeter implements Meter {
   /** A window that fails or is late is discarded. */
   async sample(timestamp: number, durationMs: number, graceMs: number): Promise<void> {
     if (this.#closed) return;
-    if (this.#unfinished.size >= this.source.mostStuck)
-      return this.#discard('an earlier window is still stuck');
+    if (this.#unfinished.size >= this.source.mostStuck) return this.#discard({ kind: 'window-stuck' });
     const abandon = new AbortController();
     const { reading, released } = this.#count(durationMs, abandon.signal);
     this.#unfinished.set(
@@ -55,7 +55,7 @@ export class WindowedMeter implements Meter {
     }
     // Closing a tracepoint is slow, which is no reason to lose a sample.
     await withDeadline(released, graceMs, 'closing perf counters', BACKGROUND).catch((error) =>
-      this.warn(whyFailed(error)),
+      this.warn(describeFailure(error)),
     );
   }
 
@@ -78,11 +78,11 @@ export class WindowedMeter implements Meter {
     return { reading, released: reading.then(release, release).catch(() => {}) };
   }
 
-  #discard(reason: string): void {
+  #discard(reason: Reason): void {
     if (this.#closed) return;
     this.missed++;
     const hasSample = Boolean(this.#last.perfWindow?.durationSeconds);
     if (!hasSample) this.#last = { ...this.#last, unavailable: this.events.allUnavailable(reason) };
-    this.warn(`discarded a perf window: ${reason}`);
+    this.warn(`discarded a perf window: ${describeReason(reason)}`);
   }
 }

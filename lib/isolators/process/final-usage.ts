@@ -1,14 +1,17 @@
 import { existsSync } from 'node:fs';
+import { hasOwnProc } from '../../common/process-identity.js';
 import type { ExitReport } from '../../launcher/protocol.js';
 import type { Methods } from '../../metrics/method.js';
+import { describeReason, type Reason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
 import type { PeakRssPlan } from '../plan.js';
 
 /** The host's steal time is known only to the tick, on each side of the run. */
 const STEAL_RESOLUTION_NANOS = 20e6;
 
-export const NOT_SAMPLED =
-  'resident memory was not sampled throughout: see the interval option, and the limit on open files (ulimit -n)';
+/** Without a /proc of our own, that is the cause of whatever needs one. */
+const unlessForeignProc = (reason: Reason) =>
+  describeReason(hasOwnProc() ? reason : { kind: 'foreign-proc' });
 
 let kernelCountsIo: boolean | undefined;
 
@@ -35,7 +38,7 @@ export function finalUsage(
 ): Usage {
   const { readBytes, writeBytes, largestRssBytes } = exit;
   if (readBytes === undefined || writeBytes === undefined || largestRssBytes === undefined) {
-    const reason = exit.startedNanos ? 'its launcher died before it did' : 'the command never started';
+    const reason = describeReason({ kind: exit.startedNanos ? 'launcher-died' : 'never-started' });
     return { unavailable: { cpu: reason, memory: reason, io: reason } };
   }
   const { cpu, method: cpuMethod } = cpuOf(exit);
@@ -45,10 +48,10 @@ export function finalUsage(
 
   kernelCountsIo ??= existsSync('/proc/self/io');
   if (kernelCountsIo) [usage.io, method.io] = [{ readBytes, writeBytes }, 'rusage'];
-  else unavailable.io = 'this kernel was built without CONFIG_TASK_IO_ACCOUNTING';
+  else unavailable.io = unlessForeignProc({ kind: 'no-io-accounting' });
 
   if (!peakMethod || (peakMethod === 'sampled-rss' && sampledPeakBytes === undefined)) {
-    unavailable['memory.peakRssBytes'] = NOT_SAMPLED;
+    unavailable['memory.peakRssBytes'] = unlessForeignProc({ kind: 'not-sampled' });
   } else {
     // No sample can miss the peak of the largest single process, which the kernel keeps.
     usage.memory = { peakRssBytes: Math.max(sampledPeakBytes ?? 0, largestRssBytes) };

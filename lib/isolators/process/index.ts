@@ -1,10 +1,11 @@
 import type { Method } from '../../metrics/method.js';
+import { describeReason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
 import { ProcessTree } from '../../sampling/process-tree.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer } from '../isolator.js';
 import { addUsage } from './add-usage.js';
-import { finalUsage, NOT_SAMPLED } from './final-usage.js';
+import { finalUsage } from './final-usage.js';
 import { PeakSampler } from './peak-sampler.js';
 
 interface Measured {
@@ -51,7 +52,10 @@ export class ProcessIsolator implements Isolator {
     if (!sampler || usage.memory?.rssBytes === undefined) return usage;
     sampler.note(usage);
     if (sampler.peakBytes === undefined)
-      return { ...usage, unavailable: { ...usage.unavailable, 'memory.peakRssBytes': NOT_SAMPLED } };
+      return {
+        ...usage,
+        unavailable: { ...usage.unavailable, 'memory.peakRssBytes': describeReason({ kind: 'not-sampled' }) },
+      };
     return {
       ...usage,
       memory: { ...usage.memory, peakRssBytes: sampler.peakBytes },

@@ -1,12 +1,11 @@
 import { IsometerError } from '../../common/errors.js';
+import type { Reason } from '../../metrics/reasons.js';
 import { metricsOf } from '../../metrics/table.js';
 import type { Usage } from '../../metrics/usage.js';
 import { checkPid, noSuchProcess, type ProcessPart } from '../process-tree.js';
 import { toUsage } from '../to-usage.js';
 import { listProcesses } from './list.js';
 import type { PsRow } from './parse.js';
-
-const NEEDS_LINUX = 'ps does not give it: it needs Linux';
 
 function treeOf(root: PsRow, rows: Iterable<PsRow>): PsRow[] {
   const children = new Map<number, PsRow[]>();
@@ -22,16 +21,15 @@ function treeOf(root: PsRow, rows: Iterable<PsRow>): PsRow[] {
 }
 
 /** By metric: its value, or why it has none. */
-function totalsOf(living: readonly PsRow[]): Record<string, number | string> {
+function totalsOf(living: readonly PsRow[]): Record<string, number | Reason> {
   const sum = (of: (row: PsRow) => number) => living.reduce((total, row) => total + of(row), 0);
   const hundredths = (of: (row: PsRow) => number) => Math.round(100 * sum(of)) / 100;
   const hidden = living.find(({ state }) => state === 'unreadable');
-  const gap = hidden
-    ? `ps may not read process ${hidden.pid} of the tree`
-    : living.length === 0 && 'every process of the tree has exited';
-  const cpuGap =
-    gap ||
-    (living.some((row) => row.userSeconds === undefined) && 'this ps does not tell user from system time');
+  const gap: Reason | false = hidden
+    ? { kind: 'hidden-from-ps', pid: hidden.pid }
+    : living.length === 0 && { kind: 'exited' };
+  const cpuGap: Reason | false =
+    gap || (living.some((row) => row.userSeconds === undefined) && { kind: 'no-cpu-split-in-ps' });
   return {
     'cpu.userSeconds': cpuGap || hundredths((row) => row.userSeconds ?? 0),
     'cpu.systemSeconds': cpuGap || hundredths((row) => Math.max(row.cpuSeconds - (row.userSeconds ?? 0), 0)),
@@ -59,13 +57,6 @@ export async function usageFromPs(
   const tree = descendants ? treeOf(root, rows.values()) : [root];
   const totals = totalsOf(tree.filter(({ state }) => state !== 'ended'));
   const metrics = [...metricsOf('process', [...parts, 'pids']), ...metricsOf('gpu', parts)];
-  const values = metrics.map(({ name }) => {
-    const total = totals[name];
-    return typeof total === 'number' ? total : { file: 'ps', errno: 0 };
-  });
-  return toUsage(
-    metrics,
-    { values },
-    { method: () => 'ps', reason: (_, { name }) => `${totals[name] ?? NEEDS_LINUX}` },
-  );
+  const values = metrics.map(({ name }): number | Reason => totals[name] ?? { kind: 'not-in-ps' });
+  return toUsage(metrics, { values }, { method: () => 'ps' });
 }
