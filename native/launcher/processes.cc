@@ -106,14 +106,25 @@ Pids scan_for(pid_t ProcessStatus::*field, pid_t pid) {
   return own_pids(found);
 }
 
-// With no /proc, the kernel still says of each pid whether it is our child. This takes up to a second.
-Pids ask_for_own_children() {
+Pids own_children_between(pid_t first, pid_t end) {
   Pids children;
   siginfo_t info;
-  for (pid_t pid = 1; pid < kPidMaxLimit; pid++) {
+  for (pid_t pid = first; pid < end; pid++) {
     if (waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0) children.push_back(pid);
   }
   return children;
+}
+
+// With no /proc, the kernel still says of each pid whether it is our child. They are between our own pid and
+// the newest, unless pids have wrapped around. Then asking about all of them takes a second or two.
+Pids ask_for_own_children() {
+  siginfo_t info;
+  if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return {};
+  pid_t newest = fork();
+  if (newest == 0) _exit(0);
+  if (newest > 0) waitpid(newest, nullptr, 0);
+  Pids children = own_children_between(getpid(), newest);
+  return children.empty() ? own_children_between(1, kPidMaxLimit) : children;
 }
 
 }  // namespace
