@@ -57,7 +57,7 @@ if (isLinux) {
 }
 step({
   title: 'compiling TypeScript',
-  inputs: ['lib', 'package.json', 'scripts/bundle.js', 'scripts/bundle-cli.js'],
+  inputs: ['lib', 'package.json', 'scripts/bundle.js', 'scripts/bundle-cli.js', 'scripts/entry.sh'],
   outputs: ['dist/cli.cjs', 'dist/types/index.d.ts'],
   command: 'npm exec --call "node scripts/bundle.js && tsc"',
 });

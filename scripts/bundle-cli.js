@@ -1,5 +1,5 @@
 // The CLI is one script with its bytecode cached, which lib/cli/boot.cts loads. The agent is a second.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
@@ -57,8 +57,22 @@ function bundleScript(options, entry, outfile, inlined) {
   });
 }
 
+/** The package's `bin` is both a shell script and JavaScript. A shell skips the `/*`, and Node what it opens. */
+async function bundleBin(options) {
+  const [shebang, ...script] = readFileSync('scripts/entry.sh', 'utf8').split('\n');
+  const banner = { js: `${shebang}\n':' || /*\n${script.join('\n')}*/ 0;` };
+  await build({
+    ...options,
+    entryPoints: ['lib/cli/boot.cts'],
+    outfile: 'dist/cli.cjs',
+    format: 'cjs',
+    banner,
+  });
+  chmodSync('dist/cli.cjs', 0o755);
+}
+
 export async function bundleCli(options) {
-  await build({ ...options, entryPoints: ['lib/cli/boot.cts'], outfile: 'dist/cli.cjs', format: 'cjs' });
+  await bundleBin(options);
   await bundleScript(options, 'lib/cli/main.ts', BUNDLE, INLINED);
   // Requiring zod, or even zod/mini, takes 11 MB for as long as the agent runs. The part that it uses takes little.
   await bundleScript(options, 'lib/cli/agent/main.ts', 'dist/agent-bundle.js', [...INLINED, 'zod']);

@@ -1,5 +1,6 @@
 import { asIsometerError, IsometerError } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
+import type { InheritedState } from '../launcher/inherited.js';
 import { BENCH_SCHEMA_VERSION, type BenchReport } from '../metrics/bench-report.js';
 import { toCommandReport } from './command-report.js';
 import { referenceOf } from './comparisons.js';
@@ -24,10 +25,11 @@ const BENCH_OPTIONS = [
 export async function conductBenchmark(
   commands: readonly CommandInput[],
   options: BenchOptions,
+  inherited?: InheritedState,
 ): Promise<{ report: BenchReport; error?: IsometerError }> {
   checkOptionNames(options, BENCH_OPTIONS, 'the options of bench');
   const settings = parseSettings(options);
-  const jobs = planJobs(commands, options);
+  const jobs = planJobs(commands, options, inherited);
   const thresholds = parseThresholds(options, jobs);
   const baseline =
     options.baseline === undefined

@@ -1,6 +1,5 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { IsometerError, messageOf } from '../common/errors.js';
+import { runInheriting } from '../launcher/inherited-spawn.js';
 import type { HookName, Job } from './plan.js';
 
 /** Hooks run outside containers: no limit binds them, and a server that one starts is there for the runs. */
@@ -12,18 +11,15 @@ export async function runHook(
 ): Promise<void> {
   const hook = job.hooks[name];
   if (!hook) return;
-  const [program = '', ...args] = hook.argv;
   const output = job.output === 'inherit' ? 'inherit' : 'ignore';
-  const child = spawn(program, args, {
-    cwd: job.runOptions.cwd,
-    env: { ...process.env, ...job.env, HYPERFINE_ITERATION: iteration },
-    stdio: ['ignore', output, output],
-    signal,
-  });
-  const failure = await once(child, 'exit').then(
-    ([code, killedBy]) =>
-      code !== 0 &&
-      `${killedBy ? `was killed by ${killedBy}` : `exited with ${code}`}. --show-output shows what it printed`,
+  const env = { ...job.env, HYPERFINE_ITERATION: iteration };
+  const failure = await runInheriting(
+    { argv: hook.argv, cwd: job.runOptions.cwd, env, streams: ['ignore', output, output], signal },
+    job.inherited,
+  ).then(
+    ({ exitCode, signalCode }) =>
+      exitCode !== 0 &&
+      `${signalCode ? `was killed by ${signalCode}` : `exited with ${exitCode}`}. --show-output shows what it printed`,
     (error) => `could not start (${messageOf(error)})`,
   );
   if (failure) throw new IsometerError('BENCHMARK_FAILED', `the ${name} command "${hook.line}" ${failure}.`);

@@ -5,6 +5,7 @@ import { checkOptionNames } from '../common/options.js';
 import { quoteCommand } from '../common/text.js';
 import type { RunOptions } from '../containers/run.js';
 import { checkEnvironment, parseWorkload, WORKLOAD_OPTIONS } from '../containers/workload-spec.js';
+import { type InheritedState, withoutVariables } from '../launcher/inherited.js';
 import type { BenchCommand, BenchOptions, CommandInput } from './options.js';
 import { type Combination, combinationsOf, substitute } from './parameters.js';
 
@@ -29,6 +30,8 @@ export interface Job {
   /** What it changes in our environment. */
   readonly env: NodeJS.Dict<string>;
   readonly addedEnv: Readonly<Record<string, string>>;
+  /** What the CLI's caller would have passed on to it. */
+  readonly inherited: InheritedState;
   readonly runOptions: RunOptions;
   readonly isReference: boolean;
 }
@@ -66,7 +69,13 @@ function copyIfNeeded(changes: Job['env'], { user }: RunOptions): RunOptions['en
   return { ...process.env, ...leftToUser, ...changes };
 }
 
-function toJob(own: BenchCommand, options: BenchOptions, parameters: Combination, isReference = false): Job {
+function toJob(
+  own: BenchCommand,
+  options: BenchOptions,
+  parameters: Combination,
+  inherited: InheritedState,
+  isReference = false,
+): Job {
   const merged = { ...options, ...definedOnly(own) };
   const fill = (text: unknown, what: string) => substitute(checkText(text, what), parameters);
   const fillValues = (values: object | undefined) =>
@@ -90,7 +99,7 @@ function toJob(own: BenchCommand, options: BenchOptions, parameters: Combination
   const runOptions: RunOptions = {
     ...Object.fromEntries(Object.entries(merged).filter(([key]) => PASSED_TO_RUN.includes(key))),
     ...(typeof merged.cwd === 'string' && { cwd: fill(merged.cwd, 'cwd') }),
-    env: copyIfNeeded(env, merged),
+    env: inherited.environ ? undefined : copyIfNeeded(env, merged),
     limits: { ...fillValues(options.limits), ...fillValues(definedOnly(own.limits ?? {})) },
   };
   const argv = words ?? toArgv(line);
@@ -110,6 +119,7 @@ function toJob(own: BenchCommand, options: BenchOptions, parameters: Combination
     output: fill(merged.output ?? 'null', 'output'),
     env,
     addedEnv: checkEnvironment(env),
+    inherited: withoutVariables(inherited, env),
     runOptions,
     isReference,
   };
@@ -126,14 +136,20 @@ function withUniqueLabels(jobs: readonly Job[]): Job[] {
 }
 
 /** Every command for every combination of parameters, checked before anything runs. The reference is first. */
-export function planJobs(commands: readonly CommandInput[], options: BenchOptions): Job[] {
+export function planJobs(
+  commands: readonly CommandInput[],
+  options: BenchOptions,
+  inherited: InheritedState = {},
+): Job[] {
   if (!Array.isArray(commands) || commands.length === 0)
     throw invalidArgument("give a list of commands to benchmark, as in ['gzip -k file', 'zstd -k file'].");
   const jobs = combinationsOf(options.parameters).flatMap((shared) =>
     commands
       .map(toCommand)
       .flatMap((command) =>
-        combinationsOf(command.parameters).map((own) => toJob(command, options, { ...shared, ...own })),
+        combinationsOf(command.parameters).map((own) =>
+          toJob(command, options, { ...shared, ...own }, inherited),
+        ),
       ),
   );
   if (options.reference === undefined) return withUniqueLabels(jobs);
@@ -141,7 +157,7 @@ export function planJobs(commands: readonly CommandInput[], options: BenchOption
   const [combination = {}, another] = combinationsOf(reference.parameters);
   if (another)
     throw invalidArgument('the reference is one command, so each of its parameters takes one value.');
-  return withUniqueLabels([toJob(reference, options, combination, true), ...jobs]);
+  return withUniqueLabels([toJob(reference, options, combination, inherited, true), ...jobs]);
 }
 
 /** Commands can take turns only if one set-up serves them all: another might undo it, as `git checkout` would. */

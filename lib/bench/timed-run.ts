@@ -3,6 +3,7 @@ import { Writable } from 'node:stream';
 import { invalidArgument, messageOf } from '../common/errors.js';
 import { startRun } from '../containers/run.js';
 import type { RunResult } from '../containers/run-result.js';
+import { withStreams } from '../launcher/inherited.js';
 import type { Job } from './plan.js';
 
 const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NONBLOCK } = constants;
@@ -33,14 +34,15 @@ function outputOf({ output }: Job, opened: number[]) {
 export async function timedRun(job: Job, iteration: string, signal?: AbortSignal): Promise<RunResult> {
   const opened: number[] = [];
   try {
-    const stdio = [
+    const streams = [
       job.input === 'null' ? 'ignore' : openFile('input', job.input, opened),
       outputOf(job, opened),
       job.output === 'inherit' ? 'inherit' : 'ignore',
     ] as const;
     const addedEnv = { ...job.addedEnv, HYPERFINE_ITERATION: iteration };
+    const { stdio, inherited } = withStreams(job.inherited, streams);
     const options = { ...job.runOptions, stdio, signal };
-    return await (await startRun(job.argv, options, { addedEnv, peakRss: UNSAMPLED })).result;
+    return await (await startRun(job.argv, options, { addedEnv, inherited, peakRss: UNSAMPLED })).result;
   } finally {
     for (const fd of opened) closeSync(fd);
   }

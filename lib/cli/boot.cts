@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 // Compiling the CLI takes longer than a short run does, so the build saves V8's bytecode beside it.
 // Another version of Node rejects that, and compiles the source instead.
 import fs = require('node:fs');

@@ -1,7 +1,20 @@
 // These write straight to the descriptor. Touching process.stdout would make a pipe that the workload shares non-blocking.
-import { accessSync, closeSync, constants, openSync, statSync, writeFileSync, writeSync } from 'node:fs';
+import {
+  accessSync,
+  closeSync,
+  constants,
+  fstatSync,
+  openSync,
+  statSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf, IsometerError, messageOf } from '../common/errors.js';
+
+/** A terminal that has hung up fails every call with EIO. From a file, EIO is a fault of the disk. */
+export const isLostTerminal = (fd: number, error: unknown): boolean =>
+  codeOf(error) === 'EIO' && fstatSync(fd).isCharacterDevice();
 
 function writeAll(fd: number, text: string): void {
   const bytes = Buffer.from(text);
@@ -9,7 +22,7 @@ function writeAll(fd: number, text: string): void {
     try {
       written += writeSync(fd, bytes, written);
     } catch (error) {
-      if (codeOf(error) === 'EPIPE') return;
+      if (codeOf(error) === 'EPIPE' || isLostTerminal(fd, error)) return;
       if (codeOf(error) !== 'EAGAIN') throw error;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
     }

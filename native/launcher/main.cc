@@ -5,10 +5,15 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 
+#include "launcher/entry.h"
 #include "launcher/session.h"
+#include "os/seccomp.h"
 
 int main(int argc, char** argv) {
+  if (argc == 3 && std::string_view(argv[1]) == isometer::kTryCallFlag) isometer::try_call(atol(argv[2]));
+  if (argc > 1 && argv[1][0] == '-') return isometer::run_entry_mode({argv + 1, argv + argc});
   if (argc != 2 || atoi(argv[1]) <= STDERR_FILENO) {
     fputs("isometer starts this program itself.\n", stderr);
     return 125;

@@ -8,16 +8,17 @@ import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { ignore } from '../../common/promises.js';
 import { EXIT_OUR_FAILURE } from '../exit-status.js';
 import { writeError } from '../output.js';
+import { unlessIgnored } from '../signals.js';
 
 /** Resolves with the first signal that asks for it. A second ends the process at once, which loses nothing. */
 function stopRequested(): Promise<string> {
   let requested = false;
-  // Node undoes nohup, so a hangup counts only if the log goes to a terminal.
+  // A hangup counts only if the log goes to a terminal.
   process.on('SIGHUP', ignore);
   return new Promise((resolve) => {
-    for (const signal of ['SIGTERM', 'SIGINT', ...(isatty(2) ? ['SIGHUP'] : [])]) {
+    for (const signal of unlessIgnored(['SIGTERM', 'SIGINT', ...(isatty(2) ? ['SIGHUP' as const] : [])])) {
       process.on(signal, () => {
-        if (requested) process.exit(EXIT_OUR_FAILURE);
+        if (requested && signal !== 'SIGHUP') process.exit(EXIT_OUR_FAILURE);
         requested = true;
         resolve(signal);
       });

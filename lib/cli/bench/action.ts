@@ -11,7 +11,9 @@ import { benchmarkHtml } from '../../export/benchmark/html.js';
 import { benchmarkMarkdown } from '../../export/benchmark/markdown.js';
 import { benchmarkOrg } from '../../export/benchmark/org.js';
 import type { BenchReport } from '../../metrics/bench-report.js';
+import { inheritedState } from '../inheritance.js';
 import { prepareOutput, writeError } from '../output.js';
+import { unlessIgnored } from '../signals.js';
 import type { BenchFlags } from './define.js';
 import { ProgressBar } from './progress-bar.js';
 import { byMeanTime, formatBenchSummary, gateLines } from './summary.js';
@@ -76,30 +78,40 @@ function progressBarFor({ style, showOutput, output }: BenchFlags): ProgressBar 
     : undefined;
 }
 
-/** The first signal ends the benchmark in good order. A second ends this process, and the launcher tidies up. */
+/**
+ * The first signal ends the benchmark in good order. A second ends this process, and the launcher tidies up. A
+ * hangup never counts as a second, because closing a terminal sends two: the shell's and the kernel's.
+ */
 function abortOnInterrupt(): AbortSignal {
   const controller = new AbortController();
+  const interrupts = unlessIgnored(INTERRUPTS);
   const abort = (signal: NodeJS.Signals) => {
-    for (const name of INTERRUPTS) process.off(name, abort);
+    for (const name of interrupts) if (name !== 'SIGHUP') process.off(name, abort);
     controller.abort(signal);
   };
-  for (const name of INTERRUPTS) process.on(name, abort);
+  for (const name of interrupts) process.on(name, abort);
   return controller.signal;
 }
 
 export async function benchCommand(lines: string[], flags: BenchFlags): Promise<void> {
+  const inherited = inheritedState();
   const { commands, options } = await toBenchmark(lines, flags);
   const exports = prepareExports(flags);
   const saveBaseline =
     flags.saveBaseline === undefined ? undefined : prepareOutput('--save-baseline', flags.saveBaseline);
-  await enterDelegatedScope(flags);
+  const ownLimits = commands.map((command) => command.limits);
+  await enterDelegatedScope(flags, [options.limits, ...ownLimits]);
   const bar = progressBarFor(flags);
   const signal = abortOnInterrupt();
-  const { report, error } = await conductBenchmark(commands, {
-    ...options,
-    signal,
-    onProgress: bar && ((progress) => bar.update(progress)),
-  }).finally(() => {
+  const { report, error } = await conductBenchmark(
+    commands,
+    {
+      ...options,
+      signal,
+      onProgress: bar && ((progress) => bar.update(progress)),
+    },
+    inherited,
+  ).finally(() => {
     bar?.clear();
     return returnToOwnCgroup();
   });

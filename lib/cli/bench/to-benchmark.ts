@@ -1,4 +1,4 @@
-import type { BenchCommand, BenchOptions, CommandInput, ParameterValues } from '../../bench/options.js';
+import type { BenchCommand, BenchOptions, ParameterValues } from '../../bench/options.js';
 import { combinationsOf } from '../../bench/parameters.js';
 import { invalidArgument } from '../../common/errors.js';
 import { definedOnly, pick } from '../../common/objects.js';
@@ -109,7 +109,7 @@ function withoutOverridden(suite: BenchOptions, given: BenchOptions): BenchOptio
 export async function toBenchmark(
   lines: readonly string[],
   flags: BenchFlags,
-): Promise<{ commands: CommandInput[]; options: BenchOptions }> {
+): Promise<{ commands: BenchCommand[]; options: BenchOptions }> {
   if (flags.referenceName !== undefined && flags.reference === undefined)
     throw invalidArgument('--reference-name goes with --reference.');
   if ((flags.suite === undefined) === (lines.length === 0))

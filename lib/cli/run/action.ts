@@ -1,27 +1,29 @@
 import { returnToOwnCgroup } from '../../cgroup/delegation.js';
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { startRun } from '../../containers/run.js';
+import { withStreams } from '../../launcher/inherited.js';
+import { rawWords } from '../arguments.js';
 import { exitStatusOf } from '../exit-status.js';
+import { inheritedState } from '../inheritance.js';
 import { prepareOutput, writeError } from '../output.js';
 import { toRunOptions } from '../workload-flags.js';
 import type { RunFlags } from './define.js';
-import { inheritedStdio, rawWords } from './inheritance.js';
 import { SignalRelay } from './signal-relay.js';
 import { formatSummary } from './summary.js';
 
 export async function runCommand(words: string[], flags: RunFlags): Promise<void> {
-  const stdio = inheritedStdio();
+  const { stdio, inherited } = withStreams(inheritedState(), ['inherit', 'inherit', 'inherit'] as const);
   const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
   const records = flags.record !== undefined || flags.html !== undefined;
   const recording = records ? new (await import('./recording.js')).RunRecording(words, flags) : undefined;
-  await enterDelegatedScope(flags);
+  const options = { ...toRunOptions(flags), stdio };
+  await enterDelegatedScope(flags, [options.limits]);
   const relay = new SignalRelay();
   try {
-    const active = await startRun(
-      rawWords(words),
-      { ...toRunOptions(flags), stdio },
-      { observers: recording && [recording.observer] },
-    );
+    const active = await startRun(rawWords(words), options, {
+      inherited,
+      observers: recording && [recording.observer],
+    });
     recording?.begin();
     relay.deliverTo(active.container);
     const result = await active.result;

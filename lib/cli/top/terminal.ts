@@ -1,4 +1,5 @@
 import { emitKeypressEvents, type Interface, type Key } from 'node:readline';
+import { unlessIgnored } from '../signals.js';
 import type { Line, Size } from './layout.js';
 
 /** The alternate screen, with no cursor and no wrapping, and the way back. */
@@ -22,14 +23,16 @@ export interface TerminalEvents {
 export class Terminal {
   readonly #events: TerminalEvents;
   readonly #styles = process.env.NO_COLOR ? PLAIN_STYLES : COLOURED_STYLES;
+  readonly #mayStop = unlessIgnored(['SIGTSTP']).length > 0;
   #shown: string[] = [];
   #isEntered = false;
 
   constructor(events: TerminalEvents) {
     this.#events = events;
     const { stdin, stdout } = process;
-    process.on('exit', this.close).on('SIGTSTP', this.#onStop).on('SIGCONT', this.#resume);
-    for (const signal of FATAL_SIGNALS) {
+    process.prependListener('exit', this.close).on('SIGCONT', this.#resume);
+    if (this.#mayStop) process.on('SIGTSTP', this.#onStop);
+    for (const signal of unlessIgnored(FATAL_SIGNALS)) {
       process.once(signal, () => {
         this.close();
         process.kill(process.pid, signal);
@@ -93,6 +96,7 @@ export class Terminal {
 
   /** A pid of 0 is the whole job, as for Ctrl-Z. It returns once the job goes on. */
   #stop(pid: number): void {
+    if (!this.#mayStop) return;
     this.#leave();
     process.off('SIGTSTP', this.#onStop);
     process.kill(pid, 'SIGTSTP');

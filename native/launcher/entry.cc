@@ -1,0 +1,137 @@
+#include "launcher/entry.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "launcher/channel.h"
+#include "launcher/environment.h"
+#include "launcher/inherited.h"
+#include "launcher/shell_environ.h"
+#include "os/descriptor_limit.h"
+#include "os/system_error.h"
+
+namespace isometer {
+namespace {
+
+constexpr int kOurFailure = 125;
+constexpr char kNote[] = "ISOMETER_ENTRY";
+constexpr char kHidden[] = "ISOMETER_ENTRY_";
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Returns errno.
+int exec(char** argv, const std::vector<std::string>& variables) {
+  std::vector<char*> pointers = pointers_to(variables);
+  // execvp finds PATH here too.
+  char** own = std::exchange(environ, pointers.data());
+  execvp(argv[0], argv);
+  environ = own;
+  return errno;
+}
+
+const char* state_of_stream(int fd) {
+  int flags = fcntl(fd, F_GETFL);
+  return flags < 0 ? "closed" : flags & O_NONBLOCK ? "non-blocking" : "blocking";
+}
+
+std::string list_other_descriptors() {
+  std::string list;
+  DIR* directory = opendir("/proc/self/fd");
+  if (!directory) throw SystemError(errno, "opendir", "/proc/self/fd");
+  while (const dirent* entry = readdir(directory)) {
+    int fd = atoi(entry->d_name);
+    if (fd > STDERR_FILENO && fd != dirfd(directory))
+      list.append(list.empty() ? "" : ",").append(entry->d_name);
+  }
+  closedir(directory);
+  return list;
+}
+
+// As JSON. It is a variable and not a file, so that no limit on descriptors or on the size of files can stop
+// it.
+std::string take_note() {
+  char start[256];
+  snprintf(start, sizeof start,
+           R"({"ignored":"%)" PRIx64 R"(","blocked":"%)" PRIx64
+           R"(","openFiles":"%ju","streams":["%s","%s","%s"])",
+           ignored_signals(), blocked_signals(), uintmax_t{descriptor_limit()}, state_of_stream(0),
+           state_of_stream(1), state_of_stream(2));
+  return std::string(kNote) + "=" + start + R"(,"descriptors":[)" + list_other_descriptors() + "]}";
+}
+
+bool configures_node(std::string_view entry) {
+  return entry.starts_with("NODE_") || entry.starts_with("UV_") || entry.starts_with("OPENSSL_CONF=");
+}
+
+int enter(std::span<char*> words) {
+  std::string description;
+  for (; !words.empty() && strcmp(words[0], "--") != 0; words = words.subspan(1)) description += words[0];
+  if (words.size() < 3) throw SystemError(EINVAL, "--enter");
+  // Node's variables are meant for the command. The agent is a service, whose operator means them for the
+  // agent.
+  bool is_agent = words.size() > 3 && strcmp(words[3], "agent") == 0;
+  std::vector<std::string> variables{take_note()};
+  for (const std::string& entry : rebuild_shell_environ(description)) {
+    bool hides = entry.starts_with(kNote) || (!is_agent && configures_node(entry));
+    variables.push_back(hides ? kHidden + entry : entry);
+  }
+  int error = exec(&words[1], variables);
+  fprintf(stderr, "isometer: cannot start %s: %s. It must be on PATH.\n", words[1], strerror(error));
+  return kOurFailure;
+}
+
+// `argv` is the last command.
+int exec_as_told(int fd) {
+  Channel channel;
+  channel.attach(fd);
+  Environment environment;
+  InheritedState inherited;
+  try {
+    while (channel.connected()) {
+      channel.receive();
+      while (auto command = channel.next()) {
+        const std::string& name = command->at(0);
+        if (name == "inherit") inherited.add(*command);
+        if (name == "environ") environment.replace({command->begin() + 1, command->end()});
+        if (name == "setenv") environment.set(command->at(1), command->at(2));
+        if (name != "argv") continue;
+        const std::string& program = command->at(1);
+        inherited.restore();
+        inherited.restore_signal_mask();
+        throw SystemError(exec(pointers_to(*command).data() + 1, environment.entries()), "exec", program);
+      }
+    }
+  } catch (const SystemError& error) {
+    channel.send(
+        Event("failed").with("call", error.syscall).with("errno", error.number).with("path", error.path));
+  }
+  return kOurFailure;
+}
+
+}  // namespace
+
+int run_entry_mode(std::span<char*> words) {
+  std::string_view mode = words[0];
+  try {
+    if (mode == "--describe-environ") return fputs(describe_shell_environ().c_str(), stdout) < 0;
+    if (mode == "--enter") return enter(words.subspan(1));
+    if (mode == "--exec" && words.size() == 2) return exec_as_told(atoi(words[1]));
+    fputs("isometer starts this program itself.\n", stderr);
+  } catch (const std::exception& error) {
+    fprintf(stderr, "isometer: %s\n", error.what());
+  }
+  return kOurFailure;
+}
+
+}  // namespace isometer
