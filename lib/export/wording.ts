@@ -31,6 +31,9 @@ export function describeLosses({ missed, dropped, discarded }: Losses): string {
   return kinds.filter(Boolean).join(', ') || 'none lost';
 }
 
+export const describeDiscards = (path: string, readings: number) =>
+  `${printable(path)} did not keep up, so it lacks ${counted(readings, 'reading')}. Use a faster output or a longer --interval.`;
+
 export function describeCost({ cpuSeconds, wallSeconds, peakRssBytes }: Cost): string {
   return `cost ${formatQuantity(cpuSeconds / wallSeconds, 'ratio')} of a core and ${formatBytes(peakRssBytes)}`;
 }

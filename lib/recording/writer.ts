@@ -1,8 +1,19 @@
-import { realpathSync, renameSync, rmSync } from 'node:fs';
-import { asIsometerError, invalidArgument } from '../common/errors.js';
+import { constants, statSync } from 'node:fs';
+import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
+import { defer, ignore } from '../common/promises.js';
+import { formatCount } from '../metrics/format.js';
+import { OutputFile } from '../native/output-file.js';
 import { ArrowEncoder, END_OF_STREAM } from './arrow.js';
 import type { Entry, Header, Note } from './entries.js';
-import { refuseToOverwrite, StreamFile } from './stream-file.js';
+import { HeldNotes } from './held-notes.js';
+
+/** Readings that come while more than this waits for the output are discarded. */
+const MOST_BACKLOG_BYTES = 16 * 2 ** 20;
+/** How long `finish` waits for an output that takes nothing. A busy disk gets longer than a pipe. */
+const PATIENCE_MS = { regular: 10_000, other: 2000 };
+/** What any output gets, so that a healthy one can write the last entries. */
+const LEAST_PATIENCE_MS = 500;
+const POLL_MS = 50;
 
 export interface WriterOptions {
   /** Overwrite a file that exists. */
@@ -11,63 +22,114 @@ export interface WriterOptions {
   readonly keepSeconds?: number;
 }
 
-/** Before any work that would be wasted. */
-export function checkRecordingPath(path: string, replace: boolean): void {
+const exists = (path: string) =>
+  new IsometerError('RECORDING_EXISTS', `${path} exists. Give another name, or --force to replace it.`);
+
+/** Before any work that would be wasted. An empty file, as from mktemp, has nothing to lose. */
+export function checkRecordingPath(path: string, { replace, keepSeconds = Infinity }: WriterOptions): void {
   if (path === '-' || path === '' || path.endsWith('/'))
     throw invalidArgument(`"${path}" cannot hold a recording. Give the name of a file.`);
-  if (!replace) refuseToOverwrite(path);
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats?.isFile() && stats.size > 0 && !replace) throw exists(path);
+  if (stats && !stats.isFile() && keepSeconds !== Infinity)
+    throw invalidArgument(`--keep needs a regular file, and ${path} is not one.`);
 }
 
 const successorOf = (path: string) => `${path}.next`;
 
-/** Now, while someone is watching, and not when the first one falls due. */
-function checkSuccessor(path: string, replace: boolean): void {
-  if (replace) rmSync(successorOf(path), { force: true });
-  new StreamFile(successorOf(path), false).close();
-  rmSync(successorOf(path));
-}
+const readingsIn = (entries: readonly Entry[]) =>
+  entries.reduce((count, entry) => count + (entry.type === 'readings' ? entry.length : 0), 0);
 
 /**
- * Writes a recording. To forget the past it also writes a successor, begun later, and renames that over the file
- * once it holds enough. So the file is a whole recording at every moment, and nothing is ever copied.
+ * Writes a recording, and never blocks. To forget the past it also writes a successor, begun later, and renames that
+ * over the file once it holds enough. So the file is a whole recording at every moment, and nothing is ever copied.
  */
 export class RecordingWriter {
-  readonly #path: string;
+  /** Readings that came while the output was too far behind. */
+  discarded = 0;
+  readonly #givenPath: string;
   readonly #encoder: ArrowEncoder;
   readonly #keepSeconds: number;
   /** What a successor must be told first. */
   readonly #liveTargets = new Map<number, Note>();
-  #file: StreamFile;
-  #successor: StreamFile | undefined;
+  readonly #held = new HeldNotes();
+  readonly #failure = defer<never>();
+  /** Resolves once the file is open, which for a FIFO takes a reader. */
+  readonly opened: Promise<void>;
+  #file: OutputFile;
+  #successor: OutputFile | undefined;
+  /** Known once a successor is sure to be possible. */
+  #original: { path: string; mode: number } | undefined;
   #turnoverSeconds: number;
+  /** Readings that are queued, and not known to be written. */
+  #unwritten = 0;
+  #progress = { bytes: 0, atMs: performance.now() };
+  readonly #hurriedAtMs: number[] = [];
+  #hasWritten = false;
 
   constructor(path: string, header: Header, { replace = false, keepSeconds = Infinity }: WriterOptions = {}) {
-    const forgets = keepSeconds !== Infinity;
+    this.#givenPath = path;
     this.#encoder = new ArrowEncoder(header);
     this.#keepSeconds = keepSeconds;
     this.#turnoverSeconds = keepSeconds;
-    this.#file = new StreamFile(path, replace);
-    try {
-      if (forgets && !this.#file.isRegular)
-        throw invalidArgument(`--keep needs a regular file, and ${path} is not one.`);
-      this.#path = forgets ? realpathSync(path) : path;
-      if (forgets) checkSuccessor(this.#path, replace);
-      this.#file.append(this.#encoder.schema);
-    } catch (error) {
-      this.#file.close();
-      throw error;
-    }
+    this.#file = new OutputFile(path, { existing: replace ? 'cut' : 'refuse' });
+    this.opened = this.#flush(this.#file).then(() => this.#checkSuccessor(replace));
+    this.opened.catch(ignore);
+    this.#file.append(this.#encoder.schema);
   }
 
   get bytes(): number {
-    return this.#file.bytes;
+    return this.#file.state.writtenBytes;
   }
 
-  /** The entries are with the kernel when this returns. `nowSeconds` is no earlier than any of them. */
+  /** Rejects as soon as the recording cannot be written. Later entries are then ignored. */
+  get failed(): Promise<never> {
+    return this.#failure.promise;
+  }
+
+  /** `nowSeconds` is no earlier than any of the entries. */
   write(entries: readonly Entry[], nowSeconds: number): void {
-    const isDue = nowSeconds >= this.#turnoverSeconds && entries.some(({ type }) => type === 'readings');
+    if (this.#noteProgress() <= MOST_BACKLOG_BYTES) {
+      this.#append([...this.#held.take(), ...entries], nowSeconds);
+      return;
+    }
+    for (const entry of entries) this.#held.add(entry, nowSeconds, (id) => this.#liveTargets.has(id));
+    this.discarded += readingsIn(entries);
+  }
+
+  /** Resolves when what was written so far is with the kernel. It does not keep the process alive. */
+  async flushed(): Promise<void> {
+    await this.opened;
+    await Promise.all([this.#flush(this.#file), this.#successor && this.#flush(this.#successor)]);
+  }
+
+  /** Makes `finish` give up on an output that is only slow, too: after its patience, or at once if told again. */
+  hurry(): void {
+    this.#hurriedAtMs.push(performance.now());
+  }
+
+  /** Marks the stream as whole, and closes it. Rejects with RECORDING_FAILED if it has failed, or stays stalled. */
+  async finish(): Promise<void> {
+    this.#noteProgress();
+    this.#append(this.#held.take(), -Infinity);
+    this.#file.append(END_OF_STREAM);
+    this.close();
+    const beganMs = performance.now();
+    const watch = setInterval(() => this.#giveUpIfStalled(beganMs), POLL_MS);
+    await Promise.race([this.failed, this.flushed()]).finally(() => clearInterval(watch));
+  }
+
+  /** Without the mark of `finish`. It can be repeated. */
+  close(): void {
+    this.#file.close();
+    this.#successor?.close();
+  }
+
+  #append(entries: readonly Entry[], nowSeconds: number): void {
+    const readings = readingsIn(entries);
+    const original = nowSeconds >= this.#turnoverSeconds && readings > 0 && this.#original;
     // A successor begins with these readings, so that its first is as old as it is.
-    const opening = isDue ? [...this.#liveTargets.values(), ...entries] : undefined;
+    const opening = original ? [...this.#liveTargets.values(), ...entries] : [];
     for (const message of this.#encoder.messages(entries)) {
       this.#file.append(message);
       this.#successor?.append(message);
@@ -76,36 +138,83 @@ export class RecordingWriter {
       if (entry.type === 'target') this.#liveTargets.set(entry.id, entry);
       if (entry.type === 'ended') this.#liveTargets.delete(entry.id);
     }
-    if (opening) this.#turnOver(opening, nowSeconds);
+    this.#unwritten += readings;
+    this.#flush(this.#file).then(() => {
+      this.#unwritten -= readings;
+    }, ignore);
+    if (original) this.#turnOver(original, opening, nowSeconds);
+    if (this.#successor) this.#flush(this.#successor).catch(ignore);
   }
 
-  /** Marks the stream as whole. */
-  end(): void {
-    this.#file.append(END_OF_STREAM);
-  }
-
-  close(): void {
-    this.#file.close();
-    this.#successor?.close();
-    if (this.#successor) rmSync(successorOf(this.#path), { force: true });
-  }
-
-  #turnOver(opening: readonly Entry[], nowSeconds: number): void {
+  #turnOver({ path, mode }: { path: string; mode: number }, opening: readonly Entry[], nowSeconds: number) {
     if (this.#successor) {
       // Or a power cut could leave the name on an empty file.
       this.#successor.sync();
-      try {
-        renameSync(successorOf(this.#path), this.#path);
-      } catch (error) {
-        throw asIsometerError(error, 'RECORDING_FAILED', `cannot replace ${this.#path}`);
-      }
+      this.#successor.rename(path);
       this.#file.close();
       this.#file = this.#successor;
-      this.#successor = undefined;
+      this.#flush(this.#file).catch(ignore);
     }
-    this.#successor = new StreamFile(successorOf(this.#path), false, this.#file.mode);
+    this.#successor = new OutputFile(successorOf(path), { mode, isTemporary: true, inOrderWith: this.#file });
     this.#successor.append(this.#encoder.schema);
     for (const message of this.#encoder.messages(opening)) this.#successor.append(message);
     this.#turnoverSeconds = nowSeconds + this.#keepSeconds;
+  }
+
+  /** Now, while someone is watching, and not when the first one falls due. */
+  async #checkSuccessor(replace: boolean): Promise<void> {
+    if (this.#keepSeconds === Infinity) return;
+    const { path, mode } = this.#file.state;
+    const trial = new OutputFile(successorOf(path), {
+      existing: replace ? 'unlink' : 'refuse',
+      isTemporary: true,
+    });
+    trial.close();
+    await this.#flush(trial, successorOf(path));
+    this.#original = { path, mode: mode & 0o777 };
+  }
+
+  /** Any failure that it finds is the recording's. */
+  #flush(file: OutputFile, path = this.#givenPath): Promise<void> {
+    return file.flushed().catch((cause) => {
+      this.#noteProgress();
+      const kept = this.#hasWritten ? ' What was recorded until then can be read.' : '';
+      const message = `cannot write ${path} (${messageOf(cause)}).${kept}`;
+      this.#failure.reject(
+        codeOf(cause) === 'EEXIST'
+          ? exists(cause.path)
+          : new IsometerError('RECORDING_FAILED', message, { cause }),
+      );
+      return this.failed;
+    });
+  }
+
+  /** Notes when the output last took something, or had nothing to take. Gives its backlog in bytes. */
+  #noteProgress(): number {
+    const { backlogBytes, writtenBytes } = this.#file.state;
+    if (backlogBytes === 0 || writtenBytes !== this.#progress.bytes)
+      this.#progress = { bytes: writtenBytes, atMs: performance.now() };
+    this.#hasWritten ||= writtenBytes > this.#encoder.schema.length;
+    return backlogBytes;
+  }
+
+  #giveUpIfStalled(sinceMs: number): void {
+    const { mode, path, writtenBytes } = this.#file.state;
+    if (writtenBytes !== this.#progress.bytes) this.#noteProgress();
+    const type = mode & constants.S_IFMT;
+    const patienceMs = PATIENCE_MS[type === 0 || type === constants.S_IFREG ? 'regular' : 'other'];
+    const [hurried = Infinity, hurriedAgain = Infinity] = this.#hurriedAtMs;
+    const deadlineMs = Math.min(this.#progress.atMs + patienceMs, hurried + patienceMs, hurriedAgain);
+    if (performance.now() < Math.max(deadlineMs, sinceMs + LEAST_PATIENCE_MS)) return;
+    const fault =
+      type === constants.S_IFIFO && path === '' ? 'this FIFO has no reader' : 'it is not keeping up';
+    const count = this.#unwritten + this.discarded;
+    const kept = this.#hasWritten ? ' What came before can be read.' : '';
+    this.#failure.reject(
+      new IsometerError(
+        'RECORDING_FAILED',
+        `gave up writing ${this.#givenPath}: ${fault}. Readings not written: ${formatCount(count)}.${kept}`,
+      ),
+    );
   }
 }

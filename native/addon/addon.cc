@@ -12,6 +12,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   export_process_table(exports);
   export_perf(exports);
   export_launcher(exports);
+  export_output(exports);
   export_poll(exports);
   export_sampler(exports);
   export_system(exports);

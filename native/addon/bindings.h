@@ -12,6 +12,7 @@ void export_proc(Napi::Object exports);
 void export_process_table(Napi::Object exports);
 void export_perf(Napi::Object exports);
 void export_launcher(Napi::Object exports);
+void export_output(Napi::Object exports);
 void export_poll(Napi::Object exports);
 void export_sampler(Napi::Object exports);
 void export_system(Napi::Object exports);

@@ -1,10 +1,9 @@
-import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { RecordingReader } from '../../lib/recording/reader.js';
 import { select } from '../../lib/recording/select.js';
 import { Summarizer } from '../../lib/recording/summary.js';
-import { RecordingWriter } from '../../lib/recording/writer.js';
+import { encodeRecording as bytesOf } from '../support/recordings.js';
 import { anyText, checkProperties, scratchTree, unlessRefused } from './support.js';
 
 const { write } = scratchTree();
@@ -58,15 +57,6 @@ const readings = fc
     };
   });
 const entries = fc.array(fc.oneof(note, readings), { maxLength: 6 });
-
-function bytesOf(header, written): Buffer {
-  const path = write('written.arrows', '');
-  const writer = new RecordingWriter(path, header, { replace: true });
-  writer.write(written, 0);
-  writer.end();
-  writer.close();
-  return readFileSync(path);
-}
 
 function read(bytes: Uint8Array) {
   const reader = new RecordingReader(write('read.arrows', bytes));

@@ -18,7 +18,7 @@ test("a batch's buffer does not wait for the collector", async () => {
   expect(buffers.filter(({ byteLength }) => byteLength > 0)).toEqual([]);
 });
 
-test('writing a batch leaves no copy of it behind', () => {
+test('writing a batch leaves no copy of it behind', async () => {
   const values = new Float64Array(ROWS);
   const names = [...'abcdefgh'];
   const writer = new RecordingWriter('/dev/null', {
@@ -37,12 +37,15 @@ test('writing a batch leaves no copy of it behind', () => {
   const columns = Object.fromEntries(names.map((name) => [name, values]));
   const write = () => writer.write([{ type: 'readings', length: ROWS, ...keys, columns, coverage: {} }], 0);
   write();
+  await writer.flushed();
   const batchBytes = writer.bytes;
-  const growths = Array.from({ length: 5 }, () => {
+  const growths: number[] = [];
+  while (growths.length < 5) {
     const before = process.memoryUsage().arrayBuffers;
     write();
-    return process.memoryUsage().arrayBuffers - before;
-  });
+    growths.push(process.memoryUsage().arrayBuffers - before);
+    await writer.flushed();
+  }
   writer.close();
   expect(Math.max(...growths)).toBeLessThan(batchBytes / 4);
 });

@@ -1,3 +1,4 @@
+import { ignore } from '../../common/promises.js';
 import { LONGEST_TIMER_MS } from '../../common/time.js';
 import { Recorder } from '../../recording/recorder.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
@@ -15,18 +16,21 @@ function stopAt(recorder: Recorder, seconds: number): void {
 
 async function record(recorder: Recorder, writer: RecordingWriter, progress: Progress): Promise<void> {
   try {
-    await recorder.run((entries) => {
+    const recorded = recorder.run((entries) => {
       writer.write(entries, recorder.nowSeconds);
       progress.update();
     });
+    await Promise.race([recorded, writer.failed]);
+    progress.stop();
     writer.write(
       [{ type: 'stopped', timeSeconds: recorder.nowSeconds, cost: progress.cost }],
       recorder.nowSeconds,
     );
-    writer.end();
+    await writer.finish();
+    progress.end();
   } finally {
-    progress.clear();
     writer.close();
+    await progress.clear();
   }
 }
 
@@ -35,18 +39,22 @@ export async function recordCommand(flags: RecordFlags): Promise<void> {
   const durationSeconds = secondsOf(flags.duration, '--duration');
   const keepSeconds = secondsOf(flags.keep, '--keep');
   const targets = targetsOf(flags);
-  checkRecordingPath(path, replace);
+  checkRecordingPath(path, { replace, keepSeconds });
 
   // The file is opened last, so that a mistake in the flags leaves it as it was.
   const recorder = new Recorder(targets, monitorOptionsOf(flags));
   try {
-    for (const signal of STOP_SIGNALS) process.on(signal, () => recorder.stop());
+    for (const signal of STOP_SIGNALS) {
+      process.on(signal, () => {
+        recorder.stop();
+        writer.hurry();
+      });
+    }
     stopAt(recorder, durationSeconds);
     const writer = new RecordingWriter(path, recorder.header, { replace, keepSeconds });
-    const progress = new Progress(recorder, writer, quiet);
-    progress.begin(path);
+    const progress = new Progress(recorder, writer, path, quiet);
+    writer.opened.then(() => progress.begin(), ignore);
     await record(recorder, writer, progress);
-    progress.end(path);
   } finally {
     recorder.close();
   }

@@ -1,12 +1,16 @@
 import { isatty } from 'node:tty';
+import { withDeadline } from '../../common/deadline.js';
+import { ignore } from '../../common/promises.js';
 import { printable, quoteCommand } from '../../common/text.js';
 import { formatSpan } from '../../export/quantity.js';
-import { counted, describeCost, describeLosses } from '../../export/wording.js';
+import { counted, describeCost, describeDiscards, describeLosses } from '../../export/wording.js';
 import { formatBytes } from '../../metrics/format.js';
+import { OutputFile } from '../../native/output-file.js';
 import type { Cost } from '../../recording/entries.js';
 import type { Recorder } from '../../recording/recorder.js';
 import type { RecordingWriter } from '../../recording/writer.js';
-import { writeError } from '../output.js';
+
+const PATIENCE_MS = 1000;
 
 /** Without wrapping, so that the next one overwrites all of it. */
 const inPlace = (line: string) => `\r\x1b[?7l${line}\x1b[K\x1b[?7h`;
@@ -15,14 +19,20 @@ const inPlace = (line: string) => `\r\x1b[?7l${line}\x1b[K\x1b[?7h`;
 export class Progress {
   readonly #recorder: Recorder;
   readonly #writer: RecordingWriter;
+  readonly #path: string;
+  /** A terminal can be stopped, and a pipe full, which must not stop the recording. */
+  readonly #stderr = new OutputFile(2);
   readonly #isQuiet: boolean;
   readonly #isLive: boolean;
   /** Node's start-up is left out. */
   readonly #since = { cpu: process.cpuUsage(), ms: performance.now() };
+  #seconds: number | undefined;
+  #hasWarned = false;
 
-  constructor(recorder: Recorder, writer: RecordingWriter, isQuiet: boolean) {
+  constructor(recorder: Recorder, writer: RecordingWriter, path: string, isQuiet: boolean) {
     this.#recorder = recorder;
     this.#writer = writer;
+    this.#path = path;
     this.#isQuiet = isQuiet;
     this.#isLive = !isQuiet && isatty(2) && process.env.TERM !== 'dumb';
   }
@@ -36,31 +46,49 @@ export class Progress {
     };
   }
 
-  begin(path: string): void {
+  begin(): void {
     if (this.#isQuiet) return;
-    writeError(
-      `Recording ${counted(this.#recorder.targetCount, 'target')} to ${printable(path)}. Ctrl-C stops.\n`,
-    );
+    const targets = counted(this.#recorder.targetCount, 'target');
+    this.#stderr.append(`Recording ${targets} to ${printable(this.#path)}. Ctrl-C stops.\n`);
   }
 
   update(): void {
-    if (this.#isLive) writeError(inPlace(this.#status()));
+    if (this.#writer.discarded > 0 && !this.#hasWarned) {
+      this.#hasWarned = true;
+      this.#say(`isometer: ${printable(this.#path)} is not keeping up, so readings are being discarded.`);
+    }
+    if (this.#isLive && this.#stderr.state.backlogBytes === 0) this.#stderr.append(inPlace(this.#status()));
   }
 
-  clear(): void {
-    if (this.#isLive) writeError(inPlace(''));
+  /** The time that the output takes after this is not part of the recording. */
+  stop(): void {
+    this.#seconds = this.#recorder.nowSeconds;
   }
 
-  end(path: string): void {
-    if (!this.#isQuiet)
-      writeError(
-        `Recorded ${this.#status()}.\nRead it with: ${quoteCommand(['isometer', 'report', path])}\n`,
-      );
+  /** Resolves once standard error has taken all that was said, or has had its chance. */
+  async clear(): Promise<void> {
+    if (this.#isLive) this.#stderr.append(inPlace(''));
+    await withDeadline(this.#stderr.flushed(), PATIENCE_MS, 'standard error').catch(ignore);
+  }
+
+  end(): void {
+    const { discarded } = this.#writer;
+    if (discarded > 0) this.#say(`isometer: ${describeDiscards(this.#path, discarded)}`);
+    if (this.#isQuiet) return;
+    this.#say(
+      `Recorded ${this.#status()}.\nRead it with: ${quoteCommand(['isometer', 'report', this.#path])}`,
+    );
+  }
+
+  #say(line: string): void {
+    this.#stderr.append(`${this.#isLive ? inPlace('') : ''}${line}\n`);
   }
 
   #status(): string {
     const { nowSeconds, readings, lost } = this.#recorder;
-    const parts = [counted(readings, 'reading'), formatBytes(this.#writer.bytes), describeLosses(lost)];
-    return `${formatSpan(nowSeconds)}: ${parts.join(', ')}; ${describeCost(this.cost)}`;
+    const { bytes, discarded } = this.#writer;
+    const losses = describeLosses({ ...lost, discarded: lost.discarded + discarded });
+    const parts = [counted(readings - discarded, 'reading'), formatBytes(bytes), losses];
+    return `${formatSpan(this.#seconds ?? nowSeconds)}: ${parts.join(', ')}; ${describeCost(this.cost)}`;
   }
 }

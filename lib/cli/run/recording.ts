@@ -1,13 +1,16 @@
 import type { ContainerObserver } from '../../containers/container.js';
 import type { RunResult } from '../../containers/run-result.js';
 import { RecordingPage } from '../../export/recording-page.js';
+import { describeDiscards } from '../../export/wording.js';
 import { RunRecorder } from '../../recording/run-recorder.js';
 import { Summarizer } from '../../recording/summary.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
-import { prepareOutput } from '../output.js';
+import { prepareOutput, writeError } from '../output.js';
 import { checkDestinations } from '../report/destinations.js';
 import type { RunFlags } from './define.js';
+
+const STOP_SIGNALS = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
 
 function monitorOptionsOf({
   interval = '10ms',
@@ -29,6 +32,17 @@ function monitorOptionsOf({
   };
 }
 
+/** The workload has ended, so a signal is now meant for us. */
+async function finishFile(writer: RecordingWriter, path: string): Promise<void> {
+  const hurry = () => writer.hurry();
+  const signals = STOP_SIGNALS.filter((signal) => process.listenerCount(signal) > 0);
+  for (const signal of signals) process.on(signal, hurry);
+  await writer.finish().finally(() => {
+    for (const signal of signals) process.off(signal, hurry);
+  });
+  if (writer.discarded > 0) writeError(`isometer: ${describeDiscards(path, writer.discarded)}\n`);
+}
+
 /** `--record` and `--html`. */
 export class RunRecording {
   readonly #flags: RunFlags;
@@ -39,7 +53,7 @@ export class RunRecording {
 
   constructor(command: readonly string[], flags: RunFlags) {
     const { record, html, json, force = false } = flags;
-    if (record !== undefined) checkRecordingPath(record, force);
+    if (record !== undefined) checkRecordingPath(record, { replace: force });
     checkDestinations({ '--record': record, '--html': html, '--json': json });
     this.#flags = flags;
     this.#recorder = new RunRecorder(command, monitorOptionsOf(flags));
@@ -67,11 +81,20 @@ export class RunRecording {
     this.#failure = delivered.catch((error) => error);
   }
 
-  async finish({ message }: RunResult): Promise<void> {
+  async finish(result: RunResult): Promise<void> {
     const failure = await this.#failure;
-    if (!failure) this.#writer?.end();
-    this.#writer?.close();
-    if (failure) throw failure;
+    if (failure) {
+      this.#writer?.close();
+      throw failure;
+    }
+    try {
+      if (this.#writer) await finishFile(this.#writer, this.#flags.record as string);
+    } finally {
+      this.#writePage(result);
+    }
+  }
+
+  #writePage({ message }: RunResult): void {
     if (!this.#timelines || !this.#flags.html) return;
     const { page, summarizer } = this.#timelines;
     page.finish();
