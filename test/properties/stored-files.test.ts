@@ -16,6 +16,7 @@ import { driverVolume } from '../../lib/isolators/gpu/driver-volume.js';
 import { parseHolder } from '../../lib/isolators/gpu/holder.js';
 import { useNvml } from '../support/nvml.js';
 import {
+  accepted,
   anyText,
   checkProperties,
   nearly,
@@ -119,15 +120,17 @@ checkProperties({
     },
   ),
 
-  'served metrics are read back': fc.property(
+  'served metrics are read back': fc.asyncProperty(
     anyText,
     seconds,
     fc.nat(255),
-    (id, userSeconds, exitStatus) => {
+    async (id, userSeconds, exitStatus) => {
       const saved = new Workload({ kind: 'own', containerId: id, names: { id } }, 60);
       saved.floors[USER] = userSeconds;
       saved.exitStatus = exitStatus;
-      new Ledger(write('served.json', ''), expect.unreachable).save([saved]);
+      const ledger = new Ledger(write('served.json', ''), expect.unreachable);
+      ledger.save([saved]);
+      await ledger.settled();
       const [{ description, values, ...rest }] = workloadsIn(`${root}/served.json`, expect.unreachable);
       expect([description, values[USER], rest.exitStatus]).toEqual([
         saved.description,
@@ -142,7 +145,7 @@ checkProperties({
     (text) => {
       const warnings = [];
       const workloads = workloadsIn(write('served.json', text), (warning) => warnings.push(warning));
-      if (warnings.length > 0) return void expect(workloads).toEqual([]);
+      if (!accepted('served metrics', warnings.length === 0)) return void expect(workloads).toEqual([]);
       const found = workloads.flatMap(({ values }) => [...values].filter((value) => !Number.isNaN(value)));
       expect(numbersIn(JSON.parse(text.toWellFormed()))).toEqual(expect.arrayContaining(found));
     },
@@ -196,7 +199,7 @@ checkProperties({
       if (!found) return;
       const content = JSON.parse(text.toWellFormed().replace(/^\ufeff/, ''));
       expect(numbersIn(content)).toEqual(expect.arrayContaining(numbersIn(found)));
-      if (read !== readCheckpoint) return;
+      if (!accepted('a checkpoint', read === readCheckpoint)) return;
       for (const pid of [found.pid, found.launcherPid ?? 2])
         expect(Number.isInteger(pid) && pid > 1).toBe(true);
     },
@@ -207,6 +210,7 @@ checkProperties({
     ([valid, text]) => {
       expect(parseHolder(JSON.stringify(valid))).toEqual(valid);
       const { inode = 0, pid = 0, startTicks = 0 } = parseHolder(text) ?? {};
+      accepted('parseHolder', parseHolder(text) !== undefined);
       expect([inode, pid, startTicks].every(Number.isInteger)).toBe(true);
     },
   ),

@@ -15,6 +15,9 @@ import { OtlpPusher } from './otlp-pusher.js';
 import { readOtlpSettings } from './otlp-settings.js';
 import { SampleStream } from './sample-stream.js';
 
+/** The last save holds nothing that was served, so stopping does not wait long for it. */
+const LAST_SAVE_MS = 500;
+
 /** The host stands for the root cgroup, and is there even where no cgroup is. */
 function targetsOf(paths: readonly string[]): TargetSpec[] {
   const cgroups = paths.flatMap((path): TargetSpec[] => {
@@ -49,12 +52,10 @@ export const telemetry = defineFeature({
       peakWindow: options.peakWindow,
       gracePeriod: options.metricsGracePeriod,
     });
-    const collector = new Collector(settings, {
-      ledger: new Ledger(`${config.workDir}/metrics.json`, (error) =>
-        log.warn('cannot keep counters', { error }),
-      ),
-      terminations: await terminationsFound(context),
-    });
+    const ledger = new Ledger(`${config.workDir}/metrics.json`, (error) =>
+      log.warn('cannot keep counters', { error }),
+    );
+    const collector = new Collector(settings, { ledger, terminations: await terminationsFound(context) });
     const pusher = otlp && new OtlpPusher(collector, otlp, log);
     const metrics = new MetricsRoute(collector, pusher?.families ?? [], log);
     const stream = new SampleStream(collector, context);
@@ -82,6 +83,7 @@ export const telemetry = defineFeature({
         stream.close();
         await pusher?.close();
         collector.close();
+        await ledger.settled(LAST_SAVE_MS);
       },
     };
   },

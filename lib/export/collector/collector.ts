@@ -47,6 +47,8 @@ export interface Persistence {
 const isGpu = (spec: TargetSpec): spec is Extract<TargetSpec, { gpu: unknown }> =>
   'gpu' in spec && !('target' in spec);
 
+const isOwn = ({ description }: Workload) => description.kind === 'own';
+
 /** What every exporter draws on. Counters are read when they are asked for; samplers find the peaks in between. */
 export class Collector {
   readonly settings: Settings;
@@ -56,6 +58,7 @@ export class Collector {
   readonly #targets: Targets;
   readonly #gpus: Gpus;
   readonly #containers: OwnContainers | undefined;
+  readonly #ledger: Ledger | undefined;
   readonly #hasHost: boolean;
   #shared: { snapshot: Promise<Snapshot>; until: number; isOutdated: boolean } | undefined;
   #failuresSoFar = 0;
@@ -69,6 +72,7 @@ export class Collector {
     this.settings = settings;
     this.#registry = registry;
     this.#targets = targets;
+    this.#ledger = ledger;
     this.#hasHost = settings.targets.some((spec) => 'host' in spec);
     try {
       for (const spec of settings.targets) {
@@ -131,12 +135,13 @@ export class Collector {
       else if (gpuSnapshot) this.#gpus.attribute(gpuSnapshot, live);
     }
     unread.clear();
-    this.#failuresSoFar += failures;
     registry.expire();
-    this.#containers?.save();
+    const { workloads, unsaved } = await this.#save();
+    failures += unsaved;
+    this.#failuresSoFar += failures;
     const timeSeconds = monotonicSeconds();
     return {
-      workloads: [...registry.workloads.values()].filter(({ seenAt }) => seenAt !== undefined),
+      workloads,
       gpus: this.#gpus.report(gpuSnapshot),
       gpuFailure: typeof gpuSnapshot === 'string' ? gpuSnapshot : undefined,
       misnamed: this.#targets.misnamed,
@@ -149,6 +154,16 @@ export class Collector {
       failures,
       failuresSoFar: this.#failuresSoFar,
     };
+  }
+
+  /** Gives what may be served. Our own containers are as the ledger has them, or left out while it has stalled. */
+  async #save(): Promise<{ workloads: Workload[]; unsaved: number }> {
+    const seen = [...this.#registry.workloads.values()].filter(({ seenAt }) => seenAt !== undefined);
+    this.#containers?.save();
+    if (!this.#ledger || !seen.some(isOwn)) return { workloads: seen, unsaved: 0 };
+    const asSaved = seen.map((workload) => (isOwn(workload) ? workload.copy() : workload));
+    const workloads = (await this.#ledger.settled()) ? asSaved : seen.filter((workload) => !isOwn(workload));
+    return { workloads, unsaved: seen.length - workloads.length };
   }
 
   /** Takes each workload out of `unread` as its reading arrives. */

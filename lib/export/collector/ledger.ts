@@ -1,14 +1,18 @@
 // What has been served of each container, so that after a restart no counter is lower and no final value is lost.
 
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
+import { withDeadline } from '../../common/deadline.js';
 import { codeOf, messageOf } from '../../common/errors.js';
 import { currentBootId } from '../../common/process-identity.js';
 import { monotonicSeconds } from '../../common/time.js';
 import type { DeviceIoUsage } from '../../metrics/usage.js';
+import { OutputFile } from '../../native/output-file.js';
 import { MEMORY_PEAK, TABLE, valueAt } from './values.js';
 import type { Description, EventFigures, Workload } from './workload.js';
 
 const SCHEMA_VERSION = 1;
+/** With the deadline of the reading before it, less than the 10 s that Prometheus allows a scrape by default. */
+const DEADLINE_MS = 4000;
 
 export interface Entry {
   readonly description: Description;
@@ -38,7 +42,7 @@ function toEntry(workload: Workload): Entry {
     description,
     totals: Object.fromEntries(totals),
     devices,
-    events,
+    events: events.length > 0 ? events : workload.forgottenEvents,
     seenAt,
     endedAtSeconds,
     exitStatus,
@@ -63,11 +67,20 @@ const isEntry = (entry: Entry | null) =>
   Object.values(entry.totals ?? [null]).every(Number.isFinite) &&
   [entry.events, entry.devices ?? []].every(Array.isArray);
 
+/** When a living container was last seen changes at every reading, and is no reason to write. */
+const essenceOf = (entry: Entry) =>
+  entry.endedAtSeconds === undefined ? { ...entry, seenAt: entry.seenAt !== undefined } : entry;
+
 /** One JSON file. It need not survive a reboot, since no container does, and so it is never synced. */
 export class Ledger {
   readonly #path: string;
+  readonly #bootId = currentBootId();
   readonly #warn: (message: string) => void;
-  #saved: string | undefined;
+  /** The essence of what was last given to be written. */
+  #latest: string | undefined;
+  /** The text that waits for the write in progress. A later one takes its place. */
+  #waiting: string | undefined;
+  #writes = Promise.resolve();
   #isFailing = false;
 
   constructor(path: string, warn: (message: string) => void) {
@@ -81,7 +94,7 @@ export class Ledger {
       if (schemaVersion !== SCHEMA_VERSION)
         throw new Error(`its version is ${schemaVersion}, not ${SCHEMA_VERSION}`);
       if (!containers.every(isEntry)) throw new Error('it is damaged');
-      return bootId === currentBootId() ? containers : [];
+      return bootId === this.#bootId ? containers : [];
     } catch (error) {
       if (codeOf(error) !== 'ENOENT')
         this.#warn(`cannot use ${this.#path}, so some counters may start again: ${messageOf(error)}`);
@@ -89,22 +102,45 @@ export class Ledger {
     }
   }
 
-  /** Synchronous, so that nothing is served that is not on disk. */
+  /** Takes the figures as they are now, and writes them if they are news. */
   save(workloads: readonly Workload[]): void {
+    const containers = workloads.map(toEntry);
+    const essence = JSON.stringify(containers.map(essenceOf));
+    if (essence === this.#latest) return;
+    this.#latest = essence;
+    if (this.#waiting === undefined) this.#writes = this.#writes.then(() => this.#write());
+    this.#waiting = JSON.stringify({ schemaVersion: SCHEMA_VERSION, bootId: this.#bootId, containers });
+  }
+
+  /** Waits for the saves so far, of which one that fails only warns. False if the disk has stalled. */
+  settled(deadlineMs = DEADLINE_MS): Promise<boolean> {
+    return withDeadline(this.#writes, deadlineMs, 'writing').then(
+      () => true,
+      (error) => {
+        this.#fail(error);
+        return false;
+      },
+    );
+  }
+
+  async #write(): Promise<void> {
+    const text = this.#waiting as string;
+    this.#waiting = undefined;
     try {
-      const text = JSON.stringify({
-        schemaVersion: SCHEMA_VERSION,
-        bootId: currentBootId(),
-        containers: workloads.map(toEntry),
-      });
-      if (workloads.length === 0 && text === this.#saved) return;
-      writeFileSync(`${this.#path}.next`, text, { mode: 0o600 });
-      renameSync(`${this.#path}.next`, this.#path);
-      this.#saved = workloads.length === 0 ? text : undefined;
+      const file = new OutputFile(`${this.#path}.next`, { existing: 'cut', mode: 0o600, isTemporary: true });
+      file.append(text);
+      file.rename(this.#path);
+      file.close();
+      await file.flushed();
       this.#isFailing = false;
     } catch (error) {
-      if (!this.#isFailing) this.#warn(`cannot save ${this.#path}: ${messageOf(error)}`);
-      this.#isFailing = true;
+      this.#latest = undefined;
+      this.#fail(error);
     }
+  }
+
+  #fail(error: unknown): void {
+    if (!this.#isFailing) this.#warn(`cannot save ${this.#path}: ${messageOf(error)}`);
+    this.#isFailing = true;
   }
 }

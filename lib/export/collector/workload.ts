@@ -69,6 +69,8 @@ export class Workload {
   devices: readonly DeviceIoUsage[] | undefined;
   interfaces: readonly InterfaceTraffic[] = [];
   events: readonly EventFigures[] = [];
+  /** Those of before a read that failed. A restart must carry their totals on. */
+  forgottenEvents: readonly EventFigures[] = [];
   absences: Readonly<Record<string, string>> = {};
   /** In milliseconds since the epoch. */
   seenAt: number | undefined;
@@ -93,6 +95,11 @@ export class Workload {
     return this.endedAtSeconds !== undefined;
   }
 
+  /** One whose figures stay as they are now. It shares the peaks. */
+  copy(): Workload {
+    return Object.assign(new Workload(this.description, 0), this, { values: this.values.slice() });
+  }
+
   update({ values, devices, absences = {} }: Reading): void {
     if (this.hasEnded) return;
     const now = Date.now();
@@ -109,6 +116,7 @@ export class Workload {
     if (this.hasEnded) return;
     this.values.fill(Number.NaN);
     this.devices = undefined;
+    if (this.events.length > 0) this.forgottenEvents = this.events;
     this.events = [];
   }
 

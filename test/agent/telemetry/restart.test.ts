@@ -1,4 +1,5 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { currentBootId } from '../../../lib/common/process-identity.js';
@@ -66,13 +67,15 @@ test.for([
 });
 
 function collectorOf(owner, path: string, warn = (message) => expect.fail(message)) {
-  const collector = new Collector(parseExportOptions({ containerizer: owner }), {
-    ledger: new Ledger(path, warn),
+  const ledger = new Ledger(path, warn);
+  const collector = new Collector(parseExportOptions({ containerizer: owner }), { ledger });
+  onTestFinished(async () => {
+    collector.close();
+    await ledger.settled();
   });
-  onTestFinished(() => collector.close());
   const read = async () =>
     parsePage(new PageWriter().write(prometheusFamilies(), await collector.collect()).toString());
-  return { collector, read };
+  return { collector, ledger, read };
 }
 
 test("perf totals carry on, though the kernel's counters start again", async (context) => {
@@ -91,6 +94,7 @@ test("perf totals carry on, though the kernel's counters start again", async (co
     return nanoseconds > 0.15e9 && nanoseconds;
   });
   earlier.collector.close();
+  await earlier.ledger.settled();
   await first.close();
   const second = containerizer({ workDir });
   const { read } = collectorOf(second, path);
@@ -116,4 +120,32 @@ test('a ledger of version 1 opens; one from another boot is ignored, and a damag
   expect(warnings).toEqual([]);
   expect((await open(stored.slice(0, 100))).all(CPU)).toEqual([]);
   expect(warnings).toEqual([expect.stringContaining(`cannot use ${path}`)]);
+});
+
+test('a scrape that shows nothing new writes nothing', async () => {
+  const agent = await startAgent({ args: ['--watch-cgroups', 'none'] });
+  await agent.launch('idle', ['sleep', '600']);
+  const writtenAt = () => statSync(join(agent.workDir, 'metrics.json'), { bigint: true }).mtimeNs;
+  const lastSeen = async () => (await scrape(agent)).value('container_last_seen', { name: 'idle' });
+  await eventually(async () => {
+    const [seen, before] = [await lastSeen(), writtenAt()];
+    await eventually(async () => (await lastSeen()) > seen);
+    return writtenAt() === before;
+  });
+});
+
+test('while the ledger has stalled the agent answers, shows nothing that is not in it, and can stop', async () => {
+  const agent = await startAgent({ args: ['--watch-cgroups', 'none'] });
+  await agent.launch('busy', BUSY);
+  await eventually(async () => (await scrape(agent)).value(CPU, { name: 'busy' }) > 0);
+  // The file is there only for the moment of a write.
+  await eventually(() => spawnSync('mkfifo', [join(agent.workDir, 'metrics.json.next')]).status === 0);
+  const stalled = await eventually(async () => {
+    const [page, health] = await Promise.all([scrape(agent), agent.request('/health')]);
+    expect(health.status).toBe(200);
+    return page.all(CPU, { name: 'busy' }).length === 0 && page;
+  });
+  expect(stalled.all(CPU)).toHaveLength(1);
+  expect(agent.output).toContain('cannot keep counters');
+  expect(await agent.stop()).toEqual({ code: 0, signal: null });
 });
