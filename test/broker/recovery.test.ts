@@ -4,6 +4,7 @@ import {
   existsSync,
   readdirSync,
   readFileSync,
+  realpathSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
@@ -139,6 +140,25 @@ test('the store stays small, and loses nothing that is written while it is compa
     '299'.padEnd(20_000),
     ...Array.from({ length: 100 }, (_, index) => 200 + index),
   ]);
+});
+
+test("the JavaScript thread and libuv's pool never write the state", async (context) => {
+  need(context, 'strace');
+  const workDir = realpathSync(workDirectory());
+  const [state, trace] = [`${workDir}/broker/state.jsonl`, `${scratchDirectory()}/trace`];
+  const program = nodeProgram(`
+    const broker = await isometer.Broker.open(${JSON.stringify({ workDir, resources: HOST, isolation: ISOLATION })});
+    await broker.reserve('cpus(db):1');
+    // What is not awaited still reaches the file.
+    void broker.reserve('cpus(web):1');
+    process.exit();`);
+  const calls = ['-e', 'trace=write,rename,renameat,renameat2,fsync,fdatasync', '-e', 'signal=none'];
+  const paths = ['-P', state, '-P', `${state}.partial`];
+  await startProcess(['strace', '-fqq', '--decode-pids=comm', '-o', trace, ...calls, ...paths, ...program])
+    .ended;
+  const threads = readFileSync(trace, 'utf8').match(/(?<=^\d+<)[^>]+/gm);
+  expect(new Set(threads)).toEqual(new Set(['isometer-work']));
+  expect(readFileSync(state, 'utf8')).toContain('"web"');
 });
 
 test('while its state cannot be written, the broker acknowledges nothing, and afterwards goes on', async (context) => {

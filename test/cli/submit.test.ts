@@ -1,7 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import {
+  closeSync,
+  constants,
   existsSync,
   mkdirSync,
+  openSync,
   readdirSync,
   readFileSync,
   realpathSync,
@@ -17,6 +20,7 @@ import { isAlive, MiB, scratchDirectory, sh } from '../support/containers.js';
 import { eventually, isRoot } from '../support/machine.js';
 import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
+import { scratchFifo } from '../support/recordings.js';
 
 const agent = new TestAgent({ args: AGENT_ARGS });
 const env = { ...process.env, ISOMETER_WORK_DIR: agent.workDir };
@@ -104,6 +108,18 @@ test('output that cannot be written is a failure', async () => {
     env,
   }).ended;
   expect({ code, stderr }).toEqual({ code: 125, stderr: expect.stringContaining('ENOSPC') });
+});
+
+test('a signal ends it while its terminal or pipe takes nothing', async () => {
+  const fifo = scratchFifo();
+  const reader = openSync(fifo, constants.O_RDONLY | constants.O_NONBLOCK);
+  onTestFinished(() => closeSync(reader));
+  const command = sh('head -c 100000 /dev/zero; echo $$ >&2; exec sleep 600');
+  const redirected = ['sh', '-c', 'exec "$@" >"$0"', fifo, ...CLI, 'submit', '--', ...command];
+  const { child, ended } = startProcess(redirected, { env });
+  await new Promise((resolve) => child.stderr.on('data', (text) => /^\d+$/m.test(text) && resolve(text)));
+  child.kill('SIGTERM');
+  expect(await ended).toMatchObject({ code: 125, stderr: expect.stringContaining('was not being read') });
 });
 
 test('commands wait their turn, in order, and signals end them', async () => {

@@ -30,16 +30,18 @@ const PROTOCOLS = ['export/live-data.ts'];
 const OTHER_WRITERS = {
   'bench/timed-run.ts': "a workload's output",
   'cli/output.ts': 'what a command gives it: results, whose versions are above, and exports',
+  'cli/record/progress.ts': 'standard error',
+  'cli/submit/task-output.ts': "a workload's output",
   'common/replace-file.ts': 'what its callers, which are listed too, give it',
   'containers/checkpoints/cpu-floor.ts': 'the format of containers/checkpoints/format.ts',
   'containers/checkpoints/work-directory.ts': 'the format of containers/checkpoints/format.ts',
   'containers/sandbox.ts': "a workload's output",
-  'recording/stream-file.ts': 'the format of recording/arrow.ts',
+  'recording/writer.ts': 'the format of recording/arrow.ts',
 };
 
 const DECLARES_VERSION = /(?:\b[A-Z_]*VERSION = |\b(?:schema|format)Version: )'?(\d+)[';,]/;
 const WRITES =
-  /\b(?:writeFile|replaceFile|appendFile|createWriteStream|O_CREAT)|\bopen(?:Sync)?\(.*, '[wa]x?\+?'/;
+  /\b(?:writeFile|replaceFile|appendFile|createWriteStream|O_CREAT|new OutputFile\()|\bopen(?:Sync)?\(.*, '[wa]x?\+?'/;
 
 const textOf = (path: string) => readFileSync(join(projectRoot, path), 'latin1');
 const filesIn = (path: string) =>

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
+import { withDeadline } from '../../common/deadline.js';
 import { asIsometerError, codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { type Deferred, defer, ignore } from '../../common/promises.js';
 import type { Containerizer } from '../../containers/containerizer.js';
@@ -43,6 +44,11 @@ interface Parts {
 
 const SLOWEST_SWEEP_MS = 3_600_000;
 const FASTEST_SWEEP_MS = 100;
+/** How long a kill waits to be on record. */
+const STOP_PATIENCE_MS = 5000;
+
+const isStop = (effect: Effect): effect is Extract<Effect, { type: 'terminate' | 'destroy' }> =>
+  effect.type === 'terminate' || effect.type === 'destroy';
 
 function notYetOnDisk({ message }: IsometerError): IsometerError {
   return new IsometerError(
@@ -67,6 +73,8 @@ export class Runtime {
   readonly #adopted = defer<void>();
   /** By instance, the deletions of volumes that are ordered or under way. */
   readonly #deletions = new Map<string, Deferred<void>>();
+  /** Those that the call in progress has ordered. */
+  #ordered: Promise<void>[] | undefined;
   readonly #waiting = new Set<Deferred<void>>();
 
   static async open(setup: RuntimeSetup): Promise<Runtime> {
@@ -149,13 +157,16 @@ export class Runtime {
 
   /** Runs a call of the machine. `deleted` resolves when the data of the volumes that it destroyed is gone. */
   tracking<T>(call: () => T): { value: T; deleted: Promise<unknown> } {
-    const earlier = new Set(this.#deletions.keys());
-    const value = call();
-    const deleted = Promise.all(
-      [...this.#deletions].flatMap(([key, { promise }]) => (earlier.has(key) ? [] : [promise])),
-    );
-    deleted.catch(ignore);
-    return { value, deleted };
+    const ordered: Promise<void>[] = [];
+    this.#ordered = ordered;
+    try {
+      const value = call();
+      const deleted = Promise.all(ordered);
+      deleted.catch(ignore);
+      return { value, deleted };
+    } finally {
+      this.#ordered = undefined;
+    }
   }
 
   /** Resolves when the containers of removed frameworks, or of one of them, have ended. */
@@ -202,11 +213,14 @@ export class Runtime {
 
   #commit({ changes, effects }: Batch): void {
     this.#store.write(changes);
-    for (const effect of effects)
-      if (effect.type === 'delete-volume') this.#deletions.set(effect.volume.instance, defer());
-    const { synced, isBehind } = this.#store;
-    // A task that has filled the disk must not be safe from being killed. The first commit precedes `#workloads`.
-    if (isBehind) queueMicrotask(() => this.#stopContainers(effects));
+    for (const effect of effects) {
+      if (effect.type !== 'delete-volume') continue;
+      const deletion = defer<void>();
+      this.#deletions.set(effect.volume.instance, deletion);
+      this.#ordered?.push(deletion.promise);
+    }
+    const { synced } = this.#store;
+    if (effects.some(isStop)) void this.#stopIfUnwritable(effects, synced);
     const carryOut = async () => {
       for (const effect of effects) await this.#carryOut(effect);
     };
@@ -216,10 +230,13 @@ export class Runtime {
       .catch((error) => this.#giveUp(effects, error));
   }
 
-  #stopContainers(effects: readonly Effect[]): void {
-    for (const effect of effects)
-      if (effect.type === 'terminate' || effect.type === 'destroy')
-        this.#workloads.stop(effect.containerId, effect.type);
+  /** A task that has filled the disk, or stalled it, must not be safe from being killed. */
+  async #stopIfUnwritable(effects: readonly Effect[], synced: Promise<void>): Promise<void> {
+    try {
+      await this.#whileWritable(withDeadline(synced, STOP_PATIENCE_MS, 'writing', { background: true }));
+    } catch {
+      for (const { containerId, type } of effects.filter(isStop)) this.#workloads.stop(containerId, type);
+    }
   }
 
   /** The broker is closing, and a change never reached the disk. */

@@ -1,19 +1,21 @@
 // The broker's records, as lines of JSON: a header with the version, then one line for each batch of changes.
 
-import { appendFileSync, renameSync } from 'node:fs';
-import { type FileHandle, open, readFile, rm } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { makeDirectories } from '../../common/directories.js';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
 import { isRecord } from '../../common/objects.js';
-import { type Deferred, defer, ignore } from '../../common/promises.js';
+import { type Deferred, defer, ignore, keepingAlive } from '../../common/promises.js';
+import { OutputFile } from '../../native/output-file.js';
 import { syncDirectories } from './directories.js';
 
 const FORMAT = 'isometer-broker';
 const VERSION = 1;
 const RETRY_MS = 500;
 const SMALLEST_COMPACTION_BYTES = 2 ** 20;
+/** Behind a disk that has stalled, no more lines are queued than this. The file is then written anew. */
+const MOST_BACKLOG_BYTES = 16 * 2 ** 20;
 
 function parseLine(line: string): Record<string, unknown> | undefined {
   try {
@@ -50,6 +52,22 @@ const wholeLinesOf = (content: Buffer) => content.subarray(0, content.lastIndexO
 const lineOf = (fields: readonly string[]) => `{${fields.join(',')}}\n`;
 const fieldOf = (key: string, record: unknown) => `${JSON.stringify(key)}:${JSON.stringify(record)}`;
 
+const flushed = (file: OutputFile) => keepingAlive(file.flushed());
+
+/** Gives the file back, unless the line could not be queued. A write that fails shows at the next sync. */
+function appendTo(file: OutputFile | undefined, line: string): OutputFile | undefined {
+  try {
+    if (file && file.state.backlogBytes <= MOST_BACKLOG_BYTES) {
+      file.append(line);
+      return file;
+    }
+    file?.close();
+  } catch {
+    // No thread could be started. Writing it anew may work, and gives the error if it does not.
+  }
+  return undefined;
+}
+
 export class Store {
   /** Why it cannot be written at present. It keeps trying. */
   failure: IsometerError | undefined;
@@ -57,24 +75,24 @@ export class Store {
   readonly #path: string;
   readonly #fields = new Map<string, string>();
   readonly #closing = new AbortController();
-  #file: FileHandle | undefined;
-  /** The file lacks something, or its state is unknown, so it has to be written anew. */
-  #stale = false;
+  /** Absent while it lacks something, or its state is unknown, so that it has to be written anew. */
+  #file: OutputFile | undefined;
+  /** The file that is being written anew. It gets every line too, and takes the other's place if all goes well. */
+  #successor: OutputFile | undefined;
   #bytes = 0;
   #compactAt = SMALLEST_COMPACTION_BYTES;
-  /** Lines that came while the file was being written anew. */
-  #latecomers: string[] | undefined;
   /** For the changes that no sync has been started for. */
   #unsynced: Deferred<void> | undefined;
   #synced = Promise.resolve();
   #flushing: Promise<void> | undefined;
+  #isClosed = false;
 
   static async open(path: string): Promise<{ store: Store; records: Map<string, unknown> }> {
     const store = new Store(path);
     try {
       return { store, records: await store.#load() };
     } catch (error) {
-      await store.#file?.close();
+      store.#dropFile();
       throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot open ${path}`);
     }
   }
@@ -83,17 +101,12 @@ export class Store {
     this.#path = path;
   }
 
-  /** True from the moment that a write fails, which is before `failure` says why. */
-  get isBehind(): boolean {
-    return this.#stale;
-  }
-
   /** Resolves when all that was written so far is on disk. Rejects if the store is closed before that. */
   get synced(): Promise<void> {
     return this.#synced;
   }
 
-  /** The write is synchronous, so that from here on only a power cut can lose it. `null` deletes a record. */
+  /** It never blocks: nobody may be told of the changes until `synced`. `null` deletes a record. */
   write(changes: ReadonlyMap<string, unknown>): void {
     const changed: string[] = [];
     for (const [key, record] of changes) {
@@ -101,16 +114,11 @@ export class Store {
       if (record === null ? this.#fields.delete(key) : this.#fields.get(key) !== field) changed.push(field);
       if (record !== null) this.#fields.set(key, field);
     }
-    if (changed.length === 0) return;
+    if (changed.length === 0 || this.#isClosed) return;
     const line = lineOf(changed);
-    this.#latecomers?.push(line);
-    try {
-      if (this.#file && !this.#stale) appendFileSync(this.#file.fd, line);
-      this.#bytes += line.length;
-    } catch {
-      // Writing it anew may work, and gives the error if it does not.
-      this.#stale = true;
-    }
+    this.#file = appendTo(this.#file, line);
+    this.#successor = appendTo(this.#successor, line);
+    this.#bytes += line.length;
     this.#unsynced ??= defer();
     this.#synced = this.#unsynced.promise;
     this.#flushing ??= this.#flush();
@@ -123,9 +131,17 @@ export class Store {
 
   async close(): Promise<void> {
     this.stopRetrying();
-    await this.#flushing;
-    await this.#file?.close();
+    while (this.#flushing) await this.#flushing;
+    this.#isClosed = true;
+    const file = this.#file;
+    this.#dropFile();
+    if (file) await flushed(file).catch(ignore);
+  }
+
+  #dropFile(): void {
+    const file = this.#file;
     this.#file = undefined;
+    file?.close();
   }
 
   async #load(): Promise<Map<string, unknown>> {
@@ -140,10 +156,9 @@ export class Store {
     const records = replay(this.#path, whole.toString());
     for (const [key, record] of records) this.#fields.set(key, fieldOf(key, record));
     this.#bytes = whole.length;
-    this.#file = await open(this.#path, 'a');
-    await this.#file.truncate(whole.length);
+    this.#file = new OutputFile(this.#path, { existing: 'cut', keptBytes: whole.length });
     // A killed process may have written what it had not synced, and that is about to be acted on.
-    await this.#file.sync();
+    await this.#sync(this.#file);
     await syncDirectories(dirname(this.#path));
     return records;
   }
@@ -165,12 +180,12 @@ export class Store {
     const { signal } = this.#closing;
     for (;;) {
       try {
-        await (this.#stale ? this.#rewrite() : this.#file?.datasync());
+        // An append that failed is no news unless writing the file anew fails too.
+        await (this.#file ? this.#sync(this.#file).catch(() => this.#rewrite()) : this.#rewrite());
         this.failure = undefined;
         return;
       } catch (error) {
         const isNews = !this.failure;
-        this.#stale = true;
         this.failure = asIsometerError(error, 'WORK_DIR_FAILED', `cannot write ${this.#path}`);
         if (isNews) this.onFailure(this.failure);
         if (signal.aborted) throw this.failure;
@@ -179,34 +194,44 @@ export class Store {
     }
   }
 
+  async #sync(file: OutputFile): Promise<void> {
+    try {
+      file.sync();
+      await flushed(file);
+    } catch (error) {
+      this.#dropFile();
+      throw error;
+    }
+  }
+
   async #rewrite(): Promise<void> {
-    const partial = `${this.#path}.partial`;
     const lines = [...this.#fields.values()].map((field) => lineOf([field]));
     const text = `${JSON.stringify({ format: FORMAT, version: VERSION })}\n${lines.join('')}`;
-    const latecomers: string[] = [];
-    this.#latecomers = latecomers;
-    let file: FileHandle | undefined;
+    const file = new OutputFile(`${this.#path}.partial`, {
+      existing: 'unlink',
+      mode: 0o600,
+      isTemporary: true,
+    });
     try {
-      await rm(partial, { force: true });
-      file = await open(partial, 'ax', 0o600);
-      await file.appendFile(text);
-      await file.sync();
-      appendFileSync(file.fd, latecomers.join(''));
-      renameSync(partial, this.#path);
-      [file, this.#file] = [this.#file, file];
-      this.#stale = false;
+      file.append(text);
+      file.sync();
+      file.rename(this.#path);
+      file.sync();
+      this.#successor = file;
+      await flushed(file);
+      this.#dropFile();
+      this.#file = this.#successor;
       this.#bytes = text.length;
       this.#compactAt = Math.max(SMALLEST_COMPACTION_BYTES, 4 * text.length);
     } catch (error) {
-      await rm(partial, { force: true }).catch(ignore);
+      this.#successor = undefined;
+      file.close();
+      await flushed(file).catch(ignore);
+      // The old file serves on only if it still has the name.
+      if (file.state.path === this.#path) this.#dropFile();
       throw error;
     } finally {
-      this.#latecomers = undefined;
-      await file?.close().catch(ignore);
+      this.#successor = undefined;
     }
-    await syncDirectories(dirname(this.#path)).catch((error) => {
-      this.#stale = true;
-      throw error;
-    });
   }
 }

@@ -60,7 +60,10 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
 
   const submission = new Submission({ client, claim, plan, user: flags.user, say });
   const signalStatus = obeySignals(submission);
-  const outcome = await submission.run();
+  const outcome = await submission.run().finally(() => {
+    // What is left is to print. If that blocks, a signal must still end this process.
+    for (const signal of STOPPING) process.removeAllListeners(signal);
+  });
   if (!outcome.termination && signalStatus()) {
     process.exitCode = signalStatus();
     return;

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { AgentClient } from '../../agent/client.js';
 import type { StatusData } from '../../agent/scheduler/events.js';
 import { isTerminal } from '../../broker/events.js';
-import { ignore } from '../../common/promises.js';
+import { defer, ignore } from '../../common/promises.js';
 import { Resources } from '../../resources/resources.js';
 import { type Claim, requireVolumes } from './claim.js';
 import { labelOf, Queue } from './queue.js';
@@ -58,6 +58,7 @@ export class Submission {
   #attempt: Attempt | undefined;
   #hasWaited = false;
   #isKilled = false;
+  readonly #killed = defer<void>();
 
   constructor(order: Order) {
     this.#order = order;
@@ -82,13 +83,14 @@ export class Submission {
       throw new Error('the subscription ended');
     } finally {
       clearTimeout(announcement);
-      await this.#attempt?.output.close();
+      await this.#attempt?.output.close(this.#killed.promise);
     }
   }
 
   /** SIGTERM, then SIGKILL. If the agent is away, that happens when it is back. */
   async kill(): Promise<void> {
     this.#isKilled = true;
+    this.#killed.resolve();
     if (this.#attempt) await this.#subscription.send('KILL', { task_id: { value: this.#attempt.id } });
   }
 
@@ -174,7 +176,7 @@ export class Submission {
     // The update that an answer to RECONCILE repeats is on its way, and says more.
     const isNews = task_id.value === attempt?.id && (reason !== 'REASON_RECONCILIATION' || !data.sandbox);
     if (attempt && isNews && isTerminal(state)) {
-      await attempt.output.close();
+      await attempt.output.close(this.#killed.promise);
       if (this.#isKilled || !this.#deservesAnother(attempt, status)) {
         const { interrupted = false, output } = attempt;
         return {

@@ -12,10 +12,14 @@ import {
 } from 'node:fs';
 import { Socket } from 'node:net';
 import { basename, dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { asIsometerError, codeOf, messageOf } from '../../common/errors.js';
+import { keepingAlive } from '../../common/promises.js';
+import { OutputFile } from '../../native/output-file.js';
 
 /** Pipes have names only while their task is being launched. */
 const STALE_MS = 3_600_000;
+const PATIENCE_MS = 2000;
 
 /** Those of commands that were killed just then. */
 function removeStale(prefix: string): void {
@@ -45,6 +49,8 @@ export class TaskOutput {
   /** Our own writing ends. With them, the end of a pipe comes even if the task never opened it. */
   readonly #writers: number[] = [];
   readonly #drained: Promise<unknown>[] = [];
+  #hasNames = true;
+  #closed: Promise<void> | undefined;
 
   /** They are made beside the agent's socket, where both of us can reach them. */
   constructor(socket: string) {
@@ -61,8 +67,8 @@ export class TaskOutput {
         stdio: 'ignore',
         env: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
       });
-      this.#relay(stdout, process.stdout);
-      if (stderr !== stdout) this.#relay(stderr, process.stderr);
+      this.#relay(stdout, 1);
+      if (stderr !== stdout) this.#relay(stderr, 2);
     } catch (error) {
       this.unlink();
       throw asIsometerError(error, 'LAUNCH_FAILED', "cannot make named pipes for the command's output");
@@ -71,30 +77,46 @@ export class TaskOutput {
 
   /** Once the task has them open, they need no names. */
   unlink(): void {
-    rmSync(this.#directory, { recursive: true, force: true });
+    if (this.#hasNames) rmSync(this.#directory, { recursive: true, force: true });
+    this.#hasNames = false;
   }
 
-  /** Resolves when all that the task wrote has been passed on. */
-  async close(): Promise<void> {
+  /** Resolves when all that the task wrote has been passed on, or soon after `interrupted` if it is not taken. */
+  close(interrupted: Promise<void>): Promise<void> {
+    this.#closed ??= this.#close(interrupted);
+    return this.#closed;
+  }
+
+  async #close(interrupted: Promise<void>): Promise<void> {
     this.unlink();
     for (const fd of this.#writers.splice(0)) closeSync(fd);
-    await Promise.all(this.#drained);
+    const impatience = interrupted.then(() => sleep(PATIENCE_MS, 'stalled', { ref: false }));
+    if ((await keepingAlive(Promise.race([Promise.all(this.#drained), impatience]))) === 'stalled')
+      this.failure = "gave up writing the command's output, which was not being read";
   }
 
-  #relay(path: string, destination: NodeJS.WriteStream): void {
+  #relay(path: string, destinationFd: number): void {
     const source = new Socket({
       fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK),
       writable: false,
-    });
+    }).unref();
     this.#writers.push(openSync(path, constants.O_WRONLY));
-    const stop = (error: Error) => {
+    const copied = this.#copy(source, new OutputFile(destinationFd)).catch((error) => {
       if (codeOf(error) !== 'EPIPE') this.failure = `cannot write the command's output: ${messageOf(error)}`;
-      source.destroy();
-    };
-    source.once('data', () => this.unlink());
-    source.on('error', stop).pipe(destination.on('error', stop), { end: false });
-    const closed = new Promise((resolve) => source.once('close', resolve));
-    // An empty write comes after all the others.
-    this.#drained.push(closed.then(() => new Promise((resolve) => destination.write('', resolve))));
+    });
+    this.#drained.push(copied);
+  }
+
+  /** Node's own streams would block on a file or a terminal, and so hold up signals. */
+  async #copy(source: Socket, destination: OutputFile): Promise<void> {
+    try {
+      for await (const chunk of source) {
+        this.unlink();
+        destination.append(chunk);
+        await destination.flushed();
+      }
+    } finally {
+      destination.close();
+    }
   }
 }
