@@ -108,6 +108,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
         `unshare ${isRoot ? '' : '--map-root-user'} --pid --fork --mount-proc sh -c "echo 9 >/proc/sys/kernel/ns_last_pid"`,
       ),
   ],
+  'time-namespace': [
+    'the right to make a time namespace',
+    () => succeeds('unshare --time --fork --boottime 1 true'),
+  ],
   hidepid: [
     'the right to mount /proc with hidepid in a new namespace',
     () => succeeds('unshare --pid --fork --mount mount -t proc -o hidepid=2,gid=12345 proc /proc'),
