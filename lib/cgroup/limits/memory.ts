@@ -11,7 +11,7 @@ export interface MemoryCap {
   readonly swapBytes: number;
 }
 
-const V1_UNLIMITED_FROM = 2 ** 62;
+export const V1_UNLIMITED_FROM = 2 ** 62;
 
 const spell = ({ version }: Cgroup, bytes: number) =>
   Number.isFinite(bytes) ? bytes : version === 2 ? 'max' : -1;
