@@ -1,37 +1,33 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { posix } from 'node:path';
 import { codeOf, IsometerError } from '../common/errors.js';
+import { readOrEmpty } from '../common/kernel-text.js';
 import { directoryOf, type Hierarchy, isWithin } from './layout.js';
+import { describeObstacle, type Obstacle } from './obstacles.js';
 
 /** The directory of one hierarchy beneath which our cgroups go. */
 export interface Base {
   readonly hierarchy: Hierarchy;
   readonly path: string;
-  /** Why they cannot, with the fix. */
-  readonly obstacle?: string;
+  /** Why they cannot. */
+  readonly obstacle?: Obstacle;
 }
 
 export const SELF_LEAF_PREFIX = 'isometer.self.';
 /** Where this process sits after it has vacated its own cgroup. */
 export const SELF_LEAF = `${SELF_LEAF_PREFIX}${process.pid}`;
 
-export const DELEGATION_FIX =
-  'run it in a cgroup of its own (systemd-run --user --scope -p Delegate=yes COMMAND), or name an empty, writable one with --cgroup-root or cgroupRoot';
-
-function obstacleAt(path: string, { version }: Hierarchy): string | undefined {
+function obstacleAt(path: string, { version }: Hierarchy): Obstacle | undefined {
   try {
     accessSync(path, constants.W_OK);
     if (version === 2) accessSync(`${path}/cgroup.procs`, constants.W_OK);
-    return undefined;
   } catch (error) {
-    if (codeOf(error) === 'EROFS')
-      return `${path} is mounted read-only: give the container a writable cgroup mount`;
-    const fix =
-      version === 2
-        ? DELEGATION_FIX
-        : 'run as root, or name a writable cgroup with --cgroup-root or cgroupRoot';
-    return `this user may not create cgroups in ${path}: ${fix}`;
+    return codeOf(error) === 'EROFS' ? { kind: 'read-only', path } : { kind: 'forbidden', path, version };
   }
+  // The machine's root cgroup has no type.
+  const typeFile = `${path}/cgroup.type`;
+  const type = version === 2 && existsSync(typeFile) && readOrEmpty(typeFile).trim();
+  return type && type !== 'domain' ? { kind: 'threaded', path, type } : undefined;
 }
 
 /** A root is a directory beneath a cgroup mount, or a cgroup path such as `/jobs`. */
@@ -58,8 +54,9 @@ export function findBases(layout: readonly Hierarchy[], root: string | undefined
       : undefined;
   });
   if (!named.some((base) => base && !base.obstacle)) {
-    const obstacle = named.find(Boolean)?.obstacle ?? 'there is no such cgroup. Create it with mkdir first';
-    throw new IsometerError('CGROUP_FAILED', `cgroup root ${root}: ${obstacle}.`);
+    const obstacle = named.find(Boolean)?.obstacle;
+    const why = obstacle ? describeObstacle(obstacle) : 'there is no such cgroup. Create it with mkdir first';
+    throw new IsometerError('CGROUP_FAILED', `cgroup root ${root}: ${why}.`);
   }
   return layout.map((hierarchy, index) => named[index] ?? ownBase(hierarchy));
 }

@@ -95,8 +95,7 @@ export function explainObstacle(obstacle: Obstacle): Explanation {
 
 export const inOneLine = ({ reason, fix }: Explanation): string => (fix ? `${reason}: ${fix}` : reason);
 
-export const describeObstacle = (obstacle: Obstacle | string): string =>
-  typeof obstacle === 'string' ? obstacle : inOneLine(explainObstacle(obstacle));
+export const describeObstacle = (obstacle: Obstacle): string => inOneLine(explainObstacle(obstacle));
 
 export interface Obstruction {
   readonly limit: keyof ResolvedLimits;
@@ -107,11 +106,7 @@ export interface Obstruction {
 const obstructions = new WeakMap<Error, Obstruction>();
 
 /** The LIMIT_UNENFORCEABLE error for a limit that an obstacle stands in the way of. */
-export function obstructed(
-  limit: Obstruction['limit'],
-  obstacle: Obstacle | string,
-  cause?: unknown,
-): IsometerError {
+export function obstructed(limit: Obstruction['limit'], obstacle: Obstacle, cause?: unknown): IsometerError {
   const subject = limit === 'gpus' ? 'access to GPUs' : `the ${limitName(limit)} limit`;
   const message = `cannot enforce ${subject}: ${describeObstacle(obstacle)}.`;
   const error = new IsometerError(
@@ -119,10 +114,7 @@ export function obstructed(
     message,
     cause === undefined ? undefined : { cause },
   );
-  obstructions.set(error, {
-    limit,
-    obstacle: typeof obstacle === 'string' ? { kind: 'not-entered', error: obstacle } : obstacle,
-  });
+  obstructions.set(error, { limit, obstacle });
   return error;
 }
 

@@ -7,18 +7,23 @@ import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
 import { SELF_LEAF_PREFIX } from './bases.js';
 
-const OWNED_NAME = /^isometer-(\d+)-(\d+)-(\d+)-\w+$/;
+export const PIN_PREFIX = 'isometer.pin';
+const OWNED_NAME = /^isometer(?:\.pin)?-(\d+)-(\d+)-(\d+)-\w+$/;
 
 const ownPidNamespace = () => statSync('/proc/self/ns/pid', { throwIfNoEntry: false })?.ino ?? 0;
 
-let prefix: string | undefined;
+let owner: string | undefined;
 let made = 0;
 
-export function newOwnedName(): string {
+export function newOwnedName(prefix = 'isometer'): string {
   // The random part keeps two copies of this library in one thread apart.
-  prefix ??= `isometer-${ownPidNamespace()}-${process.pid}-${hostStartTicksOf('self')}-${threadId}${Math.random().toString(36).slice(2, 6)}_`;
-  return prefix + made++;
+  owner ??= `${ownPidNamespace()}-${process.pid}-${hostStartTicksOf('self')}-${threadId}${Math.random().toString(36).slice(2, 6)}_`;
+  return `${prefix}-${owner}${made++}`;
 }
+
+/** The cgroup beneath which we made the one at `path`, or its enclosure. */
+export const baseOf = (path: string): string =>
+  path.replace(/\/isometer-(?:work-\d+-\d+|\d+-\d+-\w+-\w+)(?:\/.*)?$/s, '');
 
 function isAbandoned(name: string): boolean {
   const [, namespace, pid, startTicks] = OWNED_NAME.exec(name)?.map(Number) ?? [];

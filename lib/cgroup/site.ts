@@ -2,15 +2,14 @@ import { type Base, findBases } from './bases.js';
 import type { Cgroup, Cgroups, Controller } from './cgroups.js';
 import { enableControllers, readWords } from './delegation.js';
 import { cgroupAt, currentLayout, type Hierarchy } from './layout.js';
+import type { Obstacle, Obstacles } from './obstacles.js';
 import { sweepAbandoned } from './owned-names.js';
-
-export type Obstacles = Readonly<Partial<Record<Controller, string>>>;
 
 /** Where cgroups can be made. */
 export interface Site {
   /** The parent of new cgroups, for each controller that is usable. */
   readonly parents: Cgroups;
-  /** Why each of the others is not, with the fix. */
+  /** Why each of the others is not. */
   readonly obstacles: Obstacles;
   /** Our own v1 freezer cgroup. A process that was frozen elsewhere dies once moved here. */
   readonly thawTarget?: string;
@@ -31,10 +30,13 @@ function ownFreezer(layout: readonly Hierarchy[]): string | undefined {
   return layout.find(({ controllers }) => controllers.includes('freezer'))?.own;
 }
 
-export function siteWithoutCgroups(reason: string): Site {
-  const obstacles = Object.fromEntries(ALL_CONTROLLERS.map((name) => [name, reason]));
+function siteBehind(obstacle: Obstacle): Site {
+  const obstacles = Object.fromEntries(ALL_CONTROLLERS.map((name) => [name, obstacle]));
   return { parents: {}, obstacles, thawTarget: ownFreezer(currentLayout()) };
 }
+
+/** For when a launcher has failed, with `error`, to use the site that was found. */
+export const siteWithoutCgroups = (error: string): Site => siteBehind({ kind: 'not-entered', error });
 
 const v1NameOf = (controller: Controller) => (controller === 'io' ? 'blkio' : controller);
 
@@ -48,13 +50,12 @@ function baseFor(controller: Controller, bases: readonly Base[]): Base | undefin
 
 async function v2Obstacles({ path }: Base, wanted: readonly Controller[]): Promise<Obstacles> {
   const offered = readWords(`${path}/cgroup.controllers`);
-  const enabled = readWords(`${path}/cgroup.subtree_control`);
-  const toEnable = wanted.filter((name) => offered.includes(name) && !enabled.includes(name));
-  const refusal = toEnable.length > 0 ? await enableControllers(path, toEnable) : undefined;
-  const obstacleTo = (name: Controller) => {
-    if (offered.includes(name)) return toEnable.includes(name) ? refusal : undefined;
-    return `the ${name} controller is not delegated to ${path}: add it to cgroup.subtree_control of each cgroup above (with systemd, to Delegate=)`;
-  };
+  const refused = await enableControllers(
+    path,
+    wanted.filter((name) => offered.includes(name)),
+  );
+  const obstacleTo = (controller: Controller): Obstacle | undefined =>
+    offered.includes(controller) ? refused[controller] : { kind: 'not-offered', path, controller };
   return Object.fromEntries(wanted.map((name) => [name, obstacleTo(name)]));
 }
 
@@ -66,10 +67,12 @@ async function survey(layout: readonly Hierarchy[], root: string | undefined, wa
   const refused = v2 ? await v2Obstacles(v2, wanted.filter(needsEnabling)) : {};
 
   const parents: Partial<Record<Controller, Cgroup>> = {};
-  const obstacles: Partial<Record<Controller, string>> = {};
+  const obstacles: Partial<Record<Controller, Obstacle>> = {};
   for (const name of ALL_CONTROLLERS) {
     const base = baseFor(name, bases);
-    const obstacle = base ? (base.obstacle ?? refused[name]) : `no cgroup hierarchy for ${name} is mounted`;
+    const obstacle: Obstacle | undefined = base
+      ? (base.obstacle ?? refused[name])
+      : { kind: 'not-mounted', controller: name };
     if (!base || obstacle) obstacles[name] = obstacle;
     else if (!needsEnabling(name) || wanted.includes(name))
       parents[name] = cgroupAt(base.hierarchy, base.path);
@@ -96,7 +99,7 @@ export async function openSite(
   wanted: readonly Controller[],
   fresh = false,
 ): Promise<Site> {
-  if (options.cgroup === false) return siteWithoutCgroups('cgroups were turned off: leave out --no-cgroup');
+  if (options.cgroup === false) return siteBehind({ kind: 'turned-off' });
   const root = namedRoot(options);
   const layout = currentLayout();
   const known = surveys.get(layout) ?? new Map<string, Promise<Site>>();

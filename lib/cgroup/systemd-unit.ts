@@ -1,6 +1,7 @@
 // The systemd unit that a cgroup is in, and what its manager says of it.
 import { existsSync } from 'node:fs';
 import { identifyCgroup } from './identity.js';
+import type { Explanation } from './obstacles.js';
 
 export interface Unit {
   readonly name: string;
@@ -10,10 +11,16 @@ export interface Unit {
 export const DEADLINE_MS = 5000;
 
 /** The scopes that the CLI asks for, which are delegated. */
-export const OWN_SCOPE = /(?:^|\/)isometer-\d+-[a-z\d]+\.scope$/;
+const OWN_SCOPE = /(?:^|\/)isometer-\d+-[a-z\d]+\.scope$/;
 
 /** Not so in a container without a systemd of its own, though its cgroup may have a unit's name. */
 export const hasSystemd = (): boolean => existsSync('/run/systemd/system');
+
+/** Whether a v2 cgroup is a unit's or a manager's own, whose cgroup.subtree_control systemd may write. */
+export function systemdMayReset(directory: string): boolean {
+  if (/\.(service|scope|slice)$/.test(directory)) return !OWN_SCOPE.test(directory);
+  return existsSync(`${directory}/init.scope`);
+}
 
 /** The innermost service or scope. */
 export function unitOf(directory: string): Unit | undefined {
@@ -40,7 +47,7 @@ const answers = new Map<string, Promise<boolean>>();
  * The manager is asked, once for each unit. The extended attributes trusted.delegate and user.delegate would not
  * do: a user's manager sets neither, nor does an older systemd.
  */
-export function isDelegated(unit: Unit): Promise<boolean> {
+function isDelegated(unit: Unit): Promise<boolean> {
   const key = `${unit.manager} ${unit.name}`;
   const answer =
     answers.get(key) ??
@@ -60,3 +67,9 @@ export async function undelegatedUnitOf(directory: string): Promise<Unit | undef
   if (unit.manager === 'system' && process.geteuid?.() !== 0) return undefined;
   return (await isDelegated(unit)) ? undefined : unit;
 }
+
+/** What is still at risk there, though the limits hold. */
+export const explainUndelegated = ({ name }: Unit): Explanation => ({
+  reason: `systemd is not known to have delegated ${name}, so it stops the whole unit if a workload runs out of memory, unless its OOMPolicy= is continue`,
+  fix: 'set Delegate=yes on the unit',
+});

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Controller } from '../cgroup/cgroups.js';
+import { describeObstacle } from '../cgroup/obstacles.js';
 import { directoriesOf } from '../cgroup/placement.js';
 import type { SiteOptions } from '../cgroup/site.js';
 import { asIsometerError, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
@@ -235,7 +236,10 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   async holdOn(limit: keyof ResolvedLimits, controller: Controller) {
     const { parents, obstacles } = (await this.#ready()).grounds.enclosure.site;
     if (!this.#isolators.some(({ enforces }) => enforces?.includes(limit))) return { enforced: false };
-    return parents[controller] ? { enforced: true } : { enforced: false, obstacle: obstacles[controller] };
+    const obstacle = obstacles[controller];
+    return parents[controller]
+      ? { enforced: true }
+      : { enforced: false, obstacle: obstacle && describeObstacle(obstacle) };
   }
 
   /** @internal Keeps its termination, and spares one that may still run. Nothing is launched after `isDue` is asked. */

@@ -1,10 +1,10 @@
-import { existsSync } from 'node:fs';
-import { DELEGATION_FIX } from '../cgroup/bases.js';
+import { explainObstacle, type Obstacle, obstructionOf } from '../cgroup/obstacles.js';
+import { hasSystemd, unitOf } from '../cgroup/systemd-unit.js';
 import { messageOf } from '../common/errors.js';
 import { quoteCommand } from '../common/text.js';
 import type { Gap } from './check.js';
 
-const BOOT_WITH_V2 = 'boot with systemd.unified_cgroup_hierarchy=1 on the kernel command line';
+export const BOOT_WITH_V2 = 'boot with systemd.unified_cgroup_hierarchy=1 on the kernel command line';
 
 export const AS_ROOT = 'sudo isometer run --user "$USER" -- COMMAND';
 const DELEGATE_TO_USERS =
@@ -12,11 +12,10 @@ const DELEGATE_TO_USERS =
   'sudo install -Dm644 /dev/stdin /etc/systemd/system/user@.service.d/delegate.conf && ' +
   'sudo systemctl daemon-reload  # then log out of every session, and in again';
 
-function ownCgroupFix(reason: string): string {
+function ownCgroupFix(crowded?: string): string {
   const isRoot = process.geteuid?.() === 0;
-  if (existsSync('/run/systemd/system'))
+  if (hasSystemd())
     return `systemd-run ${isRoot ? '' : '--user '}--scope -p Delegate=yes isometer run -- COMMAND`;
-  const [, crowded] = /^(.*) holds other processes/.exec(reason) ?? [];
   if (!crowded) return AS_ROOT;
   return (
     `(cd ${quoteCommand([crowded])} && mkdir -p others jobs && ` +
@@ -26,19 +25,33 @@ function ownCgroupFix(reason: string): string {
   );
 }
 
-function commandFor(reason: string, advice: string | undefined): string | undefined {
-  if (advice === DELEGATION_FIX) return ownCgroupFix(reason);
-  if (advice?.startsWith('run as root')) return AS_ROOT;
-  if (advice === 'use cgroup v2' || /^no cgroup hierarchy|need cgroup v2$/.test(reason)) return BOOT_WITH_V2;
-  if (/not delegated to .*\/user@\d+\.service/.test(reason)) return DELEGATE_TO_USERS;
-  return advice;
+function commandFor(obstacle: Obstacle): string | undefined {
+  switch (obstacle.kind) {
+    case 'crowded':
+      return ownCgroupFix(obstacle.path);
+    case 'not-enabled':
+      return ownCgroupFix();
+    case 'forbidden':
+      return obstacle.version === 2 ? ownCgroupFix() : AS_ROOT;
+    case 'not-mounted':
+      return BOOT_WITH_V2;
+    case 'not-offered':
+      return unitOf(obstacle.path)?.manager === 'user' ? DELEGATE_TO_USERS : undefined;
+    case 'not-entered':
+      return 'name another cgroup with --cgroup-root';
+    default:
+      return undefined;
+  }
 }
 
-/** Splits the library's `cause: advice`, and makes the advice a command for this machine where it can. */
-export function cgroupGap(message: string): Gap {
-  const text = message.replace(/^cannot enforce the \w+ limit: |\.$/g, '');
-  const [, reason = text, advice] = /^(.*): (.*)$/.exec(text) ?? [];
-  return { reason, fix: commandFor(reason, advice) };
+/** An obstacle in words, with a command for this machine as its fix where there is one. */
+export function cgroupGap(obstacle: Obstacle): Gap {
+  const { reason, fix } = explainObstacle(obstacle);
+  return { reason, fix: commandFor(obstacle) ?? fix };
 }
 
-export const refusalGap = (error: unknown): Gap => cgroupGap(messageOf(error));
+/** Why a limit was refused. */
+export function refusalGap(error: unknown): Gap {
+  const obstruction = obstructionOf(error);
+  return obstruction ? cgroupGap(obstruction.obstacle) : { reason: messageOf(error) };
+}

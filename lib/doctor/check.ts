@@ -1,6 +1,6 @@
 import type { Site, SiteOptions } from '../cgroup/site.js';
-import type { RunResult } from '../containers/run-result.js';
 import type { PerfProbe } from '../perf/index.js';
+import type { Trial } from './trial.js';
 
 export interface Gap {
   readonly reason: string;
@@ -19,7 +19,7 @@ export interface Evidence {
   site(): Promise<Site>;
   perf(): Promise<PerfProbe>;
   /** A tiny run with no limits. */
-  plainRun(): Promise<RunResult>;
+  plainRun(): Promise<Trial>;
 }
 
 export interface Check {

@@ -1,10 +1,14 @@
 import { existsSync, readdirSync } from 'node:fs';
-import { codeOf, messageOf } from '../common/errors.js';
+import type { Controller } from '../cgroup/cgroups.js';
+import { V1_WRITES } from '../cgroup/limits/io.js';
+import { baseOf } from '../cgroup/owned-names.js';
+import { explainUndelegated, undelegatedUnitOf } from '../cgroup/systemd-unit.js';
+import { codeOf } from '../common/errors.js';
 import { readOrEmpty } from '../common/kernel-text.js';
 import type { Limits } from '../resources/limits.js';
-import { cgroupGap } from './cgroup-gaps.js';
-import { type Check, missing, ok, partial } from './check.js';
-import { trialRun } from './trial.js';
+import { BOOT_WITH_V2, refusalGap } from './cgroup-gaps.js';
+import { type Check, type Gap, missing, ok, partial } from './check.js';
+import { type Trial, trialRun } from './trial.js';
 
 function usableCpu(): string {
   return /^Cpus_allowed_list:\s*(\d+)/m.exec(readOrEmpty('/proc/self/status'))?.[1] ?? '0';
@@ -19,29 +23,43 @@ function anyDisk(): string {
   return read(disk, 'dev');
 }
 
-function limitCheck(name: string, title: string, limits: () => Limits): Check {
+/** What a run under a limit on `controller` warns of. */
+async function caveatOf({ cgroups, warnings }: Trial, controller?: Controller): Promise<Gap | undefined> {
+  const cgroup = controller && cgroups[controller];
+  if (controller === 'io' && cgroup?.version === 1) return { reason: V1_WRITES.reason, fix: BOOT_WITH_V2 };
+  const unit = cgroup?.version === 2 && (await undelegatedUnitOf(baseOf(cgroup.path)));
+  if (unit) return explainUndelegated(unit);
+  return warnings[0] === undefined ? undefined : { reason: warnings[0] };
+}
+
+function limitCheck(
+  name: string,
+  title: string,
+  controller: Controller | undefined,
+  limits: () => Limits,
+): Check {
   return {
     id: `limit.${name}`,
     title,
     async examine({ options }) {
       try {
-        const [warning] = (await trialRun(options, limits())).warnings;
-        return warning ? partial(cgroupGap(warning)) : ok();
+        const caveat = await caveatOf(await trialRun(options, limits()), controller);
+        return caveat ? partial(caveat) : ok();
       } catch (error) {
         if (codeOf(error) !== 'LIMIT_UNENFORCEABLE') throw error;
-        return missing(cgroupGap(messageOf(error)));
+        return missing(refusalGap(error));
       }
     },
   };
 }
 
 export const LIMITING: readonly Check[] = [
-  limitCheck('memory', '--memory', () => ({ memory: '64MiB' })),
+  limitCheck('memory', '--memory', 'memory', () => ({ memory: '64MiB' })),
   // cgroup v1 refuses a quota above an enclosing one.
-  limitCheck('cpus', '--cpus', () => ({ cpus: 0.1 })),
-  limitCheck('cpuWeight', '--cpu-weight', () => ({ cpuWeight: 200 })),
-  limitCheck('cpuset', '--cpuset', () => ({ cpuset: usableCpu() })),
-  limitCheck('pids', '--pids', () => ({ pids: 64 })),
-  limitCheck('io', '--io-*', () => ({ io: { device: anyDisk(), writeBytesPerSecond: '1GiB' } })),
-  limitCheck('time', '--timeout, --cpu-time', () => ({ timeout: '60s', cpuTime: '60s' })),
+  limitCheck('cpus', '--cpus', 'cpu', () => ({ cpus: 0.1 })),
+  limitCheck('cpuWeight', '--cpu-weight', 'cpu', () => ({ cpuWeight: 200 })),
+  limitCheck('cpuset', '--cpuset', 'cpuset', () => ({ cpuset: usableCpu() })),
+  limitCheck('pids', '--pids', 'pids', () => ({ pids: 64 })),
+  limitCheck('io', '--io-*', 'io', () => ({ io: { device: anyDisk(), writeBytesPerSecond: '1GiB' } })),
+  limitCheck('time', '--timeout, --cpu-time', undefined, () => ({ timeout: '60s', cpuTime: '60s' })),
 ];

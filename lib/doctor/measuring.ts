@@ -1,27 +1,37 @@
+import type { Controller } from '../cgroup/cgroups.js';
+import type { Obstacle } from '../cgroup/obstacles.js';
 import { directoriesOf } from '../cgroup/placement.js';
+import { hasOwnProc } from '../common/process-identity.js';
+import { hasTrait } from '../metrics/method.js';
+import { gapOf } from '../metrics/reasons.js';
 import { readCgroupUsage } from '../sampling/cgroup-usage.js';
 import { cgroupGap } from './cgroup-gaps.js';
 import { type Check, type Evidence, type Finding, type Gap, missing, ok, partial } from './check.js';
 
 const NO_PEAK: Gap = { reason: 'this kernel keeps no peak for a cgroup', fix: 'use Linux 5.19 or later' };
+const NO_PRESSURE: Gap = {
+  reason: 'this kernel keeps no pressure stall times for a cgroup',
+  fix: 'boot with psi=1 on the command line of a kernel built with CONFIG_PSI',
+};
+
+const behind = (obstacle: Obstacle | undefined, controller: Controller): Finding =>
+  missing(cgroupGap(obstacle ?? { kind: 'no-cgroup', controller }));
 
 async function measured(evidence: Evidence, part: 'cpu' | 'memory' | 'io'): Promise<Finding> {
-  const { method, unavailable, warnings } = await evidence.plainRun();
+  const { method, unavailable, obstacles } = await evidence.plainRun();
   const source = method[part];
-  if (!source) return missing(cgroupGap(unavailable[part] ?? `a run reported no ${part}`));
-  if (source.startsWith('cgroup')) return ok(source);
-  const obstacle = (await evidence.site()).obstacles[part === 'cpu' ? 'cpuacct' : part] ?? warnings[0];
-  if (obstacle) return partial(cgroupGap(obstacle), source);
-  // I/O comes from whichever source saw more.
-  return part === 'memory' ? partial(NO_PEAK, source) : ok(source);
+  const obstacle = obstacles?.[part === 'cpu' ? 'cpuacct' : part];
+  if (obstacle) return source ? partial(cgroupGap(obstacle), source) : missing(cgroupGap(obstacle));
+  if (!source) return missing({ reason: unavailable[part] ?? `a run reported no ${part}` });
+  return hasTrait(source, 'sampled') ? partial(NO_PEAK, source) : ok(source);
 }
 
 async function cgroups({ site, plainRun }: Evidence): Promise<Finding> {
   const { parents, obstacles } = await site();
   const places = directoriesOf(parents).map(({ path }) => path);
-  if (places.length === 0) return missing(cgroupGap(obstacles.memory ?? ''));
-  const [, refusal] = /^measured without cgroups: (.*)/m.exec((await plainRun()).warnings.join('\n')) ?? [];
-  if (refusal) return missing({ reason: refusal, fix: 'name another cgroup with --cgroup-root' });
+  if (places.length === 0) return behind(obstacles.memory, 'memory');
+  const refusal = (await plainRun()).obstacles?.unified;
+  if (refusal?.kind === 'not-entered') return behind(refusal, 'unified');
   return ok(
     `beneath ${places[0]}${places.length > 1 ? `, and in ${places.length - 1} more hierarchies` : ''}`,
   );
@@ -29,15 +39,18 @@ async function cgroups({ site, plainRun }: Evidence): Promise<Finding> {
 
 async function pressure({ site }: Evidence): Promise<Finding> {
   const { parents, obstacles } = await site();
-  if (!parents.unified) return missing(cgroupGap(obstacles.unified ?? ''));
+  if (!parents.unified) return behind(obstacles.unified, 'unified');
   const usage = await readCgroupUsage({ unified: parents.unified }, ['pressure']);
-  if (usage.pressure) return ok(Object.keys(usage.pressure).join(', '));
-  const { reason } = cgroupGap(Object.values(usage.unavailable ?? {})[0] ?? '');
-  return missing({ reason, fix: 'boot with psi=1 on the command line of a kernel built with CONFIG_PSI' });
+  return usage.pressure ? ok(Object.keys(usage.pressure).join(', ')) : missing(NO_PRESSURE);
+}
+
+async function processes(): Promise<Finding> {
+  return hasOwnProc() ? ok() : missing(gapOf({ kind: 'foreign-proc' }));
 }
 
 export const MEASURING: readonly Check[] = [
   { id: 'measure.cgroups', title: 'Cgroups', examine: cgroups },
+  { id: 'measure.processes', title: 'Processes', examine: processes },
   { id: 'measure.cpu', title: 'CPU time', examine: (evidence) => measured(evidence, 'cpu') },
   { id: 'measure.memory', title: 'Peak memory', examine: (evidence) => measured(evidence, 'memory') },
   { id: 'measure.io', title: 'Disk I/O', examine: (evidence) => measured(evidence, 'io') },

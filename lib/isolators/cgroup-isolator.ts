@@ -1,14 +1,18 @@
 import type { Cgroup, Controller } from '../cgroup/cgroups.js';
-import { unenforceable } from '../cgroup/limits/control-files.js';
-import { messageOf } from '../common/errors.js';
+import { describeObstacle, inOneLine, type Obstacle, obstructed } from '../cgroup/obstacles.js';
+import { baseOf } from '../cgroup/owned-names.js';
+import { bringBack, remake, unitThatLosesWorkloads, wasEmptied } from '../cgroup/strays.js';
+import { explainUndelegated, hasSystemd, undelegatedUnitOf } from '../cgroup/systemd-unit.js';
+import { isShortage, messageOf } from '../common/errors.js';
 import { type Deferred, defer } from '../common/promises.js';
 import { metricsOf, type Part } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
 import type { StopWatching } from '../native/system.js';
-import { type Allotment, limitName, NO_ALLOTMENT, type ResolvedLimits } from '../resources/limits.js';
-import { readCgroupUsage } from '../sampling/cgroup-usage.js';
+import { type Allotment, NO_ALLOTMENT, type ResolvedLimits } from '../resources/limits.js';
+import { cgroupSourcesOf, readCgroupUsage, sourceOf } from '../sampling/cgroup-usage.js';
 import { ContainerTable } from './container-table.js';
 import type { ContainerInfo, Isolator, Limitation, RecoveredContainer, Warn } from './isolator.js';
+import { Patrol } from './patrol.js';
 
 const RECHECK_MS = 1000;
 
@@ -17,6 +21,8 @@ export interface Tracked {
   /** The last one that was written, or tried. */
   allotment: Allotment;
   watching?: { limitation: Deferred<Limitation>; stop?: StopWatching };
+  /** Why the figures of its cgroup are not whole. */
+  gap?: string;
 }
 
 /** How an isolator learns that its limit was hit. */
@@ -29,8 +35,11 @@ export interface LimitSensor {
 
 const FINAL_METRICS = /^(cpu\.|io\.|memory\.(peakBytes|oomKills))/;
 
-function obstacleTo(controller: Controller, { obstacles }: ContainerInfo): string {
-  return obstacles?.[controller] ?? `the container has no ${controller} cgroup`;
+/** The isolators of one run, or of one containerizer, share a `warn`, and tell it of an undelegated unit once. */
+const toldOfUnit = new WeakSet<Warn>();
+
+function obstacleTo(controller: Controller, { obstacles }: ContainerInfo): Obstacle {
+  return obstacles?.[controller] ?? { kind: 'no-cgroup', controller };
 }
 
 /** The lifecycle that the isolators for one cgroup controller share. */
@@ -43,6 +52,13 @@ export abstract class CgroupIsolator implements Isolator {
   protected readonly sensor?: LimitSensor;
   protected readonly containers = new ContainerTable<Tracked>();
   protected readonly warn: Warn;
+  readonly #patrol = new Patrol<Tracked>((tracked) =>
+    this.#keepInPlace(tracked).catch((error) => {
+      if (isShortage(error)) return true;
+      this.warn(`cannot keep it in its ${this.controller} cgroup: ${messageOf(error)}`, tracked.container.id);
+      return false;
+    }),
+  );
 
   constructor(warn: Warn) {
     this.warn = warn;
@@ -78,21 +94,21 @@ export abstract class CgroupIsolator implements Isolator {
     const { container, allotment: previous } = tracked;
     const cgroup = container.cgroups[this.controller];
     tracked.allotment = next;
-    if (cgroup) {
-      this.#listen(tracked);
-      return this.apply(cgroup, previous, next);
-    }
     const limit = this.limitNeedingController(next);
-    if (limit)
-      throw unenforceable(
-        `cannot enforce the ${limitName(limit)} limit: ${obstacleTo(this.controller, container)}.`,
-      );
+    if (!cgroup) {
+      if (limit) throw obstructed(limit, obstacleTo(this.controller, container));
+      return;
+    }
+    this.#listen(tracked);
+    await this.apply(cgroup, previous, next);
+    if (limit && cgroup.version === 2) await this.#warnIfUndelegated(cgroup);
   }
 
   watch(id: string): Promise<Limitation> {
     const tracked = this.containers.require(id);
     tracked.watching ??= { limitation: defer() };
     this.#listen(tracked);
+    if (tracked.container.cgroups[this.controller]?.version === 1 && hasSystemd()) this.#patrol.add(tracked);
     return tracked.watching.limitation.promise;
   }
 
@@ -112,23 +128,65 @@ export abstract class CgroupIsolator implements Isolator {
     return this.unmeasured(container, this.controller);
   }
 
-  cleanup(id: string): void {
-    this.containers.take(id)?.watching?.stop?.();
+  async cleanup(id: string): Promise<void> {
+    const tracked = this.containers.take(id);
+    if (!tracked) return;
+    const watching = tracked.watching;
+    tracked.watching = undefined;
+    watching?.stop?.();
+    await this.#patrol.remove(tracked);
   }
 
-  close(): void {
-    for (const id of [...this.containers.keys()]) this.cleanup(id);
+  async close(): Promise<void> {
+    await Promise.all([...this.containers.keys()].map((id) => this.cleanup(id)));
   }
 
   /** `run` reports only a few figures, and pays for no others. */
-  protected read({ cgroups, plan }: ContainerInfo): Promise<Usage> {
-    return readCgroupUsage(cgroups, this.parts, plan.figures === 'totals' ? FINAL_METRICS : undefined);
+  protected async read({ id, cgroups, plan }: ContainerInfo): Promise<Usage> {
+    const only = plan.figures === 'totals' ? FINAL_METRICS : undefined;
+    const gap = this.containers.get(id)?.gap;
+    if (!gap) return readCgroupUsage(cgroups, this.parts, only);
+    const spoiled = cgroups[this.controller]?.path;
+    const whole = Object.fromEntries(Object.entries(cgroups).filter(([, { path }]) => path !== spoiled));
+    const sources = cgroupSourcesOf(cgroups);
+    const lost = metricsOf('cgroup', this.parts).filter(
+      (metric) => sources[sourceOf(metric)]?.path === spoiled,
+    );
+    const usage = await readCgroupUsage(whole, this.parts, only);
+    const reasons = Object.fromEntries(lost.map(({ name }) => [name, gap]));
+    return { ...usage, unavailable: { ...usage.unavailable, ...reasons } };
   }
 
   protected unmeasured(container: ContainerInfo, lacking: Controller): Usage {
-    const reason = obstacleTo(lacking, container);
+    const reason = describeObstacle(obstacleTo(lacking, container));
     const paths = metricsOf('cgroup', this.parts).map(({ name }) => name);
     return { unavailable: Object.fromEntries(paths.map((path) => [path, reason])) };
+  }
+
+  async #warnIfUndelegated({ path }: Cgroup): Promise<void> {
+    const unit = await undelegatedUnitOf(baseOf(path));
+    if (!unit || toldOfUnit.has(this.warn)) return;
+    toldOfUnit.add(this.warn);
+    this.warn(inOneLine(explainUndelegated(unit)));
+  }
+
+  /** Undoes a move by systemd on cgroup v1. Returns whether one can happen. */
+  async #keepInPlace(tracked: Tracked): Promise<boolean> {
+    const { id, cgroups } = tracked.container;
+    const [cgroup, home] = [cgroups[this.controller], cgroups.freezer];
+    const unit = await unitThatLosesWorkloads();
+    if (!unit || !cgroup || !home) return false;
+    if (!(await wasEmptied(cgroup, home))) return true;
+    tracked.gap = `systemd moved it out of its ${this.controller} cgroup for a moment: set Delegate=yes on ${unit.name}`;
+    if (await remake(cgroup)) {
+      await this.apply(cgroup, NO_ALLOTMENT, tracked.allotment);
+      tracked.watching?.stop?.();
+      if (tracked.watching) tracked.watching.stop = undefined;
+      this.#listen(tracked);
+    }
+    await bringBack(cgroup, home);
+    this.warn(`${tracked.gap}. It is back, with its limits`, id);
+    return true;
   }
 
   #listen(tracked: Tracked): void {

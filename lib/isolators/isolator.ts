@@ -1,5 +1,5 @@
 import type { Cgroups, Controller } from '../cgroup/cgroups.js';
-import type { Obstacles } from '../cgroup/site.js';
+import type { Obstacles } from '../cgroup/obstacles.js';
 import type { Mount } from '../launcher/mounts.js';
 import type { Command, ExitReport } from '../launcher/protocol.js';
 import type { Usage } from '../metrics/usage.js';

@@ -7,6 +7,7 @@ import {
   setMemoryCap,
   setMemoryProtection,
 } from '../cgroup/limits/memory.js';
+import { hasOwnProc } from '../common/process-identity.js';
 import { formatBytes } from '../metrics/format.js';
 import { systemBinding } from '../native/system.js';
 import type { Allotment } from '../resources/limits.js';
@@ -72,6 +73,8 @@ export class MemoryIsolator extends CgroupIsolator {
       hardLimitOf(allotment) <= request
     )
       return;
+    if (!hasOwnProc())
+      return this.warn('its oom_score_adj was not set, because /proc is not that of this pid namespace', id);
     const adjustment = Math.max(1000 - Math.floor((1000 * request) / totalmem()), 0);
     await systemBinding().writeKernelFile(`/proc/${pid}/oom_score_adj`, `${adjustment}`);
   }

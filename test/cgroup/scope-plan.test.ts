@@ -10,7 +10,7 @@ const MANAGER = `${USER}/user@1000.service`;
 const SESSION = `${USER}/session-3.scope`;
 const TERMINAL = `${MANAGER}/app.slice/app-term.slice/tab.scope`;
 
-function plan(own: string, uid: number, files: Record<string, string> = {}) {
+function plan(own: string, uid: number, files: Record<string, string> = {}, forLimit = false) {
   const mount = scratchDirectory();
   const tree = {
     'cgroup.controllers': 'cpuset cpu io memory pids',
@@ -28,7 +28,7 @@ function plan(own: string, uid: number, files: Record<string, string> = {}) {
     mkdirSync(dirname(join(mount, path)), { recursive: true });
     writeFileSync(join(mount, path), `${text}\n`);
   }
-  return planScope({ version: 2, mount, root: '/', controllers: [], own: join(mount, own) }, uid);
+  return planScope({ version: 2, mount, root: '/', controllers: [], own: join(mount, own) }, uid, forLimit);
 }
 
 test.for([
@@ -73,4 +73,19 @@ test.for([
   ['when the user has no manager', SESSION, 1001, {}],
 ])('it stays %s', ([, own, uid, files]) => {
   expect(plan(own, uid, files)).toBeUndefined();
+});
+
+test.for([
+  ['system.slice/ci.service', 0, { manager: 'system', slice: 'system.slice', bindsTo: 'ci.service' }],
+  [`${MANAGER}/app.slice/ci.service`, 1000, { manager: 'user', slice: 'app.slice', bindsTo: 'ci.service' }],
+])('for a limit, it leaves %s for a scope that is bound to it', ([own, uid, expected]) => {
+  expect(plan(own, uid, {}, true)).toEqual({ ...expected, tasksMax: Infinity });
+});
+
+test.for([
+  ['a service that has a limit', 'system.slice/ci.service', 0, { 'system.slice/ci.service/memory.max': '9' }],
+  ["a service of the other manager's", 'system.slice/ci.service', 1000, {}],
+  ['a cgroup that a service has made', 'system.slice/ci.service/job', 0, {}],
+])('even for a limit, it stays in %s', ([, own, uid, files]) => {
+  expect(plan(own, uid, files, true)).toBeUndefined();
 });

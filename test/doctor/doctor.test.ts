@@ -3,7 +3,7 @@ import { constants as os, release } from 'node:os';
 import { expect, onTestFinished, test } from 'vitest';
 import { cgroupsOwnedBy, site } from '../support/containers.js';
 import { isRoot } from '../support/machine.js';
-import { need } from '../support/needs.js';
+import { has, need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { NO_SUCH_PID, useNvml } from '../support/nvml.js';
 import { workload } from '../support/programs.js';
@@ -44,7 +44,7 @@ test('it agrees with what /proc and /sys show', async () => {
   expect(found['limit.time'].status).toBe('ok');
   if (!succeeds(() => accessSync('/sys/kernel/tracing/events/sched/sched_switch/id', constants.R_OK)))
     expect(found['perf.tracepoints'].fix).toMatch(/mount|allow/);
-  if (found['measure.cpu'].detail === 'cgroup-v2')
+  if (has('cgroup:unified'))
     expect(found['measure.pressure'].status === 'ok').toBe(succeeds(() => read('/proc/pressure/cpu')));
   for (const { status, reason } of found.checks) expect(Boolean(reason)).toBe(status !== 'ok');
 });

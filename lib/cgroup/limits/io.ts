@@ -1,5 +1,6 @@
 import { IO_RATES, type IoRate, type ResolvedIoLimit } from '../../resources/io-limits.js';
 import type { Cgroup } from '../cgroups.js';
+import type { Explanation } from '../obstacles.js';
 import { writeControl } from './control-files.js';
 
 const KERNEL_NAMES: Record<IoRate, { v1: string; v2: string }> = {
@@ -7,6 +8,11 @@ const KERNEL_NAMES: Record<IoRate, { v1: string; v2: string }> = {
   writeBytesPerSecond: { v1: 'write_bps', v2: 'wbps' },
   readsPerSecond: { v1: 'read_iops', v2: 'riops' },
   writesPerSecond: { v1: 'write_iops', v2: 'wiops' },
+};
+
+export const V1_WRITES: Explanation = {
+  reason: 'cgroup v1 limits only direct and synced writes, not those left in the page cache',
+  fix: 'use cgroup v2',
 };
 
 /** Sets all four rates of one disk. One that is not given is lifted. */

@@ -1,5 +1,6 @@
 import { unenforceable } from '../../cgroup/limits/control-files.js';
 import { restrictDevices } from '../../cgroup/limits/devices.js';
+import { obstructed } from '../../cgroup/obstacles.js';
 import { IsometerError, messageOf } from '../../common/errors.js';
 import type { Allotment } from '../../resources/limits.js';
 import type { ContainerInfo } from '../isolator.js';
@@ -145,9 +146,8 @@ export class Allocation {
 
   async #restrictTo(uuids: readonly string[]): Promise<void> {
     const { cgroups, obstacles } = this.#container;
-    const failure = (reason: string, cause?: unknown) =>
-      unenforceable(`cannot enforce access to GPUs: ${reason}.`, cause);
-    if (!cgroups.devices) throw failure(obstacles?.devices ?? 'the container has no devices cgroup');
+    if (!cgroups.devices)
+      throw obstructed('gpus', obstacles?.devices ?? { kind: 'no-cgroup', controller: 'devices' });
     if (!uuids.every((uuid) => this.#minors.has(uuid))) await this.#discover();
     const minors = uuids.map((uuid) => {
       const minor = this.#minors.get(uuid);
@@ -157,8 +157,6 @@ export class Allocation {
         `${uuid} does not answer, so its device is unknown. See nvidia-smi.`,
       );
     });
-    await restrictDevices(cgroups.devices, GPU_DEVICES, minors).catch((error) => {
-      throw failure(messageOf(error), error);
-    });
+    await restrictDevices(cgroups.devices, GPU_DEVICES, minors);
   }
 }
