@@ -1,8 +1,9 @@
-import { lstatSync, lutimesSync } from 'node:fs';
-import { readdir, statfs } from 'node:fs/promises';
-import { absentIfMissing, codeOf, messageOf } from '../common/errors.js';
+import { lstat, lutimes, readdir, statfs } from 'node:fs/promises';
+import { absentIfMissing, messageOf } from '../common/errors.js';
 import type { Containerizer } from '../containers/containerizer.js';
 import { isId, parentOf } from '../containers/ids.js';
+import { EARLIER } from '../containers/sandbox.js';
+import { deleteTree } from '../native/tree.js';
 import type { AgentConfig } from './config/core-options.js';
 import type { Logger } from './log.js';
 
@@ -13,6 +14,8 @@ export class SandboxCollector {
   readonly #config: AgentConfig;
   readonly #containerizer: Containerizer;
   readonly #log: Logger;
+  /** The containers that have ended since this sweep began, and the writing of each one's time. */
+  readonly #stamps = new Map<string, Promise<void>>();
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
@@ -45,11 +48,11 @@ export class SandboxCollector {
 
   /** The directory's own time says when its container ended, so that a restart need remember nothing. */
   #stamp(id: string): void {
-    try {
-      lutimesSync(this.#pathOf(id), new Date(), new Date());
-    } catch (error) {
-      if (codeOf(error) !== 'ENOENT') this.#warn(error, id);
-    }
+    const stamped = lutimes(this.#pathOf(id), new Date(), new Date()).catch(absentIfMissing);
+    this.#stamps.set(
+      id,
+      stamped.catch((error) => this.#warn(error, id)),
+    );
   }
 
   async #measureDisk(): Promise<number> {
@@ -61,21 +64,38 @@ export class SandboxCollector {
   }
 
   async #sweep(isClaimed: (id: string) => boolean): Promise<void> {
+    const stamps = [...this.#stamps.values()];
+    this.#stamps.clear();
+    await Promise.all(stamps);
     const maxAgeMs = await this.#measureDisk();
-    for (const id of (await readdir(this.#pathOf('')).catch(absentIfMissing)) ?? []) {
-      if (this.#closed) return;
-      if (!isId(id) || parentOf(id)) continue;
-      const isDue = () => {
-        const stats = lstatSync(this.#pathOf(id), { throwIfNoEntry: false });
-        return stats?.isDirectory() === true && Date.now() - stats.mtimeMs > maxAgeMs && !isClaimed(id);
-      };
-      try {
-        if (await this.#containerizer.removeSandboxIf(id, isDue))
-          this.#log.info('removed an old sandbox', { id });
-      } catch (error) {
-        this.#warn(error, id);
+    const isOld = async (name: string) => {
+      const stats = await lstat(this.#pathOf(name)).catch(absentIfMissing);
+      return stats?.isDirectory() === true && Date.now() - stats.mtimeMs > maxAgeMs;
+    };
+    const collectLatest = async (id: string) => {
+      const isDue = () => !this.#stamps.has(id) && !isClaimed(id);
+      if ((await isOld(id)) && (await this.#containerizer.removeSandboxIf(id, isDue)))
+        this.#log.info('removed an old sandbox', { id });
+    };
+    // These go even while a later container of the id runs.
+    const collectEarlier = async (id: string) => {
+      for (const time of await this.#list(id + EARLIER)) {
+        const name = `${id}${EARLIER}/${time}`;
+        if (this.#closed || !(await isOld(name))) continue;
+        await deleteTree(this.#pathOf(''), name);
+        this.#log.info('removed an old sandbox', { id, earlier: time });
       }
+    };
+    for (const name of await this.#list('')) {
+      if (this.#closed) return;
+      const id = name.endsWith(EARLIER) ? name.slice(0, -EARLIER.length) : name;
+      if (!isId(id) || parentOf(id)) continue;
+      await (id === name ? collectLatest(id) : collectEarlier(id)).catch((error) => this.#warn(error, id));
     }
+  }
+
+  async #list(name: string): Promise<string[]> {
+    return (await readdir(this.#pathOf(name)).catch(absentIfMissing)) ?? [];
   }
 
   #warn(error: unknown, id?: string): void {

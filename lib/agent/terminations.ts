@@ -10,6 +10,7 @@ import { parentOf } from '../containers/ids.js';
 import type { Logger } from './log.js';
 
 const FORMAT_VERSION = 1;
+const RETRY_MS = 1000;
 
 const ENDING = z.object({
   /** The raw wait status. */
@@ -57,17 +58,18 @@ export class Terminations {
   }
 
   /** For a top-level container that has just been launched or recovered. */
-  follow(id: string): void {
+  follow(id: string, isRetry = false): void {
     const keep = async () => {
       const outcome = await this.#containerizer.peek(id);
       if (!outcome || this.#closed) return;
       await this.#change(id, () => this.#write(id, endingOf(outcome)));
-      // Only now, so that a crash loses nothing. After a failed write, the containerizer's copy serves.
+      // Only now, so that a crash loses nothing. Until a write succeeds, the containerizer's copy serves.
       await this.#containerizer.release(outcome);
     };
     keep().catch((error) => {
-      if (codeOf(error) !== 'CLOSED')
-        this.#log.warn('cannot store a termination', { id, error: messageOf(error) });
+      if (codeOf(error) === 'CLOSED') return;
+      if (!isRetry) this.#log.warn('cannot store a termination', { id, error: messageOf(error) });
+      setTimeout(() => this.follow(id, true), RETRY_MS).unref();
     });
   }
 

@@ -1,3 +1,4 @@
+import { rmdirSync } from 'node:fs';
 import { rmdir } from 'node:fs/promises';
 import { codeOf, messageOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
@@ -16,6 +17,20 @@ import { namedRoot, openSite, type Site, type SiteOptions, siteWithoutCgroups } 
 
 /** Where launchers that outlive their owner sit. No container id has a dot in its own part. */
 const LAUNCHERS = 'isometer.launchers';
+
+/** The lasting enclosures that are open. They have no keeper, and their owner may exit without closing them. */
+const unclosed = new Set<Enclosure>();
+
+function removeUnclosedIfEmpty(): void {
+  const paths = [...unclosed].flatMap(({ site }) => directoriesOf(site.parents)).map(({ path }) => path);
+  for (const path of paths.flatMap((each) => [`${each}/${LAUNCHERS}`, each])) {
+    try {
+      rmdirSync(path);
+    } catch {
+      // It has containers, or does not exist.
+    }
+  }
+}
 
 /** The cgroup, in each hierarchy, that holds one containerizer's containers and nothing else. */
 export class Enclosure {
@@ -46,8 +61,12 @@ export class Enclosure {
       if (codeOf(error) !== 'CGROUP_FAILED' || namedRoot(options)) throw error;
       return new Enclosure(siteWithoutCgroups(messageOf(error)));
     }
-    if (lastingName) await keeper.remove();
-    return new Enclosure({ ...site, parents }, lastingName ? undefined : keeper);
+    if (!lastingName) return new Enclosure({ ...site, parents }, keeper);
+    await keeper.remove();
+    const enclosure = new Enclosure({ ...site, parents });
+    if (unclosed.size === 0) process.on('exit', removeUnclosedIfEmpty);
+    unclosed.add(enclosure);
+    return enclosure;
   }
 
   private constructor(site: Site, keeper?: Launcher) {
@@ -69,6 +88,7 @@ export class Enclosure {
   /** A lasting enclosure stays while it has containers. */
   async close(): Promise<void> {
     const { parents } = this.site;
+    if (unclosed.delete(this) && unclosed.size === 0) process.off('exit', removeUnclosedIfEmpty);
     if (this.#keeper) await this.#keeper.remove().catch(() => Launcher.once(commandsToAdopt(parents)));
     else await Promise.all(directoriesOf(parents).map(({ path }) => removeEnclosureIfEmpty(path)));
   }

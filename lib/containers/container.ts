@@ -9,6 +9,7 @@ import { hasTrait } from '../metrics/method.js';
 import { type Allotment, combineAllotments } from '../resources/limits.js';
 import type { WorkloadTarget } from '../sampling/target.js';
 import type { CpuFloor } from './checkpoints/cpu-floor.js';
+import { UnsavedTermination } from './checkpoints/unsaved-termination.js';
 import { watchCpuTime } from './cpu-time-limit.js';
 import { IsolatorChain } from './isolator-chain.js';
 import { LimitationLog } from './limitation-log.js';
@@ -27,6 +28,8 @@ export type ContainerState = 'preparing' | 'isolating' | 'running' | 'destroying
 export interface Journal {
   /** The launcher's socket and exit file go here. */
   readonly directory: string;
+  /** The named pipe through which the launcher relays standard error, and the log in the sandbox that it goes to. */
+  readonly stderr: { readonly pipe: string; readonly log: string };
   readonly cpuFloor: CpuFloor;
   /** `pending` is an update that is about to be applied. */
   save(container: Container, pending?: Allotment): Promise<void>;
@@ -63,6 +66,7 @@ export interface ContainerSetup {
 export interface Outcome {
   readonly termination: Termination;
   readonly failure?: IsometerError;
+  readonly unsaved?: UnsavedTermination;
 }
 
 /** One container, from its launch or recovery to its termination. start.ts has the steps of a launch. */
@@ -100,7 +104,12 @@ export class Container {
     this.isolators = new IsolatorChain(this.id, setup.isolators, setup.warn);
     this.standingOrders = [
       ...(thawTarget ? [['thaw-into', thawTarget] satisfies Command] : []),
-      ...(journal ? [['persist', journal.directory] satisfies Command] : []),
+      ...(journal
+        ? ([
+            ['relay', journal.stderr.pipe, journal.stderr.log],
+            ['persist', journal.directory],
+          ] satisfies Command[])
+        : []),
     ];
     this.supervisor = new Supervisor({
       cgroups: placement.cgroups,
@@ -314,17 +323,18 @@ export class Container {
       if (failure) failures.push(failure);
     }
     await this.#changes;
-    const termination = await this.#paced(() => this.#killAndRelease(failures));
+    const outcome = await this.#paced(() => this.#killAndRelease(failures));
     this.setup.parent?.children.delete(this);
-    if (failures.length === 0) return { termination };
+    if (failures.length === 0) return outcome;
+    const { termination } = outcome;
     const message = `cannot fully destroy container "${this.id}": ${failures.map(messageOf).join('; ')}`;
     return {
-      termination,
+      ...outcome,
       failure: Object.assign(new IsometerError('DESTROY_FAILED', message), { termination }),
     };
   }
 
-  async #killAndRelease(failures: unknown[]): Promise<Termination> {
+  async #killAndRelease(failures: unknown[]): Promise<Outcome> {
     const { supervisor, setup } = this;
     const attempt = async (...steps: unknown[]) => failures.push(...(await errorsOf(steps)));
     // Nobody needs to be told why a container that they destroyed has ended.
@@ -333,7 +343,9 @@ export class Container {
     const exit = await supervisor.exited;
     const observed = attempt(...(setup.observers ?? []).map((observer) => observer.end()));
     const termination = this.#knownTermination ?? (await this.#conclude(exit, patienceMs));
-    const saving = this.#tryToSave(setup.journal?.saveTermination(termination));
+    const saving = this.#knownTermination
+      ? true
+      : this.#tryToSave(setup.journal?.saveTermination(termination));
     await attempt(this.pipes.close(), observed);
     const saved = await saving;
 
@@ -342,11 +354,31 @@ export class Container {
     const cleanedUp = exit.survivors === 0 ? this.isolators.cleanup() : [];
     // Closing counters is slow, so where no isolator writes to the cgroups, they are removed meanwhile.
     if (this.info.plan.cgroupLimits !== 'none') await cleanedUp;
+    if (setup.journal && !saved && exit.startedNanos) {
+      failures.push(...(await cleanedUp));
+      return { termination, unsaved: this.#keepUntilSaved(setup.journal, termination) };
+    }
     const removalErrors = await errorsOf([supervisor.removeCgroups()]);
     failures.push(...(await cleanedUp), ...removalErrors);
-    // With no termination on disk, the checkpoint and the launcher's record stand in for it.
-    if (saved && removalErrors.length === 0) await attempt(setup.journal?.close());
-    return termination;
+    if (removalErrors.length === 0) await attempt(setup.journal?.close());
+    return { termination };
+  }
+
+  #keepUntilSaved(journal: Journal, termination: Termination): UnsavedTermination {
+    return new UnsavedTermination({
+      save: () => journal.saveTermination(termination),
+      release: async (isSaved) => {
+        try {
+          // Left alone on disk, the checkpoint would stand for a container whose status was lost.
+          if (!isSaved) await journal.close();
+          await this.supervisor.removeCgroups();
+          await journal.close();
+        } catch (error) {
+          this.setup.warn(messageOf(error), this.id);
+        }
+      },
+      detach: () => this.supervisor.detach(),
+    });
   }
 
   async #conclude(exit: ExitReport, patienceMs: number): Promise<Termination> {

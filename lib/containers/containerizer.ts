@@ -165,7 +165,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   async destroy(id: string): Promise<Termination | undefined> {
     await this.#ready(id);
     const outcome = this.#roster.live.get(id)?.destroy() ?? this.#roster.finished(id);
-    return outcome && this.#claim(outcome, true);
+    return outcome && this.#claim(outcome);
   }
 
   /** Signals the first process only. Resolves with false for an unknown id. */
@@ -312,7 +312,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
       containers.map((each) => (grounds.work ? each.detach() : each.destroy())),
     );
     await Promise.all(containers.map(({ launched }) => launched.catch(ignore)));
-    await this.#roster.allTidied();
+    await this.#roster.close();
     await grounds.close();
     const failure = outcomes.find((outcome) => outcome?.failure)?.failure;
     if (failure) throw failure;
@@ -325,11 +325,10 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     throw new IsometerError('UNKNOWN_CONTAINER', `unknown container "${id}"${advice}`);
   }
 
-  /** `wait` returns before the record is erased, so that a crash in between repeats a termination and loses none. */
-  async #claim(pending: Outcome | Promise<Outcome>, untilErased = false): Promise<Termination> {
+  /** It returns before the record is erased, so that a crash in between repeats a termination and loses none. */
+  async #claim(pending: Outcome | Promise<Outcome>): Promise<Termination> {
     const outcome = await keepingAlive(Promise.resolve(pending));
-    const erased = this.#roster.claim(outcome);
-    if (untilErased) await erased;
+    void this.#roster.claim(outcome);
     if (outcome.failure) throw outcome.failure;
     return outcome.termination;
   }
@@ -350,7 +349,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
 
   #handleOf(container: Container, alreadyLaunched: boolean): ContainerHandle {
     const { id, pipes, supervisor } = container;
-    const destroy = () => this.#claim(container.destroy(), true);
+    const destroy = () => this.#claim(container.destroy());
     return {
       id,
       pid: supervisor.progress.pid,

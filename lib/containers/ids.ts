@@ -40,7 +40,15 @@ export function isId(id: string): boolean {
   return depthOf(id) <= DEEPEST_NESTING && !id.split('.').some(faultOf);
 }
 
+const NESTED_PREFIX = 'nested.';
+
 /** The name of a container's own cgroup, beneath its parent's or the enclosure. */
 export function cgroupNameOf(id: string): string {
-  return parentOf(id) === undefined ? id : `nested.${ownPartOf(id)}`;
+  return parentOf(id) === undefined ? id : NESTED_PREFIX + ownPartOf(id);
+}
+
+/** The reverse, for a cgroup beneath that of `parent`, or the enclosure. */
+export function idOfCgroup(name: string, parent: string | undefined): string | undefined {
+  const id = parent === undefined ? name : `${parent}.${name.slice(NESTED_PREFIX.length)}`;
+  return isId(id) && parentOf(id) === parent && cgroupNameOf(id) === name ? id : undefined;
 }

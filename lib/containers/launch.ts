@@ -3,6 +3,7 @@ import { cgroupsBeneath, commandsToHandDown, place } from '../cgroup/placement.j
 import { IsometerError, invalidArgument } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import { containerPlan, planned } from '../isolators/plan.js';
+import type { Command } from '../launcher/protocol.js';
 import type { Descriptor } from '../native/launcher.js';
 import { Container } from './container.js';
 import { openFifo } from './fifo.js';
@@ -10,7 +11,7 @@ import type { Grounds } from './grounds.js';
 import { cgroupNameOf, parentOf } from './ids.js';
 import type { LaunchSpec } from './launch-config.js';
 import type { Roster } from './roster.js';
-import { openLog } from './sandbox.js';
+import type { LaunchSandbox } from './sandbox.js';
 import { spawnLauncherFor, start } from './start.js';
 import { resolveUser } from './user.js';
 
@@ -63,15 +64,16 @@ async function startInSandbox(
   grounds: Grounds,
   container: Container,
   spec: LaunchSpec,
-  sandbox: string | undefined,
+  sandbox: LaunchSandbox | undefined,
 ) {
-  const { parent } = container.setup;
+  const { parent, journal } = container.setup;
+  const logsStderr = journal && spec.stdio[2] === undefined && spec.fifos?.stderr === undefined;
   const logs: FileHandle[] = [];
   const descriptorFor = async (index: number, logName?: 'stdout' | 'stderr'): Promise<Descriptor> => {
     const chosen = spec.stdio[index];
     if (chosen !== undefined || !sandbox || !logName) return chosen ?? 'ignore';
     const fifo = spec.fifos?.[logName];
-    const log = await (fifo === undefined ? openLog(sandbox, logName, container.user) : openFifo(fifo));
+    const log = await (fifo === undefined ? sandbox.openLog(logName, container.user) : openFifo(fifo));
     logs.push(log);
     return log.fd;
   };
@@ -81,11 +83,16 @@ async function startInSandbox(
       await descriptorFor(1, 'stdout'),
       await descriptorFor(2, 'stderr'),
     ];
-    const preamble = [
+    const preamble: Command[] = [
       ...grounds.enclosure.commandsToShelterLauncher(),
       ...(parent && spec.ownsCgroups ? commandsToHandDown(parent.info.cgroups) : []),
+      ...(logsStderr ? [['make-pipe', journal.stderr.pipe, 2] satisfies Command] : []),
     ];
-    await start(container, spec, { launcher: spawnLauncherFor(spec, stdio), sandbox, preamble });
+    await start(container, spec, {
+      launcher: spawnLauncherFor(spec, stdio),
+      sandbox: sandbox?.path,
+      preamble,
+    });
   } finally {
     await Promise.all(logs.map((log) => log.close()));
   }
@@ -95,8 +102,7 @@ async function startInSandbox(
 export function launch(grounds: Grounds, roster: Roster, id: string, spec: LaunchSpec): Container {
   const { work } = grounds;
   const container = createContainer(grounds, roster, id, spec);
-  const sandbox = work?.sandboxOf(id);
-  let madeSandbox = false;
+  const sandbox = work?.sandboxToLaunch(id);
   roster.add(container);
 
   const steps = async () => {
@@ -104,16 +110,13 @@ export function launch(grounds: Grounds, roster: Roster, id: string, spec: Launc
     await work?.makeRuntime(id);
     container.isolators.checkEnforced(spec.allotment.limits);
     container.user = spec.user === undefined ? container.setup.parent?.user : await resolveUser(spec.user);
-    if (work) madeSandbox = await work.makeSandbox(id, container.user);
+    await sandbox?.make(container.user);
     await startInSandbox(grounds, container, spec, sandbox);
   };
   container.launched = container.launch(steps).catch(async (error) => {
     // A listener may have launched the id again already.
     if (roster.live.has(id)) throw error;
-    await Promise.all([
-      roster.forget(id),
-      madeSandbox && roster.tidy(id, async () => work?.removeSandbox(id).catch(ignore)),
-    ]);
+    await Promise.all([roster.forget(id), sandbox && roster.tidy(id, () => sandbox.undo().catch(ignore))]);
     throw error;
   });
   return container;

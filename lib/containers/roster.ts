@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ignore } from '../common/promises.js';
 import type { Container, Outcome } from './container.js';
 import { parentOf, rootOf } from './ids.js';
@@ -63,10 +64,13 @@ export class Roster {
     return this.#unclaimed.get(id) ?? this.#finishedNested.get(rootOf(id))?.get(id);
   }
 
-  /** Someone has received `outcome`. Resolves when its record is gone. */
+  /** `outcome` is about to be returned. Resolves when its record is gone. */
   async claim(outcome: Outcome): Promise<void> {
     const { id } = outcome.termination;
-    await (this.#unclaimed.get(id) === outcome ? this.forget(id) : this.tidied(id));
+    if (this.#unclaimed.get(id) !== outcome) return this.tidied(id);
+    // The caller gets to act on it before anything is erased.
+    void this.tidy(id, () => nextTurn());
+    await this.forget(id);
   }
 
   /** What a failed destroy left on disk stays there, for the next recovery to try again. */
@@ -88,16 +92,26 @@ export class Roster {
     return this.#tidying.get(id) ?? Promise.resolve();
   }
 
-  async allTidied(): Promise<void> {
+  /** Resolves when nothing more will be written or erased. */
+  async close(): Promise<void> {
+    const families = [this.#unclaimed, ...this.#finishedNested.values()];
+    await Promise.all(
+      families.flatMap((family) => [...family.values()]).map(({ unsaved }) => unsaved?.close()),
+    );
     await Promise.all(this.#tidying.values());
   }
 
   #drop(id: string): void {
     const isWithin = (other: string) => other === id || other.startsWith(`${id}.`);
+    const family = this.#finishedNested.get(rootOf(id));
+    const dropped = [...(family ?? [])].filter(([other]) => isWithin(other));
+    for (const outcome of [...dropped.map(([, each]) => each), this.#unclaimed.get(id)]) {
+      const unsaved = outcome?.unsaved;
+      if (unsaved) void this.tidy(id, () => unsaved.discard());
+    }
     this.#unclaimed.delete(id);
     this.#finishedNested.delete(id);
-    for (const table of [this.damaged, this.#finishedNested.get(rootOf(id))]) {
-      for (const other of table?.keys() ?? []) if (isWithin(other)) table?.delete(other);
-    }
+    for (const [other] of dropped) family?.delete(other);
+    for (const other of this.damaged.keys()) if (isWithin(other)) this.damaged.delete(other);
   }
 }

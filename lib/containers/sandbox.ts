@@ -1,15 +1,24 @@
+// A sandbox is a container's working directory, which holds its output and outlives it.
 import { constants } from 'node:fs';
-import { chmod, type FileHandle, lchown, lstat, open, readdir, rm } from 'node:fs/promises';
+import { chmod, type FileHandle, lchown, lstat, open, rename, rmdir } from 'node:fs/promises';
+import { relative } from 'node:path';
 import { makeDirectories } from '../common/directories.js';
-import { absentIfMissing, codeOf, IsometerError } from '../common/errors.js';
+import { absentIfMissing, IsometerError } from '../common/errors.js';
+import { ignore } from '../common/promises.js';
+import { deleteTree } from '../native/tree.js';
 import type { User } from './user.js';
 
-const APPEND = constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND | constants.O_NOFOLLOW;
+/** Added to a sandbox's name, this is the folder of the id's earlier sandboxes. No part of an id has a dot. */
+export const EARLIER = '.earlier';
+
+/** O_EXCL opens nothing that a workload has put there, such as a link, or a named pipe that would block. */
+const NEW_LOG = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | constants.O_APPEND;
+const STICKY = 0o1000;
 
 /** A nested sandbox is inside its parent's, where the workload could have left a link to anywhere. */
 async function refuseLinks(top: string, path: string): Promise<void> {
   let reached = top;
-  for (const name of path.slice(top.length + 1).split('/')) {
+  for (const name of relative(top, path).split('/')) {
     reached += `/${name}`;
     if (!(await lstat(reached).catch(absentIfMissing))?.isSymbolicLink()) continue;
     throw new IsometerError(
@@ -19,7 +28,7 @@ async function refuseLinks(top: string, path: string): Promise<void> {
   }
 }
 
-/** A container's working directory, which holds its output and outlives it. Returns whether it is new. */
+/** Makes a sandbox, or a directory in one, ahead of its launch. Returns whether it is new. */
 export async function makeSandbox(top: string, path: string, user: User | undefined): Promise<boolean> {
   await refuseLinks(top, path);
   const isNew = await makeDirectories(path);
@@ -27,32 +36,75 @@ export async function makeSandbox(top: string, path: string, user: User | undefi
   return isNew;
 }
 
-async function makeWritable(directory: string): Promise<void> {
-  await chmod(directory, 0o700);
-  for (const entry of await readdir(directory, { withFileTypes: true })) {
-    if (entry.isDirectory()) await makeWritable(`${directory}/${entry.name}`);
+/** The sticky bit tells a sandbox in which a container was launched from one that was only made ready. */
+async function markAsUsed(path: string): Promise<void> {
+  const directory = await open(path, constants.O_DIRECTORY | constants.O_NOFOLLOW);
+  try {
+    await directory.chmod((await directory.stat()).mode | STICKY);
+  } finally {
+    await directory.close();
   }
 }
 
-/** Build tools leave read-only directories, such as Go's module cache. */
+/** A workload can clear the mark, and version 0.1.0 set none, so a log counts too. */
+async function wasUsed(path: string): Promise<boolean> {
+  const stats = await lstat(path).catch(absentIfMissing);
+  if (!stats?.isDirectory()) return false;
+  if (stats.mode & STICKY) return true;
+  return (await Promise.all(['stdout', 'stderr'].map((log) => lstat(`${path}/${log}`).catch(ignore)))).some(
+    Boolean,
+  );
+}
+
+/** The sandbox of one launch. It is fresh, unless it was made ready beforehand. */
+export class LaunchSandbox {
+  readonly path: string;
+  readonly #top: string;
+  #isNew = false;
+  /** Where the sandbox of the id's last container was moved. */
+  #setAside: string | undefined;
+
+  constructor(top: string, path: string) {
+    this.#top = top;
+    this.path = path;
+  }
+
+  async make(user: User | undefined): Promise<void> {
+    if (await wasUsed(this.path)) {
+      await makeSandbox(this.#top, this.path + EARLIER, undefined);
+      const aside = `${this.path}${EARLIER}/${new Date().toISOString()}`;
+      // Moving a directory writes its "..", and a workload may have made it read-only.
+      await rename(this.path, aside).catch(() =>
+        chmod(this.path, 0o700).then(() => rename(this.path, aside)),
+      );
+      this.#setAside = aside;
+    }
+    this.#isNew = await makeSandbox(this.#top, this.path, user);
+    await markAsUsed(this.path).catch(ignore);
+  }
+
+  async openLog(name: string, user: User | undefined): Promise<FileHandle> {
+    const file = await open(`${this.path}/${name}`, NEW_LOG, 0o640);
+    try {
+      if (user) await file.chown(user.uid, user.gid);
+      return file;
+    } catch (error) {
+      await file.close();
+      throw error;
+    }
+  }
+
+  /** After a launch that failed. */
+  async undo(): Promise<void> {
+    if (this.#isNew) await deleteTree(this.#top, relative(this.#top, this.path));
+    if (!this.#setAside) return;
+    await rename(this.#setAside, this.path);
+    await rmdir(this.path + EARLIER).catch(ignore);
+  }
+}
+
+/** Removes the earlier sandboxes of the id too. */
 export async function removeSandbox(top: string, path: string): Promise<void> {
   await refuseLinks(top, path);
-  const remove = () => rm(path, { recursive: true, force: true, maxRetries: 3 });
-  await remove().catch(async (error) => {
-    if (codeOf(error) !== 'EACCES') throw error;
-    await makeWritable(path).catch(absentIfMissing);
-    await remove();
-  });
-}
-
-/** Appends, so that a second container of the same id does not erase the first one's output. */
-export async function openLog(sandbox: string, name: string, user: User | undefined): Promise<FileHandle> {
-  const file = await open(`${sandbox}/${name}`, APPEND, 0o640);
-  try {
-    if (user) await file.chown(user.uid, user.gid);
-    return file;
-  } catch (error) {
-    await file.close();
-    throw error;
-  }
+  for (const each of [path + EARLIER, path]) await deleteTree(top, relative(top, each));
 }

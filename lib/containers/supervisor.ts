@@ -114,7 +114,11 @@ export class Supervisor {
     (await this.#launcher)?.detach();
   }
 
-  #settle(exit: ExitReport): void {
+  #settle(report: ExitReport): void {
+    // A reading of the process tree has counted the relay's writes too.
+    const { writeBytes, relayedWriteBytes = 0 } = report;
+    const exit =
+      writeBytes === undefined ? report : { ...report, writeBytes: writeBytes + relayedWriteBytes };
     this.exit = exit;
     this.#exited.resolve(exit);
   }

@@ -8,7 +8,10 @@
 // - A job's bytes never cross this socket. A relay or a terminal has a file of its own, which a command names, so
 //   that a slow reader holds up no command.
 
-/** Version 2 added `hello`, `notice`, `environ`, `inherit`, `chown`, the two resets, and the limit on CPU time. */
+/**
+ * Version 2 added `hello`, `notice`, `environ`, `inherit`, `chown`, `make-pipe`, `relay`, the two resets, and the limit
+ * on CPU time.
+ */
 export const PROTOCOL_VERSION = 2;
 
 /** Text, or raw bytes for an argument that is not valid UTF-8. */
@@ -46,6 +49,10 @@ export type Command =
   | ['sync', ownersVersion?: number]
   /** Once released, the workload outlives its owner, and is found again through this directory. */
   | ['persist', directory: string]
+  /** Makes a named pipe, which the workload gets as `fd`. */
+  | ['make-pipe', path: string, fd: number]
+  /** Appends what comes through that pipe, if there is one, to a file that exists. See native/launcher/relay.h. */
+  | ['relay', pipe: string, log: string]
   | ['follow', pid: number, startTicks: number, startedNanos: number]
   | ['release', quietNanos: number]
   /** 0 is no limit. CPU time is read from a cgroup's `cpuCounter`, or added up over processes if that is empty. */
@@ -84,6 +91,8 @@ export interface ExitReport {
   readonly largestRssBytes?: number;
   readonly readBytes?: number;
   readonly writeBytes?: number;
+  /** What the launcher wrote on the workload's behalf. `writeBytes` leaves it out. */
+  readonly relayedWriteBytes?: number;
   readonly taskClockNanos?: number;
   readonly hostStealNanos?: number;
 }

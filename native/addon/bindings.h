@@ -16,5 +16,6 @@ void export_output(Napi::Object exports);
 void export_poll(Napi::Object exports);
 void export_sampler(Napi::Object exports);
 void export_system(Napi::Object exports);
+void export_tree(Napi::Object exports);
 
 }  // namespace isometer

@@ -118,6 +118,11 @@ bool Session::control_workload(const Command& command) {
   const std::string& name = command[0];
   if (name == "persist") {
     state_.open(command.at(1));
+  } else if (name == "make-pipe") {
+    Relay::make_pipe(command.at(1), number_at(command, 2));
+  } else if (name == "relay") {
+    relay_.open(command.at(1), command.at(2));
+    if (workload_.pid() != 0) relay_.start();
   } else if (name == "lock") {
     locks_.lock(command.at(1));
   } else if (name == "unlock") {
@@ -164,6 +169,7 @@ void Session::leave_process_group() {
 void Session::fork_workload() {
   leave_process_group();
   workload_.fork(spec_);
+  relay_.start();
   leave_process_group();
   // Hold on to nothing of the workload's: pipes must see end of file, and file systems must unmount.
   for (int fd = 0; fd < workload_descriptors_; fd++) {

@@ -83,10 +83,17 @@ void Session::answer_sync(const Command& command) {
   failure_.reset();
 }
 
+const std::optional<Event>& Session::exit_report() {
+  if (exit_report_ || !workload_.exit_report()) return exit_report_;
+  exit_report_ = workload_.exit_report();
+  if (int64_t bytes = relay_.finish()) exit_report_->with("relayedWriteBytes", bytes);
+  return exit_report_;
+}
+
 // While the disk is full the launcher stays, and tells any new owner itself.
 int64_t Session::save_exit() {
-  if (!state_ || exit_saved_ || !workload_.exit_report()) return kNever;
-  exit_saved_ = state_.save_exit(*workload_.exit_report());
+  if (!state_ || exit_saved_ || !exit_report()) return kNever;
+  exit_saved_ = state_.save_exit(*exit_report());
   return exit_saved_ ? kNever : now_ns() + kSaveRetryNanos;
 }
 
@@ -94,7 +101,7 @@ void Session::announce_progress() {
   if (!workload_.limitation().empty() && !std::exchange(limitation_announced_, true)) {
     channel_.send(Event("limited").with("limitation", workload_.limitation()));
   }
-  const auto& report = workload_.exit_report();
+  const auto& report = exit_report();
   if (report && !std::exchange(exit_announced_, true)) channel_.send(*report);
 }
 

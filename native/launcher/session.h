@@ -6,6 +6,7 @@
 #include "launcher/channel.h"
 #include "launcher/child.h"
 #include "launcher/file_locks.h"
+#include "launcher/relay.h"
 #include "launcher/state_directory.h"
 #include "launcher/vacate.h"
 #include "launcher/workload.h"
@@ -29,6 +30,8 @@ class Session {
   void fork_workload();
   void answer_sync(const Command& command);
   void announce_progress();
+  // The workload's, once its log is complete.
+  const std::optional<Event>& exit_report();
   // Returns when to try again, if the exit report is still to be written.
   int64_t save_exit();
   void greet_new_owner();
@@ -43,6 +46,8 @@ class Session {
   VacatedCgroup vacated_;
   StateDirectory state_;
   FileLocks locks_;
+  Relay relay_;
+  std::optional<Event> exit_report_;
   // The first failure since the last `sync`.
   std::optional<Event> failure_;
   int workload_descriptors_;

@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { expect, test, vi } from 'vitest';
-import { measureTree } from '../../lib/broker/runtime/tree.js';
+import { measureTree } from '../../lib/native/tree.js';
 import { MiB, SLEEP, scratchDirectory } from '../support/containers.js';
 import { isRoot } from '../support/machine.js';
 import { has, need } from '../support/needs.js';

@@ -14,6 +14,12 @@ const MEASURE_ONLY = ' An agent with --isolation posix/cpu,posix/mem takes resou
 const TARGET = z.object(WITH_CONTAINER_ID);
 const KILL = z.object({ ...WITH_CONTAINER_ID, signal: z.optional(z.number()) });
 
+/** The host lacks disk space, descriptors, memory or processes for now. */
+const PASSING_FAULTS = ['ENOSPC', 'EDQUOT', 'EMFILE', 'ENFILE', 'ENOMEM', 'EAGAIN'];
+
+const isPassing = (error: unknown): boolean =>
+  error instanceof Error && (PASSING_FAULTS.includes(codeOf(error) ?? '') || isPassing(error.cause));
+
 const notFound = (id: string, advice = '') =>
   new HttpError(404, `Container "${id}" cannot be found${advice}.`);
 
@@ -47,6 +53,8 @@ export function containerCalls(
       if (codeOf(error) === 'CLOSED') throw error;
       onLaunchError();
       log.warn('launch failed', { id, error: messageOf(error) });
+      if (isPassing(error))
+        throw new HttpError(503, `${messageOf(error)}. Try again later.`, { 'Retry-After': '1' });
       const isForRequest =
         codeOf(error) === 'LIMIT_UNENFORCEABLE' && Object.keys(config.requests ?? {}).length > 0;
       throw new HttpError(400, `${messageOf(error)}${isForRequest ? MEASURE_ONLY : ''}`);

@@ -1,11 +1,11 @@
 import { messageOf } from '../../common/errors.js';
 import type { Warn } from '../../isolators/isolator.js';
 import { formatBytes } from '../../metrics/format.js';
+import { measureTree } from '../../native/tree.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import { describeVolume } from '../machine/conversions.js';
 import type { Machine } from '../machine/machine.js';
 import { isSameVolume, nameOf } from '../machine/volumes.js';
-import { measureTree } from './tree.js';
 import type { VolumeDirectories } from './volume-directories.js';
 
 /** Ends the tasks that can write a volume which holds more than its size. Readers are not to blame, and run on. */

@@ -1,12 +1,12 @@
 import { chmod, lstat, mkdir, readdir, rename, rmdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { makeDirectories } from '../../common/directories.js';
-import { absentIfMissing, asIsometerError, codeOf, messageOf } from '../../common/errors.js';
+import { absentIfMissing, asIsometerError, codeOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
+import { deleteTree } from '../../native/tree.js';
 import type { VolumeRecord } from '../machine/records.js';
 import { nameOf, type VolumeName } from '../machine/volumes.js';
 import { syncDirectories } from './directories.js';
-import { deleteTree } from './tree.js';
 
 /** The volumes on disk. A destroyed one is moved to the trash in one step, and deleted there at leisure. */
 export class VolumeDirectories {
@@ -67,11 +67,8 @@ export class VolumeDirectories {
 
   async purge(name: string, signal: AbortSignal): Promise<void> {
     await deleteTree(this.#trash, name, signal).catch((error) => {
-      const cause = new Error(messageOf(error).replace(/ '\/proc\/self\/fd\/\d+\/(.*)'$/, " '$1'"), {
-        cause: error,
-      });
       throw asIsometerError(
-        cause,
+        error,
         'WORK_DIR_FAILED',
         `some of a destroyed volume's data is left in ${this.#trash}`,
       );

@@ -12,6 +12,8 @@ export const TERMINATION_FILE = 'termination.json';
 export const CPU_FLOOR_FILE = 'cpu.json';
 /** The launcher writes this one. */
 export const EXIT_FILE = 'exit.json';
+/** A named pipe. Like the launcher's socket it cannot be copied, so it has the suffix by which a backup skips that. */
+export const STDERR_PIPE = 'stderr.sock';
 
 /** The environment is left out: it may hold secrets, and a running container does not need it again. */
 export interface Checkpoint {

@@ -2,19 +2,16 @@
 import { stat } from 'node:fs/promises';
 import type { Cgroup } from '../../cgroup/cgroups.js';
 import { directoriesOf, type Placement } from '../../cgroup/placement.js';
-import { withDeadline } from '../../common/deadline.js';
 import { absentIfMissing, codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { currentBootId, startTicksOf } from '../../common/process-identity.js';
 import type { Warn } from '../../isolators/isolator.js';
-import { Launcher } from '../../launcher/launcher.js';
+import type { Launcher } from '../../launcher/launcher.js';
 import type { ExitReport } from '../../launcher/protocol.js';
 import type { Termination } from '../termination.js';
 import { CHECKPOINT_FILE, type Checkpoint } from './format.js';
+import { reconnect } from './launchers.js';
 import { damaged, readCheckpoint, readExit, readTermination } from './read.js';
 import type { WorkDirectory } from './work-directory.js';
-
-/** A launcher answers at once, unless it is in the middle of a kill, which has 60 s. */
-const RECONNECT_DEADLINE_MS = 75_000;
 
 export interface Survivor {
   readonly kind: 'survivor';
@@ -35,10 +32,6 @@ export type Finding =
   | { readonly kind: 'finished'; readonly termination: Termination }
   | { readonly kind: 'damaged'; readonly reason: string }
   | { readonly kind: 'orphan' };
-
-export function reconnect(directory: string): Promise<Launcher | undefined> {
-  return withDeadline(Launcher.reconnect(directory), RECONNECT_DEADLINE_MS, 'reaching its launcher');
-}
 
 async function exists(id: string, { path, hierarchy }: Cgroup): Promise<boolean> {
   try {
@@ -105,7 +98,13 @@ async function inspectCheckpointed(
   };
   const termination = await readTermination(directory).catch(warnIfDamaged);
   const rebooted = checkpoint.bootId !== currentBootId();
-  const launcher = rebooted ? undefined : await reconnect(directory);
+  const launcherPid = rebooted ? undefined : originalLauncherPid(checkpoint);
+  const launcher = rebooted ? undefined : await reconnect(directory, launcherPid);
+  if (launcher === 'silent') {
+    const which = launcherPid ? `, process ${launcherPid},` : '';
+    const reason = `its launcher${which} does not answer. If it is stopped, send it SIGCONT, and recover again`;
+    return { kind: 'damaged', reason };
+  }
   try {
     // Only now: a launcher that does not answer has written all that it ever will.
     const recorded = launcher ? undefined : await readExit(directory).catch(warnIfDamaged);
@@ -114,7 +113,7 @@ async function inspectCheckpointed(
       ? { cgroups: {}, homes: [] }
       : await survivingPlacement(checkpoint, termination ? undefined : warn);
     const found = { kind: 'survivor', checkpoint, placement, launcher, termination } as const;
-    if (launcher) return { ...found, launcherPid: originalLauncherPid(checkpoint) };
+    if (launcher) return { ...found, launcherPid };
     if (recorded) return { ...found, exit: recorded };
     if (!rebooted && startTicksOf(pid) === startTicks) return found;
     const note = `its exit status is unknown: ${rebooted ? 'the host rebooted' : 'its launcher left no record'}`;
@@ -131,8 +130,7 @@ export async function inspect(
   parent: Finding | undefined,
   warn: Warn,
 ): Promise<Finding> {
-  if (parent?.kind === 'damaged')
-    return { kind: 'damaged', reason: 'the checkpoint of its parent is damaged' };
+  if (parent?.kind === 'damaged') return { kind: 'damaged', reason: 'its parent cannot be recovered' };
   try {
     const checkpoint = await readCheckpoint(work.runtimeOf(id));
     if (!checkpoint) {
@@ -140,9 +138,8 @@ export async function inspect(
       return termination ? { kind: 'finished', termination } : { kind: 'orphan' };
     }
     checkOwnership(work, id, checkpoint);
-    return parent && parent.kind !== 'survivor'
-      ? { kind: 'orphan' }
-      : await inspectCheckpointed(work, checkpoint, warn);
+    // A parent can have finished while a full disk kept its child's termination from being written.
+    return parent?.kind === 'orphan' ? { kind: 'orphan' } : await inspectCheckpointed(work, checkpoint, warn);
   } catch (cause) {
     if (codeOf(cause) === 'DAMAGED_CHECKPOINT') return { kind: 'damaged', reason: messageOf(cause) };
     if (codeOf(cause) === 'RECOVERY_FAILED') throw cause;

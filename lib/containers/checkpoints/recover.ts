@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { cgroupsBeneath } from '../../cgroup/placement.js';
 import { withDeadline } from '../../common/deadline.js';
 import { IsometerError, messageOf } from '../../common/errors.js';
 import { allSettledOrThrow, ignore } from '../../common/promises.js';
@@ -9,6 +11,7 @@ import { parentOf } from '../ids.js';
 import { IsolatorChain } from '../isolator-chain.js';
 import type { Roster } from '../roster.js';
 import type { Finding, Survivor } from './inspect.js';
+import { findLaunchers, killLauncher, type LauncherProcess } from './launchers.js';
 import { idsWithCgroups, removeRemains } from './orphans.js';
 import type { WorkDirectory } from './work-directory.js';
 
@@ -20,9 +23,9 @@ export interface RecoveryReport {
   readonly running: readonly string[];
   /** `wait` gives the termination of each. */
   readonly ended: readonly string[];
-  /** Launches that were cut short, and cgroups with no checkpoint. They were removed. */
+  /** Launches that were cut short, and containers that have lost their checkpoint. They were removed. */
   readonly orphans: readonly string[];
-  /** Left as they are, and running if they were. `remove` gives one up. */
+  /** The checkpoint is unreadable, or the launcher does not answer. Left as they are, and running if they were. `remove` gives one up. */
   readonly damaged: readonly { readonly id: string; readonly reason: string }[];
   readonly warnings: readonly string[];
 }
@@ -48,9 +51,25 @@ async function inspectAll(grounds: Grounds, work: WorkDirectory, findings: Findi
     await allSettledOrThrow((await work.list(parent)).map(visit));
   };
   await beneath();
-  for (const id of idsWithCgroups(grounds.enclosure.site.parents)) {
-    if (!findings.has(id)) findings.set(id, { kind: 'orphan' });
+}
+
+/** Adds the containers that have cgroups or a launcher, but no runtime directory. Returns those launchers. */
+async function findUnrecorded(grounds: Grounds, work: WorkDirectory, findings: Findings) {
+  const add = (id: string) => findings.has(id) || findings.set(id, { kind: 'orphan' });
+  const { parents } = grounds.enclosure.site;
+  for (const root of idsWithCgroups(parents)) {
+    add(root);
+    if (findings.get(root)?.kind === 'damaged') continue;
+    for (const id of idsWithCgroups(cgroupsBeneath(parents, root, []), root)) add(id);
   }
+  // Nothing has been launched here.
+  if (!existsSync(`${work.path}/sandboxes`)) return [];
+  const known = [...findings.values()].map((found) =>
+    found.kind === 'survivor' ? found.launcherPid : undefined,
+  );
+  const strays = (await findLaunchers(work, new Set(known))).filter(({ isStray }) => isStray);
+  for (const { id } of strays) add(id);
+  return strays;
 }
 
 function rebuild(grounds: Grounds, { checkpoint, placement, exit }: Survivor, parent: Container | undefined) {
@@ -104,7 +123,8 @@ async function resume(container: Container, found: Survivor, warn: Warn): Promis
   container.resume(found);
   // A parent destroys its children, so all must be resumed before any is destroyed.
   await Promise.resolve();
-  if (exit || termination) await container.destroy();
+  const hasLostParent = parentOf(container.id) !== undefined && !container.setup.parent;
+  if (exit || termination || hasLostParent) await container.destroy();
   else if (checkpoint.pending)
     await container.finishUpdate(checkpoint.pending).catch((error) => warn(messageOf(error)));
 }
@@ -136,8 +156,10 @@ export async function recover(
   const idsOf = (kind: Finding['kind']) =>
     [...findings].flatMap(([id, found]) => (found.kind === kind ? [id] : []));
   const containers = new Map<string, Container>();
+  let strays: LauncherProcess[];
   try {
     await inspectAll(grounds, work, findings, warn);
+    strays = await findUnrecorded(grounds, work, findings);
     for (const [id, found] of findings) {
       if (found.kind === 'survivor')
         containers.set(id, rebuild(grounds, found, containers.get(parentOf(id) ?? '')));
@@ -160,13 +182,14 @@ export async function recover(
     resumed.push(resume(container, found, warn));
   }
   for (const { id, reason } of damaged) roster.damaged.set(id, reason);
-  const removals = idsOf('orphan').map((id) =>
+  const remove = (id: string, how: () => Promise<void>) =>
     roster.tidy(id, () =>
-      removeOrphan(grounds, work, roster, id).catch((error) =>
-        warn(`cannot remove the orphan "${id}": ${messageOf(error)}`),
-      ),
-    ),
-  );
+      how().catch((error) => warn(`cannot remove the orphan "${id}": ${messageOf(error)}`)),
+    );
+  const removals = [
+    ...strays.map((stray) => remove(stray.id, () => killLauncher(stray))),
+    ...idsOf('orphan').map((id) => remove(id, () => removeOrphan(grounds, work, roster, id))),
+  ];
   await Promise.all(resumed);
   await withDeadline(Promise.all(removals), ORPHAN_WAIT_MS, 'removing orphans').catch(ignore);
 

@@ -1,22 +1,23 @@
-import { constants } from 'node:fs';
+import { type BigIntStats, constants } from 'node:fs';
 import { type FileHandle, open, readdir, realpath, rm, stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { makeDirectories } from '../../common/directories.js';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
+import { ignore } from '../../common/promises.js';
 import { replaceFile } from '../../common/replace-file.js';
 import { systemBinding } from '../../native/system.js';
+import { deleteTree } from '../../native/tree.js';
 import type { Journal } from '../container.js';
 import { isId } from '../ids.js';
-import { makeSandbox, removeSandbox } from '../sandbox.js';
-import type { User } from '../user.js';
+import { LaunchSandbox, removeSandbox } from '../sandbox.js';
 import { CpuFloor } from './cpu-floor.js';
-import { CHECKPOINT_FILE, FORMAT_VERSION, TERMINATION_FILE, toCheckpoint } from './format.js';
+import { CHECKPOINT_FILE, FORMAT_VERSION, STDERR_PIPE, TERMINATION_FILE, toCheckpoint } from './format.js';
 
 /** A child that a killed owner was spawning holds the lock until it calls exec. */
 const LOCK_PATIENCE_MS = 1000;
 
 const nestedPath = (id: string) => id.replaceAll('.', '/containers/');
-const removeTree = (path: string) => rm(path, { recursive: true, force: true, maxRetries: 3 });
+const cgroupNameFor = ({ dev, ino }: BigIntStats) => `isometer-work-${dev}-${ino}`;
 
 async function writeAtomically(path: string, content: object): Promise<void> {
   try {
@@ -40,7 +41,8 @@ async function lock(path: string): Promise<FileHandle> {
       );
     }
     await file.truncate();
-    await file.write(`${process.pid}\n`, 0);
+    // It serves only the message above, so a full disk must not stand in the way.
+    await file.write(`${process.pid}\n`, 0).catch(ignore);
     return file;
   } catch (error) {
     await file.close();
@@ -60,8 +62,7 @@ export class WorkDirectory {
       await makeDirectories(given);
       const path = await realpath(given);
       await makeDirectories(`${path}/containers`, 0o700);
-      const { dev, ino } = await stat(path, { bigint: true });
-      return new WorkDirectory(path, `isometer-work-${dev}-${ino}`, await lock(path));
+      return new WorkDirectory(path, cgroupNameFor(await stat(path, { bigint: true })), await lock(path));
     } catch (error) {
       throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot use ${given} as the work directory`);
     }
@@ -75,6 +76,18 @@ export class WorkDirectory {
 
   runtimeOf(id: string): string {
     return `${this.path}/containers/${nestedPath(id)}`;
+  }
+
+  /** The id of which `path` would be the runtime directory. */
+  idOfRuntime(path: string): string | undefined {
+    const names = path.slice(this.path.length + 1).split('/');
+    const id = names.filter((_, index) => index % 2 === 1).join('.');
+    return isId(id) && this.runtimeOf(id) === path ? id : undefined;
+  }
+
+  /** Whether these are the stats of this very directory. */
+  is(stats: BigIntStats): boolean {
+    return cgroupNameFor(stats) === this.cgroupName;
   }
 
   sandboxOf(id: string): string {
@@ -92,17 +105,16 @@ export class WorkDirectory {
   }
 
   async makeRuntime(id: string): Promise<void> {
-    await removeTree(this.runtimeOf(id));
+    await this.removeRuntime(id);
     await makeDirectories(this.runtimeOf(id), 0o700);
   }
 
   removeRuntime(id: string): Promise<void> {
-    return removeTree(this.runtimeOf(id));
+    return deleteTree(`${this.path}/containers`, nestedPath(id));
   }
 
-  /** Returns whether it is new. */
-  makeSandbox(id: string, user: User | undefined): Promise<boolean> {
-    return makeSandbox(`${this.path}/sandboxes`, this.sandboxOf(id), user);
+  sandboxToLaunch(id: string): LaunchSandbox {
+    return new LaunchSandbox(`${this.path}/sandboxes`, this.sandboxOf(id));
   }
 
   removeSandbox(id: string): Promise<void> {
@@ -113,6 +125,7 @@ export class WorkDirectory {
     const directory = this.runtimeOf(id);
     return {
       directory,
+      stderr: { pipe: `${directory}/${STDERR_PIPE}`, log: `${this.sandboxOf(id)}/stderr` },
       cpuFloor: new CpuFloor(directory),
       save: (container, pending) =>
         writeAtomically(`${directory}/${CHECKPOINT_FILE}`, toCheckpoint(container, pending)),
