@@ -24,7 +24,7 @@ const FIXTURES = {
 };
 
 /** The versions of what is sent, and never stored. */
-const PROTOCOLS = ['export/live-data.ts'];
+const PROTOCOLS = ['export/live-data.ts', 'launcher/protocol.ts'];
 
 /** The files that write to disk, and declare no version of their own because they write: */
 const OTHER_WRITERS = {
