@@ -1,10 +1,11 @@
-// The CLI is one script with its bytecode cached, which lib/cli/boot.cts loads. The agent is a second.
+// The CLI is one script with its bytecode cached, which lib/cli/boot.cts loads. `run` is a second, and the
+// agent a third.
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
-const BUNDLE = 'dist/cli-bundle.js';
+const CACHED = { 'dist/cli-bundle.js': 'lib/cli/main.ts', 'dist/run-bundle.js': 'lib/cli/run/main.ts' };
 /** Every command needs these. Other libraries are required when the command that imports them is chosen. */
 const INLINED = ['commander', 'node-gyp-build'];
 /** Imported on every start, but seldom used. */
@@ -73,13 +74,15 @@ async function bundleBin(options) {
 
 export async function bundleCli(options) {
   await bundleBin(options);
-  await bundleScript(options, 'lib/cli/main.ts', BUNDLE, INLINED);
+  for (const [bundle, entry] of Object.entries(CACHED)) await bundleScript(options, entry, bundle, INLINED);
   // Requiring zod, or even zod/mini, takes 11 MB for as long as the agent runs. The part that it uses takes little.
   await bundleScript(options, 'lib/cli/agent/main.ts', 'dist/agent-bundle.js', [...INLINED, 'zod']);
 
-  // V8 compiles a function when it is first called, unless told otherwise.
-  setFlagsFromString('--no-lazy');
-  const script = new Script(readFileSync(BUNDLE, 'utf8'), { filename: BUNDLE });
-  setFlagsFromString('--lazy');
-  writeFileSync(`${BUNDLE}.cache`, script.createCachedData());
+  for (const filename of Object.keys(CACHED)) {
+    // V8 compiles a function when it is first called, unless told otherwise.
+    setFlagsFromString('--no-lazy');
+    const script = new Script(readFileSync(filename, 'utf8'), { filename });
+    setFlagsFromString('--lazy');
+    writeFileSync(`${filename}.cache`, script.createCachedData());
+  }
 }

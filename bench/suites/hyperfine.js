@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { bench } from 'isometer';
 import { interleave, median } from '../support/interleave.js';
-import { program, projectRoot } from '../support/programs.js';
+import { BIN, program } from '../support/programs.js';
 import { needPeer } from '../support/skip.js';
 
 const HYPERFINE = ['hyperfine'];
-const ISOMETER = [process.execPath, join(projectRoot, 'dist/cli.cjs'), 'bench'];
+const ISOMETER = [BIN, 'bench'];
 /** Some 10 ms of work. */
 const ROUNDS = 8_000_000;
 

@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { basename, dirname, join } from 'node:path';
 import { run } from 'isometer';
 import { interleave } from '../support/interleave.js';
-import { figuresFrom, program, projectRoot, timeCommand } from '../support/programs.js';
+import { BIN, figuresFrom, program, projectRoot, timeCommand } from '../support/programs.js';
 import { needPeer, Skip } from '../support/skip.js';
 
 const EVENTS = 'task-clock,page-faults,context-switches,cpu-migrations';
@@ -90,9 +90,11 @@ export default {
   },
 
   async 'isometer run -- true'(report) {
+    // Node takes some 35 ms to load these certificates. isometer hides them from it, which would flatter us.
+    const { NODE_EXTRA_CA_CERTS: _, ...env } = process.env;
     const { ours, value } = await interleave(30, {
-      ours: () => timeCommand([process.execPath, join(projectRoot, 'dist/cli.cjs'), 'run', '--', 'true']),
-      value: () => timeCommand([process.execPath, '-e', '0']),
+      ours: () => timeCommand([BIN, 'run', '--', 'true'], { env }),
+      value: () => timeCommand(['node', '-e', '0'], { env }),
     });
     report({ ours, unit: 'ms', peer: { name: 'node -e 0', value }, target: { atMost: 3 } });
   },

@@ -5,6 +5,9 @@ import { promisify } from 'node:util';
 
 export const projectRoot = resolve(import.meta.dirname, '../..');
 
+/** The package's `bin`, which is run as a program, as users run it. */
+export const BIN = join(projectRoot, 'dist/cli.cjs');
+
 const compiled = new Set();
 
 /** The path of bench/programs/NAME.c, compiled on first use. */
@@ -21,12 +24,12 @@ export function program(name) {
 }
 
 /** The numbers that a program prints. */
-export async function figuresFrom([path, ...args]) {
-  const { stdout } = await promisify(execFile)(path, args.map(String));
+export async function figuresFrom([path, ...args], env = process.env) {
+  const { stdout } = await promisify(execFile)(path, args.map(String), { env });
   return stdout.trim().split(/\s+/).map(Number);
 }
 
 /** Wall times in milliseconds, taken by a small C program so that they leave out the cost of Node's fork. */
-export function timeCommand(command, { count = 1, pauseMs = 0 } = {}) {
-  return figuresFrom([program('time-command'), count, pauseMs, ...command]);
+export function timeCommand(command, { count = 1, pauseMs = 0, env } = {}) {
+  return figuresFrom([program('time-command'), count, pauseMs, ...command], env);
 }

@@ -9,7 +9,7 @@ import exitStatus = require('./exit-status.js');
 
 function start(): void {
   const [command] = process.argv.slice(2).filter((word) => word !== 'help' && word !== '--');
-  const filename = `${__dirname}/${command === 'agent' ? 'agent' : 'cli'}-bundle.js`;
+  const filename = `${__dirname}/${command === 'agent' || command === 'run' ? command : 'cli'}-bundle.js`;
   const source = fs.readFileSync(filename, 'utf8');
   const cachedData = fs.existsSync(`${filename}.cache`) ? fs.readFileSync(`${filename}.cache`) : undefined;
   new vm.Script(source, { filename, cachedData }).runInThisContext()(
