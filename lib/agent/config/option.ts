@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { invalidArgument } from '../../common/errors.js';
 import { didYouMean } from '../../common/suggest.js';
@@ -39,7 +40,18 @@ type Kind<Value> = Omit<AgentOption<Value>, 'description' | 'default'>;
 
 export const text = (value: string): Kind<string> => ({ value, parse: (given) => given });
 
-export const path = (): Kind<string> => ({ value: 'path', isPath: true, parse: (given) => resolve(given) });
+export const path = (): Kind<string> => ({
+  value: 'path',
+  isPath: true,
+  parse(given, name) {
+    const absolute = resolve(given);
+    // Node puts this in place of bytes that are not UTF-8, in a variable or in the current directory's name.
+    if (!absolute.includes('\ufffd') || existsSync(absolute)) return absolute;
+    throw invalidArgument(
+      `${name}: ${absolute} is not UTF-8. Rename it, or give the full path of a link to it.`,
+    );
+  },
+});
 
 export const list = (value: string): Kind<string[]> => ({
   value,
