@@ -5,7 +5,7 @@ import { checkOptionNames } from '../common/options.js';
 import { quoteCommand } from '../common/text.js';
 import type { RunOptions } from '../containers/run.js';
 import { checkEnvironment, parseWorkload, WORKLOAD_OPTIONS } from '../containers/workload-spec.js';
-import { type InheritedState, withoutVariables } from '../launcher/inherited.js';
+import type { InheritedState } from '../launcher/inherited.js';
 import type { BenchCommand, BenchOptions, CommandInput } from './options.js';
 import { type Combination, combinationsOf, substitute } from './parameters.js';
 
@@ -99,7 +99,7 @@ function toJob(
   const runOptions: RunOptions = {
     ...Object.fromEntries(Object.entries(merged).filter(([key]) => PASSED_TO_RUN.includes(key))),
     ...(typeof merged.cwd === 'string' && { cwd: fill(merged.cwd, 'cwd') }),
-    env: inherited.environ ? undefined : copyIfNeeded(env, merged),
+    env: copyIfNeeded(env, merged),
     limits: { ...fillValues(options.limits), ...fillValues(definedOnly(own.limits ?? {})) },
   };
   const argv = words ?? toArgv(line);
@@ -119,7 +119,7 @@ function toJob(
     output: fill(merged.output ?? 'null', 'output'),
     env,
     addedEnv: checkEnvironment(env),
-    inherited: withoutVariables(inherited, env),
+    inherited,
     runOptions,
     isReference,
   };

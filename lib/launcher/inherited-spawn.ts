@@ -4,8 +4,8 @@ import type { Duplex } from 'node:stream';
 import { ignore } from '../common/promises.js';
 import { launcherPath } from '../native/addon.js';
 import { explain } from './failure.js';
-import { commandsToInherit, type InheritedState, withoutVariables, withStreams } from './inherited.js';
-import { type Command, encode } from './protocol.js';
+import { commandsToInherit, type InheritedState, withStreams } from './inherited.js';
+import { type Command, encode, type Word } from './protocol.js';
 
 export interface PlainCommand {
   readonly argv: readonly string[];
@@ -14,6 +14,14 @@ export interface PlainCommand {
   readonly env: NodeJS.Dict<string>;
   readonly streams: readonly ('inherit' | 'ignore')[];
   readonly signal?: AbortSignal;
+}
+
+/** Leaves out the variables that `changes` sets to undefined. */
+function withoutVariables(state: InheritedState, changes: NodeJS.Dict<string>): InheritedState {
+  const removed = new Set(Object.keys(changes).filter((name) => changes[name] === undefined));
+  if (removed.size === 0) return state;
+  const isKept = (entry: Word) => !removed.has(`${entry}`.split('=', 1)[0] ?? '');
+  return { ...state, environ: state.environ?.filter(isKept) };
 }
 
 /**

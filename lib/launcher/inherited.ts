@@ -24,14 +24,6 @@ export function withStreams<Stream>(state: InheritedState, streams: readonly Str
   return { stdio, inherited: { ...state, streams: states } satisfies InheritedState };
 }
 
-/** Leaves out the variables that `changes` sets to undefined. */
-export function withoutVariables(state: InheritedState, changes: NodeJS.Dict<string>): InheritedState {
-  const removed = new Set(Object.keys(changes).filter((name) => changes[name] === undefined));
-  if (removed.size === 0) return state;
-  const isKept = (entry: Word) => !removed.has(`${entry}`.split('=', 1)[0] ?? '');
-  return { ...state, environ: state.environ?.filter(isKept) };
-}
-
 /** These come before any command that adds to the environment. native/launcher/inherited.cc reads `inherit`. */
 export function commandsToInherit({ environ, signals, openFiles, streams }: InheritedState): Command[] {
   const commands: Command[] = [];

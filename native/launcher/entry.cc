@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cinttypes>
@@ -45,16 +46,34 @@ const char* state_of_stream(int fd) {
   return flags < 0 ? "closed" : flags & O_NONBLOCK ? "non-blocking" : "blocking";
 }
 
-std::string list_other_descriptors() {
-  std::string list;
+std::vector<int> open_descriptors() {
+  std::vector<int> descriptors;
   DIR* directory = opendir("/proc/self/fd");
   if (!directory) throw SystemError(errno, "opendir", "/proc/self/fd");
   while (const dirent* entry = readdir(directory)) {
     int fd = atoi(entry->d_name);
-    if (fd > STDERR_FILENO && fd != dirfd(directory))
-      list.append(list.empty() ? "" : ",").append(entry->d_name);
+    if (entry->d_name[0] != '.' && fd != dirfd(directory)) descriptors.push_back(fd);
   }
   closedir(directory);
+  return descriptors;
+}
+
+// The shell leaves its script open if it got an unusual number: 10 or above in dash, and 2 in bash.
+void close_script(const char* path) {
+  struct stat script, file;
+  if (stat(path, &script) != 0) return;
+  for (int fd : open_descriptors()) {
+    bool is_script = fstat(fd, &file) == 0 && file.st_dev == script.st_dev && file.st_ino == script.st_ino;
+    // One that has not been read is the caller's.
+    if (is_script && lseek(fd, 0, SEEK_CUR) > 0) close(fd);
+  }
+}
+
+std::string list_other_descriptors() {
+  std::string list;
+  for (int fd : open_descriptors()) {
+    if (fd > STDERR_FILENO) list.append(list.empty() ? "" : ",").append(std::to_string(fd));
+  }
   return list;
 }
 
@@ -78,6 +97,7 @@ int enter(std::span<char*> words) {
   std::string description;
   for (; !words.empty() && strcmp(words[0], "--") != 0; words = words.subspan(1)) description += words[0];
   if (words.size() < 3) throw SystemError(EINVAL, "--enter");
+  close_script(words[2]);
   // Node's variables are meant for the command. The agent is a service, whose operator means them for the
   // agent.
   bool is_agent = words.size() > 3 && strcmp(words[3], "agent") == 0;

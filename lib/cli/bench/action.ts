@@ -13,6 +13,7 @@ import { benchmarkOrg } from '../../export/benchmark/org.js';
 import type { BenchReport } from '../../metrics/bench-report.js';
 import { inheritedState } from '../inheritance.js';
 import { prepareOutput, writeError } from '../output.js';
+import { shareStderr } from '../shared-stderr.js';
 import { unlessIgnored } from '../signals.js';
 import type { BenchFlags } from './define.js';
 import { ProgressBar } from './progress-bar.js';
@@ -95,6 +96,7 @@ function abortOnInterrupt(): AbortSignal {
 
 export async function benchCommand(lines: string[], flags: BenchFlags): Promise<void> {
   const inherited = inheritedState();
+  shareStderr();
   const { commands, options } = await toBenchmark(lines, flags);
   const exports = prepareExports(flags);
   const saveBaseline =

@@ -6,6 +6,7 @@ import { rawWords } from '../arguments.js';
 import { exitStatusOf } from '../exit-status.js';
 import { inheritedState } from '../inheritance.js';
 import { prepareOutput, writeError } from '../output.js';
+import { shareStderr } from '../shared-stderr.js';
 import { toRunOptions } from '../workload-flags.js';
 import type { RunFlags } from './define.js';
 import { SignalRelay } from './signal-relay.js';
@@ -13,6 +14,7 @@ import { formatSummary } from './summary.js';
 
 export async function runCommand(words: string[], flags: RunFlags): Promise<void> {
   const { stdio, inherited } = withStreams(inheritedState(), ['inherit', 'inherit', 'inherit'] as const);
+  shareStderr();
   const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
   const records = flags.record !== undefined || flags.html !== undefined;
   const recording = records ? new (await import('./recording.js')).RunRecording(words, flags) : undefined;

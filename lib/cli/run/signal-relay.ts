@@ -26,6 +26,8 @@ export class SignalRelay {
 
   async close(): Promise<void> {
     await (await this.#witness)?.remove().catch(ignore);
+    // Closing a terminal sends two hangups, and a late one must not cost the command's status.
+    process.on('SIGHUP', ignore);
     for (const signal of RELAYED) process.off(signal, this.#handler);
   }
 
