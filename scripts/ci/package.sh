@@ -91,7 +91,7 @@ check_fallback() {
   local advice='npm rebuild isometer --ignore-scripts=false'
   [[ $(node_modules/.bin/isometer run -- true 2>&1) == *GLIBC_9.17*"$advice"* ]] || fail "no advice for an old glibc"
   npm_config_ignore_scripts=true $advice >/dev/null
-  node_modules/.bin/isometer run -q -- true
+  [[ $(ulimit -Sn 200 && node_modules/.bin/isometer run -q -- sh -c 'ulimit -Sn') == 200 ]] || fail "no entry point"
   passed "a prebuild that does not load gives way to a source build"
   compile_strictly typed.ts
   passed "the types need no optional peer"

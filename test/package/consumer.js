@@ -47,6 +47,9 @@ if (process.platform === 'linux') {
     '0.05',
   ]);
   assert.ok(JSON.parse(json).wallSeconds >= 0.05);
+  // Node raises this limit, so only the entry point can know it.
+  const limited = 'ulimit -Sn 200; exec node_modules/.bin/isometer run -q -- sh -c "ulimit -Sn"';
+  assert.equal(execFileSync('sh', ['-c', limited], { encoding: 'utf8' }), '200\n');
 } else {
   await assert.rejects(run(['true']), { code: 'NEEDS_LINUX' });
 }
