@@ -35,6 +35,7 @@ describe_host() {
   unshare -n ip link add type veth 2>/dev/null && found+=(host-veth)
   chrt -f 1 true 2>/dev/null && found+=(host-realtime)
   (($(nproc) >= 2)) && found+=(host-two-cpus)
+  [[ $(git rev-parse --is-shallow-repository 2>/dev/null) == false ]] && found+=(host-history)
   perf stat -x, -e instructions true 2>&1 | grep -q '^[1-9]' && found+=(host-pmu)
   if [[ -x ${TOOLS-}/bin/etcd ]]; then
     found+=(conda)

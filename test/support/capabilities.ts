@@ -230,6 +230,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
   ],
   ldconfig: ["glibc's ldconfig", () => existsSync('/sbin/ldconfig') && existsSync('/etc/ld.so.cache')],
 
+  'released-build': [
+    "the released commit, which scripts/build-released.sh builds from git's history",
+    () => existsSync(`${projectRoot}/build-released/commit`),
+  ],
   chromium: ['chromium on the PATH', findChromium],
   pyarrow: [
     'a python3, or a PYARROW_PYTHON, with pyarrow',
