@@ -1,3 +1,7 @@
 # shellcheck shell=bash
-# Too short to judge memory, but not to find a leaked descriptor, thread, cgroup or zombie.
-SOAK_SECONDS=15 npm run --silent soak
+# The shortest soak that judges heap and malloc, and then the same with leaks planted in them.
+. scripts/ci/common.sh
+describe_host
+export SOAK_SECONDS=60
+npm run --silent soak
+node test/soak/planted-leaks.js

@@ -47,10 +47,10 @@ export function census(subject) {
 }
 
 /** Without mapped files, which come and go with the page cache, and with swap, where a leak could hide. */
-export function residentMiB({ pid }) {
+export function residentBytes({ pid }) {
   const status = text(`/proc/${pid}/status`);
   const kiB = (field) => Number(new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(status)[1]);
-  return (kiB('RssAnon') + kiB('RssShmem') + kiB('VmSwap')) / 1024;
+  return (kiB('RssAnon') + kiB('RssShmem') + kiB('VmSwap')) * 1024;
 }
 
 /** Its own, and that of the children that it has reaped. */

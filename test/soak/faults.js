@@ -15,9 +15,9 @@ const AFTERMATH_MS = 4000;
 const NOTICE_MS = 600;
 const GPU = 'gpu 0 util=70 power=50000';
 
-function compile(source, library) {
+export function compile(source, library, ...more) {
   const flags = ['-shared', '-fPIC', '-O1', '-Wall', '-Wextra', '-Werror', '-DOLD_DRIVER=0'];
-  execFileSync('cc', [...flags, join(import.meta.dirname, source), '-o', library, '-ldl']);
+  execFileSync('cc', [...flags, ...more, join(import.meta.dirname, source), '-o', library, '-ldl']);
   return library;
 }
 

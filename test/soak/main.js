@@ -5,30 +5,26 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Containerizer, run } from 'isometer';
+import { buildSync } from 'esbuild';
+import { Containerizer } from 'isometer';
 import { startAgent } from './agent/subject.js';
-import { census, cpuSeconds, residentMiB, subdirectories } from './census.js';
+import { census, cpuSeconds, residentBytes, subdirectories } from './census.js';
 import { Faults } from './faults.js';
 import { startLibrary } from './library/subject.js';
-import { judgeFaults, judgeHoldings, judgeMemory, MEMORY_RULE, Tally } from './verdict.js';
+import { FULL_SECONDS, Gauges, judgeMemory } from './memory.js';
+import { judgeFaults, judgeHoldings, Tally } from './verdict.js';
 
-const SECONDS = Number(process.env.SOAK_SECONDS || 1200);
-const WARM_UP_MS = (SECONDS * 1000) / 5;
+const SECONDS = Number(process.env.SOAK_SECONDS || FULL_SECONDS);
 /** For a busy machine: how long the last activity may take to happen, and the last round to finish. */
 const PATIENCE_MS = 60_000;
 /** Idle threads and ended containers are kept for 2 s. */
 const SETTLING_MS = 15_000;
-/** So that resident memory is what is in use, and not what V8 and glibc have yet to give back. */
-const KEEP_NO_FREED_MEMORY = {
-  NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --require "${import.meta.dirname}/collect-garbage.cjs"`,
-  MALLOC_ARENA_MAX: '2',
-  MALLOC_MMAP_THRESHOLD_: '131072',
-};
 
 if (!(SECONDS > 0)) throw new Error(`SOAK_SECONDS is "${process.env.SOAK_SECONDS}". Give a number above 0.`);
 
 const scratch = mkdtempSync(join(tmpdir(), 'isometer-soak-'));
 const faults = new Faults(scratch);
+const gauges = new Gauges(scratch);
 const subjects = [];
 const stop = new AbortController();
 /** Aborted when the soak cannot go on. */
@@ -47,11 +43,12 @@ async function pollFor(milliseconds, isDone, pauseMs = 200) {
 async function addSubject(name, start, canLimit) {
   const directory = join(scratch, name);
   mkdirSync(directory);
-  const env = { ...faults.environmentFor({ directory }), ...KEEP_NO_FREED_MEMORY };
+  const leak = process.env[`SOAK_LEAK_${name}`];
+  const env = { ...faults.environmentFor({ directory }), ...gauges.environmentFor({ directory }, leak) };
   const { child, begin } = await start({ directory, env, canLimit });
   const exited = once(child, 'exit').then((how) => broken.abort(new Error(`the ${name} died: ${how}`)));
   const tally = new Tally(faults);
-  subjects.push({ name, directory, pid: child.pid, child, exited, begin, tally, memory: [], most: {} });
+  subjects.push({ name, directory, pid: child.pid, child, exited, begin, tally, resident: [], most: {} });
 }
 
 /** The least of each kind over a while, so that nothing that was only passing makes room for a leak. */
@@ -71,23 +68,21 @@ const happenings = (subject) => [...subject.tally.judge(), ...judgeFaults(faults
 
 function observe() {
   for (const subject of subjects) {
-    subject.memory.push(residentMiB(subject));
+    subject.resident.push([Date.now(), residentBytes(subject)]);
     for (const [kind, items] of Object.entries(census(subject)))
       subject.most[kind] = Math.max(subject.most[kind] ?? 0, items.length);
   }
 }
 
+/** Resolves with the time at which all was under way. */
 async function soak() {
   let unfinished = subjects.length;
   for (const subject of subjects) {
-    const { names, finished } = await subject.begin(
-      stop.signal,
-      (round) => subject.tally.add(round),
-      WARM_UP_MS,
-    );
+    const { names, finished } = await subject.begin(stop.signal, (round) => subject.tally.add(round));
     for (const name of names) subject.tally.expect(name);
     void finished.then(() => unfinished--);
   }
+  const began = Date.now();
   const injecting = faults.injectUntil(stop.signal, subjects).catch((error) => broken.abort(error));
   await pollFor(SECONDS * 1000, observe, 500);
   await pollFor(PATIENCE_MS, () => !subjects.flatMap(happenings).some(({ isMissing }) => isMissing));
@@ -95,6 +90,7 @@ async function soak() {
   await injecting;
   await pollFor(PATIENCE_MS, () => unfinished === 0);
   if (unfinished > 0) throw new Error('a round never finished');
+  return began;
 }
 
 const takeLastCensus = (subject) =>
@@ -108,11 +104,11 @@ const takeLastCensus = (subject) =>
   );
 
 /** Returns whether all is well. */
-function report(elapsedSeconds) {
+function report(began, elapsedSeconds, lacking) {
   const columns = subjects.map((subject) => [
     ...happenings(subject),
     ...judgeHoldings(subject),
-    ...judgeMemory(subject.memory, SECONDS),
+    ...judgeMemory(gauges.samplesOf(subject), began, SECONDS),
     { label: 'cores, with children', figure: (cpuSeconds(subject) / elapsedSeconds).toFixed(2) },
   ]);
   const print = (label, cells) =>
@@ -139,7 +135,12 @@ function report(elapsedSeconds) {
       problem ? `FAILED ${subjects[index].name}, ${label}: ${problem}` : [],
     ),
   );
-  console.log(['', MEMORY_RULE, ...(problems.length > 0 ? problems : ['Passed.'])].join('\n'));
+  const distinct = (field) => [...new Set(columns.flat().flatMap((row) => row[field] ?? []))];
+  const unjudged = [...distinct('unjudged'), ...lacking].map((what) => `Not judged: ${what}.`);
+  const success = unjudged.length > 0 ? 'Nothing that was judged failed.' : 'Passed.';
+  console.log(
+    ['', ...distinct('reach'), ...unjudged, ...(problems.length > 0 ? problems : [success])].join('\n'),
+  );
   return problems.length === 0;
 }
 
@@ -154,23 +155,25 @@ async function cleanUp({ child, exited, directory }) {
   }
 }
 
+/** Asks the tests' own probes, which are TypeScript, and which find the checkout two levels above them. */
+async function machineHas(...names) {
+  const outfile = join(import.meta.dirname, '../../build-test/soak/needs.js');
+  const entryPoints = [join(import.meta.dirname, '../support/needs.ts')];
+  buildSync({ entryPoints, outfile, bundle: true, format: 'esm', platform: 'node' });
+  const { has } = await import(outfile);
+  return names.every((name) => has(name));
+}
+
 try {
-  const canLimit = await run(['true'], { limits: { memory: '64M', pids: 50, cpus: 1 } }).then(
-    () => true,
-    (error) => {
-      if (error.code !== 'LIMIT_UNENFORCEABLE') throw error;
-      console.log(`Skipping limits and OOMs: ${error.message}`);
-      return false;
-    },
-  );
+  const canLimit = await machineHas('cgroup:memory', 'cgroup:pids', 'cgroup:cpu');
   await addSubject('library', startLibrary, canLimit);
   await addSubject('agent', startAgent, canLimit);
   await Promise.all(subjects.map(takeFirstCensus));
-  const began = performance.now();
-  await soak();
-  const elapsedSeconds = (performance.now() - began) / 1000;
+  const began = await soak();
+  const elapsedSeconds = (Date.now() - began) / 1000;
   await Promise.all(subjects.map(takeLastCensus));
-  process.exitCode = report(elapsedSeconds) ? 0 : 1;
+  const lacking = canLimit ? [] : ['limits and OOMs, which need the right to make cgroups'];
+  process.exitCode = report(began, elapsedSeconds, lacking) ? 0 : 1;
 } catch (error) {
   console.error(`FAILED: ${error.stack}`);
   process.exitCode = 1;

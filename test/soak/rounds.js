@@ -5,10 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /**
  * Repeats each activity, `{ name, pauseMs, round }`, until `signal`, and reports every round. A round throws an
  * AssertionError for a wrong result, which no fault excuses, and anything else if it was refused.
- * For the first `warmUpMs`, pauses are a tenth as long.
  */
-export function repeatUntil(signal, activities, report, warmUpMs = 0) {
-  const warmAt = Date.now() + warmUpMs;
+export function repeatUntil(signal, activities, report) {
   setMaxListeners(0, signal);
   const repeat = async ({ name, pauseMs, round }) => {
     let number = 0;
@@ -18,8 +16,7 @@ export function repeatUntil(signal, activities, report, warmUpMs = 0) {
       if (failure?.code === 'ABORT_ERR' && signal.aborted) return;
       report({ name, from, to: Date.now(), failure });
       // Uneven pauses make activities and faults meet at ever different steps.
-      const meanMs = Date.now() < warmAt ? pauseMs / 10 : pauseMs;
-      await sleep(meanMs * 2 * Math.random(), undefined, { signal }).catch(() => {});
+      await sleep(pauseMs * 2 * Math.random(), undefined, { signal }).catch(() => {});
     } while (!signal.aborted);
   };
   return Promise.all(activities.map(repeat));

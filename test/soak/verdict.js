@@ -1,11 +1,5 @@
 // The soak's rules. Each gives rows of `{ label, figure, problem? }` for one process.
 
-/** In a shorter run, code is still being compiled, and histories are filling, after the first quarter. */
-const SHORTEST_TO_JUDGE_SECONDS = 1200;
-const MOST_GROWTH_MIB = 4;
-
-export const MEMORY_RULE = `Memory is flat if its lowest decile in the last quarter is at most ${MOST_GROWTH_MIB} MiB above that in the second.`;
-
 /** A server with no descriptor for a new client can only hang up on it. */
 const SYMPTOMS = {
   EMFILE: /EMFILE|too many open files|ECONNRESET|EPIPE|socket hang up|SUBSCRIBE: 200 $/im,
@@ -13,9 +7,6 @@ const SYMPTOMS = {
   ENOSPC: /ENOSPC|SUBSCRIBE: 200 $/m,
   'hung reads': /took over/,
 };
-
-/** Workers and buffers come and go above it, and a leak raises it. */
-const floorOf = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 10)];
 
 function without(items, others) {
   const rest = [...items];
@@ -37,23 +28,6 @@ export function judgeHoldings({ first, most, last, tally }) {
       problem: last[kind].length - excused > first[kind].length && `left over: ${left.join(', ')}`,
     };
   });
-}
-
-/** `samples` are in MiB, and evenly spaced. The first quarter is the warm-up. */
-export function judgeMemory(samples, seconds) {
-  const quarters = [0, 1, 2, 3].map((index) =>
-    floorOf(samples.slice((index * samples.length) / 4, Math.ceil(((index + 1) * samples.length) / 4))),
-  );
-  const growth = quarters[3] - quarters[1];
-  const isJudged = seconds >= SHORTEST_TO_JUDGE_SECONDS;
-  return [
-    { label: 'resident MiB, by quarter', figure: quarters.map((each) => each.toFixed(1)).join(', ') },
-    {
-      label: 'growth after warm-up',
-      figure: isJudged ? `${growth.toFixed(1)} MiB` : 'too short to judge',
-      problem: isJudged && !(growth <= MOST_GROWTH_MIB) && 'memory is not flat',
-    },
-  ];
 }
 
 /** Counts the rounds of each activity. Only a fault excuses one that fails, and only if the error names it. */

@@ -105,7 +105,7 @@ export function clientsOf({ socket, port }, canLimit) {
       { name: 'scrapes', pauseMs: 300, round: scrape },
       { name: "reads of Mesos's routes", pauseMs: 200, round: mesosRoute },
       { name: 'stream clients', pauseMs: 200, round: stream },
-      { name: 'frameworks that hang up', pauseMs: 300, round: framework },
+      { name: 'frameworks that hang up', pauseMs: 200, round: framework },
     ],
     close: () => pool.destroy(),
   };

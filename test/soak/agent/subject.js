@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { STEADY_V8 } from '../memory.js';
 import { repeatUntil } from '../rounds.js';
 import { clientsOf } from './clients.js';
 
@@ -10,12 +11,12 @@ const CLI = join(import.meta.dirname, '../../../dist/cli.cjs');
 export async function startAgent({ directory, env, canLimit }) {
   const args = [
     ...['--work-dir', `${directory}/work`, '--port', '0', '--watch-cgroups', 'none'],
-    ...['--sample-interval', '50ms', '--peak-interval', '10ms', '--metrics-grace-period', '2s'],
+    ...['--sample-interval', '20ms', '--peak-interval', '10ms', '--metrics-grace-period', '2s'],
     ...(canLimit
       ? ['--perf-events', 'task-clock', '--perf-interval', '500ms', '--perf-duration', '200ms']
       : []),
   ];
-  const child = spawn(process.execPath, [CLI, 'agent', ...args], {
+  const child = spawn(process.execPath, [...STEADY_V8, CLI, 'agent', ...args], {
     env,
     stdio: ['ignore', 'ignore', 'pipe'],
   });
@@ -31,10 +32,9 @@ export async function startAgent({ directory, env, canLimit }) {
   await first.activities[0].round('-first').finally(first.close);
   return {
     child,
-    async begin(signal, report, warmUpMs) {
+    async begin(signal, report) {
       const { activities, close } = clientsOf(address, canLimit);
-      // At the usual pace, V8 is still compiling the routes, and growing its heap, after 15 minutes.
-      const finished = repeatUntil(signal, activities, report, warmUpMs).then(close);
+      const finished = repeatUntil(signal, activities, report).then(close);
       return { names: activities.map(({ name }) => name), finished };
     },
   };

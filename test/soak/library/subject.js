@@ -1,12 +1,13 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import { STEADY_V8 } from '../memory.js';
 
 /** As in the agent. Left alone, V8 keeps tens of MiB of garbage, which would hide a leak. */
 const SMALL_HEAP = ['--max-semi-space-size=1', '--heap-growing-percent=30'];
 
 /** The parent's side of main.js. */
 export async function startLibrary({ directory, env, canLimit }) {
-  const child = fork(`${import.meta.dirname}/main.js`, { env, execArgv: SMALL_HEAP });
+  const child = fork(`${import.meta.dirname}/main.js`, { env, execArgv: [...SMALL_HEAP, ...STEADY_V8] });
   await once(child, 'message');
   const heard = (word) => new Promise((resolve) => child.on('message', (said) => said === word && resolve()));
   return {
