@@ -21,7 +21,7 @@ run_in_guest() {
   local layout=v2 log=../$1.log
   [[ $1 == v1 ]] && layout=v1
   # A guest in which every test skipped has checked nothing.
-  scripts/guest/in-guest --cgroup "$layout" --timeout 900 -- bash scripts/ci/inside-guest.sh "$1" &>"$log" &&
+  scripts/guest/in-guest --cgroup "$layout" --timeout 1200 -- bash scripts/ci/inside-guest.sh "$1" &>"$log" &&
     grep -q 'Tests .*passed' "$log"
   local status=$?
   flock ../print.lock sed "/↓.*[^]]$/d; s/^/[$1] /" "$log"

@@ -2,16 +2,13 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 
-/** What uses no cgroup is the same on every layout. Only guests have tracepoints. */
-const WORTH_A_GUEST = /tracepoint|^(?!.*(without cgroups|cgroup: false|whose name has))/;
-
 const rows = readFileSync('scripts/ci/guest-tests.txt', 'utf8')
   .split('\n')
   .filter((line) => line.startsWith('test/'))
   .map((line) => {
     const [where, pattern = ''] = line.split(' : ');
     const [file, ...setups] = where.trim().split(/\s+/);
-    return { file, setups, pattern: process.env.GUEST_TESTS === 'all' ? '' : pattern };
+    return { file, setups, pattern };
   });
 const filesOf = (some) => [...new Set(some.map(({ file }) => `${file}.test.ts`))];
 
@@ -20,9 +17,7 @@ const list = ['list', '--no-isolate', '--experimental.fsModuleCache', ...filesOf
 const tests = JSON.parse(execFileSync(process.execPath, ['node_modules/vitest/vitest.mjs', ...list]));
 
 function namesOf({ file, pattern }) {
-  const names = tests
-    .filter((test) => test.file.endsWith(`/${file}.test.ts`) && WORTH_A_GUEST.test(test.name))
-    .map(({ name }) => name);
+  const names = tests.filter((test) => test.file.endsWith(`/${file}.test.ts`)).map(({ name }) => name);
   return pattern.split('|').flatMap((part) => {
     const picked = names.filter((name) => new RegExp(part).test(name));
     if (picked.length === 0) throw new Error(`guest-tests.txt: no test of ${file} matches "${part}"`);
