@@ -71,6 +71,8 @@ export interface MonitorStats {
   dropped: number;
   /** Readings of one target that were late, or were skipped because its last one was still out. */
   discarded: number;
+  /** Targets that began and ended while nobody came for a batch, and that the buffer had no room for. */
+  droppedTargets?: number;
 }
 
 /** No call blocks, and none keeps the process alive. */
@@ -81,6 +83,10 @@ interface SamplerBinding {
   addTarget(sampler: SamplerHandle, target: number, sources: readonly SourceSpec[]): void;
   /** Reads it one last time, and reports its end. */
   removeTarget(sampler: SamplerHandle, target: number): void;
+  /** Those whose end has yet to be taken, in the order in which they ended. */
+  endedTargets(sampler: SamplerHandle): number[];
+  /** Nothing more is delivered of them, not even their end or the rows that were read. */
+  dropTargets(sampler: SamplerHandle, targets: readonly number[]): void;
   /** Resolves when a batch is due or the sampler has closed. One call at a time. */
   awaitSamples(sampler: SamplerHandle): Promise<void>;
   takeSamples(sampler: SamplerHandle): Delivery;

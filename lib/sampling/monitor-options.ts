@@ -19,7 +19,7 @@ export interface MonitorOptions {
   batchInterval?: Duration;
   /** A read that takes longer is discarded. By default the interval, but from 1 s to 10 s. */
   deadline?: Duration;
-  /** Room for rows that have not been consumed. 16 MiB by default. */
+  /** Room for rows that have not been consumed, and as much again for targets that have ended. 16 MiB by default. */
   buffer?: Size;
   /** Go on after the last target has ended, because more will be added. */
   stayOpen?: boolean;

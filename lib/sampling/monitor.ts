@@ -26,7 +26,7 @@ export interface Monitor extends AsyncIterable<Batch>, Disposable {
   /** Each target gives a last row, and then ends. */
   remove(what: TargetSpec | Target): void;
   /** Totals since the start, over all schedules. */
-  stats(): MonitorStats;
+  stats(): Required<MonitorStats>;
   /** Stops sampling. The iteration ends once it has handed over what was already read. */
   close(): void;
 }
@@ -50,9 +50,10 @@ class SamplingMonitor implements Monitor {
 
   constructor(specs: readonly TargetSpec[], options: MonitorOptions, isBackground = false) {
     this.#isBackground = isBackground;
-    this.#schedules = planSchedules(options).map((plan) => new Schedule(plan, this.startedAtMonotonicNs));
+    const plans = planSchedules(options);
+    this.#schedules = plans.map((plan) => new Schedule(plan, this.startedAtMonotonicNs));
     this.columns = this.#schedules.flatMap(({ layout }) => [...layout.metrics, ...layout.events]);
-    this.#roster = new Roster(this.#schedules);
+    this.#roster = new Roster(this.#schedules, plans[0]?.bufferBytes ?? 0, this.columns.length);
     this.#selection = new Selection(this.#roster);
     this.#stayOpen = options.stayOpen === true;
     this.#signal = options.signal;
@@ -87,14 +88,15 @@ class SamplingMonitor implements Monitor {
     this.#selection.remove(what);
   }
 
-  stats(): MonitorStats {
+  stats(): Required<MonitorStats> {
     const all = this.#schedules.map((schedule) => schedule.stats());
-    const sum = (key: keyof MonitorStats) => all.reduce((total, stats) => total + stats[key], 0);
+    const sum = (key: keyof MonitorStats) => all.reduce((total, stats) => total + (stats[key] ?? 0), 0);
     return {
       samples: sum('samples'),
       missed: sum('missed'),
       dropped: sum('dropped'),
       discarded: sum('discarded'),
+      droppedTargets: this.#roster.dropped,
     };
   }
 

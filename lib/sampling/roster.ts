@@ -6,6 +6,12 @@ import type { Schedule } from './schedule.js';
 import type { Subject } from './subject.js';
 import type { Target } from './target.js';
 
+/** About what it takes to remember a target. */
+const TARGET_BYTES = 2048;
+const TARGET_BYTES_PER_COLUMN = 256;
+/** However small the buffer, a consumer that keeps up must not lose a burst of targets. */
+const LEAST_ROOM = 1000;
+
 interface Watched {
   readonly target: Omit<Target, 'name'> & {
     name: string;
@@ -25,8 +31,21 @@ export class Roster {
   #began: Target[] = [];
   #nextId = 0;
 
-  constructor(schedules: readonly Schedule[]) {
+  /** How many targets may wait, already ended, for the batch that announces them. */
+  readonly #room: number;
+  #nextDropAt: number;
+  #dropped = 0;
+  /** Told of each target that is dropped. */
+  onDrop: ((target: Target) => void) | undefined;
+
+  constructor(schedules: readonly Schedule[], bufferBytes: number, columns: number) {
     this.#schedules = schedules;
+    this.#room = Math.max(bufferBytes / (TARGET_BYTES + columns * TARGET_BYTES_PER_COLUMN), LEAST_ROOM);
+    this.#nextDropAt = this.#room;
+  }
+
+  get dropped(): number {
+    return this.#dropped;
   }
 
   get targets(): Target[] {
@@ -46,6 +65,7 @@ export class Roster {
   }
 
   add(subject: Subject): Target {
+    if (this.#began.length >= this.#nextDropAt) this.#dropOldestEnded();
     const { kind, name, process } = subject;
     const pid = process && !process.rootIsLauncher ? { pid: process.pid } : {};
     const target = { id: this.#nextId++, kind, name, ...pid, method: {}, unavailable: {} };
@@ -75,12 +95,34 @@ export class Roster {
     const snapshot = this.#snapshot;
     const began = this.#began;
     this.#began = [];
+    this.#nextDropAt = this.#room;
     return {
       began,
       changed: statuses.flatMap((status) => this.#update(schedule, status) ?? []),
       ended: ended.flatMap((id) => this.#end(schedule, id) ?? []),
       find: (id) => snapshot.get(id),
     };
+  }
+
+  /**
+   * Frees half the room, so that the cost for each target stays flat. Only targets that no batch has
+   * mentioned are dropped: a consumer that saw one begin always sees it end.
+   */
+  #dropOldestEnded(): void {
+    const half = Math.floor(this.#room / 2);
+    const firstUnannounced = this.#began[0]?.id ?? 0;
+    const ids = (this.#schedules[0]?.ended() ?? []).filter((id) => id >= firstUnannounced).slice(0, -half);
+    for (const schedule of this.#schedules) schedule.drop(ids);
+    for (const id of ids) {
+      const { target, feeds } = this.#watched.get(id) as Watched;
+      for (const feed of feeds.values()) feed.release?.();
+      this.#watched.delete(id);
+      this.onDrop?.(target);
+    }
+    this.#dropped += ids.length;
+    this.#began = this.#began.filter((target) => this.has(target));
+    // Targets that live on take no room, and put the next look off.
+    this.#nextDropAt = this.#began.length + half;
   }
 
   #update(schedule: Schedule, status: TargetStatus): Target | undefined {

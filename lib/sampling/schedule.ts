@@ -80,6 +80,14 @@ export class Schedule {
     this.#binding.removeTarget(this.#sampler, id);
   }
 
+  ended(): number[] {
+    return this.#binding.endedTargets(this.#sampler);
+  }
+
+  drop(ids: readonly number[]): void {
+    this.#binding.dropTargets(this.#sampler, ids);
+  }
+
   ready(): Promise<void> {
     return this.#binding.awaitSamples(this.#sampler);
   }

@@ -39,6 +39,7 @@ export class Selection {
 
   constructor(roster: Roster) {
     this.#roster = roster;
+    roster.onDrop = (target) => this.forget(target);
   }
 
   get isFollowing(): boolean {

@@ -114,6 +114,12 @@ Napi::Object to_js_status(Napi::Env env, uint32_t target, const TargetStatus& st
   return result;
 }
 
+Napi::Array to_js_ids(Napi::Env env, const std::vector<uint32_t>& targets) {
+  Napi::Array ids = Napi::Array::New(env);
+  for (uint32_t target : targets) ids.Set(ids.Length(), target);
+  return ids;
+}
+
 int64_t nanos_from(Napi::Value value, double nanos_per_unit) {
   double nanos = double_from(value) * nanos_per_unit;
   if (nanos >= 1 && nanos <= kLongestNs) return static_cast<int64_t>(nanos);
@@ -155,6 +161,16 @@ Napi::Value remove_target(const Napi::CallbackInfo& info) {
   return info.Env().Undefined();
 }
 
+Napi::Value ended_targets(const Napi::CallbackInfo& info) {
+  return to_js_ids(info.Env(), handle_from<Handle>(info[0]).sampler->ended());
+}
+
+Napi::Value drop_targets(const Napi::CallbackInfo& info) {
+  auto ids = vector_from(info[1], [](Napi::Value id) { return static_cast<uint32_t>(int_from(id)); });
+  handle_from<Handle>(info[0]).sampler->drop(std::move(ids));
+  return info.Env().Undefined();
+}
+
 Napi::Value await_samples(const Napi::CallbackInfo& info) {
   Sampler& sampler = *handle_from<Handle>(info[0]).sampler;
   auto [promise, resolve] = make_signal(info.Env());
@@ -174,11 +190,7 @@ Napi::Value take_samples(const Napi::CallbackInfo& info) {
       statuses.Set(statuses.Length(), to_js_status(env, target, status));
     result.Set("statuses", statuses);
   }
-  if (!delivery.ended.empty()) {
-    Napi::Array ended = Napi::Array::New(env);
-    for (uint32_t target : delivery.ended) ended.Set(ended.Length(), target);
-    result.Set("ended", ended);
-  }
+  if (!delivery.ended.empty()) result.Set("ended", to_js_ids(env, delivery.ended));
   return result;
 }
 
@@ -214,6 +226,8 @@ void export_sampler(Napi::Object exports) {
   export_function(exports, "startSampler", start_sampler);
   export_function(exports, "addTarget", add_target);
   export_function(exports, "removeTarget", remove_target);
+  export_function(exports, "endedTargets", ended_targets);
+  export_function(exports, "dropTargets", drop_targets);
   export_function(exports, "awaitSamples", await_samples);
   export_function(exports, "takeSamples", take_samples);
   export_function(exports, "samplerStats", sampler_stats);

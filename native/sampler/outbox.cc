@@ -20,6 +20,12 @@ void Outbox::add_row(RowHeader header, std::span<const double> values) {
   pending_.rows.push(header, values);
 }
 
+void Outbox::drop(std::span<const uint32_t> targets) {
+  pending_.rows.drop_rows_of(targets);
+  for (uint32_t target : targets) pending_.statuses.erase(target);
+  std::erase_if(pending_.ended, [&](uint32_t target) { return std::ranges::binary_search(targets, target); });
+}
+
 void Outbox::when_ready(std::function<void()> callback) {
   if (auto displaced = std::exchange(callback_, std::move(callback))) displaced();
   if (is_ready_) announce();

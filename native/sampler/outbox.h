@@ -37,6 +37,9 @@ class Outbox {
   void add_row(RowHeader header, std::span<const double> values);
   void set_status(uint32_t target, const TargetStatus& status) { pending_.statuses[target] = status; }
   void add_end(uint32_t target) { pending_.ended.push_back(target); }
+  const std::vector<uint32_t>& ended() const { return pending_.ended; }
+  // Removes all that it holds of `targets`, which must be sorted.
+  void drop(std::span<const uint32_t> targets);
 
   uint64_t dropped_ticks() const { return dropped_ticks_; }
   bool is_half_full() const { return 2 * pending_.rows.size() >= pending_.rows.capacity(); }

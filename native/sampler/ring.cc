@@ -1,6 +1,7 @@
 #include "sampler/ring.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace isometer {
 
@@ -21,6 +22,18 @@ int64_t Ring::drop_oldest_tick() {
     size_--;
   }
   return tick;
+}
+
+void Ring::drop_rows_of(std::span<const uint32_t> targets) {
+  size_t rows = std::exchange(size_, 0);
+  for (size_t row = 0; row < rows; row++) {
+    if (std::ranges::binary_search(targets, header(row).target)) continue;
+    if (row == size_) {
+      size_++;
+    } else {
+      push(header(row), values(row));
+    }
+  }
 }
 
 void Ring::push(RowHeader header, std::span<const double> values) {

@@ -32,6 +32,9 @@ class Ring {
   // It must not be full.
   void push(RowHeader header, std::span<const double> values);
 
+  // Removes the rows of `targets`, which must be sorted.
+  void drop_rows_of(std::span<const uint32_t> targets);
+
   void clear() { first_ = size_ = 0; }
 
   // Rows are numbered from the oldest.

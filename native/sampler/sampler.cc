@@ -66,6 +66,22 @@ void Sampler::remove(uint32_t id) {
   if (!slot->is_being_read) read_aside(slot);
 }
 
+std::vector<uint32_t> Sampler::ended() {
+  Lock lock(mutex_);
+  return outbox_.ended();
+}
+
+void Sampler::drop(std::vector<uint32_t> ids) {
+  std::ranges::sort(ids);
+  Lock lock(mutex_);
+  for (uint32_t id : ids) {
+    if (auto found = live_slots_.find(id); found != live_slots_.end()) retire(*found->second);
+  }
+  outbox_.drop(ids);
+  // The next tick would do this, but it may be hours away.
+  if (!is_ticking_) std::erase_if(slots_, [](auto& slot) { return slot->is_retired; });
+}
+
 void Sampler::when_ready(std::function<void()> callback) {
   Lock lock(mutex_);
   outbox_.when_ready(std::move(callback));

@@ -50,6 +50,10 @@ class Sampler : public std::enable_shared_from_this<Sampler> {
   void add(uint32_t id, Sources sources);
   // Reads the target one last time, and reports its end.
   void remove(uint32_t id);
+  // The targets whose end has yet to be taken, in the order in which they ended.
+  std::vector<uint32_t> ended();
+  // Nothing more is delivered of these targets, not even their end or the rows that were read.
+  void drop(std::vector<uint32_t> ids);
 
   // `callback` runs once, on any thread, when a batch is due or the sampler has closed. It must not call
   // back.

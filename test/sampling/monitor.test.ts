@@ -100,9 +100,9 @@ describe('ticks', () => {
     const { samples, dropped, discarded } = watch.stats();
     expect(ticks.length * 2 * 8).toBeLessThan(1024);
     expect(ticks[0]).toBeGreaterThanOrEqual(dropped);
-    if (discarded > 0) return;
-    expect(ticks[1]).toBe(ticks[0]);
-    expect(Math.abs(samples - dropped - new Set(ticks).size)).toBeLessThanOrEqual(1);
+    // A discarded reading leaves its tick short of a row.
+    expect(ticks.filter((tick) => tick === ticks[0]).length).toBeGreaterThanOrEqual(2 - discarded);
+    expect(Math.abs(samples - dropped - new Set(ticks).size)).toBeLessThanOrEqual(1 + discarded);
   });
 
   test('PSS, and whatever is given an interval, has batches of its own', async () => {
