@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { describeReason } from '../../lib/metrics/reasons.js';
 import { METRICS, METRIC_NAMES as names } from '../../lib/metrics/table.js';
 import { cgroupBinding } from '../../lib/native/cgroup.js';
 import { scratchDirectory } from '../support/containers.js';
@@ -30,4 +31,11 @@ test('the manual describes every metric', () => {
     .map((page) => readFileSync(join(projectRoot, `docs/${page}.md`), 'utf8'))
     .join();
   expect(names.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
+});
+
+test('every reason that the addon can give has its words', () => {
+  const header = readFileSync(join(projectRoot, 'native/reading/reason.h'), 'utf8');
+  const kinds = [...header.matchAll(/X\(k\w+, "(.+)"\)/g)].map(([, kind]) => kind);
+  expect(kinds).toContain('cgroup-file');
+  for (const kind of kinds) expect(describeReason({ kind, file: 'f', code: 'EIO' }), kind).toMatch(/\w \w/);
 });

@@ -56,7 +56,11 @@ export async function hold(command: string[], cgroup?) {
 
 export function makeIsolator(options, environment?) {
   const warnings: string[] = [];
-  const isolator = new PerfEventIsolator(options, (message) => warnings.push(message), environment);
+  const isolator = new PerfEventIsolator(
+    options,
+    (message, id) => warnings.push(`"${id}": ${message}`),
+    environment,
+  );
   onTestFinished(() => isolator.close());
 
   /** Takes a container as far as `isolate`. */
