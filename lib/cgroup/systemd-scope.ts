@@ -66,7 +66,10 @@ async function moveToScope(plan: ScopePlan): Promise<boolean> {
 async function losesNothing({ bindsTo, manager }: ScopePlan): Promise<boolean> {
   if (!bindsTo) return true;
   const settings = await showUnit({ name: bindsTo, manager }, Object.keys(SERVICE_DEFAULTS));
-  const defaults = Object.entries(SERVICE_DEFAULTS).map(([name, value]) => `${name}=${value}`);
+  const defaults = Object.entries(SERVICE_DEFAULTS).flatMap(([name, value]) => [
+    `${name}=${value}`,
+    `${name}=`,
+  ]);
   return settings?.every((setting) => defaults.includes(setting)) ?? false;
 }
 
