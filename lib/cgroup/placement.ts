@@ -1,6 +1,9 @@
+import { posix } from 'node:path';
 import type { CgroupCommand, Command } from '../launcher/protocol.js';
 import type { Cgroup, Cgroups, Controller } from './cgroups.js';
+import { baseOf } from './owned-names.js';
 import { ALL_CONTROLLERS, V2_CONTROLLERS } from './site.js';
+import { hasSystemd, unitOf } from './systemd-unit.js';
 
 export interface Placement {
   /** A container's own cgroups, where its limits and statistics are. */
@@ -15,6 +18,12 @@ export const LEAF = 'leaf';
 export function directoriesOf(cgroups: Cgroups): Cgroup[] {
   const ordered = [cgroups.unified, cgroups.freezer, ...Object.values(cgroups)];
   return [...new Map(ordered.flatMap((cgroup) => (cgroup ? [[cgroup.path, cgroup] as const] : []))).values()];
+}
+
+/** The cgroup, and each visible one above it. */
+export function lineageOf(cgroup: Cgroup): Cgroup[] {
+  if (cgroup.path.length <= cgroup.hierarchy.length) return [cgroup];
+  return [cgroup, ...lineageOf({ ...cgroup, path: posix.dirname(cgroup.path) })];
 }
 
 /** The cgroups called `name` beneath `parents`: for the `wanted` controllers, and one to kill through. */
@@ -61,9 +70,19 @@ export function place(cgroups: Cgroups, inherited: readonly Cgroup[], mayNest: b
   return { cgroups, homes: [...own, ...others] };
 }
 
+/** On v1, systemd removes a unit's empty cgroups in a hierarchy that it turns off, and an enclosure with them. */
+function commandsToEnsureAncestors(cgroup: Cgroup): Command[] {
+  if (cgroup.version === 2 || !unitOf(baseOf(cgroup.path)) || !hasSystemd()) return [];
+  return lineageOf(cgroup)
+    .slice(1, -1)
+    .reverse()
+    .map(({ path }) => ['ensure', path]);
+}
+
 export function commandsToSettle({ cgroups, homes }: Placement): Command[] {
   const leaf = homes.find(({ path }) => path === `${cgroups.unified?.path}/${LEAF}`);
   return [
+    ...directoriesOf(cgroups).flatMap(commandsToEnsureAncestors),
     ...commandsToMake(cgroups),
     ...(leaf ? [['ensure', leaf.path] satisfies Command] : []),
     ...homes.map(({ version, path }): Command => [version === 2 ? 'join-v2' : 'join-v1', path]),

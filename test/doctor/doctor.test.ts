@@ -41,7 +41,7 @@ test('it agrees with what /proc and /sys show', async () => {
   expect(found).toMatchObject({ schemaVersion: 1, machine: { kernel: release(), uid: process.geteuid() } });
   const [v1, v2] = [/ cgroup /, / cgroup2 /].map((type) => type.test(read('/proc/self/mounts')));
   expect(found.machine.cgroups).toBe(v1 && v2 ? 'hybrid' : v1 ? 'v1' : v2 ? 'v2' : 'none');
-  expect(found['limit.time'].status).toBe('ok');
+  expect([found['limit.time'].status, found['measure.processes'].status]).toEqual(['ok', 'ok']);
   if (!succeeds(() => accessSync('/sys/kernel/tracing/events/sched/sched_switch/id', constants.R_OK)))
     expect(found['perf.tracepoints'].fix).toMatch(/mount|allow/);
   if (has('cgroup:unified'))
@@ -87,6 +87,15 @@ test('with perf_event_open forbidden, only perf is missing', async () => {
     expect(found[`perf.${name}`]).toMatchObject({ status: 'missing', fix: expect.stringMatching(/PERFMON/) });
   for (const { id, status } of usual.checks.filter(({ id }) => !id.startsWith('perf.')))
     expect([id, found[id].status]).toEqual([id, status]);
+});
+
+test('with the /proc of an outer pid namespace, it says that processes cannot be read', async (context) => {
+  need(context, 'root', 'pid-namespace');
+  const found = await doctor([], ['unshare', '--pid', '--fork', '--kill-child']);
+  expect(found['measure.processes']).toMatchObject({
+    status: 'missing',
+    fix: expect.stringMatching(/--mount-proc/),
+  });
 });
 
 test('without cgroups, each gap points to one fix', async () => {

@@ -1,9 +1,8 @@
 // Which limit on processes refused a fork. From Linux 6.11, cgroup v2 counts a refusal where the limit is.
 // Earlier kernels, and v1, count it where the process that forked is, whichever limit it was.
-import { posix } from 'node:path';
 import { type StopWatching, systemBinding } from '../../native/system.js';
 import type { Cgroup } from '../cgroups.js';
-import { LEAF } from '../placement.js';
+import { LEAF, lineageOf } from '../placement.js';
 import { countIn, readControl } from './control-files.js';
 
 /** Only kernels that count a refusal where the limit is have this file. */
@@ -14,12 +13,6 @@ export type PidsLimit = { readonly whose: 'own' } | { readonly whose: 'enclosing
 
 export function watchRefusedForks({ path }: Cgroup, changed: () => void): StopWatching {
   return systemBinding().watchEventsFile(`${path}/pids.events`, changed);
-}
-
-/** The cgroup, and each visible one above it. */
-function lineageOf(cgroup: Cgroup): Cgroup[] {
-  if (cgroup.path.length <= cgroup.hierarchy.length) return [cgroup];
-  return [cgroup, ...lineageOf({ ...cgroup, path: posix.dirname(cgroup.path) })];
 }
 
 /** NaN where there is no limit, or no such file. */
