@@ -21,7 +21,7 @@ import {
   type VolumeView,
   volumesOf,
 } from './machine/view.js';
-import { isSameVolume } from './machine/volumes.js';
+import type { VolumeName } from './machine/volumes.js';
 import { type BrokerOptions, parseTuning, TUNING_OPTIONS, type TuningOptions } from './options.js';
 import { systemClock } from './runtime/clock.js';
 import { Runtime } from './runtime/runtime.js';
@@ -130,11 +130,13 @@ export class Service {
       throw invalidArgument("subscribe needs a name, as in { name: 'ci' }.");
     const { autoAcknowledge = true, ...info } = options;
     if (typeof autoAcknowledge !== 'boolean') throw invalidArgument('autoAcknowledge must be true or false.');
+    const isKnown = this.#books.frameworks.members.has(info.id ?? '');
     const connection = this.writableMachine().subscribe(info);
     const framework = new Framework(connection, this.#runtime, autoAcknowledge);
     this.#frameworks.set(connection.id, framework);
     await this.#runtime.settled().catch((error) => {
-      connection.disconnect();
+      if (isKnown) connection.postpone();
+      else connection.disconnect();
       throw error;
     });
     return framework;
@@ -149,7 +151,7 @@ export class Service {
   }
 
   async createVolumes(wanted: readonly NewVolume[]): Promise<VolumeView[]> {
-    const made = () => this.volumes().filter((each) => wanted.some((one) => isSameVolume(each, one)));
+    const made = () => this.volumes(wanted);
     const { results, views } = await this.operate((machine) => ({
       results: machine.createVolumes(wanted),
       views: made(),
@@ -158,11 +160,13 @@ export class Service {
     if (!failed) return views;
     for (const { role, id } of made())
       await this.operate((machine) => machine.destroyVolume({ role, id })).catch(ignore);
-    throw new IsometerError('WORK_DIR_FAILED', `${failed.message}`);
+    throw new IsometerError('WORK_DIR_FAILED', `${failed.message}`, {
+      cause: this.#runtime.causes.get(failed),
+    });
   }
 
-  volumes(): VolumeView[] {
-    return volumesOf(this.#books).map((volume) => ({
+  volumes(names?: readonly VolumeName[]): VolumeView[] {
+    return volumesOf(this.#books, names).map((volume) => ({
       ...volume,
       path: this.#runtime.directories.pathOf(volume),
     }));

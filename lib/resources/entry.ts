@@ -31,27 +31,30 @@ export function frozen<T>(value: T): T {
   return Object.freeze(value);
 }
 
-function combine(resource: Resource, other: Resource, sign: 1 | -1): Resource {
+function without(resource: Resource, other: Resource): Resource {
   const { scalar = 0, ranges, set } = resource;
-  if (ranges) {
-    const others = other.ranges ?? [];
-    return {
-      ...resource,
-      ranges: sign > 0 ? coalesce([...ranges, ...others]) : subtractRanges(ranges, others),
-    };
-  }
+  if (ranges) return { ...resource, ranges: subtractRanges(ranges, other.ranges ?? []) };
   if (set) {
     const others = new Set(other.set);
-    const own = set.filter((item) => !others.has(item));
-    return { ...resource, set: sign > 0 ? [...own, ...others].sort() : own };
+    return { ...resource, set: set.filter((item) => !others.has(item)) };
   }
-  const thousandths = toThousandths(scalar) + sign * toThousandths(other.scalar ?? 0);
+  const thousandths = toThousandths(scalar) - toThousandths(other.scalar ?? 0);
   return { ...resource, scalar: Math.max(thousandths, 0) / 1000 };
 }
 
-export function add(entry: Entry, other: Entry): Entry {
-  if (entry.resource.volume) return { resource: entry.resource, count: entry.count + other.count };
-  return { resource: frozen(combine(entry.resource, other.resource, 1)), count: 1 };
+function totalOf(all: readonly Resource[]): Pick<Resource, 'scalar' | 'ranges' | 'set'> {
+  if (all[0]?.ranges) return { ranges: coalesce(all.flatMap(({ ranges = [] }) => ranges)) };
+  if (all[0]?.set) return { set: [...new Set(all.flatMap(({ set = [] }) => set))].sort() };
+  return { scalar: all.reduce((total, { scalar = 0 }) => total + toThousandths(scalar), 0) / 1000 };
+}
+
+/** Adds one or more of a kind. Many are added at once, since two at a time would sort their ranges over and over. */
+export function add(entries: readonly Entry[]): Entry {
+  const first = entries[0] as Entry;
+  const { resource } = first;
+  if (entries.length === 1) return first;
+  if (resource.volume) return { resource, count: entries.reduce((total, { count }) => total + count, 0) };
+  return { resource: frozen({ ...resource, ...totalOf(entries.map((each) => each.resource)) }), count: 1 };
 }
 
 /** Nothing if nothing is left. */
@@ -60,7 +63,7 @@ export function subtract(entry: Entry, other: Entry): Entry | undefined {
     return entry.count > other.count
       ? { resource: entry.resource, count: entry.count - other.count }
       : undefined;
-  const resource = combine(entry.resource, other.resource, -1);
+  const resource = without(entry.resource, other.resource);
   return isEmpty(resource) ? undefined : { resource: frozen(resource), count: 1 };
 }
 

@@ -15,9 +15,10 @@ export type VolumeResource = Resource & {
 
 export const isVolume = (resource: Resource): resource is VolumeResource => resource.volume !== undefined;
 
-function merge(entries: Map<string, Entry>, kind: string, entry: Entry): void {
-  const held = entries.get(kind);
-  entries.set(kind, held ? add(held, entry) : entry);
+function merged(all: Iterable<readonly [kind: string, entry: Entry]>): Map<string, Entry> {
+  const byKind = new Map<string, Entry[]>();
+  for (const [kind, entry] of all) if (!byKind.get(kind)?.push(entry)) byKind.set(kind, [entry]);
+  return new Map(Array.from(byKind, ([kind, entries]) => [kind, add(entries)]));
 }
 
 /** An immutable set of resources, with Mesos's arithmetic: scalars are exact to a thousandth. */
@@ -42,11 +43,25 @@ export class Resources implements Iterable<Resource> {
 
   /** @internal From entries that are known to be valid and in normal form. */
   static of(resources: Iterable<Resource>): Resources {
-    const entries = new Map<string, Entry>();
-    for (const resource of resources) {
-      if (!isEmpty(resource)) merge(entries, kindOf(resource), { resource: frozen(resource), count: 1 });
-    }
+    const present = [...resources].filter((resource) => !isEmpty(resource));
+    return new Resources(merged(present.map((each) => [kindOf(each), { resource: frozen(each), count: 1 }])));
+  }
+
+  /** @internal By kind. The map must not change afterwards. */
+  static ofEntries(entries: ReadonlyMap<string, Entry>): Resources {
     return new Resources(entries);
+  }
+
+  /** @internal In one pass, however many they are. */
+  static sum(all: Iterable<Resources>): Resources {
+    const parts = [...all].filter(({ isEmpty }) => !isEmpty);
+    if (parts.length <= 1) return parts[0] ?? Resources.none;
+    return new Resources(merged(parts.flatMap((part) => [...part.#entries])));
+  }
+
+  /** @internal By kind. */
+  get entries(): ReadonlyMap<string, Entry> {
+    return this.#entries;
   }
 
   get isEmpty(): boolean {
@@ -71,18 +86,21 @@ export class Resources implements Iterable<Resource> {
     const added = Resources.from(other);
     if (this.isEmpty || added.isEmpty) return this.isEmpty ? added : this;
     const entries = new Map(this.#entries);
-    for (const [kind, entry] of added.#entries) merge(entries, kind, entry);
+    for (const [kind, entry] of added.#entries) {
+      const held = entries.get(kind);
+      entries.set(kind, held ? add([held, entry]) : entry);
+    }
     return new Resources(entries);
   }
 
   /** Never leaves a negative amount. */
   minus(other: ResourcesInput): Resources {
-    const entries = new Map(this.#entries);
-    for (const [kind, taken] of Resources.from(other).#entries) {
-      const held = entries.get(kind);
-      const left = held && subtract(held, taken);
+    const taken = Resources.from(other).#entries;
+    const entries = new Map<string, Entry>();
+    for (const [kind, held] of this.#entries) {
+      const less = taken.get(kind);
+      const left = less ? subtract(held, less) : held;
       if (left) entries.set(kind, left);
-      else entries.delete(kind);
     }
     return new Resources(entries);
   }
@@ -114,20 +132,33 @@ export class Resources implements Iterable<Resource> {
   /** The part of these that gives `wanted`, or nothing. What is wanted unreserved is taken from reservations first. */
   find(wanted: ResourcesInput): Resources | undefined {
     const all = Resources.from(wanted);
-    let found = all.filter(({ reservation }) => reservation !== undefined);
-    if (!this.contains(found)) return undefined;
-    let missing = all.minus(found);
-    const sources = [...this.minus(found)].filter((resource) => !resource.volume);
+    const reserved = all.filter(({ reservation }) => reservation !== undefined);
+    if (!this.contains(reserved)) return undefined;
+    const missing = new Map(all.minus(reserved).#entries);
+    const found: Resource[] = [];
+    const sources = [...this.minus(reserved)].filter((resource) => !resource.volume);
     for (const source of sources.sort((a, b) => Number(!a.reservation) - Number(!b.reservation))) {
       const { reservation, allocationRole, ...plain } = source;
-      const left = missing.minus(Resources.of([plain]));
-      for (const { scalar, ranges, set } of missing.minus(left))
-        found = found.plus(
-          Resources.of([{ ...source, ...(ranges ? { ranges } : set ? { set } : { scalar }) }]),
-        );
-      missing = left;
+      const kind = kindOf(plain);
+      const needed = missing.get(kind);
+      if (!needed) continue;
+      const left = subtract(needed, { resource: plain, count: 1 });
+      const taken = left ? subtract(needed, left) : needed;
+      if (taken) found.push({ ...source, ...taken.resource });
+      if (left) missing.set(kind, left);
+      else missing.delete(kind);
     }
-    return missing.isEmpty ? found : undefined;
+    return missing.size === 0 ? reserved.plus(Resources.of(found)) : undefined;
+  }
+
+  /** @internal */
+  groupBy(keyOf: (resource: Resource) => string): Map<string, Resources> {
+    const groups = new Map<string, Map<string, Entry>>();
+    for (const [kind, entry] of this.#entries) {
+      const key = keyOf(entry.resource);
+      groups.set(key, (groups.get(key) ?? new Map()).set(kind, entry));
+    }
+    return new Map(Array.from(groups, ([key, entries]) => [key, new Resources(entries)]));
   }
 
   /** The same amounts, dynamically reserved for `role`. */

@@ -102,7 +102,7 @@ test('a work directory of version 1 opens, and what a crash cut short in it is f
 });
 
 test.each([
-  ['"version":1', '"version":2', 'Use a newer isometer'],
+  ['"version":1', '"version":3', 'Use a newer isometer'],
   ['{"reservations/', '?"reservations/', 'is damaged'],
   ['"scalar":64', '"scalar":-1', 'negative'],
 ])('a state with %s changed to %s is refused, and left as it is', async (from, to, reason) => {
@@ -118,6 +118,29 @@ test.each([
     ['old'],
   ]);
 });
+
+test.for(['broker-state-v1.jsonl', 'broker-state-v2.jsonl'])(
+  'the reservations of %s can be changed, and are each counted once at the next start',
+  async (name) => {
+    const workDir = workDirectory();
+    const state = `${workDir}/broker/state.jsonl`;
+    cpSync(`${import.meta.dirname}/../formats/fixtures/${name}`, state);
+    const { broker } = await openBroker({ workDir });
+    await broker.unreserve('cpus(ci):0.25');
+    await broker.reserve('cpus(web):2');
+    await broker.close();
+    expect(readFileSync(state, 'utf8')).toMatch(/^{"format":"isometer-broker","version":2}/);
+    const { total } = (await openBroker({ workDir })).broker.state();
+    expect(`${total.filter(({ reservation }) => reservation?.type === 'dynamic')}`.split(';').sort()).toEqual(
+      [
+        'cpus(ci, dynamic):0.75',
+        'cpus(web, dynamic):2',
+        'disk(ci, dynamic):48',
+        'disk(ci, dynamic)[cache:cache]:16',
+      ],
+    );
+  },
+);
 
 test('the store stays small, and loses nothing that is written while it is compacted', async () => {
   const path = `${scratchDirectory()}/broker/state.jsonl`;

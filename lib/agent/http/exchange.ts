@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { codeOf, isShortage } from '../../common/errors.js';
 
 /** `control` can run code or change something. It needs the socket, or a credential. */
 export type Access = 'read' | 'control';
@@ -21,7 +22,7 @@ export interface Route {
   readonly access: Access;
   /** It always answers with a stream, so it does not answer HEAD. */
   readonly stream?: boolean;
-  /** An HttpError that it throws is the reply. INVALID_ARGUMENT is 400, and any other error is 500. */
+  /** An HttpError that it throws is the reply. INVALID_ARGUMENT is 400, a fault that may pass 503, and any other 500. */
   handle(exchange: Exchange): void | Promise<void>;
 }
 
@@ -35,6 +36,12 @@ export class HttpError extends Error {
     this.status = status;
     this.headers = headers;
   }
+}
+
+/** Whether the same request may succeed later: the work directory cannot be written, or something has run out. */
+export function mayPass(error: unknown): boolean {
+  if (isShortage(error) || ['WORK_DIR_FAILED', 'ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '')) return true;
+  return error instanceof Error && mayPass(error.cause);
 }
 
 export function send(

@@ -3,13 +3,13 @@ import { hostname } from 'node:os';
 import * as z from 'zod/mini';
 import type { Broker } from '../../broker/broker.js';
 import type { VolumeView } from '../../broker/machine/view.js';
-import { isSameVolume, nameOf } from '../../broker/machine/volumes.js';
+import { keyOf, nameOf, repeatedIn } from '../../broker/machine/volumes.js';
 import { codeOf, invalidArgument, messageOf } from '../../common/errors.js';
 import { allSettledOrThrow } from '../../common/promises.js';
 import { toResourceJson } from '../../resources/json-form.js';
 import { isVolume, Resources, type VolumeResource } from '../../resources/resources.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
-import { HttpError } from '../http/exchange.js';
+import { HttpError, mayPass } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
 import { ID } from './shapes.js';
 
@@ -31,9 +31,7 @@ function volumesIn(resources: Resources): VolumeResource[] {
   const entries = resources.toJSON();
   if (entries.length === 0 || !entries.every(isVolume))
     throw invalidArgument('volumes must list persistent volumes: reserved disk, with disk.persistence.');
-  const names = entries.map(nameOf);
-  if (names.some((name, index) => names.findIndex((other) => isSameVolume(name, other)) < index))
-    throw invalidArgument('a volume is named twice.');
+  if (repeatedIn(entries.map(nameOf))) throw invalidArgument('a volume is named twice.');
   return entries;
 }
 
@@ -49,8 +47,13 @@ async function createVolumes(broker: Broker, resources: Resources): Promise<void
 /** All or none. */
 async function destroyVolumes(broker: Broker, resources: Resources): Promise<void> {
   const names = volumesIn(resources).map(nameOf);
-  const idle = broker.volumes().filter(({ usedBy }) => usedBy.length === 0);
-  const obstacle = names.find((name) => !idle.some((volume) => isSameVolume(volume, name)));
+  const idle = new Set(
+    broker
+      .volumes()
+      .filter(({ usedBy }) => usedBy.length === 0)
+      .map(keyOf),
+  );
+  const obstacle = names.find((name) => !idle.has(keyOf(name)));
   // Asked for that one alone, the broker refuses with the reason.
   await allSettledOrThrow((obstacle ? [obstacle] : names).map((name) => broker.destroyVolume(name)));
 }
@@ -80,7 +83,10 @@ export function operatorCalls(context: AgentContext, broker: Broker): Record<str
         throw invalidArgument("agent_id is not this host's. Leave it out.");
       const resources = Resources.fromJson(given[list]);
       await act(resources).catch((error) => {
-        throw CONFLICTS.includes(codeOf(error) ?? '') ? new HttpError(409, messageOf(error)) : error;
+        if (CONFLICTS.includes(codeOf(error) ?? '')) throw new HttpError(409, messageOf(error));
+        // A directory that is in the way, or that cannot be deleted, will be so at the next try too.
+        const isLasting = codeOf(error) === 'WORK_DIR_FAILED' && !mayPass(error.cause);
+        throw isLasting ? new HttpError(500, messageOf(error)) : error;
       });
       context.log.info('an operator changed resources', { call: type, resources: `${resources}` });
       return { status: 202 };

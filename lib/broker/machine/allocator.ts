@@ -63,11 +63,12 @@ export class Allocator {
   }
 
   connect({ id, name, roles, capabilities }: FrameworkRecord, suppressedRoles: readonly string[]): void {
+    const suppressed = new Set(suppressedRoles);
     for (const role of roles) {
       const seat = this.#seat({ frameworkId: id, role });
       seat.share.name = name;
       seat.connected = true;
-      seat.suppressed = suppressedRoles.includes(role);
+      seat.suppressed = suppressed.has(role);
       seat.seesGpus = capabilities.includes('GPU_RESOURCES');
       seat.seesShared = capabilities.includes('SHARED_RESOURCES');
     }
@@ -144,7 +145,7 @@ export class Allocator {
     return [...this.#roles].map(([role, { share, seats }]) => ({
       role,
       dominantShare: share.dominant,
-      held: share.held,
+      held: share.held.resources,
       filters: [...seats.values()].flatMap(({ filters }) => filters).filter(({ until }) => until > now)
         .length,
     }));

@@ -123,7 +123,7 @@ function apply(books: Books, pool: Pool, operation: Operation, result: Operation
     );
     const conversion = planConversion(books, operation.type, resources);
     checkRights(pool, operation.type, resources);
-    pool.require(conversion.before);
+    pool.require([conversion.before]);
     convert(books, conversion, result);
     pool.convert(conversion);
     result.converted = conversion.after;
@@ -154,7 +154,7 @@ function faultOfOffers(ids: readonly string[], own: readonly Outstanding[]): str
   if (ids.length === 0) return 'No offer was named';
   if (new Set(ids).size < ids.length) return 'An offer was named twice';
   if (own.length < ids.length)
-    return `Offer ${quoted(ids.find((id) => !own.some((offer) => offer.id === id)))} is no longer valid, or is not this framework's`;
+    return `Offer ${quoted(ids.find((id, index) => own[index]?.id !== id))} is no longer valid, or is not this framework's`;
   return own.some(({ role }) => role !== own[0]?.role) ? 'The offers are of more than one role' : undefined;
 }
 

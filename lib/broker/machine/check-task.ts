@@ -14,7 +14,7 @@ import type { TaskInfo } from '../calls.js';
 import { NO_READ_ONLY } from '../enforcement.js';
 import { describeVolume, requireEach } from './conversions.js';
 import type { VolumeUse } from './records.js';
-import { isSameVolume, nameOf } from './volumes.js';
+import { keyOf, nameOf } from './volumes.js';
 
 export interface CheckedTask {
   readonly id: string;
@@ -113,28 +113,28 @@ export function checkTask(
   };
 }
 
-const isBeneath = (path: string, other: string) => `${path}/`.startsWith(`${other}/`);
+const ancestorsOf = (path: string) => Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index));
 
 /** Where each volume goes in one sandbox. */
 export function placeVolumes(sources: readonly Resources[], enforcesReadOnly: boolean): VolumeUse[] {
-  const uses: VolumeUse[] = [];
+  const uses = new Map<string, VolumeUse>();
+  const [paths, ancestors] = [new Set<string>(), new Set<string>()];
   for (const resources of sources) {
     if (resources.toJSON().length > [...resources].length) throw invalidArgument('a volume is named twice.');
     for (const resource of resources.volumes) {
       const { containerPath, readOnly = false } = resource.volume;
       const use = { ...nameOf(resource), containerPath, readOnly };
       const refuse = (fault: string) => invalidArgument(`${describeVolume(use)} ${fault}.`);
-      if (uses.some((other) => isSameVolume(other, use))) throw refuse('is named twice');
-      if (
-        uses.some(
-          ({ containerPath: path }) => isBeneath(path, containerPath) || isBeneath(containerPath, path),
-        )
-      )
+      const above = ancestorsOf(containerPath);
+      if (uses.has(keyOf(use))) throw refuse('is named twice');
+      if (ancestors.has(containerPath) || [containerPath, ...above].some((path) => paths.has(path)))
         throw refuse(`overlaps another at ${quoted(containerPath)}. Give each a path of its own`);
       if (readOnly && !enforcesReadOnly)
         throw refuse(`cannot be made read-only: ${NO_READ_ONLY}. Ask for it writable`);
-      uses.push(use);
+      uses.set(keyOf(use), use);
+      paths.add(containerPath);
+      for (const path of above) ancestors.add(path);
     }
   }
-  return uses;
+  return [...uses.values()];
 }

@@ -7,7 +7,7 @@ import type { Books } from './books.js';
 import { parseWait } from './check-task.js';
 import type { Member } from './frameworks.js';
 import type { FrameworkRecord } from './records.js';
-import { checkOwnRoles, disconnect, remove } from './subscriptions.js';
+import { checkOwnRoles, disconnect, postpone, remove } from './subscriptions.js';
 
 /** The calls of one subscription. They reach only its framework's offers and tasks, and throw once it has ended. */
 export class Connection {
@@ -95,6 +95,11 @@ export class Connection {
   /** Does nothing if it has ended already. */
   disconnect(): void {
     if (this.isOpen) this.#turn((member) => disconnect(this.#books, member));
+  }
+
+  /** Ends it, and keeps the framework and its tasks for another try. */
+  postpone(): void {
+    if (this.isOpen) this.#turn((member) => postpone(this.#books, member));
   }
 
   #tellState(taskId: string): void {

@@ -5,7 +5,8 @@ import type { Resource } from '../../resources/resource.js';
 import { Resources, type VolumeResource } from '../../resources/resources.js';
 import type { OperationResult } from '../events.js';
 import type { Books } from './books.js';
-import { holds, isSameVolume, nameOf, type VolumeName } from './volumes.js';
+import { byOwner, sum } from './ledger.js';
+import { holds, keyOf, nameOf, repeatedIn, type VolumeName } from './volumes.js';
 
 export type ConversionType = 'reserve' | 'unreserve' | 'create' | 'destroy';
 
@@ -40,14 +41,12 @@ export function unknownVolume(name: VolumeName): IsometerError {
   return new IsometerError('UNKNOWN_VOLUME', `there is no ${describeVolume(name)}.`);
 }
 
-function checkNewVolume(
-  { volumes }: Books,
-  resource: VolumeResource,
-  earlier: readonly VolumeResource[],
-): void {
+const volumeExists = (name: VolumeName) =>
+  new IsometerError('VOLUME_EXISTS', `${describeVolume(name)} exists already. Choose another id.`);
+
+function checkNewVolume({ volumes }: Books, resource: VolumeResource): void {
   const name = nameOf(resource);
-  if (volumes.find(name) || earlier.some((other) => isSameVolume(nameOf(other), name)))
-    throw new IsometerError('VOLUME_EXISTS', `${describeVolume(name)} exists already. Choose another id.`);
+  if (volumes.find(name)) throw volumeExists(name);
   if (resource.volume.readOnly)
     throw invalidArgument(`${describeVolume(name)} cannot be created read-only. A task may ask for it so.`);
   if (Buffer.byteLength(name.role) > LONGEST_ROLE_BYTES)
@@ -93,12 +92,22 @@ export function planConversion(books: Books, type: ConversionType, resources: Re
   const plain = resources.without('volume');
   const named = resources.toJSON() as VolumeResource[];
   if (type === 'create') {
-    for (const [index, each] of named.entries()) checkNewVolume(books, each, named.slice(0, index));
+    for (const each of named) checkNewVolume(books, each);
+    const repeated = repeatedIn(named.map(nameOf));
+    if (repeated) throw volumeExists(repeated);
     return { before: plain, after: resources };
   }
   if (named.length > resources.volumes.length) throw invalidArgument('a volume is named twice.');
   for (const each of named) checkIdleVolume(books, each);
   return { before: resources, after: plain };
+}
+
+/** Stores the dynamic reservations of each role that some of `changed` is reserved for. */
+export function saveReservations({ context, ledger }: Books, changed: Resources): void {
+  for (const role of byOwner(changed.filter(({ reservation }) => reservation?.type === 'dynamic')).keys()) {
+    const reserved = ledger.reservationsOf(role);
+    context.save('reservations', `of ${role}`, reserved.isEmpty ? null : [...reserved]);
+  }
 }
 
 /** Carries out a conversion of free resources. Every offer that holds a volume of `before` is rescinded first. */
@@ -108,15 +117,13 @@ export function convert(
   result: OperationResult,
   ownsReservation?: true,
 ) {
-  const { context, ledger, offers, volumes } = books;
+  const { ledger, offers, volumes } = books;
   const doomed = before.volumes.map(nameOf);
-  for (const offer of [...offers.outstanding.values()])
-    if (doomed.some((name) => holds(offer.resources, name))) offers.rescind(offer);
-  ledger.take(before);
+  const keys = new Set(doomed.map(keyOf));
+  for (const offer of keys.size > 0 ? [...offers.outstanding.values()] : [])
+    if (offer.resources.volumes.some((each) => keys.has(keyOf(nameOf(each))))) offers.rescind(offer);
   ledger.convert(before, after);
-  ledger.release(after);
-  const reserved = ledger.total.filter(({ reservation }) => reservation?.type === 'dynamic');
-  context.save('reservations', 'dynamic', [...reserved.without('volume')]);
+  saveReservations(books, sum([before, after]));
   for (const volume of doomed.flatMap((name) => volumes.find(name) ?? [])) volumes.destroy(volume);
   for (const resource of after.volumes) volumes.create(resource, result, ownsReservation);
 }

@@ -54,7 +54,7 @@ export function launchTask(books: Books, pool: Pool, info: TaskInfo): void {
   if (tasks.findExecutor(pool.frameworkId, task.id))
     throw invalidArgument(`the task id ${quoted(task.id)} is a duplicate: an executor has it.`);
   const volumes = placeVolumes([task.resources], context.settings.enforcesReadOnly);
-  pool.require(task.resources);
+  pool.require([task.resources]);
   const containerId = containerIdFrom(context.newId());
   addTask(books, pool, task, { executorId: task.id, containerId, volumes });
   context.emit({ type: 'launch', tasks: [{ containerId, config: task.config, volumes }] });
@@ -134,7 +134,7 @@ export function launchGroup(books: Books, pool: Pool, info: ExecutorInfo, infos:
     volumes: placeVolumes([task.resources, resources], enforcesReadOnly),
   }));
   const parts = members.map((task) => task.resources);
-  pool.require(...parts, existing ? Resources.none : resources);
+  pool.require([...parts, existing ? Resources.none : resources]);
   // Their sum has to fit one container.
   toContainerResources(sum([...parts, existing ? tasks.resourcesIn(existing) : resources]));
 

@@ -2,33 +2,45 @@
 import { IsometerError, invalidArgument } from '../../common/errors.js';
 import { checkOptionNames } from '../../common/options.js';
 import { Resources, type ResourcesInput } from '../../resources/resources.js';
+import { Tally } from '../../resources/tally.js';
 import type { NewVolume } from '../calls.js';
 import type { OperationResult } from '../events.js';
 import type { Books } from './books.js';
 import { type Conversion, convert, planConversion, unknownVolume, usersOf } from './conversions.js';
-import { sum, unshared } from './ledger.js';
+import { byOwner, sum, unshared } from './ledger.js';
 import { nameOf, type VolumeName } from './volumes.js';
 
-/** What no task holds. */
-function idle({ ledger, offers }: Books): Resources {
-  return unshared(sum([ledger.free, ...[...offers.outstanding.values()].map(({ resources }) => resources)]));
-}
-
 /** Rescinds only offers that help, and none if that would not be enough. */
-function makeFree(books: Books, wanted: Resources): void {
-  const { ledger, offers } = books;
-  const needed = unshared(wanted);
-  const lacking = needed.minus(idle(books));
-  if (!lacking.isEmpty) {
+function makeFree({ ledger, offers }: Books, wanted: Resources): void {
+  let missing = ledger.lackOf(wanted);
+  if (missing.isEmpty) return;
+  const helpful = [...offers.outstanding.values()].filter(({ resources }) => {
+    const before = missing;
+    missing = missing.minus(resources);
+    return !missing.equals(before);
+  });
+  if (!missing.isEmpty) {
     throw new IsometerError(
       'INSUFFICIENT_RESOURCES',
-      `that needs ${needed}, but ${lacking} of it is in use or not on this host. Ask for less, or wait for tasks to end.`,
+      `that needs ${unshared(wanted)}, but ${missing} of it is in use or not on this host. Ask for less, or wait for tasks to end.`,
     );
   }
-  for (const offer of [...offers.outstanding.values()]) {
-    const missing = needed.minus(ledger.free);
-    if (!missing.minus(offer.resources).equals(missing)) offers.rescind(offer);
-  }
+  for (const offer of helpful) offers.rescind(offer);
+}
+
+/** Gives what is reserved for a role and that no task holds, without volumes. Each role's is looked up once. */
+function idleReservations({ ledger, offers }: Books): (role: string) => Tally {
+  const known = new Map<string, Tally>();
+  const inOffers = [...offers.outstanding.values()].map(({ resources }) =>
+    [...resources].filter((each) => !each.volume),
+  );
+  const offered = byOwner(Resources.of(inOffers.flat()));
+  return (role) => {
+    const idle =
+      known.get(role) ?? new Tally(Resources.of([...ledger.spareOf(role), ...(offered.get(role) ?? [])]));
+    known.set(role, idle);
+    return idle;
+  };
 }
 
 function carryOut(books: Books, conversion: Conversion, ownsReservation?: true): OperationResult {
@@ -56,7 +68,7 @@ export function changeReservation(books: Books, type: 'reserve' | 'unreserve', i
 }
 
 /** It takes disk that is reserved for the role, and otherwise reserves some. */
-function planVolume(volume: NewVolume, available: Resources) {
+function planVolume(volume: NewVolume, idleOf: (role: string) => Tally) {
   checkOptionNames(
     volume,
     ['role', 'id', 'size', 'containerPath', 'shared', 'principal'],
@@ -66,23 +78,19 @@ function planVolume(volume: NewVolume, available: Resources) {
   const disk = Resources.from({ disk: size });
   if (disk.isEmpty) throw invalidArgument('a volume needs a size above 0, as in 10GiB.');
   const scalar = disk.amount('disk');
-  const reserved = [...available].find(
-    (each) =>
-      each.name === 'disk' && !each.volume && each.reservation?.role === role && (each.scalar ?? 0) >= scalar,
+  const reserved = idleOf(role).withoutVolumes.find(
+    (each) => each.name === 'disk' && each.reservation && (each.scalar ?? 0) >= scalar,
   );
   const source = reserved ? Resources.of([{ ...reserved, scalar }]) : disk.reservedFor(role, { principal });
+  if (reserved) idleOf(role).minus(source);
   const after = source.asVolume({ id, containerPath, shared, principal });
   return { before: reserved ? source : disk, after, ownsReservation: reserved ? undefined : (true as const) };
 }
 
 /** If one is refused, none is made and no offer is rescinded. */
 export function createVolumes(books: Books, volumes: readonly NewVolume[]): OperationResult[] {
-  let available = idle(books);
-  const plans = volumes.map((volume) => {
-    const plan = planVolume(volume, available);
-    available = available.minus(plan.before);
-    return plan;
-  });
+  const idleOf = idleReservations(books);
+  const plans = volumes.map((volume) => planVolume(volume, idleOf));
   planConversion(books, 'create', sum(plans.map(({ after }) => after)));
   makeFree(books, sum(plans.map(({ before }) => before)));
   return plans.map((plan) => carryOut(books, plan, plan.ownsReservation));

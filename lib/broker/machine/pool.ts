@@ -1,8 +1,9 @@
 import { IsometerError } from '../../common/errors.js';
 import type { Resources } from '../../resources/resources.js';
+import { Tally } from '../../resources/tally.js';
 import type { Holder } from './allocator.js';
 import type { Conversion } from './conversions.js';
-import { distinct, unshared } from './ledger.js';
+import { distinct, sum, unshared } from './ledger.js';
 import type { FrameworkRecord } from './records.js';
 
 /** What is left of the offers of one ACCEPT. All of it is free in the ledger, but only this call may use it. */
@@ -10,7 +11,7 @@ export class Pool implements Holder {
   readonly framework: FrameworkRecord;
   readonly frameworkId: string;
   readonly role: string;
-  left: Resources;
+  readonly #left: Tally;
   /** Whether any operation has been applied. */
   changed = false;
 
@@ -18,31 +19,43 @@ export class Pool implements Holder {
     this.framework = framework;
     this.frameworkId = framework.id;
     this.role = role;
-    this.left = distinct(offered);
+    this.#left = new Tally(distinct(offered));
+  }
+
+  get left(): Resources {
+    return this.#left.resources;
   }
 
   /** The parts are taken one by one, because their sum would hide a port that two of them want. */
-  require(...parts: Resources[]): void {
-    let { left } = this;
-    for (const wanted of parts) {
-      if (!left.contains(wanted)) {
-        throw new IsometerError(
-          'INSUFFICIENT_RESOURCES',
-          `it needs ${wanted.minus(left)} more than is left of the offer, which is ${left.isEmpty ? 'nothing' : left}.`,
-        );
+  require(parts: readonly Resources[]): void {
+    const taken: Resources[] = [];
+    try {
+      for (const wanted of parts) {
+        const lacking = this.#left.lackOf(wanted);
+        if (!lacking.isEmpty) {
+          throw new IsometerError(
+            'INSUFFICIENT_RESOURCES',
+            `it needs ${lacking} more than is left of the offer, which is ${this.left.isEmpty ? 'nothing' : this.left}.`,
+          );
+        }
+        if (taken.length === parts.length - 1) return;
+        taken.push(unshared(wanted));
+        this.#left.minus(unshared(wanted));
       }
-      left = left.minus(unshared(wanted));
+    } finally {
+      this.#left.plus(sum(taken));
     }
   }
 
   /** Any number of tasks can have one shared volume. */
   use(resources: Resources): void {
-    this.left = this.left.minus(unshared(resources));
+    this.#left.minus(unshared(resources));
     this.changed = true;
   }
 
   convert({ before, after }: Conversion): void {
-    this.left = this.left.minus(before).plus(after);
+    this.#left.minus(before);
+    this.#left.plus(after);
     this.changed = true;
   }
 }

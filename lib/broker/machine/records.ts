@@ -84,7 +84,7 @@ export interface ExecutorRecord {
 
 export interface Records {
   broker: { readonly agentId: string };
-  /** The dynamic ones, with the disk of their volumes. */
+  /** A role's dynamic ones, with the disk of their volumes. Version 1 has every role's in one record. */
   reservations: readonly Resource[];
   volume: VolumeRecord;
   /** A volume that is destroyed, and whose directory may still be at its path. */

@@ -2,7 +2,7 @@ import { IsometerError } from '../../common/errors.js';
 import { Resources } from '../../resources/resources.js';
 import { isTerminal } from '../events.js';
 import type { Books } from './books.js';
-import { unshared } from './ledger.js';
+import { saveReservations } from './conversions.js';
 import { recordsOf } from './records.js';
 import { awaitFailover } from './subscriptions.js';
 import { heldByExecutor } from './tasks.js';
@@ -12,10 +12,8 @@ export interface Past {
   isRunning(containerId: string): boolean;
 }
 
-const lackOf = ({ ledger }: Books, needed: Resources) => unshared(needed).minus(ledger.free);
-
 function requireFree(books: Books, needed: Resources, what: string): void {
-  const lacking = lackOf(books, needed);
+  const lacking = books.ledger.lackOf(needed);
   if (lacking.isEmpty) return;
   throw new IsometerError(
     'RECOVERY_FAILED',
@@ -25,9 +23,7 @@ function requireFree(books: Books, needed: Resources, what: string): void {
 
 function reconvert(books: Books, before: Resources, after: Resources, what: string): void {
   requireFree(books, before, what);
-  books.ledger.take(before);
   books.ledger.convert(before, after);
-  books.ledger.release(after);
 }
 
 function restoreTasks(books: Books, { records, isRunning }: Past): void {
@@ -52,7 +48,7 @@ function restoreTasks(books: Books, { records, isRunning }: Past): void {
   }
   // These are about to be reported as ended, so a host that has shrunk need not cover them.
   for (const { held, add } of claims.filter(({ containerId }) => !isRunning(containerId)))
-    add(lackOf(books, held).isEmpty);
+    add(books.ledger.lackOf(held).isEmpty);
   for (const executor of tasks.executors.values()) tasks.endIfEmpty(executor);
 }
 
@@ -62,6 +58,11 @@ export function restore(books: Books, past: Past): void {
   const { records } = past;
   const reserved = Resources.from(recordsOf(records, 'reservations').flat());
   reconvert(books, reserved.without('reservation'), reserved, 'the reservations');
+  // Version 1 has every role's in this one record.
+  if (records.has('reservations/dynamic')) {
+    context.save('reservations', 'dynamic', null);
+    saveReservations(books, reserved);
+  }
   const volumes = recordsOf(records, 'volume');
   const volumeResources = Resources.from(volumes.map(({ resource }) => resource));
   reconvert(books, volumeResources.without('volume'), volumeResources, 'the volumes');

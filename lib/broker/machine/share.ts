@@ -1,12 +1,13 @@
 import { toThousandths } from '../../resources/resource.js';
-import { Resources } from '../../resources/resources.js';
+import type { Resources } from '../../resources/resources.js';
+import { Tally } from '../../resources/tally.js';
 
 /** The host's total of each scalar, in thousandths. Reservations and volumes do not change it. */
 export type Capacity = ReadonlyMap<string, number>;
 
 export function capacityOf(total: Resources): Capacity {
-  const scalars = [...total].filter(({ scalar }) => scalar !== undefined);
-  return new Map(scalars.map(({ name }) => [name, toThousandths(total.amount(name))]));
+  const byName = total.filter(({ scalar }) => scalar !== undefined).groupBy(({ name }) => name);
+  return new Map(Array.from(byName, ([name, part]) => [name, toThousandths(part.amount(name))]));
 }
 
 /** What a role, or a framework in a role, has in offers and tasks: its standing in dominant resource fairness. */
@@ -15,7 +16,7 @@ export class Share {
   dominant = 0;
   /** How many offers it has had. */
   allocations = 0;
-  #held = Resources.none;
+  readonly held = new Tally();
   readonly #capacity: Capacity;
   readonly #weight: number;
 
@@ -25,16 +26,12 @@ export class Share {
     this.#weight = weight;
   }
 
-  get held(): Resources {
-    return this.#held;
-  }
-
   change(resources: Resources, operation: 'plus' | 'minus'): void {
-    this.#held = this.#held[operation](resources);
+    this.held[operation](resources);
     this.dominant = 0;
     for (const [name, total] of this.#capacity) {
       // One division, so that equal fractions tie exactly.
-      const share = toThousandths(this.#held.amount(name)) / (total * this.#weight);
+      const share = toThousandths(this.held.amount(name)) / (total * this.#weight);
       this.dominant = Math.max(this.dominant, share);
     }
   }

@@ -52,7 +52,8 @@ function checkRoles({ role, roles }: FrameworkInfo, isMultiRole: boolean): strin
 
 export function checkOwnRoles(framework: FrameworkRecord, roles: readonly string[]): string[] {
   const all = checkList(roles, 'the roles');
-  const foreign = all.findIndex((role) => !framework.roles.includes(role));
+  const own = new Set(framework.roles);
+  const foreign = all.findIndex((role) => !own.has(role));
   if (foreign < 0) return all;
   throw invalidArgument(`${quoted(all[foreign])} is not one of the framework's roles.`);
 }
@@ -138,4 +139,14 @@ export function disconnect(books: Books, member: Member): void {
   member.record = { ...member.record, expiresAt: books.context.clock.date() + failoverTimeoutMs };
   books.frameworks.put(member);
   awaitFailover(books, member, failoverTimeoutMs);
+}
+
+/** For a subscription that the broker could not store. Its framework is not to blame, and gets time as after a restart. */
+export function postpone(books: Books, member: Member): void {
+  hangUp(books, member);
+  awaitFailover(
+    books,
+    member,
+    Math.max(member.record.failoverTimeoutMs, books.context.settings.recoveryTimeoutMs),
+  );
 }

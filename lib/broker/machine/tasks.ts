@@ -9,6 +9,7 @@ import { type Ending, lastUpdate } from './last-update.js';
 import { sum } from './ledger.js';
 import type { ExecutorRecord, TaskRecord, Verdict } from './records.js';
 import type { News, Updates } from './updates.js';
+import { keyOf as volumeKeyOf } from './volumes.js';
 
 /** Ids hold no slash. */
 const keyOf = (frameworkId: string, id: string) => `${frameworkId}/${id}`;
@@ -50,6 +51,15 @@ export class Tasks {
 
   findExecutor(frameworkId: string, id: string): ExecutorRecord | undefined {
     return [...this.executors.values()].find((each) => each.frameworkId === frameworkId && each.id === id);
+  }
+
+  /** The live tasks that have each volume, by its key. */
+  byVolume(): Map<string, TaskRecord[]> {
+    const users = new Map<string, TaskRecord[]>();
+    for (const task of this.live.values())
+      for (const key of task.volumes.map(volumeKeyOf))
+        if (!users.get(key)?.push(task)) users.set(key, [task]);
+    return users;
   }
 
   liveIn({ containerId }: ExecutorRecord): TaskRecord[] {

@@ -9,7 +9,7 @@ import type { Books } from './books.js';
 import { distinct, isShared, sum, unshared } from './ledger.js';
 import type { FrameworkRecord, TaskRecord } from './records.js';
 import { heldByExecutor } from './tasks.js';
-import { isSameVolume, nameOf } from './volumes.js';
+import { keyOf, nameOf, type VolumeName } from './volumes.js';
 
 /** `free`, `offered` and `used` add up to `total`. A shared volume is in the last of the three that applies. */
 export interface Balance {
@@ -106,13 +106,16 @@ export function stateOf(books: Books): BrokerState {
   };
 }
 
-export function volumesOf({ volumes, tasks }: Books): Omit<VolumeView, 'path'>[] {
-  return volumes.all().map(({ resource }) => {
+/** Of the volumes that are named and exist, or of all. */
+export function volumesOf(
+  { volumes, tasks }: Books,
+  names?: readonly VolumeName[],
+): Omit<VolumeView, 'path'>[] {
+  const users = tasks.byVolume();
+  return (names?.flatMap((name) => volumes.find(name) ?? []) ?? volumes.all()).map(({ resource }) => {
     const name = nameOf(resource);
     const { shared = false, containerPath, principal } = resource.volume;
-    const usedBy = [...tasks.live.values()]
-      .filter((task) => task.volumes.some((use) => isSameVolume(use, name)))
-      .map(({ frameworkId, id }) => ({ frameworkId, taskId: id }));
+    const usedBy = (users.get(keyOf(name)) ?? []).map(({ frameworkId, id }) => ({ frameworkId, taskId: id }));
     const sizeBytes = Math.round(resource.scalar * BYTES_PER_MB);
     return definedOnly({ ...name, sizeBytes, shared, containerPath, principal, usedBy });
   });

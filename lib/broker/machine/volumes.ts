@@ -15,12 +15,18 @@ export const nameOf = ({ reservation, volume }: VolumeResource): VolumeName => (
 });
 
 /** A role holds no space. */
-const keyOf = ({ role, id }: VolumeName) => `${role} ${id}`;
+export const keyOf = ({ role, id }: VolumeName) => `${role} ${id}`;
 
 export const isSameVolume = (a: VolumeName, b: VolumeName): boolean => keyOf(a) === keyOf(b);
 
 export const holds = (resources: Iterable<Resource>, name: VolumeName): boolean =>
   [...resources].some((each) => isVolume(each) && isSameVolume(nameOf(each), name));
+
+/** The first that has the name of an earlier one. */
+export function repeatedIn<Name extends VolumeName>(names: readonly Name[]): Name | undefined {
+  const seen = new Set<string>();
+  return names.find((name) => seen.size === seen.add(keyOf(name)).size);
+}
 
 /** The persistent volumes, and the steps that keep their directories true to them through a crash. */
 export class Volumes {

@@ -5,7 +5,7 @@ import { measureTree } from '../../native/tree.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import { describeVolume } from '../machine/conversions.js';
 import type { Machine } from '../machine/machine.js';
-import { isSameVolume, nameOf } from '../machine/volumes.js';
+import { isSameVolume, keyOf, nameOf } from '../machine/volumes.js';
 import type { VolumeDirectories } from './volume-directories.js';
 
 /** Ends the tasks that can write a volume which holds more than its size. Readers are not to blame, and run on. */
@@ -16,9 +16,10 @@ export async function checkVolumeSizes(
   warn: Warn,
 ): Promise<void> {
   const { volumes, tasks } = machine.books;
+  const users = tasks.byVolume();
   for (const { resource } of volumes.all()) {
     const name = nameOf(resource);
-    const writers = [...tasks.live.values()].filter(
+    const writers = (users.get(keyOf(name)) ?? []).filter(
       (task) =>
         task.state !== 'TASK_STAGING' && task.volumes.some((use) => !use.readOnly && isSameVolume(use, name)),
     );

@@ -50,10 +50,11 @@ const STOP_PATIENCE_MS = 5000;
 const isStop = (effect: Effect): effect is Extract<Effect, { type: 'terminate' | 'destroy' }> =>
   effect.type === 'terminate' || effect.type === 'destroy';
 
-function notYetOnDisk({ message }: IsometerError): IsometerError {
+function notYetOnDisk(cause: IsometerError): IsometerError {
   return new IsometerError(
     'WORK_DIR_FAILED',
-    `${message}. The call takes effect if the file can be written before the broker stops.`,
+    `${cause.message}. The call takes effect if the file can be written before the broker stops.`,
+    { cause },
   );
 }
 
@@ -63,6 +64,8 @@ export class Runtime {
   readonly directories: VolumeDirectories;
   readonly containerizer: Containerizer;
   readonly enforcement: Enforcement;
+  /** Why each operation that failed on disk did. */
+  readonly causes = new WeakMap<OperationResult, unknown>();
   readonly #setup: RuntimeSetup;
   readonly #store: Store;
   readonly #sandboxes: Sandboxes;
@@ -147,7 +150,8 @@ export class Runtime {
 
   /** Throws while the state cannot be written, so that a call which would have to be is refused and changes nothing. */
   requireWritable(): void {
-    if (this.#store.failure) throw this.#store.failure;
+    const { failure: cause } = this.#store;
+    if (cause) throw new IsometerError('WORK_DIR_FAILED', cause.message, { cause });
   }
 
   /** Resolves when all that has happened so far is on disk, and its effects have begun. */
@@ -274,6 +278,7 @@ export class Runtime {
       (error) => {
         const message = `cannot make ${describeVolume(nameOf(volume.resource))}: ${messageOf(error)}.`;
         if (result) Object.assign(result, { state: 'OPERATION_FAILED', message, converted: undefined });
+        if (result) this.causes.set(result, error);
         this.#setup.warn(message);
         return false;
       },

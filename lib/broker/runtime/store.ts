@@ -11,7 +11,7 @@ import { OutputFile } from '../../native/output-file.js';
 import { syncDirectories } from './directories.js';
 
 const FORMAT = 'isometer-broker';
-const VERSION = 1;
+const VERSION = 2;
 const RETRY_MS = 500;
 const SMALLEST_COMPACTION_BYTES = 2 ** 20;
 /** Behind a disk that has stalled, no more lines are queued than this. The file is then written anew. */
@@ -26,14 +26,14 @@ function parseLine(line: string): Record<string, unknown> | undefined {
   }
 }
 
-function replay(path: string, text: string): Map<string, unknown> {
+function replay(path: string, text: string): { records: Map<string, unknown>; isOutdated: boolean } {
   const refuse = (fault: string) =>
     new IsometerError('RECOVERY_FAILED', `cannot read the broker's state in ${path}: ${fault}`);
   const [header = {}, ...batches] = text.split('\n').slice(0, -1).map(parseLine);
   if (header.format !== FORMAT) throw refuse('its first line is damaged. Restore it from a backup.');
-  if (header.version !== VERSION)
+  if (header.version !== 1 && header.version !== VERSION)
     throw refuse(
-      `it has version ${header.version}, and this release reads ${VERSION}. Use a newer isometer.`,
+      `it has version ${header.version}, and this release reads up to ${VERSION}. Use a newer isometer.`,
     );
   const records = new Map<string, unknown>();
   for (const [index, batch] of batches.entries()) {
@@ -43,7 +43,7 @@ function replay(path: string, text: string): Map<string, unknown> {
       else records.set(key, record);
     }
   }
-  return records;
+  return { records, isOutdated: header.version !== VERSION };
 }
 
 /** A crash can leave the last line unfinished. Nobody was told of that one. */
@@ -153,13 +153,15 @@ export class Store {
       return new Map();
     }
     const whole = wholeLinesOf(content);
-    const records = replay(this.#path, whole.toString());
+    const { records, isOutdated } = replay(this.#path, whole.toString());
     for (const [key, record] of records) this.#fields.set(key, fieldOf(key, record));
     this.#bytes = whole.length;
     this.#file = new OutputFile(this.#path, { existing: 'cut', keptBytes: whole.length });
     // A killed process may have written what it had not synced, and that is about to be acted on.
     await this.#sync(this.#file);
     await syncDirectories(dirname(this.#path));
+    // The first change then writes it anew, under this version's header.
+    if (isOutdated) this.#dropFile();
     return records;
   }
 
