@@ -1,3 +1,4 @@
+import { obstructionOf } from '../../cgroup/obstacles.js';
 import { codeOf, messageOf } from '../../common/errors.js';
 import { type Deferred, defer, ignore } from '../../common/promises.js';
 import type { RecoveryReport } from '../../containers/checkpoints/recover.js';
@@ -34,7 +35,7 @@ class Watched {
 function faultOf(error: unknown, during: 'launch' | 'update'): Ending['fault'] {
   const code = codeOf(error);
   const message = messageOf(error);
-  const lacksCgroup = code === 'LIMIT_UNENFORCEABLE' && message.startsWith('cannot enforce the memory limit');
+  const lacksCgroup = obstructionOf(error)?.limit === 'memoryBytes';
   return { during, code, message: lacksCgroup ? `${message} ${MEASURE_ONLY}` : message };
 }
 
