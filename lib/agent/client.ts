@@ -1,6 +1,7 @@
 // For commands that talk to a running agent.
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { LOCATION_OPTIONS } from './config/core-options.js';
 import { locate, refuseIfForeign } from './config/locations.js';
@@ -13,7 +14,21 @@ export interface AgentWhereabouts {
   config?: string;
 }
 
+export const RETRY_MS = 200;
+/** As long as the broker, by default, waits for a framework after a restart. */
+export const PATIENCE_MS = 600_000;
+/** How long an agent that was there gets to start again. */
+const RESTART_MS = 10_000;
+
+/** The agent went away with the request in hand, so it may or may not have carried it out. */
+export class AgentLost extends IsometerError {
+  constructor(socket: string, cause: unknown) {
+    super('AGENT_UNREACHABLE', `the agent at ${socket} went away before it answered.`, { cause });
+  }
+}
+
 function unreachable(socket: string, cause: unknown): IsometerError {
+  if (['ECONNRESET', 'EPIPE'].includes(codeOf(cause) ?? '')) return new AgentLost(socket, cause);
   const advice =
     codeOf(cause) === 'EACCES'
       ? "Only the agent's own user may use it."
@@ -31,6 +46,26 @@ export class AgentRefusal extends IsometerError {
   constructor(status: number, body: string) {
     super('AGENT_REFUSED', `the agent answered ${status}: ${body.trim()}`);
     this.status = status;
+  }
+}
+
+export const hasStatus = (error: unknown, status: number): boolean =>
+  error instanceof AgentRefusal && error.status === status;
+
+/** Repeats a read while the agent recovers or restarts. One that was never there is an error at once. */
+export async function patiently<T>(read: () => Promise<T>, say: (news: string) => void): Promise<T> {
+  const deadline = performance.now() + PATIENCE_MS;
+  let heardAt = Number.NEGATIVE_INFINITY;
+  for (; ; await sleep(RETRY_MS)) {
+    try {
+      return await read();
+    } catch (error) {
+      const isThere = hasStatus(error, 503) || error instanceof AgentLost;
+      if (isThere && heardAt < 0) say(`waiting, since ${messageOf(error)}`);
+      if (isThere) heardAt = performance.now();
+      const mayReturn = isThere || codeOf(error) === 'AGENT_UNREACHABLE';
+      if (!mayReturn || performance.now() > Math.min(deadline, heardAt + RESTART_MS)) throw error;
+    }
   }
 }
 
@@ -64,12 +99,12 @@ export class AgentClient {
     });
     const { statusCode = 0 } = response;
     if (statusCode < 300) return response;
-    throw new AgentRefusal(statusCode, await text(response));
+    throw new AgentRefusal(statusCode, await this.#textOf(response));
   }
 
   /** As `open`, but resolves with the reply's JSON, or with nothing if it is empty. */
   async request(path: string, body?: object, headers?: Record<string, string>): Promise<unknown> {
-    const reply = await text(await this.open(path, body, headers));
+    const reply = await this.#textOf(await this.open(path, body, headers));
     return reply === '' ? undefined : JSON.parse(reply);
   }
 
@@ -78,5 +113,11 @@ export class AgentClient {
     const field = type.toLowerCase();
     const reply = await this.request('/api/v1', { type, [field]: payload });
     return (reply as Record<string, unknown> | undefined)?.[field];
+  }
+
+  #textOf(response: IncomingMessage): Promise<string> {
+    return text(response).catch((error) => {
+      throw unreachable(this.socket, error);
+    });
   }
 }

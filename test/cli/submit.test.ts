@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import {
   closeSync,
   constants,
@@ -11,11 +12,13 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { claimOf } from '../../lib/cli/submit/claim.js';
 import { Resources } from '../../lib/index.js';
 import { AGENT_ARGS, hasCgroups } from '../agent/scheduler/framework.js';
-import { TestAgent } from '../support/agent.js';
+import { startAgent, TestAgent } from '../support/agent.js';
 import { isAlive, MiB, scratchDirectory, sh } from '../support/containers.js';
 import { eventually, isRoot } from '../support/machine.js';
 import { need } from '../support/needs.js';
@@ -117,7 +120,7 @@ test('a signal ends it while its terminal or pipe takes nothing', async () => {
   const command = sh('head -c 100000 /dev/zero; echo $$ >&2; exec sleep 600');
   const redirected = ['sh', '-c', 'exec "$@" >"$0"', fifo, ...CLI, 'submit', '--', ...command];
   const { child, ended } = startProcess(redirected, { env });
-  await new Promise((resolve) => child.stderr.on('data', (text) => /^\d+$/m.test(text) && resolve(text)));
+  await new Promise((resolve) => child.stderr.on('data', (line) => /^\d+$/m.test(line) && resolve(line)));
   child.kill('SIGTERM');
   expect(await ended).toMatchObject({ code: 125, stderr: expect.stringContaining('was not being read') });
 });
@@ -161,6 +164,69 @@ test('while the agent cannot write its state, a command says so and waits', asyn
   await eventually(() => /EFBIG.*; waiting/.test(submitted.output.stderr));
   limitFiles('unlimited');
   expect(await submitted.ended).toMatchObject({ code: 0, stdout: 'ran\n' });
+});
+
+test('a launch that the agent could not store at first runs once', async (context) => {
+  need(context, 'program:prlimit');
+  const own = await startAgent({ args: AGENT_ARGS });
+  const limitFiles = (size) => execFileSync('prlimit', [`--pid=${own.child.pid}`, `--fsize=${size}:`]);
+  // Room for the framework's record, and not for its task's.
+  limitFiles(700);
+  const runs = `${scratchDirectory()}/runs`;
+  const submitted = submit(['--socket', own.socket], sh(`echo ran >> ${runs}`));
+  await eventually(async () => (await own.request('/state')).json.frameworks[0]?.tasks.length);
+  await eventually(() => own.log.some(({ status, error }) => status === 503 && /EFBIG/.test(error)));
+  limitFiles('unlimited');
+  expect((await submitted.ended).code).toBe(0);
+  expect(readFileSync(runs, 'utf8')).toBe('ran\n');
+});
+
+/** Stands between a command and the agent. `answer` is given each request's text, and is true if it has dealt with it. */
+async function proxy(answer): Promise<string> {
+  const path = `${scratchDirectory()}/proxy.sock`;
+  const server = createServer(async (request, response) => {
+    const body = await text(request);
+    const { url, method, headers } = request;
+    const forward = () => agent.open(url, { method, headers, body: body || undefined });
+    if (await answer({ body, response, forward })) return;
+    const reply = await forward();
+    response.writeHead(reply.statusCode, reply.headers).on('close', () => reply.destroy());
+    reply.pipe(response);
+  });
+  await once(server.listen(path), 'listening');
+  onTestFinished(() => void server.close());
+  return path;
+}
+
+test.for([[['submit', '--', 'true']], [['volume', 'list']]])(
+  '%j waits for an agent that is recovering',
+  async ([args]) => {
+    let refusals = 2;
+    const socket = await proxy(
+      ({ response }) => refusals-- > 0 && response.writeHead(503).end('Recovering.'),
+    );
+    const { code, stderr } = await cli(args, { env: { ...env, ISOMETER_SOCKET: socket } }).ended;
+    expect([code, stderr.match(/waiting, since .*Recovering/g)?.length]).toEqual([0, 1]);
+  },
+);
+
+test('a change of a volume whose answer is lost is said to have an unknown outcome', async () => {
+  const socket = await proxy(async ({ body, response, forward }) => {
+    if (!/(CREATE|DESTROY)_VOLUMES/.test(body)) return false;
+    await forward();
+    return response.destroy();
+  });
+  const volumeIds = async () =>
+    (await agent.call('GET_VOLUMES')).json.get_volumes.volumes?.map(({ id }) => id);
+  expect(await cli(['volume', 'create', 'lost', '--size', '1M', '--socket', socket]).ended).toMatchObject({
+    code: 125,
+    stderr: expect.stringContaining('not known whether volume "lost" was created'),
+  });
+  expect(await volumeIds()).toEqual(['lost']);
+  expect((await cli(['volume', 'destroy', 'lost', '--socket', socket]).ended).stderr).toContain(
+    'not known whether volume "lost" was destroyed',
+  );
+  expect(await volumeIds()).toBeUndefined();
 });
 
 test('a killed submit leaves no task', async () => {

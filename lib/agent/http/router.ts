@@ -3,11 +3,13 @@ import { codeOf, messageOf } from '../../common/errors.js';
 import { didYouMean } from '../../common/suggest.js';
 import type { Logger } from '../log.js';
 import { checkOrigin, PROTECTIVE_HEADERS } from './browser-guard.js';
-import { type Access, HttpError, type Route, send } from './exchange.js';
+import { type Access, HttpError, mayPass, type Route, send } from './exchange.js';
 import { dropSlowReader } from './streams.js';
 
 const LINGER_MS = 2000;
 const LONGEST_ERROR = 2000;
+const STOPPING = 'The agent is stopping. Its containers run on.';
+const TRY_AGAIN = { 'Retry-After': '1' };
 
 /** What differs between TCP and the socket. */
 export interface Gate {
@@ -18,7 +20,8 @@ export interface Gate {
 
 function asHttpError(error: unknown): HttpError {
   if (error instanceof HttpError) return error;
-  if (codeOf(error) === 'CLOSED') return new HttpError(503, 'The agent is stopping. Its containers run on.');
+  if (codeOf(error) === 'CLOSED') return new HttpError(503, STOPPING, TRY_AGAIN);
+  if (mayPass(error)) return new HttpError(503, messageOf(error), TRY_AGAIN);
   return new HttpError(codeOf(error) === 'INVALID_ARGUMENT' ? 400 : 500, messageOf(error));
 }
 
@@ -67,7 +70,7 @@ export class Router {
   }
 
   close(): void {
-    this.#unavailable = 'The agent is stopping. Its containers run on.';
+    this.#unavailable = STOPPING;
   }
 
   async dispatch(request: IncomingMessage, response: ServerResponse, gate: Gate): Promise<void> {
@@ -75,7 +78,7 @@ export class Router {
     try {
       gate.admit(request);
       checkOrigin(request);
-      if (this.#unavailable) throw new HttpError(503, this.#unavailable, { 'Retry-After': '1' });
+      if (this.#unavailable) throw new HttpError(503, this.#unavailable, TRY_AGAIN);
       const { path, query } = splitTarget(request.url ?? '');
       const route = this.#find(request.method ?? '', path);
       const demand = (access: Access) => gate.demand(request, access);
@@ -83,7 +86,7 @@ export class Router {
       if (path !== '/health') demand(route.access);
       await route.handle({ request, response, query, access: route.access, demand });
     } catch (error) {
-      this.#refuse(request, response, asHttpError(error));
+      this.#refuse(request, response, error);
     }
     if (response.writableEnded && !response.writableFinished) this.#dropIfUnread(request, response);
   }
@@ -101,9 +104,10 @@ export class Router {
     throw new HttpError(404, `There is no such route.${hint}`);
   }
 
-  #refuse(request: IncomingMessage, response: ServerResponse, { status, message, headers }: HttpError): void {
+  #refuse(request: IncomingMessage, response: ServerResponse, error: unknown): void {
+    const { status, message, headers } = asHttpError(error);
     const fields = { method: request.method, path: request.url?.split('?')[0], status };
-    if (status === 500) this.#log.error('request failed', { ...fields, error: message });
+    if (status === 500 || mayPass(error)) this.#log.error('request failed', { ...fields, error: message });
     else this.#log.debug('request refused', fields);
     if (response.headersSent) return void request.socket.destroy();
     const text = `${message.length > LONGEST_ERROR ? `${message.slice(0, LONGEST_ERROR)}...` : message}\n`;

@@ -6,7 +6,7 @@ import { type Access, type Exchange, HttpError } from './exchange.js';
 /** What may wait for a client, on top of the kernel's buffers. */
 const MOST_UNREAD_BYTES = 2 ** 20;
 
-/** A response that stays open. */
+/** A response that stays open. Its head goes out with the first write, and until then a route may still throw. */
 export interface Stream {
   /** Sends one HTTP chunk. False if the stream is closed, or has just been for not being read. */
   write(chunk: string | Uint8Array): boolean;
@@ -68,8 +68,10 @@ export class Streams {
     };
     const isOpen = () => open.has(response) && !response.writableEnded;
 
+    const begun = () => (response.headersSent ? response : response.writeHead(200, headers));
+
     open.add(response);
-    response.once('close', release).on('drain', unstall).writeHead(200, headers).flushHeaders();
+    response.once('close', release).on('drain', unstall);
     // A response that is queued behind another hears nothing of its socket's end.
     request.socket.once('close', release);
     if (request.socket.destroyed) release();
@@ -78,12 +80,12 @@ export class Streams {
         // Writes of one turn are sent together, so only what has outlasted a turn shows a slow reader.
         if (isOpen() && response.writableLength > MOST_UNREAD_BYTES && !response.writableCorked) drop();
         if (!isOpen()) return false;
-        if (!response.write(chunk)) watchForStall();
+        if (!begun().write(chunk)) watchForStall();
         return true;
       },
       end() {
         if (!isOpen()) return;
-        response.end();
+        begun().end();
         watchForStall();
       },
       closed: closed.promise,

@@ -6,7 +6,7 @@ import type { Framework } from '../../broker/framework.js';
 import { codeOf, messageOf } from '../../common/errors.js';
 import type { ReservationForm } from '../../resources/json-form.js';
 import type { AgentContext } from '../feature.js';
-import { type Exchange, HttpError, requireAcceptsJson } from '../http/exchange.js';
+import { type Exchange, HttpError, mayPass, requireAcceptsJson } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
 import type { Stream } from '../http/streams.js';
 import { EventWriter, errorEvent } from './events.js';
@@ -49,13 +49,9 @@ function toFrameworkInfo({ framework_info, suppressed_roles }: z.infer<typeof SU
   };
 }
 
-/** A framework gives up on an ERROR, and subscribes again after a bare end. So a fault that may pass gets none. */
-function refusalOf(error: unknown): string | undefined {
-  const code = codeOf(error);
-  if (code === 'CLOSED' || code === 'WORK_DIR_FAILED') return undefined;
-  // Frameworks look for these words.
-  return code === 'FRAMEWORK_REMOVED' ? 'Framework has been removed' : messageOf(error);
-}
+/** Frameworks look for the words of a removal. */
+const refusalOf = (error: unknown) =>
+  codeOf(error) === 'FRAMEWORK_REMOVED' ? 'Framework has been removed' : messageOf(error);
 
 const streamIdOf = ({ request }: Exchange) => request.headers['mesos-stream-id'];
 
@@ -87,7 +83,7 @@ export class Subscriptions {
     try {
       this.#broker.requireReady();
     } catch (error) {
-      throw new HttpError(503, messageOf(error));
+      throw new HttpError(503, messageOf(error), { 'Retry-After': '1' });
     }
     const streamId = randomUUID();
     // First, so that a subscription over the limit of streams does not displace the one that it would replace.
@@ -101,8 +97,9 @@ export class Subscriptions {
       this.#context.log.info('framework subscribed', { id: framework.id, name: info.name });
       void this.#serve(framework, stream, refines ? 'reservations' : 'role');
     } catch (error) {
-      const message = refusalOf(error);
-      if (message !== undefined) stream.write(toRecord(errorEvent(message)));
+      // A framework gives up on an ERROR, so a fault that may pass gets the router's 503.
+      if (codeOf(error) === 'CLOSED' || mayPass(error)) throw error;
+      stream.write(toRecord(errorEvent(refusalOf(error))));
       stream.end();
     }
   }

@@ -8,6 +8,7 @@ import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
 import { prepareOutput, writeError } from '../output.js';
 import { checkDestinations } from '../report/destinations.js';
+import { unlessIgnored } from '../signals.js';
 import type { RunFlags } from './define.js';
 
 const STOP_SIGNALS = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
@@ -35,7 +36,7 @@ function monitorOptionsOf({
 /** The workload has ended, so a signal is now meant for us. */
 async function finishFile(writer: RecordingWriter, path: string): Promise<void> {
   const hurry = () => writer.hurry();
-  const signals = STOP_SIGNALS.filter((signal) => process.listenerCount(signal) > 0);
+  const signals = unlessIgnored(STOP_SIGNALS);
   for (const signal of signals) process.on(signal, hurry);
   await writer.finish().finally(() => {
     for (const signal of signals) process.off(signal, hurry);

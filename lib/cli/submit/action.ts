@@ -1,12 +1,13 @@
 import { fstatSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AgentClient } from '../../agent/client.js';
+import { AgentClient, patiently } from '../../agent/client.js';
 import { ignore } from '../../common/promises.js';
 import { signalNumber } from '../../common/signals.js';
 import { printable } from '../../common/text.js';
 import { exitStatusOf } from '../exit-status.js';
 import { prepareOutput, writeError } from '../output.js';
 import { formatSummary } from '../run/summary.js';
+import { unlessIgnored } from '../signals.js';
 import { readHost } from '../volume/host.js';
 import { claimOf, parseAmounts } from './claim.js';
 import type { SubmitFlags } from './define.js';
@@ -30,18 +31,22 @@ function reporter({ quiet }: SubmitFlags): (news: string) => void {
 /** The first signal kills the task gently, and a second at once. Returns the exit status that they stand for. */
 function obeySignals(submission: Submission): () => number | undefined {
   let status: number | undefined;
-  for (const signal of STOPPING) {
+  for (const signal of unlessIgnored(STOPPING)) {
     process.on(signal, () => {
+      // A terminal that closes sends two.
+      if (signal === 'SIGHUP' && status !== undefined) return;
       const isImpatient = status !== undefined || submission.isWaiting;
       status ??= 128 + signalNumber(signal);
       if (!isImpatient) return void submission.kill().catch(ignore);
       void Promise.race([submission.abandon(), sleep(PATIENCE_MS)]).then(() => process.exit(status));
     });
   }
-  process.on('SIGTSTP', async () => {
-    await Promise.race([submission.leaveQueue(), sleep(PATIENCE_MS)]);
-    process.kill(process.pid, 'SIGSTOP');
-  });
+  for (const signal of unlessIgnored(['SIGTSTP'])) {
+    process.on(signal, async () => {
+      await Promise.race([submission.leaveQueue(), sleep(PATIENCE_MS)]);
+      process.kill(process.pid, 'SIGSTOP');
+    });
+  }
   return () => status;
 }
 
@@ -50,10 +55,10 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
   const amounts = parseAmounts(flags);
   const plan = new TaskPlan(words, flags, amounts);
   const client = await AgentClient.find(flags);
-  const host = await readHost(client);
+  const say = reporter(flags);
+  const host = await patiently(() => readHost(client), say);
   const claim = claimOf(flags, amounts, host);
   const warnings = plan.fitTo(host);
-  const say = reporter(flags);
   const input = fstatSync(0);
   if (input.isFIFO() || (input.isFile() && input.size > 0))
     say('standard input is not passed on to the command');
@@ -62,7 +67,7 @@ export async function submitCommand(words: string[], flags: SubmitFlags): Promis
   const signalStatus = obeySignals(submission);
   const outcome = await submission.run().finally(() => {
     // What is left is to print. If that blocks, a signal must still end this process.
-    for (const signal of STOPPING) process.removeAllListeners(signal);
+    for (const signal of unlessIgnored(STOPPING)) process.removeAllListeners(signal);
   });
   if (!outcome.termination && signalStatus()) {
     process.exitCode = signalStatus();

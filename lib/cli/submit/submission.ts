@@ -133,8 +133,12 @@ export class Submission {
   async #catchUp(): Promise<void> {
     if (!this.#attempt) return;
     this.#attempt.interrupted = true;
-    await this.#subscription.send('RECONCILE', { tasks: [{ task_id: { value: this.#attempt.id } }] });
+    await this.#reconcile(this.#attempt);
     if (this.#isKilled) await this.kill();
+  }
+
+  async #reconcile({ id }: Attempt): Promise<void> {
+    await this.#subscription.send('RECONCILE', { tasks: [{ task_id: { value: id } }] });
   }
 
   async #answer(offer: OfferJson): Promise<void> {
@@ -160,11 +164,16 @@ export class Submission {
     this.#attempt = attempt;
     const task = plan.toJson(attempt.id, offer.agent_id, share, attempt.output);
     await this.#subscription.send('SUPPRESS');
-    await this.#subscription.send('ACCEPT', {
+    const isAccepted = await this.#subscription.send('ACCEPT', {
       offer_ids: [offer.id],
       operations: [{ type: 'LAUNCH', launch: { task_infos: [task] } }],
       filters: { refuse_seconds: 0 },
     });
+    if (!isAccepted) {
+      // The task may yet start, so it is launched again only if the broker says that it has none.
+      await this.#subscription.send('DECLINE', { offer_ids: [offer.id], filters: { refuse_seconds: 0 } });
+      await this.#reconcile(attempt);
+    }
     // A KILL that came before the ACCEPT found no task.
     if (this.#isKilled) await this.kill();
   }

@@ -1,16 +1,13 @@
 // A client of the scheduler API that subscribes again whenever its stream ends.
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type AgentClient, AgentRefusal } from '../../agent/client.js';
+import { type AgentClient, hasStatus, PATIENCE_MS, RETRY_MS } from '../../agent/client.js';
 import { readRecords } from '../../agent/scheduler/recordio.js';
 import type { TaskReason, TaskState } from '../../broker/events.js';
 import { codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 
 const PATH = '/api/v1/scheduler';
-const RETRY_MS = 200;
-/** As long as the broker, by default, waits for a framework after a restart. */
-const PATIENCE_MS = 600_000;
 
 type Id = { value: string };
 
@@ -36,9 +33,6 @@ export type SchedulerEvent =
   | { type: 'UPDATE'; update: { status: StatusJson } }
   | { type: 'ERROR'; error: { message: string } }
   | { type: 'HEARTBEAT' | 'RESCIND' };
-
-const hasStatus = (error: unknown, status: number) =>
-  error instanceof AgentRefusal && error.status === status;
 
 /** The agent is stopping, down or recovering. */
 export const isAgentAway = (error: unknown): boolean =>
@@ -84,7 +78,7 @@ export class Subscription {
     }
   }
 
-  /** False if the agent is away. The stream then ends too, and SUBSCRIBED is the time to repeat what matters. */
+  /** False if the agent is away, or cannot store the call yet. SUBSCRIBED is the time to repeat what matters. */
   async send(type: string, payload?: object): Promise<boolean> {
     const stream = this.#stream;
     if (!stream) return false;

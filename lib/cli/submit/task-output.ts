@@ -16,6 +16,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { asIsometerError, codeOf, messageOf } from '../../common/errors.js';
 import { keepingAlive } from '../../common/promises.js';
 import { OutputFile } from '../../native/output-file.js';
+import { isLostTerminal } from '../output.js';
 
 /** Pipes have names only while their task is being launched. */
 const STALE_MS = 3_600_000;
@@ -102,7 +103,8 @@ export class TaskOutput {
     }).unref();
     this.#writers.push(openSync(path, constants.O_WRONLY));
     const copied = this.#copy(source, new OutputFile(destinationFd)).catch((error) => {
-      if (codeOf(error) !== 'EPIPE') this.failure = `cannot write the command's output: ${messageOf(error)}`;
+      if (codeOf(error) !== 'EPIPE' && !isLostTerminal(destinationFd, error))
+        this.failure = `cannot write the command's output: ${messageOf(error)}`;
     });
     this.#drained.push(copied);
   }

@@ -8,7 +8,7 @@ import { toResourceJson } from '../../resources/json-form.js';
 import { parseAllotment, type ResolvedLimits } from '../../resources/limits.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import type { Resources } from '../../resources/resources.js';
-import { rawWords } from '../run/inheritance.js';
+import { rawWords } from '../arguments.js';
 import type { Host } from '../volume/host.js';
 import type { SubmitFlags } from './define.js';
 import type { TaskOutput } from './task-output.js';

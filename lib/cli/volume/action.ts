@@ -1,19 +1,34 @@
-import { AgentClient } from '../../agent/client.js';
+import { AgentClient, AgentLost, patiently } from '../../agent/client.js';
 import type { VolumeJson } from '../../agent/scheduler/operator-calls.js';
 import type { VolumeView } from '../../broker/machine/view.js';
+import { IsometerError, messageOf } from '../../common/errors.js';
 import { printable } from '../../common/text.js';
 import { formatBytes } from '../../metrics/format.js';
 import { toResourceJson } from '../../resources/json-form.js';
+import { quoted } from '../../resources/quoted.js';
 import { Resources } from '../../resources/resources.js';
-import { prepareOutput } from '../output.js';
+import { prepareOutput, writeError } from '../output.js';
 import { fit, widthOf } from '../top/fit.js';
 import type { CreateFlags, ListFlags, VolumeFlags } from './define.js';
 import { chooseVolume, parseMegabytes, readHost } from './host.js';
 
 const print = (text: string) => prepareOutput('standard output', '-')(text);
 
+const say = (news: string) => writeError(`isometer: ${printable(news)}\n`);
+
+/** It is sent once, since the agent may have carried out one whose answer was lost. */
+async function change(client: AgentClient, type: string, volumes: unknown, outcome: string): Promise<void> {
+  await client.call(type, { volumes }).catch((error) => {
+    if (!(error instanceof AgentLost)) throw error;
+    const message = `${error.message} It is not known whether ${outcome}: see isometer volume list once the agent is back.`;
+    throw new IsometerError(error.code, message, { cause: error });
+  });
+}
+
 async function readVolumes(client: AgentClient, role: string | undefined): Promise<VolumeJson[]> {
-  const { volumes = [] } = (await client.call('GET_VOLUMES')) as { volumes?: VolumeJson[] };
+  const { volumes = [] } = (await patiently(() => client.call('GET_VOLUMES'), say)) as {
+    volumes?: VolumeJson[];
+  };
   return volumes.filter((volume) => volume.role === (role ?? volume.role));
 }
 
@@ -53,14 +68,20 @@ export async function createCommand(id: string, flags: CreateFlags): Promise<voi
   const disk = Resources.from({ disk: parseMegabytes(flags.size, '--size') });
   const volumes = toResourceJson(disk.reservedFor(role).asVolume({ id, containerPath, shared }));
   const client = await AgentClient.find(flags);
-  await client.call('CREATE_VOLUMES', { volumes });
-  const made = (await readVolumes(client, role)).find((volume) => volume.id === id);
+  await patiently(() => client.request('/health'), say);
+  await change(client, 'CREATE_VOLUMES', volumes, `volume ${quoted(id)} was created`);
+  const listed = await readVolumes(client, role).catch((cause) => {
+    const message = `volume ${quoted(id)} was created, but its directory could not be asked for: ${messageOf(cause)}`;
+    throw new IsometerError('AGENT_UNREACHABLE', message, { cause });
+  });
+  const made = listed.find((volume) => volume.id === id);
   if (made) print(`${printable(made.path)}\n`);
 }
 
 export async function destroyCommand(id: string, flags: VolumeFlags): Promise<void> {
   const client = await AgentClient.find(flags);
-  const { volumes } = (await readHost(client)).total;
+  const { volumes } = (await patiently(() => readHost(client), say)).total;
   const ofRole = volumes.filter(({ reservation: { role } }) => role === (flags.role ?? role));
-  await client.call('DESTROY_VOLUMES', { volumes: toResourceJson([chooseVolume(ofRole, id, flags.role)]) });
+  const chosen = toResourceJson([chooseVolume(ofRole, id, flags.role)]);
+  await change(client, 'DESTROY_VOLUMES', chosen, `volume ${quoted(id)} was destroyed`);
 }

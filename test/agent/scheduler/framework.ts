@@ -63,7 +63,9 @@ export class TestFramework {
     framework.#agent = agent;
     framework.response = response;
     let rest = '';
-    response.setEncoding('utf8').on('data', (chunk) => {
+    // setEncoding would join the chunks that came with the head.
+    response.on('data', (bytes) => {
+      const chunk = bytes.toString();
       framework.chunks.push(chunk);
       const [records, left] = recordio.read(rest + chunk);
       rest = left;

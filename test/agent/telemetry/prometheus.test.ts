@@ -8,7 +8,7 @@ import { prometheusFamilies } from '../../../lib/export/prometheus/families.js';
 import { startAgent } from '../../support/agent.js';
 import { MiB, needCgroups, scratchDirectory } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
-import { need } from '../../support/needs.js';
+import { has, need } from '../../support/needs.js';
 import { startProcess } from '../../support/node-process.js';
 import { useNvml } from '../../support/nvml.js';
 import { projectRoot } from '../../support/programs.js';
@@ -74,10 +74,10 @@ test('Prometheus finds half a core in a container held to that, and answers ever
   }
   expect(await query('up')).toEqual([1]);
 
-  const page = parsePage((await agent.request('/metrics')).text);
-  const lacking = [/pressure/, /container_fs/, /network/].filter(
-    (part) => !page.series.some(({ key }) => part.test(key) && /half|network/.test(key)),
-  );
+  const lacking = [
+    ...(has('pressure') ? [] : [/pressure/]),
+    ...(has('io-by-device') ? [] : [/container_fs/]),
+  ];
   const { panels, templating } = JSON.parse(
     readFileSync(join(projectRoot, 'deploy/grafana-dashboard.json'), 'utf8'),
   );
