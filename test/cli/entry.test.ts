@@ -110,6 +110,12 @@ test.each([
   expect(readdirSync(root).filter((name) => name.startsWith('caf'))).toEqual([]);
 });
 
+test('outputs are written in a directory whose name is Latin-1', async () => {
+  const script = `mkdir "$(printf 'd\\351')"; cd d?; "$@" --json a.json --record a.arrows --html a.html true; ls`;
+  const { stdout } = await finish(['sh', '-c', script, 'sh', ...BIN, 'run']);
+  expect(stdout).toBe('a.arrows\na.html\na.json\n');
+});
+
 test('a name that does hold U+FFFD is written', async () => {
   expect((await finish([...BIN, 'run', '--json', '\ufffd.json', 'true'])).code).toBe(0);
   expect(existsSync(join(root, '\ufffd.json'))).toBe(true);

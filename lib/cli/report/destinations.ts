@@ -1,5 +1,5 @@
-import { closeSync, openSync, readSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { closeSync, openSync, readSync, statSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
 import { invalidArgument } from '../../common/errors.js';
 import { prepareOutput } from '../output.js';
 
@@ -17,7 +17,8 @@ function holdsRecording(path: string): boolean {
 function identityOf(path: string): string {
   if (path === '-') return path;
   const stats = statSync(path, { throwIfNoEntry: false });
-  return stats ? `${stats.dev}:${stats.ino}` : join(realpathSync(dirname(path)), basename(path));
+  const { dev, ino } = stats ?? statSync(dirname(path));
+  return `${dev}:${ino}/${stats ? '' : basename(path)}`;
 }
 
 /** Checks, by flag, that each can be written, that no two are one file, and that none but `--record` holds a recording. */
