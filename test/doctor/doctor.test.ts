@@ -89,6 +89,15 @@ test('with perf_event_open forbidden, only perf is missing', async () => {
     expect([id, found[id].status]).toEqual([id, status]);
 });
 
+test('under a filter that kills for perf_event_open, it lives to name the filter', async () => {
+  const found = await doctor([], [workload('forbid-calls'), 'perf_event_open,bpf']);
+  expect(found['perf.software']).toMatchObject({
+    status: 'missing',
+    reason: expect.stringMatching(/seccomp/),
+  });
+  expect(found['limit.time'].status).toBe('ok');
+});
+
 test('with the /proc of an outer pid namespace, it says that processes cannot be read', async (context) => {
   need(context, 'root', 'pid-namespace');
   const found = await doctor([], ['unshare', '--pid', '--fork', '--kill-child']);
