@@ -128,6 +128,19 @@ TEST_CASE("targets that come, stall and go are read one call at a time, and each
   CHECK(overlapping_reads == 0);
 }
 
+TEST_CASE("dropping a target's rows keeps the rest in order, where the ring has wrapped") {
+  Ring ring(1);
+  ring.reserve(5);
+  for (uint32_t row = 0; row < 8; row++) {
+    if (ring.size() == ring.capacity()) ring.drop_oldest_tick();
+    ring.push({0, row, row % 3}, std::vector{10.0 * row});
+  }
+  ring.drop_rows_of(std::vector{1U});
+  std::vector<double> left;
+  for (size_t row = 0; row < ring.size(); row++) left.push_back(ring.values(row)[0]);
+  CHECK(left == std::vector<double>{30, 50, 60});
+}
+
 TEST_CASE("every method can be called from several threads, through hung reads and a close") {
   constexpr uint32_t kThreads = 3;
   constexpr uint32_t kSteps = 40;
@@ -163,6 +176,8 @@ TEST_CASE("every method can be called from several threads, through hung reads a
         sampler->start();
         // Another thread's, which that one may be adding just now.
         sampler->remove(id - 2 * kThreads - 1);
+        if (id % 5 == 0) sampler->drop({id - kThreads});
+        if (id % 7 == 0) sampler->drop(sampler->ended());
         callbacks_owed++;
         sampler->when_ready([&] { callbacks_owed--; });
         take(delivery);
