@@ -9,8 +9,6 @@ const RESCAN_MS = 1000;
 export interface FollowerOwner<Target> {
   add(location: CgroupLocation): Target;
   remove(target: Target): void;
-  /** Nobody is consuming, so more targets would only pile up. */
-  isBackedUp(): boolean;
 }
 
 interface Found {
@@ -50,12 +48,10 @@ export class CgroupFollower<Target> {
   }
 
   async #rescan(): Promise<void> {
-    if (!this.#owner.isBackedUp()) {
-      // A scan that fails, for want of a thread or a descriptor, is made up for by the next.
-      await this.#list()
-        .then((listings) => this.#timer && this.#update(listings))
-        .catch(ignore);
-    }
+    // A scan that fails, for want of a thread or a descriptor, is made up for by the next.
+    await this.#list()
+      .then((listings) => this.#timer && this.#update(listings))
+      .catch(ignore);
     this.#timer?.refresh();
   }
 

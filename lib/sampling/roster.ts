@@ -56,10 +56,6 @@ export class Roster {
     return this.#watched.size;
   }
 
-  get unannounced(): number {
-    return this.#began.length;
-  }
-
   has(target: Target): boolean {
     return this.#watched.get(target.id)?.target === target;
   }

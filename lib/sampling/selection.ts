@@ -12,8 +12,6 @@ import {
 } from './subject.js';
 import type { Target, TargetSpec } from './target.js';
 
-const MOST_UNANNOUNCED_TARGETS = 10_000;
-
 /** Equal for two specs that name one thing in one way. */
 function keyOf(spec: TargetSpec): unknown {
   if ('target' in spec) return spec.target;
@@ -92,7 +90,6 @@ export class Selection {
     const follower = new CgroupFollower<Target>(locateCgroup(path), {
       add: (location) => roster.add(cgroupSubject(location)),
       remove: (target) => roster.remove(target),
-      isBackedUp: () => roster.unannounced > MOST_UNANNOUNCED_TARGETS,
     });
     this.#followers.set(key, follower);
     return follower;

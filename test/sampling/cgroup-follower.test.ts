@@ -15,7 +15,7 @@ test('a cgroup that could not be added is tried again', async () => {
     throw new Error('EMFILE');
   });
   const top = { path: '/', hierarchies: [{ mount, root: '/' }] };
-  const follower = new CgroupFollower(top, { add, isBackedUp: () => false });
+  const follower = new CgroupFollower(top, { add });
   mkdirSync(`${mount}/new`);
   await eventually(() => vi.advanceTimersByTime(1000) && follower.targets.length > 0);
   follower.stop();

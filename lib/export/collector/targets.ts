@@ -96,7 +96,7 @@ export class Targets {
   #follow({ path, hierarchies }: CgroupLocation): void {
     const follower = new CgroupFollower<() => void>(
       { path, hierarchies: hierarchies.filter(counts) },
-      { add: (location) => this.#found(location), remove: (end) => end(), isBackedUp: () => false },
+      { add: (location) => this.#found(location), remove: (end) => end() },
       RESCANS_FOR_ALL_HIERARCHIES,
     );
     this.#followers.push(follower);
