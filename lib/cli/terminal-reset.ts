@@ -3,8 +3,12 @@ import { ignore } from '../common/promises.js';
 
 function closeTerminals(): void {
   for (const fd of [0, 1, 2]) {
-    // Not isatty, which says no for a terminal that has hung up.
-    if (fstatSync(fd).isCharacterDevice()) closeSync(fd);
+    try {
+      // Not isatty, which says no for a terminal that has hung up.
+      if (fstatSync(fd).isCharacterDevice()) closeSync(fd);
+    } catch {
+      // It is closed already.
+    }
   }
 }
 
