@@ -1,1 +1,0 @@
-export { rawWords } from '../arguments.js';
