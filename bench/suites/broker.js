@@ -74,6 +74,47 @@ const comparing = (scene) => async (report) => {
   }
 };
 
+/** The CPU time in ms that `work` takes on a new broker. */
+async function costOf(work, count) {
+  // In memory, since the cost of syncs would hide our own.
+  const workDir = mkdtempSync('/dev/shm/isometer-bench-');
+  const resources = 'cpus:4;mem:1024;disk:1000000;ports:[0-65535]';
+  const broker = await Broker.open({ workDir, resources, cgroup: false, isolation: 'posix/cpu,posix/mem' });
+  try {
+    const start = process.cpuUsage();
+    await work(broker, Array.from({ length: count }).keys());
+    const { user, system } = process.cpuUsage(start);
+    return (user + system) / 1000;
+  } finally {
+    await broker.close();
+    rmSync(workDir, { recursive: true });
+  }
+}
+
+/** Ten times the work may take fifteen times as long. */
+const growing = (count, noun, work) => async (report) => {
+  const figures = await interleave(3, {
+    few: () => costOf(work, count / 10),
+    many: () => costOf(work, count),
+  });
+  const peer = { name: `${count / 10} ${noun}`, value: figures.few };
+  report({ what: `${count} ${noun}`, ours: figures.many, unit: 'ms', peer, target: { atMost: 15 } });
+};
+
+const creatingVolumes = (roleOf) => async (broker, indexes) => {
+  for (const index of indexes) await broker.createVolume({ role: roleOf(index), id: `v${index}`, size: 1 });
+};
+
+async function launchWithPorts(broker, indexes) {
+  const resources = Array.from(indexes, (index) => ({ name: 'ports', ranges: [[2 * index, 2 * index]] }));
+  const framework = await broker.subscribe({ name: 'ports' });
+  const { offer } = (await framework[Symbol.asyncIterator]().next()).value;
+  const tasks = [{ id: 'a', command: 'true', resources }];
+  const [{ message }] = await framework.accept(offer, [{ type: 'launch', tasks }]);
+  if (message) throw new Error(message);
+  await framework.teardown();
+}
+
 const unreserved = () => 'cpus:64;mem:262144;disk:1000000;ports:[31000-32000]';
 const reserved = (roles) => roles.map((role) => `cpus(${role}):1;mem(${role}):1024`).join(';');
 const oneRole = { roleOf: () => 'shared', resources: unreserved };
@@ -92,4 +133,15 @@ export default {
     refuseFor: 0,
     offers: (count) => count,
   }),
+  'a launch whose ports are each an entry': growing(8000, 'ports', launchWithPorts),
+  'createVolume, over and over': growing(
+    2000,
+    'volumes',
+    creatingVolumes(() => 'db'),
+  ),
+  'the same, with a role for each volume': growing(
+    2000,
+    'volumes',
+    creatingVolumes((index) => `role${index}`),
+  ),
 };
