@@ -1,5 +1,6 @@
 import type { Cgroup, Controller } from '../cgroup/cgroups.js';
-import { setIoRates } from '../cgroup/limits/io.js';
+import { setIoRates, V1_WRITES } from '../cgroup/limits/io.js';
+import { inOneLine } from '../cgroup/obstacles.js';
 import type { Allotment } from '../resources/limits.js';
 import { CgroupIsolator } from './cgroup-isolator.js';
 
@@ -21,9 +22,7 @@ export class IoIsolator extends CgroupIsolator {
     }
     for (const limit of limits) await setIoRates(cgroup, limit);
     if (cgroup.version === 1 && limits.some((limit) => limit.writeBytesPerSecond ?? limit.writesPerSecond)) {
-      this.warn(
-        'cgroup v1 limits only direct and synced writes, not those left in the page cache: use cgroup v2',
-      );
+      this.warn(inOneLine(V1_WRITES));
     }
   }
 }
