@@ -6,6 +6,7 @@ import { currentBootId } from '../../../lib/common/process-identity.js';
 import { Collector } from '../../../lib/export/collector/collector.js';
 import { Ledger } from '../../../lib/export/collector/ledger.js';
 import { parseExportOptions } from '../../../lib/export/collector/options.js';
+import { Workload } from '../../../lib/export/collector/workload.js';
 import { prometheusFamilies } from '../../../lib/export/prometheus/families.js';
 import { PageWriter } from '../../../lib/export/prometheus/text.js';
 import { Containerizer } from '../../../lib/index.js';
@@ -104,13 +105,29 @@ test("perf totals carry on, though the kernel's counters start again", async (co
   expect(clockOf(await read()) / 1e9).toBeLessThan(2 * (cpu.userSeconds + cpu.systemSeconds));
 });
 
+test('perf totals stay in the ledger when a reading fails', async () => {
+  const ledger = new Ledger(join(scratchDirectory(), 'metrics.json'), expect.unreachable);
+  const job = new Workload({ kind: 'own', containerId: 'job', names: { id: 'job' } }, 60);
+  const events = [{ event: 'cycles', total: 900, coverage: 1 }];
+  job.events = events;
+  job.forgetReading();
+  ledger.save([job]);
+  await ledger.settled();
+  expect([job.events, ledger.load()[0].events]).toEqual([[], events]);
+});
+
 test('a ledger of version 1 opens; one from another boot is ignored, and a damaged one is told of', async () => {
   const path = join(scratchDirectory(), 'metrics.json');
   const stored = readFileSync(join(import.meta.dirname, 'metrics-v1.json'), 'utf8');
   const warnings: string[] = [];
-  const open = (text: string) => {
+  const open = async (text: string) => {
     writeFileSync(path, text);
-    return collectorOf(containerizer({ cgroup: false }), path, (message) => warnings.push(message)).read();
+    const owner = containerizer({ cgroup: false });
+    const { collector, ledger, read } = collectorOf(owner, path, (message) => warnings.push(message));
+    const page = await read();
+    collector.close();
+    await ledger.settled();
+    return page;
   };
   const page = await open(stored.replace(JSON.parse(stored).bootId, currentBootId()));
   expect(page.value(CPU, { name: 'a' })).toBe(1.75);
