@@ -2,9 +2,8 @@
 
 /** A server with no descriptor for a new client can only hang up on it. */
 const SYMPTOMS = {
-  EMFILE: /EMFILE|too many open files|ECONNRESET|EPIPE|socket hang up|SUBSCRIBE: 200 $/im,
-  // A subscription that cannot be stored ends with no event, so that its framework tries again.
-  ENOSPC: /ENOSPC|SUBSCRIBE: 200 $/m,
+  EMFILE: /EMFILE|too many open files|ECONNRESET|EPIPE|socket hang up/i,
+  ENOSPC: /ENOSPC/,
   'hung reads': /took over/,
 };
 
