@@ -1,13 +1,12 @@
 # shellcheck shell=bash
-# Other kernels' layouts and hardware counters. Arguments choose among the setups of guest-tests.txt.
+# Other kernels' layouts, real systemd and hardware counters. Arguments choose among the jobs below, which include
+# the setups of guest-tests.txt.
 . scripts/ci/common.sh
 enter_copy
 
-setups=("$@")
-if ((${#setups[@]} == 0)); then
-  setups=(v2 v1 delegated crowded)
-  scripts/guest/check-arm-pmu
-fi
+# The longest come first, so that the CPUs finish together.
+chosen=("$@")
+(($#)) || chosen=(v2 v1 delegated systemd-v2 systemd-hybrid crowded arm-pmu)
 
 # Compiling is slow in a guest, so the workloads and the tests' modules are made ready here.
 mkdir -p build-test
@@ -20,12 +19,19 @@ chown -R 65534:65534 .
 run_in_guest() {
   local layout=v2 log=../$1.log
   [[ $1 == v1 ]] && layout=v1
-  # A guest in which every test skipped has checked nothing.
-  scripts/guest/in-guest --cgroup "$layout" --timeout 1200 -- bash scripts/ci/inside-guest.sh "$1" &>"$log" &&
-    grep -q 'Tests .*passed' "$log"
+  case $1 in
+  arm-pmu) scripts/guest/check-arm-pmu ;;
+  systemd-*) scripts/guest/check-systemd-scope "${1#systemd-}" ;;
+  *)
+    # A guest in which every test skipped has checked nothing.
+    scripts/guest/in-guest --cgroup "$layout" --timeout 1200 -- bash scripts/ci/inside-guest.sh "$1" &&
+      grep -q 'Tests .*passed' "$log"
+    ;;
+  esac &>"$log"
   local status=$?
+  echo "ended with status $status after $SECONDS s" >>"$log"
   flock ../print.lock sed "/↓.*[^]]$/d; s/^/[$1] /" "$log"
   return $status
 }
 export -f run_in_guest
-printf '%s\n' "${setups[@]}" | xargs -P "$(nproc)" -I {} bash -c 'run_in_guest {}'
+printf '%s\n' "${chosen[@]}" | xargs -P "$(nproc)" -I {} bash -c 'run_in_guest {}'
