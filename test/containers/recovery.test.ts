@@ -5,6 +5,7 @@ import {
   readdirSync,
   readFileSync,
   rmdirSync,
+  rmSync,
   statSync,
   symlinkSync,
   writeFileSync,
@@ -239,6 +240,20 @@ describe('a full disk', () => {
     expect((await second.wait('later')).exitCode).toBe(7);
   });
 
+  test("keeps a nested container's status, though its parent's was written", async () => {
+    const { workDir } = await leaveRunning({ job: {}, 'job.step': {} });
+    // Unlike a link, a directory is still in the way at the next try.
+    const obstacle = `${workDir}/containers/job/containers/step/termination.json.partial`;
+    mkdirSync(obstacle);
+    {
+      await using first = new Containerizer({ workDir });
+      await first.kill('job');
+      await eventually(async () => (await first.list()).length === 0);
+    }
+    rmdirSync(obstacle);
+    expect((await containerizer({ workDir }).wait('job.step'))?.signal).toBe('SIGKILL');
+  });
+
   test('does not fail an update that took effect', async () => {
     const workDir = scratchDirectory();
     const filler = { name: 'filler', update: (id) => fill(workDir, id, 'container.json') };
@@ -305,6 +320,90 @@ test('orphans are removed, and nothing else', async (context) => {
   expect([pids.job, other.pids.job].map(isAlive)).toEqual([true, true]);
   rmdirSync(`${enclosure}/not.ours`);
 });
+
+test.for([
+  ['with cgroups of its own', 'job.own', ['job.own', 'job.own.deep']],
+  ['that shares them', 'job.shared', ['job.shared']],
+  ['a level deeper', 'job.own.deep', ['job.own.deep']],
+  ['at the top', 'job', ['job', 'job.own', 'job.own.deep', 'job.shared']],
+])('a container %s that has lost its directory is killed, with its launcher', async ([, id, orphans]) => {
+  const configs = { job: {}, 'job.own': { shareCgroups: false }, 'job.own.deep': {}, 'job.shared': {} };
+  const { workDir, pids, cgroups } = await leaveRunning(configs);
+  const doomed = orphans.flatMap((each) => [pids[each], parentPidOf(pids[each])]);
+  rmSync(`${workDir}/containers/${id.replaceAll('.', '/containers/')}`, { recursive: true });
+  const owner = containerizer({ workDir });
+  const running = Object.keys(configs).filter((each) => !orphans.includes(each));
+  expect(await owner.recover()).toMatchObject({ running, orphans, warnings: [] });
+  await eventually(() => !doomed.some(isAlive) && !cgroups[id].some(existsSync));
+  expect(running.filter((each) => !isAlive(pids[each]))).toEqual([]);
+  expect((await owner.launch(id, { command: SLEEP, ...configs[id] })).alreadyLaunched).toBe(false);
+});
+
+test('a container whose launcher is stopped is reported and kept, and the rest are served', async () => {
+  const { workDir, pids } = await leaveRunning({ stopped: { command: onCue('exit 6') }, good: {} });
+  const launcher = parentPidOf(pids.stopped);
+  process.kill(launcher, 'SIGSTOP');
+  await eventually(() => readFileSync(`/proc/${launcher}/stat`, 'latin1').includes(') T '));
+  const { ended } = startProcess(
+    nodeProgram(`
+      const owner = new isometer.Containerizer({ workDir: ${JSON.stringify(workDir)} });
+      console.log(JSON.stringify(await owner.recover()));`),
+    { timeout: isEmulated ? 60_000 : 9000 },
+  );
+  const { stdout, code } = await ended.finally(() => process.kill(launcher, 'SIGCONT'));
+  expect(code).toBe(0);
+  expect(JSON.parse(stdout)).toMatchObject({
+    running: ['good'],
+    damaged: [{ id: 'stopped', reason: expect.stringContaining(`process ${launcher}, does not answer`) }],
+  });
+  cue(workDir, 'stopped');
+  expect((await containerizer({ workDir }).wait('stopped')).exitCode).toBe(6);
+});
+
+test('a container whose launcher is stopped can be given up', async () => {
+  const { workDir, pids, cgroups } = await leaveRunning({ job: {} });
+  const launcher = parentPidOf(pids.job);
+  process.kill(launcher, 'SIGSTOP');
+  await eventually(() => readFileSync(`/proc/${launcher}/stat`, 'latin1').includes(') T '));
+  await containerizer({ workDir }).remove('job');
+  expect([[launcher, pids.job].filter(isAlive), cgroups.job.filter(existsSync)]).toEqual([[], []]);
+});
+
+test.for(['destroy', 'wait'])(
+  'a termination is still on disk at the moment that %s returns it',
+  async (call) => {
+    const { workDir } = await leaveRunning({ job: {} });
+    const { ended } = startProcess(
+      nodeProgram(`
+      const owner = new isometer.Containerizer({ workDir: ${JSON.stringify(workDir)} });
+      await owner.kill('job', '${call === 'wait' ? 'SIGKILL' : 'SIGCONT'}');
+      await owner.${call}('job');
+      // Time enough for an erasure that had begun on another thread.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+      process.kill(process.pid, 'SIGKILL');`),
+    );
+    expect((await ended).signal).toBe('SIGKILL');
+    expect((await containerizer({ workDir }).wait('job'))?.signal).toBe('SIGKILL');
+  },
+);
+
+test.for(['', 'process.exit()'])(
+  'an owner that exits without closing leaves no empty cgroup: %s',
+  async (last, context) => {
+    needCgroups(context, 'freezer');
+    const workDir = scratchDirectory();
+    const { ended } = startProcess(
+      nodeProgram(`
+      const owner = new isometer.Containerizer({ workDir: ${JSON.stringify(workDir)} });
+      await (await owner.launch('job', { command: ['true'] })).wait();
+      ${last}`),
+    );
+    expect((await ended).code).toBe(0);
+    const left = enclosuresOf(workDir);
+    await containerizer({ workDir }).recover();
+    expect(left).toEqual([]);
+  },
+);
 
 test("a copy of a work directory does not touch the original's containers", async (context) => {
   needCgroups(context, 'freezer');

@@ -99,7 +99,7 @@ async function inspectCheckpointed(
   const termination = await readTermination(directory).catch(warnIfDamaged);
   const rebooted = checkpoint.bootId !== currentBootId();
   const launcherPid = rebooted ? undefined : originalLauncherPid(checkpoint);
-  const launcher = rebooted ? undefined : await reconnect(directory, launcherPid);
+  const launcher = rebooted ? undefined : await reconnect(directory, { pid: launcherPid });
   if (launcher === 'silent') {
     const which = launcherPid ? `, process ${launcherPid},` : '';
     const reason = `its launcher${which} does not answer. If it is stopped, send it SIGCONT, and recover again`;

@@ -25,11 +25,14 @@ export interface LauncherProcess {
 const isStopped = (pid: number) => /^State:\s*T/m.test(readOrEmpty(`/proc/${pid}/status`));
 
 /** Gives nothing if no launcher serves the container. `pid` is its launcher's, where that is known. */
-export async function reconnect(directory: string, pid?: number): Promise<Launcher | 'silent' | undefined> {
+export async function reconnect(
+  directory: string,
+  { pid, patienceMs = ANSWER_DEADLINE_MS }: { pid?: number; patienceMs?: number },
+): Promise<Launcher | 'silent' | undefined> {
   if (pid && isStopped(pid)) return 'silent';
   const attempt = new AbortController();
   try {
-    return await withDeadline(Launcher.reconnect(directory, attempt.signal), ANSWER_DEADLINE_MS, 'an answer');
+    return await withDeadline(Launcher.reconnect(directory, attempt.signal), patienceMs, 'an answer');
   } catch (error) {
     attempt.abort();
     // EAGAIN says that earlier owners' connections are still waiting to be accepted.

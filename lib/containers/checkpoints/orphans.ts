@@ -16,7 +16,8 @@ export function idsWithCgroups(above: Cgroups, parent?: string): string[] {
 /** Kills and removes a container of which there is no usable record. `parents` are the cgroups above its own. */
 export async function removeRemains(work: WorkDirectory, id: string, parents: Cgroups): Promise<void> {
   for (const child of await work.list(id)) await removeRemains(work, child, {});
-  const launcher = await reconnect(work.runtimeOf(id)).catch(ignore);
+  // Nothing is wanted of the launcher but its end, so it gets little time.
+  const launcher = await reconnect(work.runtimeOf(id), { patienceMs: 1000 }).catch(ignore);
   if (launcher !== 'silent') await launcher?.remove();
   else for (const found of await findLaunchers(work)) if (found.id === id) await killLauncher(found);
   const paths = directoriesOf(parents).map(({ path }) => `${path}/${cgroupNameOf(id)}`);
