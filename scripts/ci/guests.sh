@@ -22,13 +22,11 @@ run_in_guest() {
   case $1 in
   arm-pmu) scripts/guest/check-arm-pmu ;;
   systemd-*) scripts/guest/check-systemd-scope "${1#systemd-}" ;;
-  *)
-    # A guest in which every test skipped has checked nothing.
-    scripts/guest/in-guest --cgroup "$layout" --timeout 1200 -- bash scripts/ci/inside-guest.sh "$1" &&
-      grep -q 'Tests .*passed' "$log"
-    ;;
+  *) scripts/guest/in-guest --cgroup "$layout" --timeout 1200 -- bash scripts/ci/inside-guest.sh "$1" ;;
   esac &>"$log"
   local status=$?
+  # A guest in which every test skipped has checked nothing.
+  [[ ! -f build-test/$1.arguments ]] || grep -q 'Tests .*passed' "$log" || status=1
   echo "ended with status $status after $SECONDS s" >>"$log"
   flock ../print.lock sed "/↓.*[^]]$/d; s/^/[$1] /" "$log"
   return $status
