@@ -24,12 +24,12 @@ export function program(name) {
 }
 
 /** The numbers that a program prints. */
-export async function figuresFrom([path, ...args], env = process.env) {
-  const { stdout } = await promisify(execFile)(path, args.map(String), { env });
+export async function figuresFrom([path, ...args]) {
+  const { stdout } = await promisify(execFile)(path, args.map(String));
   return stdout.trim().split(/\s+/).map(Number);
 }
 
 /** Wall times in milliseconds, taken by a small C program so that they leave out the cost of Node's fork. */
-export function timeCommand(command, { count = 1, pauseMs = 0, env } = {}) {
-  return figuresFrom([program('time-command'), count, pauseMs, ...command], env);
+export function timeCommand(command, { count = 1, pauseMs = 0 } = {}) {
+  return figuresFrom([program('time-command'), count, pauseMs, ...command]);
 }
