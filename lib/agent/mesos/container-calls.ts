@@ -3,7 +3,7 @@ import { codeOf, messageOf } from '../../common/errors.js';
 import { defer } from '../../common/promises.js';
 import { parentOf, rootOf } from '../../containers/ids.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
-import { HttpError } from '../http/exchange.js';
+import { HttpError, mayPass } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
 import type { Ending, Terminations } from '../terminations.js';
 import { fromContainerId, WITH_CONTAINER_ID } from './container-id.js';
@@ -13,12 +13,6 @@ const SIGKILL = 9;
 const MEASURE_ONLY = ' An agent with --isolation posix/cpu,posix/mem takes resources without enforcing them.';
 const TARGET = z.object(WITH_CONTAINER_ID);
 const KILL = z.object({ ...WITH_CONTAINER_ID, signal: z.optional(z.number()) });
-
-/** The host lacks disk space, descriptors, memory or processes for now. */
-const PASSING_FAULTS = ['ENOSPC', 'EDQUOT', 'EMFILE', 'ENFILE', 'ENOMEM', 'EAGAIN'];
-
-const isPassing = (error: unknown): boolean =>
-  error instanceof Error && (PASSING_FAULTS.includes(codeOf(error) ?? '') || isPassing(error.cause));
 
 const notFound = (id: string, advice = '') =>
   new HttpError(404, `Container "${id}" cannot be found${advice}.`);
@@ -53,8 +47,7 @@ export function containerCalls(
       if (codeOf(error) === 'CLOSED') throw error;
       onLaunchError();
       log.warn('launch failed', { id, error: messageOf(error) });
-      if (isPassing(error))
-        throw new HttpError(503, `${messageOf(error)}. Try again later.`, { 'Retry-After': '1' });
+      if (mayPass(error)) throw error;
       const isForRequest =
         codeOf(error) === 'LIMIT_UNENFORCEABLE' && Object.keys(config.requests ?? {}).length > 0;
       throw new HttpError(400, `${messageOf(error)}${isForRequest ? MEASURE_ONLY : ''}`);

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { cgroupsBeneath } from '../../cgroup/placement.js';
 import { withDeadline } from '../../common/deadline.js';
 import { IsometerError, messageOf } from '../../common/errors.js';
@@ -63,7 +63,7 @@ async function findUnrecorded(grounds: Grounds, work: WorkDirectory, findings: F
     for (const id of idsWithCgroups(cgroupsBeneath(parents, root, []), root)) add(id);
   }
   // Nothing has been launched here.
-  if (!existsSync(`${work.path}/sandboxes`)) return [];
+  if (!(await stat(`${work.path}/sandboxes`).catch(ignore))) return [];
   const known = [...findings.values()].map((found) =>
     found.kind === 'survivor' ? found.launcherPid : undefined,
   );
