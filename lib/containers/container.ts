@@ -343,9 +343,9 @@ export class Container {
     const exit = await supervisor.exited;
     const observed = attempt(...(setup.observers ?? []).map((observer) => observer.end()));
     const termination = this.#knownTermination ?? (await this.#conclude(exit, patienceMs));
-    const saving = this.#knownTermination
-      ? true
-      : this.#tryToSave(setup.journal?.saveTermination(termination));
+    // A launch that failed leaves no record, and may have found no room for its directory.
+    const needsSaving = exit.startedNanos > 0 && !this.#knownTermination;
+    const saving = !needsSaving || this.#tryToSave(setup.journal?.saveTermination(termination));
     await attempt(this.pipes.close(), observed);
     const saved = await saving;
 
@@ -354,7 +354,7 @@ export class Container {
     const cleanedUp = exit.survivors === 0 ? this.isolators.cleanup() : [];
     // Closing counters is slow, so where no isolator writes to the cgroups, they are removed meanwhile.
     if (this.info.plan.cgroupLimits !== 'none') await cleanedUp;
-    if (setup.journal && !saved && exit.startedNanos) {
+    if (setup.journal && !saved) {
       failures.push(...(await cleanedUp));
       return { termination, unsaved: this.#keepUntilSaved(setup.journal, termination) };
     }

@@ -254,6 +254,18 @@ describe('a full disk', () => {
     expect((await containerizer({ workDir }).wait('job.step'))?.signal).toBe('SIGKILL');
   });
 
+  test('refuses a launch with the cause, and tries to store no termination for it', async () => {
+    const workDir = scratchDirectory();
+    const owner = containerizer({ workDir });
+    const warnings = [];
+    await owner.on('warning', (message) => warnings.push(message)).recover();
+    // As with ENOSPC on ext4, the runtime directory cannot be made.
+    rmdirSync(`${workDir}/containers`);
+    writeFileSync(`${workDir}/containers`, '');
+    await expect(owner.launch('job', { command: SLEEP })).rejects.toThrow(/not a directory/i);
+    expect(warnings.filter((message) => message.includes('termination.json'))).toEqual([]);
+  });
+
   test('does not fail an update that took effect', async () => {
     const workDir = scratchDirectory();
     const filler = { name: 'filler', update: (id) => fill(workDir, id, 'container.json') };
