@@ -81,7 +81,7 @@ class AgentProcess extends Victim {
   #socketPath;
   #hear;
 
-  constructor({ programs, workDir }, hear) {
+  constructor({ programs, workDir, limited }, hear) {
     super();
     this.#hear = hear;
     const flags = [
@@ -94,6 +94,7 @@ class AgentProcess extends Victim {
       '--gc-disk-headroom',
       '0',
     ];
+    if (!limited) flags.push('--isolation', 'posix/cpu,posix/mem');
     this.start([...programs.agent, ...flags], ['ignore', 'ignore', 'pipe']);
     createInterface({ input: this.child.stderr }).on('line', (line) => {
       const entry = line.startsWith('{') && JSON.parse(line);
