@@ -1,12 +1,12 @@
 # shellcheck shell=bash
-# Other kernels' layouts, real systemd and hardware counters. Arguments choose among the jobs below, which include
-# the setups of guest-tests.txt.
+# Other kernels' layouts, real systemd, a full disk and hardware counters. Arguments choose among the jobs below,
+# which include the setups of guest-tests.txt.
 . scripts/ci/common.sh
 enter_copy
 
 # The longest come first, so that the CPUs finish together.
 chosen=("$@")
-(($#)) || chosen=(v2 v1 delegated systemd-v2 systemd-hybrid crowded arm-pmu)
+(($#)) || chosen=(v2 v1 delegated full-disk systemd-v2 systemd-hybrid crowded arm-pmu)
 
 # Compiling is slow in a guest, so the workloads and the tests' modules are made ready here.
 mkdir -p build-test
@@ -20,7 +20,7 @@ run_in_guest() {
   local layout=v2 log=../$1.log
   [[ $1 == v1 ]] && layout=v1
   case $1 in
-  arm-pmu) scripts/guest/check-arm-pmu ;;
+  arm-pmu | full-disk) "scripts/guest/check-$1" ;;
   systemd-*) scripts/guest/check-systemd-scope "${1#systemd-}" ;;
   *) scripts/guest/in-guest --cgroup "$layout" --timeout 1200 -- bash scripts/ci/inside-guest.sh "$1" ;;
   esac &>"$log"

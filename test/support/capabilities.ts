@@ -87,7 +87,6 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
       isRoot,
   ],
   emulation: ['an emulated guest', () => isEmulated],
-  'long-run': ['a long run, with CRASH_ROUNDS at 50 or more', () => Number(process.env.CRASH_ROUNDS) >= 50],
   'two-cpus': ['two CPUs', () => availableParallelism() >= 2],
   'cpu-hotplug': [
     'a guest whose second CPU can be taken offline',
