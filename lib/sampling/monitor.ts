@@ -26,7 +26,7 @@ export interface Monitor extends AsyncIterable<Batch>, Disposable {
   /** Each target gives a last row, and then ends. */
   remove(what: TargetSpec | Target): void;
   /** Totals since the start, over all schedules. */
-  stats(): Required<MonitorStats>;
+  stats(): MonitorStats;
   /** Stops sampling. The iteration ends once it has handed over what was already read. */
   close(): void;
 }
@@ -88,7 +88,7 @@ class SamplingMonitor implements Monitor {
     this.#selection.remove(what);
   }
 
-  stats(): Required<MonitorStats> {
+  stats(): MonitorStats {
     const all = this.#schedules.map((schedule) => schedule.stats());
     const sum = (key: keyof MonitorStats) => all.reduce((total, stats) => total + (stats[key] ?? 0), 0);
     return {
