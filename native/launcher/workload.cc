@@ -1,7 +1,7 @@
 #include "launcher/workload.h"
 
 #include <sched.h>
-#include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -25,9 +25,18 @@ constexpr int64_t kBytesPerBlock = 512;
 
 int64_t to_nanos(const timeval& time) { return time.tv_sec * kNanosPerSecond + time.tv_usec * 1000; }
 
-void add_rusage(Event& event) {
+// The peak of resident memory is no sum, and stays as it is.
+rusage reaped_since(const rusage& before) {
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);
+  timersub(&usage.ru_utime, &before.ru_utime, &usage.ru_utime);
+  timersub(&usage.ru_stime, &before.ru_stime, &usage.ru_stime);
+  usage.ru_inblock -= before.ru_inblock;
+  usage.ru_oublock -= before.ru_oublock;
+  return usage;
+}
+
+void add_rusage(Event& event, const rusage& usage) {
   event.with("userNanos", to_nanos(usage.ru_utime))
       .with("systemNanos", to_nanos(usage.ru_stime))
       .with("largestRssBytes", usage.ru_maxrss * int64_t{1024})
@@ -52,6 +61,7 @@ void Workload::fork(const ChildSpec& spec) {
 
 void Workload::release(int64_t quiet_ns) {
   if (!child_ || exit_report_) return;
+  getrusage(RUSAGE_CHILDREN, &reaped_before_);
   child_->release();
   if (quiet_ns > 0) {
     await_child_exit(std::min(quiet_ns, timeout_ns_));
@@ -85,8 +95,7 @@ int64_t Workload::cpu_time_ns() const {
     long long count = 0;
     return sscanf(text->c_str(), "usage_usec %lld", &count) == 1 ? count * 1000 : atoll(text->c_str());
   }
-  rusage reaped{};
-  getrusage(RUSAGE_CHILDREN, &reaped);
+  rusage reaped = reaped_since(reaped_before_);
   int64_t ticks = 0;
   for (pid_t pid : processes()) ticks += read_status(pid).value_or(ProcessStatus{}).cpu_ticks;
   return to_nanos(reaped.ru_utime) + to_nanos(reaped.ru_stime) +
@@ -217,7 +226,8 @@ void Workload::finish() {
   if (started_ns_ != 0 && ended_ns_ != 0 && child_) report.with("wallNanos", ended_ns_ - started_ns_);
   if (started_ns_ != 0 && status_) report.with("status", *status_);
   if (!limitation_.empty()) report.with("limitation", limitation_);
-  if (started_ns_ != 0 && child_) add_rusage(report.with("setUpNanos", child_->set_up_cpu_ns()));
+  if (started_ns_ != 0 && child_)
+    add_rusage(report.with("setUpNanos", child_->set_up_cpu_ns()), reaped_since(reaped_before_));
   task_clock_.report(report);
   exit_report_ = report.with("startedNanos", started_ns_);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -67,6 +69,8 @@ class Workload {
   std::string limitation_;
   std::optional<Event> exit_report_;
   std::optional<int> status_;
+  // What the launcher's own children used, such as those that try a call under a seccomp filter.
+  rusage reaped_before_{};
   size_t survivors_ = 0;
   pid_t pid_ = 0;
   pid_t followed_session_ = 0;
