@@ -6,7 +6,7 @@ import { invalidArgument } from '../common/errors.js';
 import type { Word } from '../launcher/protocol.js';
 
 /** Commander passes all its words as arguments of one call, which overflows the stack at some 120,000. */
-const MOST_PARSED = 20_000;
+const MOST_PARSED = 100_000;
 /** These end with a program and its arguments, which need no parsing. */
 const TAKE_A_COMMAND = ['run', 'submit'];
 
@@ -21,17 +21,18 @@ export function rawWords(words: readonly string[]): readonly Word[] {
   return raw.every((bytes, index) => bytes.toString() === words[index]) ? raw : words;
 }
 
+/** Takes one character to a byte. */
+export const showBytes = (bytes: string): string =>
+  bytes.replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
+
 /** Outside the words of a command to run, such bytes would name another file, or run another line. */
 function refuseOtherBytes(words: readonly string[], keptAtEnd: number): void {
   const altered = rawWords(words)
     .slice(0, words.length - keptAtEnd)
     .find((word) => typeof word !== 'string' && !isUtf8(word));
   if (altered === undefined) return;
-  const shown = altered
-    .toString('latin1')
-    .replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
   throw invalidArgument(
-    `the argument "${shown}" is not UTF-8. Rename the file or give a link to it; ` +
+    `the argument "${showBytes(altered.toString('latin1'))}" is not UTF-8. Rename the file or give a link to it; ` +
       "in a line for a shell, write such a byte as $(printf '\\351').",
   );
 }
@@ -39,7 +40,7 @@ function refuseOtherBytes(words: readonly string[], keptAtEnd: number): void {
 export async function parseCommandLine(program: Command): Promise<void> {
   const words = process.argv.slice(2);
   const unparsed = words.slice(MOST_PARSED);
-  if (unparsed.length > 0 && !TAKE_A_COMMAND.includes(words[0] ?? ''))
+  if (unparsed.length > 0 && !TAKE_A_COMMAND.includes(words.find((word) => word !== '--') ?? ''))
     throw invalidArgument(`${words.length} arguments are too many. Give at most ${MOST_PARSED}.`);
   program.hook('preAction', (_, command) => {
     if (unparsed.length > 0) command.processedArgs[0] = command.processedArgs[0].concat(unparsed);

@@ -1,5 +1,6 @@
 // What a command would have got from our caller, had Node not stood between them.
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { isUtf8 } from 'node:buffer';
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import type { InheritedState, StreamState } from '../launcher/inherited.js';
 
 /** native/launcher/entry.cc sets the first, and puts the second before each variable that Node must not see. */
@@ -22,6 +23,10 @@ let note: Note | undefined;
 let environ: string[] = [];
 
 const toText = (bytes: string) => Buffer.from(bytes, 'latin1').toString();
+const readEnviron = () =>
+  existsSync('/proc/self/environ')
+    ? readFileSync('/proc/self/environ', 'latin1').split('\0').slice(0, -1)
+    : [];
 
 /** Call this first. It leaves `process.env` as the caller had it, now that Node has stopped reading it. */
 export function readEntryNote(): void {
@@ -29,14 +34,19 @@ export function readEntryNote(): void {
   if (text === undefined) return;
   note = JSON.parse(text);
   delete process.env[NOTE];
-  const entries = readFileSync('/proc/self/environ', 'latin1').split('\0').slice(0, -1);
-  environ = entries.flatMap((entry) => {
+  environ = readEnviron().flatMap((entry) => {
     if (!entry.startsWith(HIDDEN)) return entry.startsWith(`${NOTE}=`) ? [] : entry;
     const [, name = '', value] = /^([^=]*)(?:=(.*))?$/s.exec(toText(entry)) ?? [];
     delete process.env[name];
     if (value !== undefined) process.env[name.slice(HIDDEN.length)] = value;
     return entry.slice(HIDDEN.length);
   });
+}
+
+/** The names of the variables that `process.env` alters or lacks, one character to a byte. */
+export function variablesNotUtf8(): string[] {
+  const entries = (note ? environ : readEnviron()).filter((entry) => entry.includes('='));
+  return entries.flatMap((entry) => (isUtf8(Buffer.from(entry, 'latin1')) ? [] : entry.split('=', 1)));
 }
 
 /** Bit n - 1 stands for signal n. */
@@ -55,6 +65,7 @@ function targetOf(pid: number | 'self', fd: number): string {
  * inodes, and pipes of which it alone holds both ends.
  */
 function inferDescriptors(): number[] {
+  if (!existsSync('/proc/self/fd')) return [];
   const open = readdirSync('/proc/self/fd').map((name) => ({ fd: +name, target: targetOf('self', +name) }));
   const isCallers = ({ fd, target }: (typeof open)[number]) => {
     if (fd <= 2 || target === '' || target.startsWith('anon_inode:')) return false;

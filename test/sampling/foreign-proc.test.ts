@@ -49,6 +49,15 @@ test.for([
   expect(errors).toEqual(codes.map((code) => [code, expect.stringMatching(FIX)]));
 });
 
+test.for([[['run', '--', 'echo', 'ran']], [['bench', '-r1', '--show-output', '--style=none', 'echo ran']]])(
+  'with no /proc, isometer %j runs its command',
+  async ([args], context) => {
+    need(context, 'root', 'mounts', 'pid-namespace');
+    const ended = await startProcess([...mounting('-t tmpfs none'), ...CLI, ...args]).ended;
+    expect(ended).toMatchObject({ code: 0, stdout: 'ran\n' });
+  },
+);
+
 test("a container without cgroups has reasons in place of another process's figures", async (context) => {
   need(context, 'root', 'pid-namespace');
   const { live, row, ended, peak } = await resultOf(

@@ -1,4 +1,6 @@
 // From the command line to a task in Mesos's JSON.
+import { isUtf8 } from 'node:buffer';
+import { realpathSync } from 'node:fs';
 import { basename } from 'node:path';
 import { MEASURE_ONLY } from '../../broker/enforcement.js';
 import { IsometerError, invalidArgument } from '../../common/errors.js';
@@ -8,7 +10,8 @@ import { toResourceJson } from '../../resources/json-form.js';
 import { parseAllotment, type ResolvedLimits } from '../../resources/limits.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import type { Resources } from '../../resources/resources.js';
-import { rawWords } from '../arguments.js';
+import { rawWords, showBytes } from '../arguments.js';
+import { variablesNotUtf8 } from '../inheritance.js';
 import type { Host } from '../volume/host.js';
 import type { SubmitFlags } from './define.js';
 import type { TaskOutput } from './task-output.js';
@@ -28,8 +31,23 @@ function environmentOf({ user, inSandbox, gpus }: SubmitFlags) {
     ...(inSandbox ? ['PWD'] : []),
     ...(gpus === undefined ? [] : ['CUDA_VISIBLE_DEVICES']),
   ];
+  const altered = variablesNotUtf8().find((name) => !withheld.includes(name));
+  if (altered !== undefined)
+    throw invalidArgument(
+      `the variable ${showBytes(altered)} is not UTF-8, which JSON cannot carry. Leave it out with env -u, or set it in a script.`,
+    );
   return Object.entries(process.env).flatMap(([name, value]) =>
     withheld.includes(name) ? [] : { name, value },
+  );
+}
+
+function directoryOf({ inSandbox }: SubmitFlags): string | undefined {
+  if (inSandbox) return undefined;
+  const cwd = process.cwd();
+  const bytes = cwd.includes('\ufffd') && realpathSync.native('.', 'buffer');
+  if (!bytes || isUtf8(bytes)) return cwd;
+  throw invalidArgument(
+    `the current directory ${showBytes(bytes.toString('latin1'))} is not UTF-8, which JSON cannot carry. Submit from another.`,
   );
 }
 
@@ -37,7 +55,8 @@ export class TaskPlan {
   /** As the result gives them. */
   limits: ResolvedLimits;
   readonly #words: readonly string[];
-  readonly #flags: SubmitFlags;
+  readonly #cwd: string | undefined;
+  readonly #variables: object[];
   readonly #events: string[] | undefined;
 
   /** Throws for what is wrong, so that nobody waits their turn to hear it. */
@@ -48,7 +67,8 @@ export class TaskPlan {
         'an argument is not UTF-8, which JSON cannot carry. Put the command in a script.',
       );
     this.#words = words;
-    this.#flags = flags;
+    this.#cwd = directoryOf(flags);
+    this.#variables = environmentOf(flags);
     this.#events = flags.events?.filter((list) => list !== 'none');
     if (this.#events?.length) checkEvents(this.#events);
     const { cpus, gpus, timeout, killGrace } = flags;
@@ -89,12 +109,12 @@ export class TaskPlan {
         shell: false,
         value: program,
         arguments: this.#words,
-        environment: { variables: environmentOf(this.#flags) },
+        environment: { variables: this.#variables },
       },
       max_completion_time: toDuration(timeoutSeconds),
       kill_policy: { grace_period: toDuration(killGraceSeconds) },
       isometer: {
-        cwd: this.#flags.inSandbox ? undefined : process.cwd(),
+        cwd: this.#cwd,
         stdout_fifo: fifos.stdout,
         stderr_fifo: fifos.stderr,
         events: this.#events,
