@@ -3,7 +3,7 @@
 # Node's start-up changes what a command would inherit, so native/launcher/entry.cc takes a note of that first.
 # dist/cli.cjs begins with these lines, in what Node takes for a comment. A shell never reads beyond them.
 # Only $(...) may run a program here: dash unblocks every signal once it has run one in any other way.
-unset isometer_root isometer_native isometer_arch
+unset isometer_root isometer_native isometer_arch isometer_environ
 if [ -e /proc/self/environ ]; then
   isometer_root=$0
   [ ! -L "$0" ] || isometer_root=$(command -p readlink -f -- "$0")
@@ -17,10 +17,10 @@ if [ -e /proc/self/environ ]; then
     esac
     isometer_native=$isometer_root/prebuilds/linux-$isometer_arch
   fi
-  if [ -x "$isometer_native/isometer-launcher" ]; then
-    # shellcheck disable=SC2046
-    exec "$isometer_native/isometer-launcher" --enter \
-      $("$isometer_native/isometer-launcher" --describe-environ) -- node "$0" "$@"
+  # If the launcher is missing or cannot run here, Node still gives help, and says how to get one that can.
+  if isometer_environ=$("$isometer_native/isometer-launcher" --describe-environ 2>/dev/null); then
+    # shellcheck disable=SC2086
+    exec "$isometer_native/isometer-launcher" --enter $isometer_environ -- node "$0" "$@"
   fi
 fi
 exec node "$0" "$@"

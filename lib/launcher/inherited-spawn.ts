@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Duplex } from 'node:stream';
+import { fileURLToPath } from 'node:url';
 import { ignore } from '../common/promises.js';
 import { launcherPath } from '../native/addon.js';
 import { explain } from './failure.js';
@@ -34,7 +35,6 @@ export async function runInheriting(
 ): Promise<Pick<ChildProcess, 'exitCode' | 'signalCode'>> {
   const { stdio, inherited } = withStreams(withoutVariables(state, env), streams);
   const child = spawn(launcherPath(), ['--exec', `${stdio.length}`], {
-    cwd,
     env: inherited.environ ? {} : { ...process.env, ...env },
     stdio: [...Array.from(stdio, (entry) => entry ?? 'ignore'), 'pipe'],
     signal,
@@ -42,6 +42,7 @@ export async function runInheriting(
   const changes = Object.entries(env).flatMap(([name, value]): Command[] =>
     value === undefined ? [] : [['setenv', name, value]],
   );
+  if (cwd) changes.push(['cwd', cwd instanceof URL ? fileURLToPath(cwd) : cwd]);
   let failure = '';
   // There is none if `spawn` ran out of descriptors.
   const channel = child.stdio?.[stdio.length] as Duplex | undefined;

@@ -98,13 +98,6 @@ bool is_on_path(const std::string& name) {
   }
 }
 
-std::vector<char*> null_terminated(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 [[noreturn]] void run_child(const ChildSpec& spec, bool born_in_cgroup, int gate, HeldChild::Report& report) {
   std::vector<char*> argv = null_terminated(spec.argv);
   if (spec.argv0) argv[0] = const_cast<char*>(spec.argv0->c_str());

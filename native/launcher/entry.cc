@@ -24,16 +24,9 @@ constexpr int kOurFailure = 125;
 constexpr char kNote[] = "ISOMETER_ENTRY";
 constexpr char kHidden[] = "ISOMETER_ENTRY_";
 
-std::vector<char*> pointers_to(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // Returns errno.
 int exec(char** argv, const std::vector<std::string>& variables) {
-  std::vector<char*> pointers = pointers_to(variables);
+  std::vector<char*> pointers = null_terminated(variables);
   // execvp finds PATH here too.
   char** own = std::exchange(environ, pointers.data());
   execvp(argv[0], argv);
@@ -77,8 +70,7 @@ std::string list_other_descriptors() {
   return list;
 }
 
-// As JSON. It is a variable and not a file, so that no limit on descriptors or on the size of files can stop
-// it.
+// As JSON, in a variable. A limit on descriptors or on the size of files could stop a file.
 std::string take_note() {
   char start[256];
   snprintf(start, sizeof start,
@@ -93,17 +85,24 @@ bool configures_node(std::string_view entry) {
   return entry.starts_with("NODE_") || entry.starts_with("UV_") || entry.starts_with("OPENSSL_CONF=");
 }
 
+// Whether these arguments of the CLI name one of its commands that starts other programs.
+bool starts_programs(std::span<char*> arguments) {
+  for (std::string_view word : arguments) {
+    if (word != "--") return word == "run" || word == "bench" || word == "submit";
+  }
+  return false;
+}
+
 int enter(std::span<char*> words) {
   std::string description;
   for (; !words.empty() && strcmp(words[0], "--") != 0; words = words.subspan(1)) description += words[0];
   if (words.size() < 3) throw SystemError(EINVAL, "--enter");
   close_script(words[2]);
-  // Node's variables are meant for the command. The agent is a service, whose operator means them for the
-  // agent.
-  bool is_agent = words.size() > 3 && strcmp(words[3], "agent") == 0;
+  // Node's variables are meant for those programs. Where there are none, they can only be meant for us.
+  bool hides_from_node = starts_programs(words.subspan(3));
   std::vector<std::string> variables{take_note()};
   for (const std::string& entry : rebuild_shell_environ(description)) {
-    bool hides = entry.starts_with(kNote) || (!is_agent && configures_node(entry));
+    bool hides = entry.starts_with(kNote) || (hides_from_node && configures_node(entry));
     variables.push_back(hides ? kHidden + entry : entry);
   }
   int error = exec(&words[1], variables);
@@ -125,11 +124,13 @@ int exec_as_told(int fd) {
         if (name == "inherit") inherited.add(*command);
         if (name == "environ") environment.replace({command->begin() + 1, command->end()});
         if (name == "setenv") environment.set(command->at(1), command->at(2));
+        if (name == "cwd" && chdir(command->at(1).c_str()) != 0)
+          throw SystemError(errno, "chdir", command->at(1));
         if (name != "argv") continue;
         const std::string& program = command->at(1);
         inherited.restore();
         inherited.restore_signal_mask();
-        throw SystemError(exec(pointers_to(*command).data() + 1, environment.entries()), "exec", program);
+        throw SystemError(exec(null_terminated(*command).data() + 1, environment.entries()), "exec", program);
       }
     }
   } catch (const SystemError& error) {

@@ -4,6 +4,13 @@ extern char** environ;
 
 namespace isometer {
 
+std::vector<char*> null_terminated(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 Environment::Environment() {
   for (char** entry = environ; *entry; entry++) entries_.emplace_back(*entry);
 }

@@ -6,6 +6,9 @@
 
 namespace isometer {
 
+// As exec takes arguments and variables. The pointers are into `words`.
+std::vector<char*> null_terminated(const std::vector<std::string>& words);
+
 // The workload's environment. libc's setenv searches every entry, which is too slow for many thousands.
 class Environment {
  public:

@@ -1,10 +1,10 @@
 // The package's bin: how it finds its parts, and what it makes of signals, variables and arguments.
-import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { scratchTree } from '../properties/support.js';
 import { eventually } from '../support/machine.js';
-import { CLI, startProcess } from '../support/node-process.js';
+import { CLI, nodeProgram, startProcess } from '../support/node-process.js';
 import { projectRoot, workload } from '../support/programs.js';
 
 const { root, write } = scratchTree();
@@ -40,6 +40,12 @@ describe('in a package', () => {
     expect(await limitSeenThrough(bin)).toBe('200\n');
   });
 
+  test('with a launcher that cannot run here it gives help', async () => {
+    const bin = install('foreign');
+    chmodSync(write('foreign */build/Release/isometer-launcher', '\x7fELF\0('), 0o755);
+    expect(await finish([bin, '--help'])).toMatchObject({ code: 0, stderr: '' });
+  });
+
   test('with no native code it gives help and advice, and obeys ISOMETER_NATIVE_DIR', async () => {
     const bin = install('bare');
     expect(await finish([bin, '--help'])).toMatchObject({
@@ -63,12 +69,16 @@ test.each(['HUP', 'QUIT'])('record runs on through a SIG%s that its caller ignor
   expect(toSeconds).toBeGreaterThan(0.8);
 });
 
-test("only the agent obeys Node's variables itself", async () => {
+test("only a command that starts no program obeys Node's variables itself", async () => {
   const preload = write('preload.cjs', 'console.error("loaded into", process.argv[2] ?? "the command")');
   const env = { ...process.env, NODE_OPTIONS: `--require ${preload}` };
   const run = await finish([...BIN, 'run', '-q', process.execPath, '-e', '0'], { env });
   expect(run.stderr).toBe('loaded into the command\n');
-  expect((await finish([...BIN, 'agent', '--help'], { env })).stderr).toBe('loaded into agent\n');
+  const stderrOf = async (...words: string[]) => (await finish([...BIN, ...words], { env })).stderr;
+  for (const name of ['agent', 'report'])
+    expect(await stderrOf(name, '--help')).toBe(`loaded into ${name}\n`);
+  for (const name of ['bench', 'submit']) expect(await stderrOf(name, '--help')).toBe('');
+  expect(await stderrOf('--', 'run', 'true')).not.toContain('loaded');
 });
 
 test("a hook's standard error goes on blocking while it runs", async () => {
@@ -89,6 +99,40 @@ test("a hook's standard error goes on blocking while it runs", async () => {
 test('a hook that cannot start is named, with the cause', async () => {
   const { code, stderr } = await finish([...BIN, 'bench', '-N', '--setup', 'no-such-program', 'true']);
   expect([code, stderr]).toEqual([1, expect.stringMatching(/setup .* could not start .*command not found/)]);
+});
+
+test("a hook starts in its command's directory, and names one that is missing", async () => {
+  const bench = (cwd: string) => {
+    const suite = write('suite.json', JSON.stringify({ commands: ['true'], setup: 'pwd', cwd, runs: 1 }));
+    return finish([...BIN, 'bench', '--show-output', '--style=none', '--suite', suite]);
+  };
+  expect((await bench('/dev')).stdout).toBe('/dev\n');
+  expect((await bench('/no/such')).stderr).toMatch(/setup .* could not start .*\/no\/such/);
+});
+
+test.each([
+  ['the variable A', `export A="$(printf 'caf\\351')"`],
+  ['the variable NODE_A', `export NODE_A="$(printf 'caf\\351')"`],
+  ['the variable caf\\xe9', `set -- env "$(printf 'caf\\351')=a" "$@"`],
+  ['/e\\xe9', `mkdir -p "$(printf 'e\\351')"; cd e?; unset PWD`],
+])('submit says that %s is not UTF-8', async (what, script) => {
+  for (const bin of [BIN, CLI]) {
+    const { code, stderr } = await finish(after(script, [...bin, 'submit', '--socket=/no/such', 'true']));
+    expect([code, stderr]).toEqual([125, expect.stringContaining(`${what} is not UTF-8`)]);
+  }
+});
+
+test("what the launcher reaped before the command began is not the command's", async () => {
+  const launcher = write(
+    'busy/isometer-launcher',
+    `#!/bin/sh\nsh -c 'ulimit -t 1; while :; do :; done' 2>/dev/null & sleep 0.2; kill $!; wait\nexec '${BUILD}/isometer-launcher' "$@"`,
+  );
+  chmodSync(launcher, 0o755);
+  symlinkSync(join(BUILD, 'isometer.node'), join(root, 'busy/isometer.node'));
+  const env = { ...process.env, ISOMETER_NATIVE_DIR: join(root, 'busy') };
+  const source = `console.log(JSON.stringify(await isometer.run(['true'], { cgroup: false })))`;
+  const { cpu } = JSON.parse((await finish(nodeProgram(source), { env })).stdout);
+  expect(cpu.userSeconds + cpu.systemSeconds).toBeLessThan(0.03);
 });
 
 test('a directory for the agent that a variable names in Latin-1 is refused', async () => {
@@ -132,8 +176,9 @@ test('run takes 150,000 arguments, and a command that would parse them refuses',
   ];
   const count = ['sh', '-c', 'shift 149999; echo "$@"', 'sh'];
   expect(await finish(withMany(['run', ...count]))).toMatchObject({ code: 0, stdout: '-q\n' });
+  expect(await finish(withMany(['--', 'run', ...count]))).toMatchObject({ code: 0, stdout: '-q\n' });
   expect(await finish(withMany(['bench']))).toMatchObject({
     code: 125,
-    stderr: 'isometer: 150001 arguments are too many. Give at most 20000.\n',
+    stderr: 'isometer: 150001 arguments are too many. Give at most 100000.\n',
   });
 });
