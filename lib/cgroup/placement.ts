@@ -3,7 +3,7 @@ import type { CgroupCommand, Command } from '../launcher/protocol.js';
 import type { Cgroup, Cgroups, Controller } from './cgroups.js';
 import { baseOf } from './owned-names.js';
 import { ALL_CONTROLLERS, V2_CONTROLLERS } from './site.js';
-import { hasSystemd, unitOf } from './systemd-unit.js';
+import { hasSystemd, systemdMayReset } from './systemd-unit.js';
 
 export interface Placement {
   /** A container's own cgroups, where its limits and statistics are. */
@@ -70,13 +70,16 @@ export function place(cgroups: Cgroups, inherited: readonly Cgroup[], mayNest: b
   return { cgroups, homes: [...own, ...others] };
 }
 
-/** On v1, systemd removes a unit's empty cgroups in a hierarchy that it turns off, and an enclosure with them. */
+/** On v1, systemd removes the empty cgroups of a hierarchy that it turns off, an enclosure among them. */
 function commandsToEnsureAncestors(cgroup: Cgroup): Command[] {
-  if (cgroup.version === 2 || !unitOf(baseOf(cgroup.path)) || !hasSystemd()) return [];
-  return lineageOf(cgroup)
-    .slice(1, -1)
-    .reverse()
-    .map(({ path }) => ['ensure', path]);
+  if (cgroup.version === 2 || !hasSystemd()) return [];
+  // A root that the user made may have had limits, so only systemd's own cgroups are made again with ours.
+  const base = baseOf(cgroup.path);
+  const top = systemdMayReset(base) ? cgroup.hierarchy : base;
+  const ancestors = lineageOf(cgroup)
+    .slice(1)
+    .filter(({ path }) => path.length > top.length);
+  return ancestors.reverse().map(({ path }) => ['ensure', path]);
 }
 
 export function commandsToSettle({ cgroups, homes }: Placement): Command[] {

@@ -16,7 +16,7 @@ const OWN_SCOPE = /(?:^|\/)isometer-\d+-[a-z\d]+\.scope$/;
 /** Not so in a container without a systemd of its own, though its cgroup may have a unit's name. */
 export const hasSystemd = (): boolean => existsSync('/run/systemd/system');
 
-/** Whether a v2 cgroup is a unit's or a manager's own, whose cgroup.subtree_control systemd may write. */
+/** Whether a cgroup is a unit's or a manager's own, in which systemd may turn controllers off. */
 export function systemdMayReset(directory: string): boolean {
   if (/\.(service|scope|slice)$/.test(directory)) return !OWN_SCOPE.test(directory);
   return existsSync(`${directory}/init.scope`);
