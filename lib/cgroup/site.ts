@@ -88,11 +88,19 @@ export function namedRoot({ cgroupRoot }: SiteOptions): string | undefined {
   return cgroupRoot ?? (process.env.ISOMETER_CGROUP_ROOT || undefined);
 }
 
+/** Not so once its v2 cgroup has been made anew, or another program has disabled a controller there. */
+function isStillEnabled({ parents }: Site): boolean {
+  const needed = V2_CONTROLLERS.filter((name) => parents[name]?.version === 2);
+  if (needed.length === 0) return true;
+  const enabled = readWords(`${parents.unified?.path}/cgroup.subtree_control`);
+  return needed.every((name) => enabled.includes(name));
+}
+
 const surveys = new WeakMap<readonly Hierarchy[], Map<string, Promise<Site>>>();
 
 /**
  * Finds where cgroups go, enables the `wanted` v2 controllers there, and removes what dead owners left.
- * The answer is kept until this process moves, or `fresh` is asked for.
+ * The answer is kept until this process moves, a controller is disabled, or `fresh` is asked for.
  */
 export async function openSite(
   options: SiteOptions,
@@ -105,7 +113,9 @@ export async function openSite(
   const known = surveys.get(layout) ?? new Map<string, Promise<Site>>();
   surveys.set(layout, known);
   const key = `${process.geteuid?.()}:${wanted}:${root}`;
-  const site = (!fresh && known.get(key)) || survey(layout, root, wanted);
+  const kept = fresh ? undefined : known.get(key);
+  if (kept && isStillEnabled(await kept)) return kept;
+  const site = survey(layout, root, wanted);
   known.set(key, site);
   site.catch(() => known.delete(key));
   return site;

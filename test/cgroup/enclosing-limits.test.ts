@@ -44,6 +44,18 @@ test.for([
   expect([message, ...warnings].filter(Boolean)).toEqual([expect.stringMatching(named)]);
 });
 
+test('a root that has been made anew since the last run still gives its limits', async (context) => {
+  need(context, 'cgroup:pids');
+  const cgroupRoot = makeRootFor('pids');
+  for (const _ of ['first', 'second']) {
+    expect((await run(forks(9), { cgroupRoot, limits: { pids: 3 }, stdio: 'ignore' })).limitation).toBe(
+      'pids',
+    );
+    rmdirSync(cgroupRoot);
+    mkdirSync(cgroupRoot);
+  }
+});
+
 test('a nested container that reaches its own pids limit is blamed alone', async (context) => {
   need(context, 'cgroup:pids');
   const owner = containerizer();
