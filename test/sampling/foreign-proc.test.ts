@@ -58,6 +58,21 @@ test.for([[['run', '--', 'echo', 'ran']], [['bench', '-r1', '--show-output', '--
   },
 );
 
+test('with no /proc, a limit on CPU time is refused, at launch and in an update', async (context) => {
+  need(context, 'root', 'mounts', 'pid-namespace');
+  const codes = await resultOf(
+    mounting('-t tmpfs none'),
+    `const limits = { cpuTime: '1s' };
+    const containerizer = new isometer.Containerizer();
+    await containerizer.launch('job', { command: ['sleep', '30'] });
+    const calls = [isometer.run(['true'], { limits }), containerizer.update('job', { limits })];
+    const codes = await Promise.all(calls.map((call) => call.then(() => 'accepted', ({ code }) => code)));
+    await containerizer.close();
+    return codes;`,
+  );
+  expect(codes).toEqual(['LIMIT_UNENFORCEABLE', 'LIMIT_UNENFORCEABLE']);
+});
+
 test("a container without cgroups has reasons in place of another process's figures", async (context) => {
   need(context, 'root', 'pid-namespace');
   const { live, row, ended, peak } = await resultOf(

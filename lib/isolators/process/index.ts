@@ -1,6 +1,9 @@
+import { existsSync } from 'node:fs';
+import { IsometerError } from '../../common/errors.js';
 import type { Method } from '../../metrics/method.js';
 import { describeReason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
+import type { Allotment } from '../../resources/limits.js';
 import { ProcessTree } from '../../sampling/process-tree.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer } from '../isolator.js';
@@ -23,6 +26,15 @@ interface Measured {
 
 const NOTHING: Usage = { cpu: { userSeconds: 0, systemSeconds: 0 }, io: { readBytes: 0, writeBytes: 0 } };
 
+/** With no cgroup to count it, the launcher finds CPU time in /proc. That of an outer pid namespace will do. */
+function checkCpuTimeLimit({ cgroups }: ContainerInfo, { limits }: Allotment): void {
+  if (!limits.cpuTimeSeconds || cgroups.cpuacct || existsSync('/proc/self/stat')) return;
+  throw new IsometerError(
+    'LIMIT_UNENFORCEABLE',
+    'cannot enforce the cpuTime limit: no /proc shows the processes of this pid namespace. Mount one, or set a timeout, which needs none.',
+  );
+}
+
 /** Measures a container's process tree, with no cgroups. It limits nothing. */
 export class ProcessIsolator implements Isolator {
   readonly name = 'posix';
@@ -34,7 +46,12 @@ export class ProcessIsolator implements Isolator {
   }
 
   prepare(id: string, container: ContainerInfo): void {
+    checkCpuTimeLimit(container, container.allotment);
     this.#add({ ...container, id });
+  }
+
+  update(id: string, next: Allotment): void {
+    checkCpuTimeLimit(this.#containers.require(id).container, next);
   }
 
   isolate(id: string, pid: number): void {
