@@ -125,7 +125,7 @@ test.each([
 test("what the launcher reaped before the command began is not the command's", async () => {
   const launcher = write(
     'busy/isometer-launcher',
-    `#!/bin/sh\nsh -c 'ulimit -t 1; while :; do :; done' 2>/dev/null & sleep 0.2; kill $!; wait\nexec '${BUILD}/isometer-launcher' "$@"`,
+    `#!/bin/sh\nsh -c 'ulimit -t 1; while :; do :; done' 2>/dev/null & sleep 0.2; kill -9 $!; wait\nexec '${BUILD}/isometer-launcher' "$@"`,
   );
   chmodSync(launcher, 0o755);
   symlinkSync(join(BUILD, 'isometer.node'), join(root, 'busy/isometer.node'));
