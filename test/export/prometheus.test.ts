@@ -451,6 +451,15 @@ test('a GPU figure that fails is absent and counted, and one that the GPU lacks 
   await until((page) => figuresOf(page)[2] === 50);
 });
 
+test('a GPU driver that does not start is named as the reason for having no GPUs', async () => {
+  useNvml('gpu 0\nfail nvmlInit * 9');
+  const page = await exporter({ targets: { host: true } }).scrape();
+  expect(page.all('isometer_unavailable').map(({ labels }) => labels)).toContainEqual({
+    metric: 'gpuDevice',
+    reason: expect.stringContaining('the NVIDIA driver is not loaded'),
+  });
+});
+
 test('counters are read for the scrape, however seldom they are sampled', async () => {
   const worker = startActor('say cue burn 120 say stay');
   const { scrape } = exporter({ targets: { pid: await worker.said() }, interval: '1h', peakInterval: '1h' });

@@ -2,6 +2,7 @@ import { withDeadline } from '../../common/deadline.js';
 import { ignore } from '../../common/promises.js';
 import { monotonicSeconds } from '../../common/time.js';
 import type { Termination } from '../../containers/termination.js';
+import { describeReason, isReason } from '../../metrics/reasons.js';
 import { gpuSubject } from '../../sampling/subject.js';
 import type { TargetSpec } from '../../sampling/target.js';
 import { type GpuReport, Gpus } from './gpus.js';
@@ -143,7 +144,7 @@ export class Collector {
     return {
       workloads,
       gpus: this.#gpus.report(gpuSnapshot),
-      gpuFailure: typeof gpuSnapshot === 'string' ? gpuSnapshot : undefined,
+      gpuFailure: isReason(gpuSnapshot) ? describeReason(gpuSnapshot) : undefined,
       misnamed: this.#targets.misnamed,
       hasHost: this.#hasHost,
       cpus: this.cpus,
