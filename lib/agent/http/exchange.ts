@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Unwritable } from '../../broker/runtime/unwritable.js';
 import { codeOf, isShortage } from '../../common/errors.js';
 
 /** `control` can run code or change something. It needs the socket, or a credential. */
@@ -38,9 +39,10 @@ export class HttpError extends Error {
   }
 }
 
-/** Whether the same request may succeed later: the work directory cannot be written, or something has run out. */
+/** Whether the same request may succeed later: the broker's state cannot be written, or something has run out. */
 export function mayPass(error: unknown): boolean {
-  if (isShortage(error) || ['WORK_DIR_FAILED', 'ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '')) return true;
+  if (error instanceof Unwritable || isShortage(error) || ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? ''))
+    return true;
   return error instanceof Error && mayPass(error.cause);
 }
 

@@ -9,7 +9,7 @@ import { allSettledOrThrow } from '../../common/promises.js';
 import { toResourceJson } from '../../resources/json-form.js';
 import { isVolume, Resources, type VolumeResource } from '../../resources/resources.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
-import { HttpError, mayPass } from '../http/exchange.js';
+import { HttpError } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
 import { ID } from './shapes.js';
 
@@ -83,10 +83,7 @@ export function operatorCalls(context: AgentContext, broker: Broker): Record<str
         throw invalidArgument("agent_id is not this host's. Leave it out.");
       const resources = Resources.fromJson(given[list]);
       await act(resources).catch((error) => {
-        if (CONFLICTS.includes(codeOf(error) ?? '')) throw new HttpError(409, messageOf(error));
-        // A directory that is in the way, or that cannot be deleted, will be so at the next try too.
-        const isLasting = codeOf(error) === 'WORK_DIR_FAILED' && !mayPass(error.cause);
-        throw isLasting ? new HttpError(500, messageOf(error)) : error;
+        throw CONFLICTS.includes(codeOf(error) ?? '') ? new HttpError(409, messageOf(error)) : error;
       });
       context.log.info('an operator changed resources', { call: type, resources: `${resources}` });
       return { status: 202 };

@@ -150,8 +150,7 @@ export class Runtime {
 
   /** Throws while the state cannot be written, so that a call which would have to be is refused and changes nothing. */
   requireWritable(): void {
-    const { failure: cause } = this.#store;
-    if (cause) throw new IsometerError('WORK_DIR_FAILED', cause.message, { cause });
+    if (this.#store.failure) throw this.#store.failure;
   }
 
   /** Resolves when all that has happened so far is on disk, and its effects have begun. */

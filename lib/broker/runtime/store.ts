@@ -9,6 +9,7 @@ import { isRecord } from '../../common/objects.js';
 import { type Deferred, defer, ignore, keepingAlive } from '../../common/promises.js';
 import { OutputFile } from '../../native/output-file.js';
 import { syncDirectories } from './directories.js';
+import { Unwritable } from './unwritable.js';
 
 const FORMAT = 'isometer-broker';
 const VERSION = 2;
@@ -188,7 +189,7 @@ export class Store {
         return;
       } catch (error) {
         const isNews = !this.failure;
-        this.failure = asIsometerError(error, 'WORK_DIR_FAILED', `cannot write ${this.#path}`);
+        this.failure = new Unwritable(this.#path, error);
         if (isNews) this.onFailure(this.failure);
         if (signal.aborted) throw this.failure;
         await sleep(RETRY_MS, undefined, { ref: false, signal }).catch(ignore);

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { scalars, startAgent } from '../../support/agent.js';
 import { isAlive } from '../../support/containers.js';
@@ -42,4 +42,19 @@ test('a change of volumes gets 503 if it cannot be stored, and 500 if trying aga
   expect(await create('taken')).toMatchObject({ status: 500, text: expect.stringContaining('in the way') });
   limitFiles(agent, 1);
   expect([await create('first'), await create('second')]).toMatchObject([TRY_AGAIN, TRY_AGAIN]);
+});
+
+test('a sandbox that is a link is not a fault that may pass', async () => {
+  const agent = await startAgent();
+  mkdirSync(`${agent.workDir}/sandboxes`, { recursive: true });
+  symlinkSync(agent.workDir, `${agent.workDir}/sandboxes/job`);
+  const container_id = { value: 'job' };
+  const text = expect.stringContaining('is a link');
+  expect([
+    await agent.call('LAUNCH_CONTAINER', { container_id, command: { value: 'true' } }),
+    await agent.call('REMOVE_CONTAINER', { container_id }),
+  ]).toMatchObject([
+    { status: 400, text },
+    { status: 500, text },
+  ]);
 });
