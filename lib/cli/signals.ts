@@ -20,3 +20,11 @@ export function keepIgnoring(): void {
 /** Those of `signals` that a command may act on. */
 export const unlessIgnored = <Signal extends NodeJS.Signals>(signals: readonly Signal[]): Signal[] =>
   signals.filter((signal) => !isIgnored(signal));
+
+/**
+ * For a command that runs until it is told to stop. A script ignores both SIGINT and SIGQUIT for whatever it starts
+ * with `&`, unasked, and may well go on to `kill -INT` it and wait.
+ */
+export function stopSignals<Signal extends NodeJS.Signals>(signals: readonly Signal[]): Signal[] {
+  return signals.filter((signal) => !isIgnored(signal) || (signal === 'SIGINT' && isIgnored('SIGQUIT')));
+}

@@ -107,7 +107,7 @@ int enter(std::span<char*> words) {
   }
   int error = exec(&words[1], variables);
   fprintf(stderr, "isometer: cannot start %s: %s. It must be on PATH.\n", words[1], strerror(error));
-  return kOurFailure;
+  return error == ENOENT ? 127 : 126;
 }
 
 // `argv` is the last command.

@@ -58,7 +58,7 @@ describe('in a package', () => {
   });
 });
 
-test.each(['HUP', 'QUIT'])('record runs on through a SIG%s that its caller ignores', async (name) => {
+test.each(['HUP', 'INT', 'QUIT'])('record runs on through a SIG%s that its caller ignores', async (name) => {
   const file = join(root, `${name}.arrows`);
   const record = [...BIN, 'record', '--host', '--duration=1s', '--output', file];
   const { child, ended } = startProcess(after(`trap "" ${name}`, record));
@@ -67,6 +67,15 @@ test.each(['HUP', 'QUIT'])('record runs on through a SIG%s that its caller ignor
   expect((await ended).code).toBe(0);
   const { toSeconds } = JSON.parse((await finish([...BIN, 'report', file, '--json=-'])).stdout);
   expect(toSeconds).toBeGreaterThan(0.8);
+});
+
+test("a script's record & stops at its kill -INT", async () => {
+  const file = join(root, 'background.arrows');
+  const script = '"$@" & until [ -s "$0" ]; do sleep 0.05; done; kill -INT $!; wait $!';
+  const record = [...BIN, 'record', '--host', '--duration=60s', '--output', file];
+  expect((await finish(['sh', '-c', script, file, ...record])).code).toBe(0);
+  const { toSeconds } = JSON.parse((await finish([...BIN, 'report', file, '--json=-'])).stdout);
+  expect(toSeconds).toBeLessThan(30);
 });
 
 test("only a command that starts no program obeys Node's variables itself", async () => {

@@ -8,7 +8,7 @@ import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { ignore } from '../../common/promises.js';
 import { EXIT_OUR_FAILURE } from '../exit-status.js';
 import { writeError } from '../output.js';
-import { unlessIgnored } from '../signals.js';
+import { stopSignals } from '../signals.js';
 
 /** Resolves with the first signal that asks for it. A second ends the process at once, which loses nothing. */
 function stopRequested(): Promise<string> {
@@ -16,7 +16,7 @@ function stopRequested(): Promise<string> {
   // A hangup counts only if the log goes to a terminal.
   process.on('SIGHUP', ignore);
   return new Promise((resolve) => {
-    for (const signal of unlessIgnored(['SIGTERM', 'SIGINT', ...(isatty(2) ? ['SIGHUP' as const] : [])])) {
+    for (const signal of stopSignals(['SIGTERM', 'SIGINT', ...(isatty(2) ? ['SIGHUP' as const] : [])])) {
       process.on(signal, () => {
         if (requested && signal !== 'SIGHUP') process.exit(EXIT_OUR_FAILURE);
         requested = true;

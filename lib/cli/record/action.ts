@@ -2,7 +2,7 @@ import { ignore } from '../../common/promises.js';
 import { LONGEST_TIMER_MS } from '../../common/time.js';
 import { Recorder } from '../../recording/recorder.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
-import { unlessIgnored } from '../signals.js';
+import { stopSignals } from '../signals.js';
 import type { RecordFlags } from './define.js';
 import { Progress } from './progress.js';
 import { defaultFileName, monitorOptionsOf, secondsOf, targetsOf } from './settings.js';
@@ -45,7 +45,7 @@ export async function recordCommand(flags: RecordFlags): Promise<void> {
   // The file is opened last, so that a mistake in the flags leaves it as it was.
   const recorder = new Recorder(targets, monitorOptionsOf(flags));
   try {
-    for (const signal of unlessIgnored(STOP_SIGNALS)) {
+    for (const signal of stopSignals(STOP_SIGNALS)) {
       process.on(signal, () => {
         recorder.stop();
         writer.hurry();
