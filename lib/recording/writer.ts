@@ -1,4 +1,4 @@
-import { constants, statSync } from 'node:fs';
+import { constants, realpathSync, statSync } from 'node:fs';
 import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { defer, ignore } from '../common/promises.js';
 import { formatCount } from '../metrics/format.js';
@@ -25,17 +25,24 @@ export interface WriterOptions {
 const exists = (path: string) =>
   new IsometerError('RECORDING_EXISTS', `${path} exists. Give another name, or --force to replace it.`);
 
-/** Before any work that would be wasted. An empty file, as from mktemp, has nothing to lose. */
+const successorOf = (path: string) => `${path}.next`;
+
+/** An empty file, as from mktemp, has nothing to lose. */
+function refuseToOverwrite(path: string): void {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats?.isFile() && stats.size > 0) throw exists(path);
+}
+
+/** Before any work that would be wasted, and before a file is made that a second try would have to replace. */
 export function checkRecordingPath(path: string, { replace, keepSeconds = Infinity }: WriterOptions): void {
   if (path === '-' || path === '' || path.endsWith('/'))
     throw invalidArgument(`"${path}" cannot hold a recording. Give the name of a file.`);
+  if (!replace) refuseToOverwrite(path);
+  if (keepSeconds === Infinity) return;
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (stats?.isFile() && stats.size > 0 && !replace) throw exists(path);
-  if (stats && !stats.isFile() && keepSeconds !== Infinity)
-    throw invalidArgument(`--keep needs a regular file, and ${path} is not one.`);
+  if (stats && !stats.isFile()) throw invalidArgument(`--keep needs a regular file, and ${path} is not one.`);
+  if (!replace) refuseToOverwrite(successorOf(stats ? realpathSync(path) : path));
 }
-
-const successorOf = (path: string) => `${path}.next`;
 
 const readingsIn = (entries: readonly Entry[]) =>
   entries.reduce((count, entry) => count + (entry.type === 'readings' ? entry.length : 0), 0);

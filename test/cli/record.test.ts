@@ -63,6 +63,14 @@ test('--keep forgets the past, and what it promises survives SIGKILL', async () 
   expect(existsSync(`${file}.next`)).toBe(false);
 });
 
+test("--keep refuses a file that has its successor's name, and leaves nothing behind", async () => {
+  const file = scratchFile('a.arrows');
+  writeFileSync(`${file}.next`, 'precious');
+  const { code, stderr } = await isometer(['record', ...SELF, '--keep', '1s', '-o', file]).ended;
+  expect([code, existsSync(file), readFileSync(`${file}.next`, 'utf8')]).toEqual([125, false, 'precious']);
+  expect(stderr).toContain('a.arrows.next exists');
+});
+
 test("a recorder that is pinned to one CPU still gives the machine's number", async (context) => {
   const online = readFileSync('/proc/stat', 'latin1').match(/^cpu\d/gm)?.length;
   need(context, 'two-cpus', 'program:taskset');
