@@ -33,6 +33,8 @@ UniqueFd reach(int parent, const char* name) {
 int64_t mount_of(int directory) {
   constexpr std::string_view kKey = "mnt_id:";
   auto info = read_file("/proc/self/fdinfo/" + std::to_string(directory));
+  // Not as ENOENT, which would pass for a tree that is gone already.
+  if (!info && errno == ENOENT) throw std::runtime_error("/proc does not show this process. Mount /proc");
   if (!info) throw SystemError(errno, "read", "/proc/self/fdinfo");
   if (size_t at = info->find(kKey); at != info->npos) return atoll(info->c_str() + at + kKey.size());
   struct stat status {};
