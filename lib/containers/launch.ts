@@ -1,7 +1,6 @@
 import type { FileHandle } from 'node:fs/promises';
 import { cgroupsBeneath, commandsToHandDown, place } from '../cgroup/placement.js';
 import { IsometerError, invalidArgument } from '../common/errors.js';
-import { ignore } from '../common/promises.js';
 import { containerPlan, planned } from '../isolators/plan.js';
 import type { Command } from '../launcher/protocol.js';
 import type { Descriptor } from '../native/launcher.js';
@@ -116,7 +115,7 @@ export function launch(grounds: Grounds, roster: Roster, id: string, spec: Launc
   container.launched = container.launch(steps).catch(async (error) => {
     // A listener may have launched the id again already.
     if (roster.live.has(id)) throw error;
-    await Promise.all([roster.forget(id), sandbox && roster.tidy(id, () => sandbox.undo().catch(ignore))]);
+    await Promise.all([roster.forget(id), sandbox && roster.tidy(id, () => sandbox.undo())]);
     throw error;
   });
   return container;

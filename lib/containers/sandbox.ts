@@ -37,10 +37,11 @@ export async function makeSandbox(top: string, path: string, user: User | undefi
 }
 
 /** The sticky bit tells a sandbox in which a container was launched from one that was only made ready. */
-async function markAsUsed(path: string): Promise<void> {
+async function setMark(path: string, isUsed: boolean): Promise<void> {
   const directory = await open(path, constants.O_DIRECTORY | constants.O_NOFOLLOW);
   try {
-    await directory.chmod((await directory.stat()).mode | STICKY);
+    const { mode } = await directory.stat();
+    if (!(mode & constants.S_IWOTH)) await directory.chmod(isUsed ? mode | STICKY : mode & ~STICKY);
   } finally {
     await directory.close();
   }
@@ -50,7 +51,8 @@ async function markAsUsed(path: string): Promise<void> {
 async function wasUsed(path: string): Promise<boolean> {
   const stats = await lstat(path).catch(absentIfMissing);
   if (!stats?.isDirectory()) return false;
-  if (stats.mode & STICKY) return true;
+  // A directory that anyone can write is often sticky for the usual reason, so there the bit is no mark.
+  if (stats.mode & STICKY && !(stats.mode & constants.S_IWOTH)) return true;
   return (await Promise.all(['stdout', 'stderr'].map((log) => lstat(`${path}/${log}`).catch(ignore)))).some(
     Boolean,
   );
@@ -60,9 +62,8 @@ async function wasUsed(path: string): Promise<boolean> {
 export class LaunchSandbox {
   readonly path: string;
   readonly #top: string;
-  #isNew = false;
-  /** Where the sandbox of the id's last container was moved. */
-  #setAside: string | undefined;
+  /** What takes back each change so far, latest first. */
+  readonly #undoing: (() => Promise<unknown>)[] = [];
 
   constructor(top: string, path: string) {
     this.#top = top;
@@ -77,14 +78,19 @@ export class LaunchSandbox {
       await rename(this.path, aside).catch(() =>
         chmod(this.path, 0o700).then(() => rename(this.path, aside)),
       );
-      this.#setAside = aside;
+      this.#undoing.unshift(() => rename(aside, this.path).then(() => rmdir(this.path + EARLIER)));
     }
-    this.#isNew = await makeSandbox(this.#top, this.path, user);
-    await markAsUsed(this.path).catch(ignore);
+    const isNew = await makeSandbox(this.#top, this.path, user);
+    this.#undoing.unshift(() =>
+      isNew ? deleteTree(this.#top, relative(this.#top, this.path)) : setMark(this.path, false),
+    );
+    await setMark(this.path, true).catch(ignore);
   }
 
   async openLog(name: string, user: User | undefined): Promise<FileHandle> {
-    const file = await open(`${this.path}/${name}`, NEW_LOG, 0o640);
+    const path = `${this.path}/${name}`;
+    const file = await open(path, NEW_LOG, 0o640);
+    this.#undoing.unshift(() => deleteTree(this.#top, relative(this.#top, path)));
     try {
       if (user) await file.chown(user.uid, user.gid);
       return file;
@@ -94,12 +100,9 @@ export class LaunchSandbox {
     }
   }
 
-  /** After a launch that failed. */
+  /** After a launch that failed, so that the next one finds what this one found. It never rejects. */
   async undo(): Promise<void> {
-    if (this.#isNew) await deleteTree(this.#top, relative(this.#top, this.path));
-    if (!this.#setAside) return;
-    await rename(this.#setAside, this.path);
-    await rmdir(this.path + EARLIER).catch(ignore);
+    for (const step of this.#undoing) await step().catch(ignore);
   }
 }
 

@@ -5,6 +5,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  statSync,
   utimesSync,
   writeFileSync,
 } from 'node:fs';
@@ -138,13 +139,24 @@ describe('an id that is launched again', () => {
   });
 });
 
-test('a sandbox that was made ready before the first launch is used as it is', async () => {
-  const { run, top } = setUp();
-  mkdirSync(`${top}/job`, { recursive: true });
-  writeFileSync(`${top}/job/input`, 'abc');
-  await run('job', 'cat input');
-  expect(read(`${top}/job/stdout`)).toBe('abc');
-});
+test.for(['755', '1777'])(
+  'a sandbox that was made ready with mode %s is used as it is, even after a launch that failed',
+  async (mode) => {
+    const { owner, run, top } = setUp();
+    mkdirSync(`${top}/job`, { recursive: true });
+    chmodSync(`${top}/job`, mode);
+    writeFileSync(`${top}/job/input`, 'abc');
+    await expect(owner.launch('job', { command: ['no-such-program'] })).rejects.toThrow(/not found/);
+    expect([readdirSync(`${top}/job`), statSync(`${top}/job`).mode.toString(8)]).toEqual([
+      ['input'],
+      `4${mode.padStart(4, '0')}`,
+    ]);
+    await run('job', 'cat input');
+    expect(read(`${top}/job/stdout`)).toBe('abc');
+    await run('job', 'ls');
+    expect(read(`${top}/job/stdout`)).toBe('stderr\nstdout\n');
+  },
+);
 
 test("a named pipe that a parent puts in its child's sandbox holds up no launch", async () => {
   const { owner, run, top } = setUp();
