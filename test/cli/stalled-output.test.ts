@@ -1,7 +1,8 @@
 // An output that takes nothing holds up no limit and no signal.
 import { closeSync, constants, existsSync, openSync, writeSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { cpuSeconds, sh } from '../support/containers.js';
+import { AgentClient } from '../../lib/agent/client.js';
+import { cpuSeconds, scratchDirectory, sh } from '../support/containers.js';
 import { eventually } from '../support/machine.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { scratchFifo, scratchFile, summaryOf } from '../support/recordings.js';
@@ -69,4 +70,14 @@ test('a FIFO that is read gets a whole recording', async () => {
   expect((await isometer(['record', ...SELF, '-i', '1ms', '-d', '300ms', '-o', fifo]).ended).code).toBe(0);
   await reader.ended;
   expect(await summaryOf(copy)).toMatchObject({ warnings: [], cost: expect.anything() });
+});
+
+test('the agent serves and stops while its log is not being read', async () => {
+  const workDir = scratchDirectory();
+  const args = ['agent', '--work-dir', workDir, '--port', '0', '--watch-cgroups', 'none'];
+  const { child, ended } = startProcess(['sh', '-c', 'exec "$@" 2>"$0"', fullFifo(), ...CLI, ...args]);
+  const client = await AgentClient.find({ workDir });
+  await eventually(() => client.call('GET_VOLUMES').catch(() => false));
+  child.kill('SIGTERM');
+  expect((await ended).code).toBe(0);
 });

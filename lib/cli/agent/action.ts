@@ -4,10 +4,10 @@ import { startAgent } from '../../agent/agent.js';
 import { type Configuration, loadConfiguration } from '../../agent/config/load.js';
 import { FEATURES } from '../../agent/features.js';
 import { createLogger, type Logger } from '../../agent/log.js';
+import { StandardError } from '../../agent/standard-error.js';
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { ignore } from '../../common/promises.js';
 import { EXIT_OUR_FAILURE } from '../exit-status.js';
-import { writeError } from '../output.js';
 import { stopSignals } from '../signals.js';
 
 /** Resolves with the first signal that asks for it. A second ends the process at once, which loses nothing. */
@@ -42,7 +42,9 @@ function warnOfExposure({ config, credentials, exposed }: Configuration, log: Lo
 
 export async function agentCommand(flags: Record<string, string>): Promise<void> {
   const configuration = await loadConfiguration(FEATURES, { flags, env: process.env });
-  const log = createLogger(configuration.config.logLevel, writeError);
+  const stderr = new StandardError();
+  const log = createLogger(configuration.config.logLevel, (line) => stderr.write(line));
+  stderr.onDropped = (lines) => log.error('the log was not being read, so lines were dropped', { lines });
   process.on('uncaughtException', (error) => {
     log.error('crashed; the containers run on', { error: error?.stack ?? String(error) });
     process.exit(EXIT_OUR_FAILURE);
@@ -51,9 +53,10 @@ export async function agentCommand(flags: Record<string, string>): Promise<void>
   warnOfExposure(configuration, log);
   const stopped = stopRequested();
   await enterDelegatedScope(configuration.config);
-  const agent = await startAgent(configuration, FEATURES, log);
+  const agent = await startAgent(configuration, FEATURES, log).finally(() => stderr.flushed());
   log.info('stopping', { signal: await stopped });
   await agent.close();
   log.info('stopped');
+  await stderr.flushed();
   process.exit();
 }
