@@ -4,7 +4,7 @@ import { didYouMean } from '../../common/suggest.js';
 import type { Logger } from '../log.js';
 import { checkOrigin, PROTECTIVE_HEADERS } from './browser-guard.js';
 import { type Access, HttpError, mayPass, type Route, send } from './exchange.js';
-import { dropSlowReader } from './streams.js';
+import { dropSlowReader, HANDLED } from './streams.js';
 
 const LINGER_MS = 2000;
 const LONGEST_ERROR = 2000;
@@ -85,6 +85,7 @@ export class Router {
       // A probe has no credential, and learns nothing here.
       if (path !== '/health') demand(route.access);
       await route.handle({ request, response, query, access: route.access, demand });
+      response.emit(HANDLED);
     } catch (error) {
       this.#refuse(request, response, error);
     }

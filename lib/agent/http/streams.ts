@@ -6,7 +6,10 @@ import { type Access, type Exchange, HttpError } from './exchange.js';
 /** What may wait for a client, on top of the kernel's buffers. */
 const MOST_UNREAD_BYTES = 2 ** 20;
 
-/** A response that stays open. Its head goes out with the first write, and until then a route may still throw. */
+/** The router emits this on a response when its route has returned. */
+export const HANDLED = Symbol('handled');
+
+/** A response that stays open. Its head goes out with the first write, or when the route returns. Until then it may throw. */
 export interface Stream {
   /** Sends one HTTP chunk. False if the stream is closed, or has just been for not being read. */
   write(chunk: string | Uint8Array): boolean;
@@ -72,6 +75,7 @@ export class Streams {
 
     open.add(response);
     response.once('close', release).on('drain', unstall);
+    response.once(HANDLED, () => response.headersSent || begun().flushHeaders());
     // A response that is queued behind another hears nothing of its socket's end.
     request.socket.once('close', release);
     if (request.socket.destroyed) release();
