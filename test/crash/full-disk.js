@@ -14,6 +14,8 @@ const [directory, checkout = resolve(import.meta.dirname, '../..')] = process.ar
 const workDir = mkdtempSync(`${directory}/isometer-crash-`);
 const cues = mkdtempSync(`${tmpdir()}/isometer-crash-`);
 const ballast = `${workDir}/ballast`;
+/** Cgroups are named by device and inode, which an earlier tmpfs may have had too. */
+const inherited = leftoversOf(workDir);
 const statuses = new Map();
 let agent;
 
@@ -69,7 +71,10 @@ try {
 
   agent.stop();
   await agent.closed;
-  assert.deepEqual(leftoversOf(workDir), []);
+  assert.deepEqual(
+    leftoversOf(workDir).filter((each) => !inherited.includes(each)),
+    [],
+  );
   console.log('A full disk lost no status and no line.');
 } finally {
   agent.child.kill('SIGKILL');
