@@ -140,7 +140,11 @@ test('commands wait their turn, in order, and signals end them', async () => {
   await eventually(() => waiting[0].output.stderr.includes('isometer: waiting for cpus:4 in role *\n'));
   waiting[1].child.kill('SIGTSTP');
   await eventually(async () => (await frameworks()).length === waiting.length);
-  await eventually(() => /\) T /.test(readFileSync(`/proc/${waiting[1].child.pid}/stat`, 'latin1')));
+  await eventually(async () => {
+    const { child, ended } = waiting[1];
+    if (child.exitCode !== null || child.signalCode) expect.fail(`it ended: ${JSON.stringify(await ended)}`);
+    return /\) T /.test(readFileSync(`/proc/${child.pid}/stat`, 'latin1'));
+  });
   waiting[1].child.kill('SIGCONT');
   await eventually(async () => (await frameworks()).length === 1 + waiting.length);
   waiting[1].child.kill('SIGTERM');
