@@ -1,6 +1,5 @@
 // On cgroup v1, systemd moves every process of a unit that it has not delegated into the unit's own cgroup of a
 // controller, whenever another unit's start or stop turns that controller on or off. It may remove ours too.
-import { mkdir } from 'node:fs/promises';
 import { codeOf } from '../common/errors.js';
 import { systemBinding } from '../native/system.js';
 import type { Cgroup } from './cgroups.js';
@@ -27,11 +26,6 @@ export async function wasEmptied(cgroup: Cgroup, home: Cgroup): Promise<boolean>
   // A workload may have moved into cgroups of its own.
   if (childCgroupNames(cgroup.path).some((name) => !name.startsWith('nested.'))) return false;
   return (await readProcesses(home)).length > 0;
-}
-
-/** Returns whether the cgroup had been removed, and so has none of its limits. */
-export async function remake({ path }: Cgroup): Promise<boolean> {
-  return (await mkdir(path, { recursive: true })) !== undefined;
 }
 
 export async function bringBack(cgroup: Cgroup, home: Cgroup): Promise<void> {

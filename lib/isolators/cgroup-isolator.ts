@@ -1,7 +1,8 @@
+import { mkdir } from 'node:fs/promises';
 import type { Cgroup, Controller } from '../cgroup/cgroups.js';
 import { describeObstacle, inOneLine, type Obstacle, obstructed } from '../cgroup/obstacles.js';
 import { baseOf } from '../cgroup/owned-names.js';
-import { bringBack, remake, unitThatLosesWorkloads, wasEmptied } from '../cgroup/strays.js';
+import { bringBack, unitThatLosesWorkloads, wasEmptied } from '../cgroup/strays.js';
 import { explainUndelegated, hasSystemd, undelegatedUnitOf } from '../cgroup/systemd-unit.js';
 import { isShortage, messageOf } from '../common/errors.js';
 import { type Deferred, defer } from '../common/promises.js';
@@ -178,12 +179,12 @@ export abstract class CgroupIsolator implements Isolator {
     if (!unit || !cgroup || !home) return false;
     if (!(await wasEmptied(cgroup, home))) return true;
     tracked.gap = `systemd moved it out of its ${this.controller} cgroup for a moment: set Delegate=yes on ${unit.name}`;
-    if (await remake(cgroup)) {
-      await this.apply(cgroup, NO_ALLOTMENT, tracked.allotment);
-      tracked.watching?.stop?.();
-      if (tracked.watching) tracked.watching.stop = undefined;
-      this.#listen(tracked);
-    }
+    // Even one that exists may be new, and have no limits: making a nested container's makes its parent's.
+    await mkdir(cgroup.path, { recursive: true });
+    await this.apply(cgroup, NO_ALLOTMENT, tracked.allotment);
+    tracked.watching?.stop?.();
+    if (tracked.watching) tracked.watching.stop = undefined;
+    this.#listen(tracked);
     await bringBack(cgroup, home);
     this.warn(`${tracked.gap}. It is back, with its limits`, id);
     return true;
