@@ -12,7 +12,7 @@ export interface ScopePlan {
   readonly slice?: string;
   /** The least `pids.max` of the cgroups that are left. Infinity is no limit. */
   readonly tasksMax: number;
-  /** The service that is left. The scope stops when it does. */
+  /** The unit that is left, if it is a service or was made for this process. The scope stops when it does. */
   readonly bindsTo?: string;
 }
 
@@ -61,11 +61,11 @@ function sliceWithin(manager: string, cgroup: string): string {
 export function planScope({ mount, own }: Hierarchy, uid: number, forLimit = false): ScopePlan | undefined {
   const unit = unitOf(own);
   if (unit?.name !== posix.basename(own) || unit.name === 'init.scope') return undefined;
-  const isService = unit.name.endsWith('.service');
-  if (!forLimit && (isService || givesMemory(own))) return undefined;
+  const isBound = unit.name.endsWith('.service') || givesMemory(own);
+  if (isBound && !forLimit) return undefined;
   const asked = uid === 0 ? 'system' : 'user';
   // A scope can be bound only to a unit of its own manager.
-  if (isService && unit.manager !== asked) return undefined;
+  if (isBound && unit.manager !== asked) return undefined;
   const manager = uid === 0 ? mount : `${mount}/user.slice/user-${uid}.slice/user@${uid}.service`;
   if (!offers(manager, 'memory')) return undefined;
   // A login session is outside the user's manager, which can make scopes only beneath itself.
@@ -80,12 +80,12 @@ export function planScope({ mount, own }: Hierarchy, uid: number, forLimit = fal
     manager: asked,
     slice: slice === manager ? '-.slice' : slice && posix.basename(slice),
     tasksMax,
-    bindsTo: isService ? unit.name : undefined,
+    bindsTo: isBound ? unit.name : undefined,
   };
 }
 
-/** Settings that hold for a service's own cgroup alone, and that no cgroup file shows, each with its default. */
-export const SERVICE_DEFAULTS: Readonly<Record<string, string>> = {
+/** Settings that hold for a unit's own cgroup alone, and that no cgroup file shows, each with its default. */
+export const UNIT_DEFAULTS: Readonly<Record<string, string>> = {
   DevicePolicy: 'auto',
   DeviceAllow: '',
   IPAddressDeny: '',

@@ -4,7 +4,7 @@ import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
 import type { Limits } from '../resources/limits.js';
 import { currentLayout } from './layout.js';
-import { givesMemory, planScope, type ScopePlan, SERVICE_DEFAULTS } from './scope-plan.js';
+import { givesMemory, planScope, type ScopePlan, UNIT_DEFAULTS } from './scope-plan.js';
 import { namedRoot, type SiteOptions } from './site.js';
 import { DEADLINE_MS, hasSystemd, showUnit, undelegatedUnitOf } from './systemd-unit.js';
 
@@ -65,11 +65,8 @@ async function moveToScope(plan: ScopePlan): Promise<boolean> {
 
 async function losesNothing({ bindsTo, manager }: ScopePlan): Promise<boolean> {
   if (!bindsTo) return true;
-  const settings = await showUnit({ name: bindsTo, manager }, Object.keys(SERVICE_DEFAULTS));
-  const defaults = Object.entries(SERVICE_DEFAULTS).flatMap(([name, value]) => [
-    `${name}=${value}`,
-    `${name}=`,
-  ]);
+  const settings = await showUnit({ name: bindsTo, manager }, Object.keys(UNIT_DEFAULTS));
+  const defaults = Object.entries(UNIT_DEFAULTS).flatMap(([name, value]) => [`${name}=${value}`, `${name}=`]);
   return settings?.every((setting) => defaults.includes(setting)) ?? false;
 }
 

@@ -82,6 +82,13 @@ test.for([
   expect(plan(own, uid, {}, true)).toEqual({ ...expected, tasksMax: Infinity });
 });
 
+test('for a limit, a scope that holds it alone is left only as a service would be', () => {
+  const alone = { [`${TERMINAL}/cgroup.procs`]: `${process.pid}` };
+  expect(plan(TERMINAL, 1000, alone, true)).toMatchObject({ manager: 'user', bindsTo: 'tab.scope' });
+  expect(plan(TERMINAL, 0, alone, true)).toBeUndefined();
+  expect(plan(TERMINAL, 1000, {}, true).bindsTo).toBeUndefined();
+});
+
 test.for([
   ['a service that has a limit', 'system.slice/ci.service', 0, { 'system.slice/ci.service/memory.max': '9' }],
   ["a service of the other manager's", 'system.slice/ci.service', 1000, {}],
