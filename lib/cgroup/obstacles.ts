@@ -6,6 +6,7 @@ import type { Controller } from './cgroups.js';
 /** A `path` is a cgroup's directory, and an `error` is the message of the call that failed. */
 export type Obstacle =
   | { readonly kind: 'turned-off' }
+  | { readonly kind: 'no-proc' }
   | { readonly kind: 'not-mounted'; readonly controller: Controller }
   | { readonly kind: 'read-only'; readonly path: string }
   | { readonly kind: 'forbidden'; readonly path: string; readonly version: 1 | 2 }
@@ -39,6 +40,11 @@ export function explainObstacle(obstacle: Obstacle): Explanation {
   switch (obstacle.kind) {
     case 'turned-off':
       return { reason: 'cgroups were turned off', fix: 'leave out --no-cgroup' };
+    case 'no-proc':
+      return {
+        reason: 'no /proc shows this process, so its cgroups cannot be found',
+        fix: 'mount a /proc for this pid namespace',
+      };
     case 'not-mounted':
       return { reason: `no cgroup hierarchy for ${obstacle.controller} is mounted` };
     case 'read-only':

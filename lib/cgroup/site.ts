@@ -1,8 +1,10 @@
+import { existsSync } from 'node:fs';
+import { IsometerError } from '../common/errors.js';
 import { type Base, findBases } from './bases.js';
 import type { Cgroup, Cgroups, Controller } from './cgroups.js';
 import { enableControllers, readWords } from './delegation.js';
 import { cgroupAt, currentLayout, type Hierarchy } from './layout.js';
-import type { Obstacle, Obstacles } from './obstacles.js';
+import { describeObstacle, type Obstacle, type Obstacles } from './obstacles.js';
 import { sweepAbandoned } from './owned-names.js';
 
 /** Where cgroups can be made. */
@@ -110,6 +112,13 @@ export async function openSite(
   if (options.cgroup === false) return siteBehind({ kind: 'turned-off' });
   const root = namedRoot(options);
   const layout = currentLayout();
+  if (layout.length === 0 && !existsSync('/proc/self')) {
+    if (root === undefined) return siteBehind({ kind: 'no-proc' });
+    throw new IsometerError(
+      'CGROUP_FAILED',
+      `cgroup root ${root}: ${describeObstacle({ kind: 'no-proc' })}.`,
+    );
+  }
   const known = surveys.get(layout) ?? new Map<string, Promise<Site>>();
   surveys.set(layout, known);
   const key = `${process.geteuid?.()}:${wanted}:${root}`;

@@ -7,7 +7,7 @@ import { codeOf } from '../common/errors.js';
 import { readOrEmpty } from '../common/kernel-text.js';
 import type { Limits } from '../resources/limits.js';
 import { BOOT_WITH_V2, refusalGap } from './cgroup-gaps.js';
-import { type Check, type Gap, missing, ok, partial } from './check.js';
+import { type Check, type Evidence, type Finding, type Gap, missing, ok, partial } from './check.js';
 import { type Trial, trialRun } from './trial.js';
 
 function usableCpu(): string {
@@ -24,20 +24,15 @@ function anyDisk(): string {
 }
 
 /** What a run under a limit on `controller` warns of. */
-async function caveatOf({ cgroups, warnings }: Trial, controller?: Controller): Promise<Gap | undefined> {
-  const cgroup = controller && cgroups[controller];
+async function caveatOf({ cgroups, warnings }: Trial, controller: Controller): Promise<Gap | undefined> {
+  const cgroup = cgroups[controller];
   if (controller === 'io' && cgroup?.version === 1) return { reason: V1_WRITES.reason, fix: BOOT_WITH_V2 };
   const unit = cgroup?.version === 2 && (await undelegatedUnitOf(baseOf(cgroup.path)));
   if (unit) return explainUndelegated(unit);
   return warnings[0] === undefined ? undefined : { reason: warnings[0] };
 }
 
-function limitCheck(
-  name: string,
-  title: string,
-  controller: Controller | undefined,
-  limits: () => Limits,
-): Check {
+function limitCheck(name: string, title: string, controller: Controller, limits: () => Limits): Check {
   return {
     id: `limit.${name}`,
     title,
@@ -53,6 +48,18 @@ function limitCheck(
   };
 }
 
+/** A timeout needs nothing of the machine, so only the CPU time limit can be refused. */
+async function timeLimits({ options }: Evidence): Promise<Finding> {
+  try {
+    const [warning] = (await trialRun(options, { timeout: '60s', cpuTime: '60s' })).warnings;
+    return warning === undefined ? ok() : partial({ reason: warning });
+  } catch (error) {
+    if (codeOf(error) !== 'LIMIT_UNENFORCEABLE') throw error;
+    await trialRun(options, { timeout: '60s' });
+    return partial(refusalGap(error), '--timeout only');
+  }
+}
+
 export const LIMITING: readonly Check[] = [
   limitCheck('memory', '--memory', 'memory', () => ({ memory: '64MiB' })),
   // cgroup v1 refuses a quota above an enclosing one.
@@ -61,5 +68,5 @@ export const LIMITING: readonly Check[] = [
   limitCheck('cpuset', '--cpuset', 'cpuset', () => ({ cpuset: usableCpu() })),
   limitCheck('pids', '--pids', 'pids', () => ({ pids: 64 })),
   limitCheck('io', '--io-*', 'io', () => ({ io: { device: anyDisk(), writeBytesPerSecond: '1GiB' } })),
-  limitCheck('time', '--timeout, --cpu-time', undefined, () => ({ timeout: '60s', cpuTime: '60s' })),
+  { id: 'limit.time', title: '--timeout, --cpu-time', examine: timeLimits },
 ];

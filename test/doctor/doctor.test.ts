@@ -107,6 +107,18 @@ test('with the /proc of an outer pid namespace, it says that processes cannot be
   });
 });
 
+test('with no /proc, that is named as the cause, and a timeout still works', async (context) => {
+  need(context, 'mounts', 'no:emulation');
+  const withoutProc = ['unshare', '--mount', 'sh', '-c', 'mount -t tmpfs none /proc && exec "$@"', 'sh'];
+  const found = await doctor([], withoutProc, { ISOMETER_CGROUP_ROOT: '' });
+  const reason = expect.stringContaining('no /proc shows');
+  for (const id of ['measure.cgroups', 'limit.memory'])
+    expect(found[id]).toMatchObject({ status: 'missing', reason, fix: expect.stringMatching(/^mount/) });
+  expect(found['limit.time']).toMatchObject({ status: 'partial', detail: '--timeout only', reason });
+  const named = startProcess([...withoutProc, ...CLI, 'run', '--cgroup-root', '/', 'true']);
+  expect(await named.ended).toMatchObject({ code: 125, stderr: reason });
+});
+
 test('without cgroups, each gap points to one fix', async () => {
   const found = await doctor(['--no-cgroup']);
   for (const id of CGROUP_LIMITS)
