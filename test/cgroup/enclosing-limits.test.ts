@@ -137,3 +137,18 @@ test("in a unit's cgroup, the controllers cannot be taken away until the caller 
   expect((await startIn(unit, nodeProgram(program)).ended).stdout).toBe('memory\n');
   await eventually(() => childrenOf(unit).length === 0 && read(`${unit}/cgroup.subtree_control`) === '');
 });
+
+test('under the /proc of an outer pid namespace, no oom_score_adj is written, and a warning says so', async (context) => {
+  need(context, 'root', 'pid-namespace', 'cgroup:memory');
+  const program = `const owner = new isometer.Containerizer().on('warning', (warning) => console.log(warning));
+    const resources = { requests: { memory: '32M' }, limits: { memory: '64M' } };
+    const container = await owner.launch('a', { command: ['true'], ...resources });
+    await container.wait();
+    await owner.close();`;
+  // The outer namespace is the test's own too, so a write to the wrong pid could harm nothing.
+  const twoDeep = ['unshare', '-pf', '--kill-child', '--mount-proc', 'unshare', '-pf', '--kill-child'];
+  expect(await startProcess([...twoDeep, ...nodeProgram(program)]).ended).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('its oom_score_adj was not set'),
+  });
+});
