@@ -14,7 +14,7 @@ async function killedFor(calls: string, command: string[]) {
   const withCores = ['sh', '-c', 'ulimit -c "$(ulimit -Hc)"; exec "$@"', 'sh'];
   const ended = await startProcess([...withCores, workload('forbid-calls'), calls, ...command], { cwd })
     .ended;
-  expect(ended).toMatchObject({ code: 0, signal: null });
+  expect(ended, ended.stderr).toMatchObject({ code: 0, signal: null });
   expect(readdirSync(cwd)).toEqual([]);
   return ended;
 }
@@ -30,9 +30,17 @@ const COUNT_EVERY_WAY = `
     if (([row] = batch.rows()).length > 0) break;
   }
   const [childStatus] = await childEnded;
-  const children = readdirSync('/proc/self/task')
-    .map((thread) => readFileSync('/proc/self/task/' + thread + '/children', 'utf8'))
-    .join('');
+  let children;
+  while (children === undefined) {
+    try {
+      children = readdirSync('/proc/self/task')
+        .map((thread) => readFileSync('/proc/self/task/' + thread + '/children', 'utf8'))
+        .join('');
+    } catch (error) {
+      // A thread of the closed monitor has ended, and any child of its has passed to another.
+      if (error.code !== 'ENOENT') throw error;
+    }
+  }
   const run = await isometer.run(['true'], { events: ['task-clock'] });
   console.log(JSON.stringify({ readings: [own, row, run], childStatus, children }));`;
 
