@@ -66,6 +66,8 @@ void set_up(const ChildSpec& spec, bool born_in_cgroup, HeldChild::Report& repor
   }
   // A thread that moves itself skips a global lock, which costs a write to cgroup.procs some 15 ms.
   for (const std::string& cgroup : spec.v1_cgroups) join(cgroup + "/tasks");
+  // Before Linux 6.2, joining a cpuset replaces the mask that the caller was pinned to.
+  if (spec.pinned) set_affinity(0, *spec.pinned);
 
   if (spec.new_session) {
     if (setsid() < 0) fail(report, "setsid");

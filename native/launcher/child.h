@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "launcher/affinity.h"
 #include "launcher/environment.h"
 #include "launcher/inherited.h"
 #include "launcher/mounts.h"
@@ -26,6 +27,8 @@ struct ChildSpec {
   std::optional<std::string> argv0;
   Environment environment;
   InheritedState inherited;
+  // Noted at the launcher's start, before it is moved to any other cgroup.
+  std::optional<CpuMask> pinned = pinned_cpus();
   std::string cwd;
   MountPlan mounts;
   std::string unified_cgroup;

@@ -1,6 +1,5 @@
 #include "launcher/workload.h"
 
-#include <sched.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -10,7 +9,6 @@
 
 #include "os/clock.h"
 #include "os/files.h"
-#include "os/system_error.h"
 
 namespace isometer {
 namespace {
@@ -120,14 +118,8 @@ int64_t Workload::enforce_time_limits() {
 // The kernel cuts the mask down to the thread's cpuset. That also confines a process that was born in its
 // cgroup on Linux 5.7 to 6.2, where clone3 did not apply the cpuset.
 void Workload::reset_affinity() const {
-  constexpr size_t kMostCpus = 8192;
-  std::vector<unsigned long> every_cpu(CPU_ALLOC_SIZE(kMostCpus) / sizeof(long), ~0UL);
   for (pid_t pid : processes()) {
-    for (pid_t thread : threads_of(pid)) {
-      auto* mask = reinterpret_cast<const cpu_set_t*>(every_cpu.data());
-      if (sched_setaffinity(thread, CPU_ALLOC_SIZE(kMostCpus), mask) != 0 && errno != ESRCH)
-        throw SystemError(errno, "sched_setaffinity");
-    }
+    for (pid_t thread : threads_of(pid)) allow_every_cpu(thread);
   }
 }
 
