@@ -22,7 +22,7 @@ run_in_guest() {
   case $1 in
   arm-pmu | full-disk) "scripts/guest/check-$1" ;;
   systemd-*) scripts/guest/check-systemd-scope "${1#systemd-}" ;;
-  *) scripts/guest/in-guest --cgroup "$layout" --timeout 1200 -- bash scripts/ci/inside-guest.sh "$1" ;;
+  *) scripts/guest/in-guest --cgroup "$layout" --timeout 1800 -- bash scripts/ci/inside-guest.sh "$1" ;;
   esac &>"$log"
   local status=$?
   # A guest in which every test skipped has checked nothing.

@@ -25,10 +25,17 @@ function namesOf({ file, pattern }) {
   });
 }
 
+/** What uses no cgroup is the same on every layout, so of the guests that have cgroups only v2 runs it. */
+const isRepeat = (name, setup) =>
+  ['v1', 'delegated'].includes(setup) && /without cgroups|cgroup: false/.test(name);
+
 const toPattern = (name) => name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replaceAll(' > ', ' (> )?');
 for (const setup of new Set(rows.flatMap(({ setups }) => setups))) {
   const chosen = rows.filter(({ setups }) => setups.includes(setup));
-  const names = chosen.flatMap(namesOf).map(toPattern);
+  const names = chosen
+    .flatMap(namesOf)
+    .filter((name) => !isRepeat(name, setup))
+    .map(toPattern);
   writeFileSync(
     `build-test/${setup}.arguments`,
     ['-t', `^(${names.join('|')})$`, ...filesOf(chosen)].join('\n'),
