@@ -1,11 +1,16 @@
-// The CLI is one script with its bytecode cached, which lib/cli/boot.cts loads. `run` is a second, and the
-// agent a third.
+// The CLI is a few scripts with their bytecode cached, of which lib/cli/boot.cts loads one: for `run`, for the
+// agent, for help, or for any other command.
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
-const CACHED = { 'dist/cli-bundle.js': 'lib/cli/main.ts', 'dist/run-bundle.js': 'lib/cli/run/main.ts' };
+const USAGE = 'dist/usage-bundle.js';
+const CACHED = {
+  'dist/cli-bundle.js': 'lib/cli/main.ts',
+  'dist/run-bundle.js': 'lib/cli/run/main.ts',
+  [USAGE]: 'lib/cli/main.ts',
+};
 /** Every command needs these. Other libraries are required when the command that imports them is chosen. */
 const INLINED = ['commander', 'node-gyp-build'];
 /** Imported on every start, but seldom used. */
@@ -36,19 +41,27 @@ const unwrapDefaults = {
   },
 };
 
-function bundleScript(options, entry, outfile, inlined) {
+/** A command's definition imports its action only when it is chosen, which help never does. */
+const leaveOutActions = {
+  name: 'leave-out-actions',
+  setup({ onResolve }) {
+    onResolve({ filter: /\/action\.js$/ }, ({ path }) => ({ path, external: true }));
+  },
+};
+
+async function bundleScript(options, entry, outfile, inlined) {
   const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
   const licences = inlined.map(
     (name) => `/* ${name}\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}*/\n`,
   );
-  return build({
+  await build({
     ...options,
     entryPoints: [entry],
     outfile,
     format: 'cjs',
     packages: 'bundle',
     external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
-    plugins: [deferBuiltins, unwrapDefaults],
+    plugins: [deferBuiltins, unwrapDefaults, ...(outfile === USAGE ? [leaveOutActions] : [])],
     supported: { 'dynamic-import': false },
     minifyWhitespace: true,
     lineLimit: 200,
@@ -56,6 +69,9 @@ function bundleScript(options, entry, outfile, inlined) {
     banner: { js: `${licences.join('')}(function (require, bundleUrl) {` },
     footer: { js: '})' },
   });
+  // The script is read as Latin-1. esbuild escapes other characters everywhere but in regular expressions.
+  const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  writeFileSync(outfile, readFileSync(outfile, 'utf8').replace(/[\x80-\uffff]/g, escaped));
 }
 
 /** The package's `bin` is both a shell script and JavaScript. A shell skips the `/*`, and Node what it opens. */

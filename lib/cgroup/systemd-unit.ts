@@ -13,8 +13,13 @@ export const DEADLINE_MS = 5000;
 /** The scopes that the CLI asks for, which are delegated. */
 const OWN_SCOPE = /(?:^|\/)isometer-\d+-[a-z\d]+\.scope$/;
 
+let isBooted: boolean | undefined;
+
 /** Not so in a container without a systemd of its own, though its cgroup may have a unit's name. */
-export const hasSystemd = (): boolean => existsSync('/run/systemd/system');
+export function hasSystemd(): boolean {
+  isBooted ??= existsSync('/run/systemd/system');
+  return isBooted;
+}
 
 /** Whether a cgroup is a unit's or a manager's own, in which systemd may turn controllers off. */
 export function systemdMayReset(directory: string): boolean {

@@ -7,10 +7,16 @@ import platform = require('../common/platform.js');
 import errors = require('../common/errors.js');
 import exitStatus = require('./exit-status.js');
 
+function bundleFor(words: string[]): string {
+  const [command] = words.filter((word) => word !== 'help' && word !== '--');
+  if (command === 'agent' || command === 'run') return command;
+  return onlyAsksAboutUsage(words) ? 'usage' : 'cli';
+}
+
 function start(): void {
-  const [command] = process.argv.slice(2).filter((word) => word !== 'help' && word !== '--');
-  const filename = `${__dirname}/${command === 'agent' || command === 'run' ? command : 'cli'}-bundle.js`;
-  const source = fs.readFileSync(filename, 'utf8');
+  const filename = `${__dirname}/${bundleFor(process.argv.slice(2))}-bundle.js`;
+  // The build has made sure that it is ASCII, and Node decodes this faster than UTF-8.
+  const source = fs.readFileSync(filename, 'latin1');
   const cachedData = fs.existsSync(`${filename}.cache`) ? fs.readFileSync(`${filename}.cache`) : undefined;
   new vm.Script(source, { filename, cachedData }).runInThisContext()(
     require,

@@ -5,7 +5,7 @@ import { baseOf } from '../cgroup/owned-names.js';
 import { bringBack, unitThatLosesWorkloads, wasEmptied } from '../cgroup/strays.js';
 import { explainUndelegated, hasSystemd, undelegatedUnitOf } from '../cgroup/systemd-unit.js';
 import { isShortage, messageOf } from '../common/errors.js';
-import { type Deferred, defer } from '../common/promises.js';
+import { type Deferred, defer, ignore } from '../common/promises.js';
 import { metricsOf, type Part } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
 import type { StopWatching } from '../native/system.js';
@@ -129,13 +129,14 @@ export abstract class CgroupIsolator implements Isolator {
     return this.unmeasured(container, this.controller);
   }
 
-  async cleanup(id: string): Promise<void> {
+  /** It gives a promise only if there is something to wait for, since each one costs a timer for its deadline. */
+  cleanup(id: string): Promise<void> | undefined {
     const tracked = this.containers.take(id);
-    if (!tracked) return;
+    if (!tracked) return undefined;
     const watching = tracked.watching;
     tracked.watching = undefined;
     watching?.stop?.();
-    await this.#patrol.remove(tracked);
+    return this.#patrol.remove(tracked)?.then(ignore);
   }
 
   async close(): Promise<void> {

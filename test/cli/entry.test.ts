@@ -17,7 +17,13 @@ describe('in a package', () => {
   /** Returns a link to the bin of a copy that has native code in that directory, if any. */
   function install(name: string, nativeDirectory?: string): string {
     const home = join(root, `${name} *`);
-    for (const part of ['package.json', 'dist/cli.cjs', 'dist/cli-bundle.js', 'dist/run-bundle.js'])
+    for (const part of [
+      'package.json',
+      'dist/cli.cjs',
+      'dist/cli-bundle.js',
+      'dist/usage-bundle.js',
+      'dist/run-bundle.js',
+    ])
       cpSync(join(projectRoot, part), join(home, part));
     symlinkSync(join(projectRoot, 'node_modules'), join(home, 'node_modules'));
     if (nativeDirectory) {

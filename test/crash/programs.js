@@ -35,7 +35,7 @@ export async function precompiledProgramsOf(checkout, directory) {
   });
   for (const filename of ['cli', 'agent'].map((name) => `${directory}/dist/${name}-bundle.js`)) {
     setFlagsFromString('--no-lazy');
-    const script = new Script(readFileSync(filename, 'utf8'), { filename });
+    const script = new Script(readFileSync(filename, 'latin1'), { filename });
     setFlagsFromString('--lazy');
     writeFileSync(`${filename}.cache`, script.createCachedData());
   }
