@@ -62,9 +62,9 @@ export class IsolatorChain {
   }
 
   /** Every isolator has prepared or recovered the container, and may now be asked about it. */
-  activate({ plan }: ContainerInfo): void {
+  activate(container: ContainerInfo): void {
     this.#active = this.#isolators;
-    this.#couldSample = this.names.includes('posix') && !hasTrait(plan.peakRss?.method, 'sampled');
+    this.#couldSample = this.names.includes('posix') && !hasTrait(container.plan.peakRss?.method, 'sampled');
   }
 
   watch(limited: (limitation: Limitation) => void, failed: (message: string) => void): void {

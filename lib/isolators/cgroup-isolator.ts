@@ -74,7 +74,8 @@ export abstract class CgroupIsolator implements Isolator {
   }
 
   /** A container that cannot be resized gets the controller only for a limit. */
-  controllers({ plan, allotment }: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
+  controllers(container: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
+    const { plan, allotment } = container;
     return plan.cgroupLimits === 'resizable' || this.limitNeedingController(allotment)
       ? [this.controller]
       : [];
@@ -144,7 +145,8 @@ export abstract class CgroupIsolator implements Isolator {
   }
 
   /** `run` reports only a few figures, and pays for no others. */
-  protected async read({ id, cgroups, plan }: ContainerInfo): Promise<Usage> {
+  protected async read(container: ContainerInfo): Promise<Usage> {
+    const { id, cgroups, plan } = container;
     const only = plan.figures === 'totals' ? FINAL_METRICS : undefined;
     const gap = this.containers.get(id)?.gap;
     if (!gap) return readCgroupUsage(cgroups, this.parts, only);

@@ -66,7 +66,8 @@ export class PerfEventIsolator implements Isolator {
     this.#loop = schedule && new WindowLoop(schedule, graceMs, () => this.#windowedMeters());
   }
 
-  controllers({ events, plan }: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
+  controllers(container: Omit<ContainerInfo, 'cgroups'>): readonly Controller[] {
+    const { events, plan } = container;
     const counts = events ? events.length > 0 : this.#events !== undefined;
     return counts && plan.events === 'cgroup' && mayCountCgroups() ? ['perf_event'] : [];
   }
