@@ -7,7 +7,7 @@ import { createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { PLACES } from '../../lib/export/collector/runtime-names.js';
+import { PLACES } from '../../lib/collector/runtime-names.js';
 import { startAgent } from '../support/agent.js';
 import { scratchDirectory } from '../support/containers.js';
 import { eventually } from '../support/machine.js';

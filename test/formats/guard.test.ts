@@ -15,7 +15,7 @@ const FIXTURES = {
   'containers/checkpoints/format.ts': 'containers/fixtures/work-directory-vN',
   'containers/run-result.ts': 'formats/fixtures/run-result-vN.json',
   'doctor/diagnose.ts': 'formats/fixtures/diagnosis-vN.json',
-  'export/collector/ledger.ts': 'formats/fixtures/served-metrics-vN.json',
+  'collector/ledger.ts': 'formats/fixtures/served-metrics-vN.json',
   'export/rows.ts': 'formats/fixtures/readings-vN.jsonl',
   'isolators/gpu/lock-directory.ts': 'formats/fixtures/gpu-claim-vN.lock',
   'metrics/bench-report.ts': 'bench/fixtures/baseline-vN.json',

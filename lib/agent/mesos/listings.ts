@@ -4,7 +4,7 @@ import { withDeadline } from '../../common/deadline.js';
 import { ignore } from '../../common/promises.js';
 import type { Containerizer, ContainerOverview } from '../../containers/containerizer.js';
 import { parentOf } from '../../containers/ids.js';
-import { cachedBy } from '../../export/collector/families.js';
+import { cachedBy } from '../../export/families.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
 import { HttpError, type Route, sendJson } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';

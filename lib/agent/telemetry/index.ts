@@ -1,9 +1,9 @@
 import { hostname } from 'node:os';
+import { Collector } from '../../collector/collector.js';
+import { Ledger } from '../../collector/ledger.js';
+import { parseExportOptions } from '../../collector/options.js';
 import { codeOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
-import { Collector } from '../../export/collector/collector.js';
-import { Ledger } from '../../export/collector/ledger.js';
-import { parseExportOptions } from '../../export/collector/options.js';
 import { renderPage } from '../../export/page.js';
 import { locateCgroup } from '../../sampling/cgroup-location.js';
 import type { TargetSpec } from '../../sampling/target.js';

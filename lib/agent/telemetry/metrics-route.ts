@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
 import { constants, gzip } from 'node:zlib';
-import type { Collector, Snapshot } from '../../export/collector/collector.js';
-import type { Family } from '../../export/collector/families.js';
+import type { Collector, Snapshot } from '../../collector/collector.js';
+import type { Family } from '../../export/families.js';
 import { prometheusFamilies } from '../../export/prometheus/families.js';
 import { PROCESS_COST } from '../../export/prometheus/health.js';
 import { CONTENT_TYPE, PageWriter } from '../../export/prometheus/text.js';

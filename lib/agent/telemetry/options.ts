@@ -1,4 +1,4 @@
-import { PEAK_SCOPES } from '../../export/collector/options.js';
+import { PEAK_SCOPES } from '../../collector/options.js';
 import { choice, duration, type OptionTable, text } from '../config/option.js';
 
 /** A path can hold spaces, so only commas divide them. */

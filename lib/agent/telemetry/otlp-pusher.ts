@@ -1,12 +1,12 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
+import type { Collector } from '../../collector/collector.js';
 import { withDeadline } from '../../common/deadline.js';
 import { codeOf, messageOf } from '../../common/errors.js';
 import { packageVersion } from '../../common/package-version.js';
 import { ignore } from '../../common/promises.js';
-import type { Collector } from '../../export/collector/collector.js';
-import type { Family } from '../../export/collector/families.js';
+import type { Family } from '../../export/families.js';
 import { openTelemetryFamilies } from '../../export/opentelemetry/families.js';
 import { encodeOtlp, type OtlpOrigin } from '../../export/opentelemetry/otlp-json.js';
 import { single } from '../../export/prometheus/health.js';

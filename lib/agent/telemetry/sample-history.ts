@@ -1,5 +1,5 @@
-import type { Frame } from '../../export/collector/sampler.js';
-import type { Names } from '../../export/collector/workload.js';
+import type { Frame } from '../../collector/sampler.js';
+import type { Names } from '../../collector/workload.js';
 import type { Sample } from '../../export/live-data.js';
 
 const FIELDS = [

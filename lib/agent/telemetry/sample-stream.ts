@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { hostname, totalmem } from 'node:os';
-import type { Collector } from '../../export/collector/collector.js';
+import type { Collector } from '../../collector/collector.js';
 import { type Hello, STREAM_SCHEMA_VERSION } from '../../export/live-data.js';
 import { parseDuration } from '../../metrics/units.js';
 import type { AgentContext } from '../feature.js';

@@ -1,7 +1,12 @@
 // By the semantic conventions of v1.44.0. What they do not define is under `isometer.`.
+
+import type { Snapshot } from '../../collector/collector.js';
+import type { GpuReport } from '../../collector/gpus.js';
+import type { Sampler } from '../../collector/sampler.js';
+import { MEMORY_LIMIT, slotOf, valueAt } from '../../collector/values.js';
+import type { Description, Workload } from '../../collector/workload.js';
 import type { Exposure } from '../../metrics/exposure.js';
 import type { Metric } from '../../metrics/table.js';
-import type { Snapshot } from '../collector/collector.js';
 import {
   cachedBy,
   type Family,
@@ -10,11 +15,7 @@ import {
   NO_LABELS,
   peakBytes,
   peakCpus,
-} from '../collector/families.js';
-import type { GpuReport } from '../collector/gpus.js';
-import type { Sampler } from '../collector/sampler.js';
-import { MEMORY_LIMIT, slotOf, valueAt } from '../collector/values.js';
-import type { Description, Workload } from '../collector/workload.js';
+} from '../families.js';
 
 const UNITS = {
   seconds: 's',

@@ -1,9 +1,9 @@
 import type { BatchObservableResult, Meter, Observable } from '@opentelemetry/api';
+import { Collector } from '../../collector/collector.js';
+import { type ExportOptions, parseExportOptions } from '../../collector/options.js';
+import { type Registration, registrationOf } from '../../collector/registration.js';
 import { invalidArgument } from '../../common/errors.js';
-import { Collector } from '../collector/collector.js';
-import { type Family, presentLabels } from '../collector/families.js';
-import { type ExportOptions, parseExportOptions } from '../collector/options.js';
-import { type Registration, registrationOf } from '../collector/registration.js';
+import { type Family, presentLabels } from '../families.js';
 import { openTelemetryFamilies } from './families.js';
 
 export type { ExportOptions, Registration };

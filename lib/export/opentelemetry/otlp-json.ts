@@ -1,6 +1,6 @@
 // An ExportMetricsServiceRequest in OTLP's JSON encoding.
-import type { Snapshot } from '../collector/collector.js';
-import { cachedBy, type Family, type Labels, presentLabels } from '../collector/families.js';
+import type { Snapshot } from '../../collector/collector.js';
+import { cachedBy, type Family, type Labels, presentLabels } from '../families.js';
 import { attributesOf } from './families.js';
 
 const CUMULATIVE = 2;

@@ -1,8 +1,10 @@
 import { hostname, totalmem } from 'node:os';
+import type { Snapshot } from '../../collector/collector.js';
+import type { GpuReport } from '../../collector/gpus.js';
+import type { EventFigures, Workload } from '../../collector/workload.js';
 import type { Exposure } from '../../metrics/exposure.js';
 import type { Metric } from '../../metrics/table.js';
 import type { DeviceIoUsage } from '../../metrics/usage.js';
-import type { Snapshot } from '../collector/collector.js';
 import {
   devicePath,
   type Emit,
@@ -13,9 +15,7 @@ import {
   NO_LABELS,
   peakBytes,
   peakCpus,
-} from '../collector/families.js';
-import type { GpuReport } from '../collector/gpus.js';
-import type { EventFigures, Workload } from '../collector/workload.js';
+} from '../families.js';
 import { HEALTH, single } from './health.js';
 
 type Write = (workload: Workload, emit: (detail: Labels, value: number) => void, snapshot: Snapshot) => void;

@@ -1,7 +1,7 @@
+import type { Snapshot } from '../../collector/collector.js';
+import type { Sampler } from '../../collector/sampler.js';
 import { absentIfShort } from '../../common/errors.js';
-import type { Snapshot } from '../collector/collector.js';
-import { type Family, NO_LABELS } from '../collector/families.js';
-import type { Sampler } from '../collector/sampler.js';
+import { type Family, NO_LABELS } from '../families.js';
 
 const kindOf = (name: string) => (name.endsWith('_total') ? 'counter' : 'gauge');
 

@@ -1,6 +1,6 @@
 // The text exposition format, version 0.0.4. It is written straight into bytes: strings would be most of the cost.
-import type { Snapshot } from '../collector/collector.js';
-import { cachedBy, type Family, type Labels } from '../collector/families.js';
+import type { Snapshot } from '../../collector/collector.js';
+import { cachedBy, type Family, type Labels } from '../families.js';
 
 export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 

@@ -1,4 +1,4 @@
-import { type CgroupBatch, type CgroupReader, cgroupBinding } from '../../native/cgroup.js';
+import { type CgroupBatch, type CgroupReader, cgroupBinding } from '../native/cgroup.js';
 
 /** Few enough that a scrape which runs out of time, on a starved host, has most of what was read. */
 const MOST_IN_BATCH = 256;

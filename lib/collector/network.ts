@@ -1,5 +1,5 @@
 import { readFileSync, readlinkSync } from 'node:fs';
-import { hasOwnProc } from '../../common/process-identity.js';
+import { hasOwnProc } from '../common/process-identity.js';
 import type { InterfaceTraffic, Workload } from './workload.js';
 
 /** Traffic on these is local, or is counted again at its other end. */

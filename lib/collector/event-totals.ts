@@ -1,5 +1,5 @@
-import { isUserModeOnly } from '../../metrics/format.js';
-import type { PerfCount, Usage } from '../../metrics/usage.js';
+import { isUserModeOnly } from '../metrics/format.js';
+import type { PerfCount, Usage } from '../metrics/usage.js';
 import type { EventFigures } from './workload.js';
 
 /** cAdvisor gives clocks as the kernel counts them, in nanoseconds. */

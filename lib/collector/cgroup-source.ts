@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import type { Cgroups } from '../../cgroup/cgroups.js';
-import { describeReason, describeReasonBriefly, type Reason } from '../../metrics/reasons.js';
-import type { Metric } from '../../metrics/table.js';
-import type { DeviceIoUsage } from '../../metrics/usage.js';
-import { type CgroupReader, type CgroupSources, cgroupBinding } from '../../native/cgroup.js';
-import { cgroupSourcesOf, sourceOf } from '../../sampling/cgroup-usage.js';
+import type { Cgroups } from '../cgroup/cgroups.js';
+import { describeReason, describeReasonBriefly, type Reason } from '../metrics/reasons.js';
+import type { Metric } from '../metrics/table.js';
+import type { DeviceIoUsage } from '../metrics/usage.js';
+import { type CgroupReader, type CgroupSources, cgroupBinding } from '../native/cgroup.js';
+import { cgroupSourcesOf, sourceOf } from '../sampling/cgroup-usage.js';
 import { readInBatch } from './cgroup-batch.js';
 import { noValues, type Reading, slotOf, TABLE, valueAt } from './values.js';
 

@@ -1,7 +1,7 @@
-import type { Cgroup } from '../../cgroup/cgroups.js';
-import { watchOom } from '../../cgroup/limits/limit-events.js';
-import { ignore } from '../../common/promises.js';
-import { cgroupBinding } from '../../native/cgroup.js';
+import type { Cgroup } from '../cgroup/cgroups.js';
+import { watchOom } from '../cgroup/limits/limit-events.js';
+import { ignore } from '../common/promises.js';
+import { cgroupBinding } from '../native/cgroup.js';
 
 /** Each holds descriptors. */
 const MOST_WATCHES = 512;

@@ -1,5 +1,5 @@
-import { monotonicSeconds } from '../../common/time.js';
-import type { DeviceIoUsage } from '../../metrics/usage.js';
+import { monotonicSeconds } from '../common/time.js';
+import type { DeviceIoUsage } from '../metrics/usage.js';
 import {
   MEMORY,
   MEMORY_PEAK,

@@ -1,12 +1,12 @@
-import { ignore } from '../../common/promises.js';
-import { GpuAccount } from '../../gpu/account.js';
-import type { DeviceState } from '../../gpu/device-reader.js';
-import type { GpuIdentity } from '../../gpu/driver.js';
-import type { Figure } from '../../gpu/figure.js';
-import { findGpuHost } from '../../gpu/host.js';
-import { driverVersion } from '../../gpu/inventory.js';
-import { type Snapshot, takeSnapshot } from '../../gpu/snapshot.js';
-import { isReason } from '../../metrics/reasons.js';
+import { ignore } from '../common/promises.js';
+import { GpuAccount } from '../gpu/account.js';
+import type { DeviceState } from '../gpu/device-reader.js';
+import type { GpuIdentity } from '../gpu/driver.js';
+import type { Figure } from '../gpu/figure.js';
+import { findGpuHost } from '../gpu/host.js';
+import { driverVersion } from '../gpu/inventory.js';
+import { type Snapshot, takeSnapshot } from '../gpu/snapshot.js';
+import { isReason } from '../metrics/reasons.js';
 import type { Live } from './registry.js';
 import { noValues, slotOf, TABLE, type Values } from './values.js';
 

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
-import type { Cgroups } from '../../cgroup/cgroups.js';
-import { currentLayout } from '../../cgroup/layout.js';
-import { directoriesOf } from '../../cgroup/placement.js';
-import { parentOf } from '../../containers/ids.js';
+import type { Cgroups } from '../cgroup/cgroups.js';
+import { currentLayout } from '../cgroup/layout.js';
+import { directoriesOf } from '../cgroup/placement.js';
+import { parentOf } from '../containers/ids.js';
 import type { Description } from './workload.js';
 
 /** Our containers come from no image, but dashboards look for `image!=""`. */

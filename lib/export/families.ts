@@ -1,12 +1,12 @@
 // What the Prometheus and OpenTelemetry exporters share: a named set of series, and how the table gives them.
 import { readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
-import type { Exposure } from '../../metrics/exposure.js';
-import type { Metric } from '../../metrics/table.js';
-import type { DeviceIoUsage } from '../../metrics/usage.js';
-import type { Snapshot } from './collector.js';
-import { TABLE, type Values } from './values.js';
-import type { Workload } from './workload.js';
+import type { Snapshot } from '../collector/collector.js';
+import { TABLE, type Values } from '../collector/values.js';
+import type { Workload } from '../collector/workload.js';
+import type { Exposure } from '../metrics/exposure.js';
+import type { Metric } from '../metrics/table.js';
+import type { DeviceIoUsage } from '../metrics/usage.js';
 
 /** One that is undefined is left out. Reuse the objects: their encodings are cached by identity. */
 export type Labels = Readonly<Record<string, string | number | undefined>>;

@@ -1,7 +1,7 @@
 // Each is in milliseconds since the epoch.
 import { statSync } from 'node:fs';
-import { readOrEmpty } from '../../common/kernel-text.js';
-import { startTicksOf } from '../../common/process-identity.js';
+import { readOrEmpty } from '../common/kernel-text.js';
+import { startTicksOf } from '../common/process-identity.js';
 
 /** The unit of /proc's times, whatever the kernel's own tick. */
 const MS_PER_TICK = 10;

@@ -1,7 +1,7 @@
-import { valueAtPath } from '../../common/objects.js';
-import { hasTrait } from '../../metrics/method.js';
-import { METRICS, type Metric, type MetricName } from '../../metrics/table.js';
-import type { DeviceIoUsage, Usage } from '../../metrics/usage.js';
+import { valueAtPath } from '../common/objects.js';
+import { hasTrait } from '../metrics/method.js';
+import { METRICS, type Metric, type MetricName } from '../metrics/table.js';
+import type { DeviceIoUsage, Usage } from '../metrics/usage.js';
 
 export const TABLE: readonly Metric[] = METRICS;
 

@@ -1,10 +1,10 @@
-import { invalidArgument } from '../../common/errors.js';
-import { checkOptionNames } from '../../common/options.js';
-import type { Containerizer } from '../../containers/containerizer.js';
-import { type Duration, parseDuration } from '../../metrics/units.js';
-import { parseInterval } from '../../sampling/monitor-options.js';
-import { checkTargetSpec } from '../../sampling/subject.js';
-import type { TargetSpec } from '../../sampling/target.js';
+import { invalidArgument } from '../common/errors.js';
+import { checkOptionNames } from '../common/options.js';
+import type { Containerizer } from '../containers/containerizer.js';
+import { type Duration, parseDuration } from '../metrics/units.js';
+import { parseInterval } from '../sampling/monitor-options.js';
+import { checkTargetSpec } from '../sampling/subject.js';
+import type { TargetSpec } from '../sampling/target.js';
 
 export const PEAK_SCOPES = ['containers', 'all', 'none'] as const;
 

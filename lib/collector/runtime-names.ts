@@ -2,8 +2,8 @@
 
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { identifyCgroup } from '../../cgroup/identity.js';
-import { valueAtPath } from '../../common/objects.js';
+import { identifyCgroup } from '../cgroup/identity.js';
+import { valueAtPath } from '../common/objects.js';
 import type { Description, Names } from './workload.js';
 
 type Found = Omit<Names, 'id'>;

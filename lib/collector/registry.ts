@@ -1,9 +1,9 @@
-import { machineCpus } from '../../common/machine-cpus.js';
-import { ignore } from '../../common/promises.js';
-import { monotonicSeconds } from '../../common/time.js';
-import type { Membership } from '../../gpu/membership.js';
-import { cgroupBinding } from '../../native/cgroup.js';
-import type { TargetSpec } from '../../sampling/target.js';
+import { machineCpus } from '../common/machine-cpus.js';
+import { ignore } from '../common/promises.js';
+import { monotonicSeconds } from '../common/time.js';
+import type { Membership } from '../gpu/membership.js';
+import { cgroupBinding } from '../native/cgroup.js';
+import type { TargetSpec } from '../sampling/target.js';
 import type { Settings } from './options.js';
 import { type Frame, Sampler } from './sampler.js';
 import type { Reading } from './values.js';

@@ -1,8 +1,8 @@
-import { ignore } from '../../common/promises.js';
-import type { Batch } from '../../sampling/batch.js';
-import type { MetricChoice } from '../../sampling/columns.js';
-import { backgroundMonitor, type Monitor, type MonitorStats } from '../../sampling/monitor.js';
-import type { Target, TargetSpec } from '../../sampling/target.js';
+import { ignore } from '../common/promises.js';
+import type { Batch } from '../sampling/batch.js';
+import type { MetricChoice } from '../sampling/columns.js';
+import { backgroundMonitor, type Monitor, type MonitorStats } from '../sampling/monitor.js';
+import type { Target, TargetSpec } from '../sampling/target.js';
 import type { Workload } from './workload.js';
 
 /** One batch of samples, and whose each row is. */

@@ -1,12 +1,12 @@
 // What has been served of each container, so that after a restart no counter is lower and no final value is lost.
 
 import { readFileSync } from 'node:fs';
-import { withDeadline } from '../../common/deadline.js';
-import { codeOf, messageOf } from '../../common/errors.js';
-import { currentBootId } from '../../common/process-identity.js';
-import { monotonicSeconds } from '../../common/time.js';
-import type { DeviceIoUsage } from '../../metrics/usage.js';
-import { OutputFile } from '../../native/output-file.js';
+import { withDeadline } from '../common/deadline.js';
+import { codeOf, messageOf } from '../common/errors.js';
+import { currentBootId } from '../common/process-identity.js';
+import { monotonicSeconds } from '../common/time.js';
+import type { DeviceIoUsage } from '../metrics/usage.js';
+import { OutputFile } from '../native/output-file.js';
 import { MEMORY_PEAK, TABLE, valueAt } from './values.js';
 import type { Description, EventFigures, Workload } from './workload.js';
 

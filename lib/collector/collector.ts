@@ -1,10 +1,10 @@
-import { withDeadline } from '../../common/deadline.js';
-import { ignore } from '../../common/promises.js';
-import { monotonicSeconds } from '../../common/time.js';
-import type { Termination } from '../../containers/termination.js';
-import { describeReason, isReason } from '../../metrics/reasons.js';
-import { gpuSubject } from '../../sampling/subject.js';
-import type { TargetSpec } from '../../sampling/target.js';
+import { withDeadline } from '../common/deadline.js';
+import { ignore } from '../common/promises.js';
+import { monotonicSeconds } from '../common/time.js';
+import type { Termination } from '../containers/termination.js';
+import { describeReason, isReason } from '../metrics/reasons.js';
+import { gpuSubject } from '../sampling/subject.js';
+import type { TargetSpec } from '../sampling/target.js';
 import { type GpuReport, Gpus } from './gpus.js';
 import type { Ledger } from './ledger.js';
 import type { Settings } from './options.js';

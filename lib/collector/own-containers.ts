@@ -1,8 +1,8 @@
-import { absentIfShort, codeOf } from '../../common/errors.js';
-import { ignore } from '../../common/promises.js';
-import type { Containerizer, ContainerStatus } from '../../containers/containerizer.js';
-import type { Termination } from '../../containers/termination.js';
-import { isInCgroups, isInTree } from '../../gpu/membership.js';
+import { absentIfShort, codeOf } from '../common/errors.js';
+import { ignore } from '../common/promises.js';
+import type { Containerizer, ContainerStatus } from '../containers/containerizer.js';
+import type { Termination } from '../containers/termination.js';
+import { isInCgroups, isInTree } from '../gpu/membership.js';
 import { CgroupSource } from './cgroup-source.js';
 import { EventTotals, eventAbsences } from './event-totals.js';
 import { type Entry, type Ledger, restore } from './ledger.js';
