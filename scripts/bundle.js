@@ -31,7 +31,8 @@ await bundleCli(forNode);
 
 // lib/export/page.ts puts a page's script and styles into its HTML.
 await build({
-  entryPoints: ['lib/export/browser/pages/*.ts'],
+  entryPoints: ['lib/pages/*/main.ts'],
+  entryNames: '[dir]',
   outdir: 'dist/pages',
   bundle: true,
   minify: true,

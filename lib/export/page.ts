@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { packageRoot } from '../common/package-root.js';
 
 export interface Page<Data> {
-  /** The file in browser/pages/ that draws it. */
+  /** The folder in lib/pages/ whose main.ts draws it. */
   readonly name: string;
   readonly title: string;
   /** That file gets it from `pageData()`, by way of JSON. */

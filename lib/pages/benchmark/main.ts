@@ -1,4 +1,4 @@
-import { printable } from '../../../common/text.js';
+import { printable } from '../../common/text.js';
 import {
   describeCheck,
   describeVerdict,
@@ -6,14 +6,14 @@ import {
   formatRatio,
   formatterFor,
   type TimeUnit,
-} from '../../../metrics/bench-format.js';
-import { type MetricKey, metricEntries, metricTitle } from '../../../metrics/bench-metrics.js';
-import type { BenchReport, CommandReport } from '../../../metrics/bench-report.js';
-import { eventModeNotes } from '../../../metrics/format.js';
-import { drawDistribution, drawRunOrder } from '../benchmark/plots.js';
+} from '../../metrics/bench-format.js';
+import { type MetricKey, metricEntries, metricTitle } from '../../metrics/bench-metrics.js';
+import type { BenchReport, CommandReport } from '../../metrics/bench-report.js';
+import { eventModeNotes } from '../../metrics/format.js';
 import { colorAt, type uPlot } from '../chart.js';
 import { element, pageData, swatch } from '../dom.js';
-import '../benchmark/style.css';
+import { drawDistribution, drawRunOrder } from './plots.js';
+import './style.css';
 
 const { report, timeUnit } = pageData<{ report: BenchReport; timeUnit?: TimeUnit }>();
 const { results, machine, gate, warnings, stoppedBy } = report;

@@ -1,13 +1,13 @@
-import { formatBytes } from '../../../metrics/format.js';
-import type { Sample } from '../../live-data.js';
-import { formatSpan } from '../../quantity.js';
+import type { Sample } from '../../export/live-data.js';
+import { formatSpan } from '../../export/quantity.js';
+import { formatBytes } from '../../metrics/format.js';
 import { element } from '../dom.js';
-import { Choice } from '../live/choice.js';
-import { LivePanel, type PanelSpec } from '../live/live-panel.js';
-import { LONGEST_SECONDS, Model, type Track } from '../live/model.js';
-import { trackList } from '../live/track-list.js';
+import { Choice } from './choice.js';
+import { LivePanel, type PanelSpec } from './live-panel.js';
+import { LONGEST_SECONDS, Model, type Track } from './model.js';
+import { trackList } from './track-list.js';
 import '../recording/recording.css';
-import '../live/live.css';
+import './live.css';
 
 const RECONNECT_MS = 2000;
 const SPANS = [60, 120, 300, LONGEST_SECONDS];

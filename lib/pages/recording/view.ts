@@ -1,4 +1,4 @@
-import type { RecordingData, TargetData } from '../../recording-data.js';
+import type { RecordingData, TargetData } from '../../export/recording-data.js';
 import { COLORS } from '../chart.js';
 import type { Range } from './segments.js';
 

@@ -1,4 +1,4 @@
-import { formatOffset, formatQuantity } from '../../quantity.js';
+import { formatOffset, formatQuantity } from '../../export/quantity.js';
 import { axis, type uPlot } from '../chart.js';
 
 const FRACTIONS = [1e-4, 1e-3, 1e-2, 0.1].flatMap((power) =>

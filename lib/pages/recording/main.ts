@@ -1,11 +1,11 @@
-import { formatOffset, formatSpan } from '../../quantity.js';
-import type { RecordingData } from '../../recording-data.js';
+import { formatOffset, formatSpan } from '../../export/quantity.js';
+import type { RecordingData } from '../../export/recording-data.js';
 import { element, pageData } from '../dom.js';
-import { Panel } from '../recording/panel.js';
-import { SegmentTable } from '../recording/segments.js';
-import { targetList } from '../recording/target-list.js';
-import { View } from '../recording/view.js';
-import '../recording/recording.css';
+import { Panel } from './panel.js';
+import { SegmentTable } from './segments.js';
+import { targetList } from './target-list.js';
+import { View } from './view.js';
+import './recording.css';
 
 const KEY =
   'The thick line is the mean within each pixel, and the band reaches its lowest and highest value. ' +

@@ -1,4 +1,4 @@
-import type { Hello, Sample } from '../../live-data.js';
+import type { Hello, Sample } from '../../export/live-data.js';
 
 export const LONGEST_SECONDS = 600;
 

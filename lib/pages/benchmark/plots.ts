@@ -1,5 +1,5 @@
-import type { MetricKey } from '../../../metrics/bench-metrics.js';
-import type { BenchRun, CommandReport } from '../../../metrics/bench-report.js';
+import type { MetricKey } from '../../metrics/bench-metrics.js';
+import type { BenchRun, CommandReport } from '../../metrics/bench-report.js';
 import { axis, chart, colorAt, uPlot } from '../chart.js';
 
 export type Format = (value: number) => string;

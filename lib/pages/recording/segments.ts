@@ -1,4 +1,4 @@
-import { END, HIGH, LOW, MEAN, START, STRIDE } from '../../recording-data.js';
+import { END, HIGH, LOW, MEAN, START, STRIDE } from '../../export/recording-data.js';
 
 export type Range = readonly [from: number, to: number];
 /** A value for each column of pixels. Null is a gap. */

@@ -1,5 +1,5 @@
-import { formatQuantity } from '../../quantity.js';
-import type { RecordingData, TargetData } from '../../recording-data.js';
+import { formatQuantity } from '../../export/quantity.js';
+import type { RecordingData, TargetData } from '../../export/recording-data.js';
 import { element } from '../dom.js';
 import type { View } from './view.js';
 

@@ -1,5 +1,5 @@
-import { formatOffset, formatQuantity, formatWallTime } from '../../quantity.js';
-import type { LineData, RecordingData } from '../../recording-data.js';
+import { formatOffset, formatQuantity, formatWallTime } from '../../export/quantity.js';
+import type { LineData, RecordingData } from '../../export/recording-data.js';
 import { chart, type uPlot } from '../chart.js';
 import { element, swatch } from '../dom.js';
 import { axesFor } from './axes.js';

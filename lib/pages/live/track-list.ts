@@ -1,4 +1,4 @@
-import { formatQuantity } from '../../quantity.js';
+import { formatQuantity } from '../../export/quantity.js';
 import { element } from '../dom.js';
 import type { Choice } from './choice.js';
 import { type Figure, latest, type Model, type Track } from './model.js';

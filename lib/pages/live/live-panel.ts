@@ -1,4 +1,4 @@
-import { formatQuantity } from '../../quantity.js';
+import { formatQuantity } from '../../export/quantity.js';
 import { axis, chart, type uPlot } from '../chart.js';
 import { element, swatch } from '../dom.js';
 import { CLOCK_STEPS, valueAxis } from '../recording/axes.js';
