@@ -9,13 +9,13 @@ export type { BrokerOptions } from './broker/options.js';
 export type { SubscribeOptions } from './broker/service.js';
 export { type ErrorCode, IsometerError } from './common/errors.js';
 export type { RecoveryReport } from './containers/checkpoints/recover.js';
+export type { ContainerHandle } from './containers/containerizer.js';
 export {
   Containerizer,
   type ContainerizerOptions,
   type ContainerStatus,
   type ContainerUsage,
 } from './containers/containerizer.js';
-export type { ContainerHandle } from './containers/handle.js';
 export type { LaunchConfig } from './containers/launch-config.js';
 export { type RunOptions, run } from './containers/run.js';
 export type { RunResult } from './containers/run-result.js';

@@ -4,7 +4,7 @@ import { makeDirectories } from '../common/directories.js';
 import { absentIfMissing, codeOf, IsometerError, messageOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import { replaceFile } from '../common/replace-file.js';
-import type { Outcome } from '../containers/container.js';
+import type { ContainerOutcome } from '../containers/container.js';
 import type { Containerizer } from '../containers/containerizer.js';
 import { parentOf } from '../containers/ids.js';
 import type { Logger } from './log.js';
@@ -28,7 +28,10 @@ export type Ending = z.infer<typeof ENDING>;
 
 type Waiter = (ending: Promise<Ending | undefined>) => void;
 
-function endingOf({ termination: { status, limitation, message, usage }, failure }: Outcome): Ending {
+function endingOf({
+  termination: { status, limitation, message, usage },
+  failure,
+}: ContainerOutcome): Ending {
   return {
     status,
     limitation: limitation ?? undefined,

@@ -21,7 +21,7 @@ export function newOwnedName(prefix = 'isometer'): string {
   return `${prefix}-${owner}${made++}`;
 }
 
-/** The cgroup beneath which we made the one at `path`, or its enclosure. */
+/** The cgroup beneath which we made the one at `path`, or its containerizer's. */
 export const baseOf = (path: string): string =>
   path.replace(/\/isometer-(?:work-\d+-\d+|\d+-\d+-\w+-\w+)(?:\/.*)?$/s, '');
 

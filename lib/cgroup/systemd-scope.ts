@@ -4,8 +4,8 @@ import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
 import type { Limits } from '../resources/limits.js';
 import { currentLayout } from './layout.js';
+import { namedRoot, type SiteOptions } from './parent-cgroups.js';
 import { givesMemory, planScope, type ScopePlan, UNIT_DEFAULTS } from './scope-plan.js';
-import { namedRoot, type SiteOptions } from './site.js';
 import { DEADLINE_MS, hasSystemd, showUnit, undelegatedUnitOf } from './systemd-unit.js';
 
 const SYSTEMD = 'org.freedesktop.systemd1';

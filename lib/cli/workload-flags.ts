@@ -27,6 +27,14 @@ export interface WorkloadFlags {
   cgroup: boolean;
 }
 
+export interface RunFlags extends WorkloadFlags {
+  json?: string;
+  record?: string;
+  html?: string;
+  force?: boolean;
+  quiet?: boolean;
+}
+
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function addWorkloadFlags(command: Command): Command {

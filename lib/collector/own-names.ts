@@ -1,7 +1,6 @@
 import { posix } from 'node:path';
-import type { Cgroups } from '../cgroup/cgroups.js';
+import { type Cgroups, directoriesOf } from '../cgroup/cgroups.js';
 import { currentLayout } from '../cgroup/layout.js';
-import { directoriesOf } from '../cgroup/placement.js';
 import { parentOf } from '../containers/ids.js';
 import type { Description } from './workload.js';
 

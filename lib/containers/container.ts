@@ -1,4 +1,4 @@
-import type { Placement } from '../cgroup/placement.js';
+import type { CgroupMembership } from '../cgroup/membership.js';
 import { asIsometerError, IsometerError, messageOf } from '../common/errors.js';
 import { defer, errorsOf, ignore } from '../common/promises.js';
 import { type GpuGrant, GpuHolding } from '../isolators/gpu/holding.js';
@@ -12,12 +12,11 @@ import type { CpuFloor } from './checkpoints/cpu-floor.js';
 import { UnsavedTermination } from './checkpoints/unsaved-termination.js';
 import { watchCpuTime } from './cpu-time-limit.js';
 import { IsolatorChain } from './isolator-chain.js';
-import { LimitationLog } from './limitation-log.js';
 import { type MergedUsage, mergeUsage } from './merge-usage.js';
 import type { Pacer } from './pacer.js';
 import { Pipes } from './pipes.js';
 import { Supervisor } from './supervisor.js';
-import { describeLimit, type Termination, toTermination } from './termination.js';
+import { describeLimit, LimitationLog, type Termination, toTermination } from './termination.js';
 import type { User } from './user.js';
 
 const PATIENCE_FOR_CAUSE_MS = 3000;
@@ -49,7 +48,7 @@ export interface ContainerObserver {
 export interface ContainerSetup {
   readonly info: Omit<ContainerInfo, 'cgroups' | 'supervision' | 'gpus'>;
   readonly command: readonly string[];
-  readonly placement: Placement;
+  readonly membership: CgroupMembership;
   readonly isolators: readonly Isolator[];
   readonly observers?: readonly ContainerObserver[];
   readonly warn: Warn;
@@ -63,7 +62,7 @@ export interface ContainerSetup {
 }
 
 /** A destroy can fail and still know how the container ended. */
-export interface Outcome {
+export interface ContainerOutcome {
   readonly termination: Termination;
   readonly failure?: IsometerError;
   readonly unsaved?: UnsavedTermination;
@@ -84,7 +83,7 @@ export class Container {
   pipes = new Pipes();
   /** Settles with its launch, for those who launch the same id meanwhile. */
   launched: Promise<void> = Promise.resolve();
-  readonly #outcome = defer<Outcome>();
+  readonly #outcome = defer<ContainerOutcome>();
   /** The launch and the updates, one after another. A destroy waits for them. */
   #changes: Promise<unknown> = Promise.resolve();
   readonly #limitations: LimitationLog;
@@ -96,7 +95,7 @@ export class Container {
   #detached = false;
 
   constructor(setup: ContainerSetup) {
-    const { info, placement, journal, thawTarget } = setup;
+    const { info, membership, journal, thawTarget } = setup;
     this.id = info.id;
     this.setup = setup;
     this.#limitations = new LimitationLog(setup.onLimitation);
@@ -112,7 +111,7 @@ export class Container {
         : []),
     ];
     this.supervisor = new Supervisor({
-      cgroups: placement.cgroups,
+      cgroups: membership.cgroups,
       standingOrders: this.standingOrders,
       limits: () => this.allotment.limits,
     });
@@ -122,7 +121,7 @@ export class Container {
     // A launch writes its first checkpoint later, before the command starts.
     const checkpoint = async () => this.#pending && journal?.save(this, this.#pending);
     const gpus = setup.parent?.info.gpus ?? new GpuHolding(checkpoint, setup.gpus);
-    this.info = { ...info, cgroups: placement.cgroups, supervision: this.supervisor, gpus };
+    this.info = { ...info, cgroups: membership.cgroups, supervision: this.supervisor, gpus };
     setup.parent?.children.add(this);
   }
 
@@ -142,7 +141,7 @@ export class Container {
   }
 
   /** Resolves once the container has ended and all of it is gone. */
-  get outcome(): Promise<Outcome> {
+  get outcome(): Promise<ContainerOutcome> {
     return this.#outcome.promise;
   }
 
@@ -217,7 +216,7 @@ export class Container {
   }
 
   /** Every call shares one result, and it never rejects. */
-  destroy(note?: string): Promise<Outcome> {
+  destroy(note?: string): Promise<ContainerOutcome> {
     if (this.state !== 'destroying' && !this.#detached) {
       this.state = 'destroying';
       this.#note ??= note;
@@ -317,7 +316,7 @@ export class Container {
     void this.destroy();
   }
 
-  async #tearDown(): Promise<Outcome> {
+  async #tearDown(): Promise<ContainerOutcome> {
     const failures: unknown[] = [];
     for (const { failure } of await Promise.all([...this.children].map((child) => child.destroy()))) {
       if (failure) failures.push(failure);
@@ -334,7 +333,7 @@ export class Container {
     };
   }
 
-  async #killAndRelease(failures: unknown[]): Promise<Outcome> {
+  async #killAndRelease(failures: unknown[]): Promise<ContainerOutcome> {
     const { supervisor, setup } = this;
     const attempt = async (...steps: unknown[]) => failures.push(...(await errorsOf(steps)));
     // Nobody needs to be told why a container that they destroyed has ended.

@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events';
-import type { Controller } from '../cgroup/cgroups.js';
+import type { Readable, Writable } from 'node:stream';
+import { type Controller, directoriesOf } from '../cgroup/cgroups.js';
 import { describeObstacle } from '../cgroup/obstacles.js';
-import { directoriesOf } from '../cgroup/placement.js';
-import type { SiteOptions } from '../cgroup/site.js';
+import type { SiteOptions } from '../cgroup/parent-cgroups.js';
 import { asIsometerError, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { allSettledOrThrow, errorsOf, ignore, keepingAlive } from '../common/promises.js';
@@ -19,14 +19,13 @@ import {
 import type { WorkloadTarget } from '../sampling/target.js';
 import { removeRemains } from './checkpoints/orphans.js';
 import { NOTHING_RECOVERED, type RecoveryReport, recover } from './checkpoints/recover.js';
-import type { Container, ContainerState, Outcome } from './container.js';
-import { Grounds } from './grounds.js';
-import type { ContainerHandle } from './handle.js';
+import type { Container, ContainerOutcome, ContainerState } from './container.js';
+import { ContainerizerContext } from './context.js';
 import { checkId, parentOf } from './ids.js';
 import { launch } from './launch.js';
 import { type LaunchConfig, parseLaunchConfig, refuseResourcesOfSharer } from './launch-config.js';
 import type { MergedUsage } from './merge-usage.js';
-import { Roster } from './roster.js';
+import { ContainerRegistry } from './registry.js';
 import type { Termination } from './termination.js';
 
 export interface ContainerizerOptions extends IsolationOptions, SiteOptions {
@@ -55,6 +54,24 @@ export interface ContainerizerEvents {
   warning: [message: string];
 }
 
+/** What `launch` returns. Disposing of it destroys the container, unless it was `alreadyLaunched`. */
+export interface ContainerHandle extends AsyncDisposable {
+  readonly id: string;
+  /** The first process. */
+  readonly pid: number;
+  /** A container of this id was live, so nothing was launched, and this stands for that one. */
+  readonly alreadyLaunched: boolean;
+  /** Lets `monitor` take this handle as a target. */
+  readonly target: WorkloadTarget;
+  /** Only for those that were `'pipe'`. */
+  readonly stdin?: Writable;
+  readonly stdout?: Readable;
+  readonly stderr?: Readable;
+  /** These two stay with this container, and can be called at any time, even after its id is reused. */
+  wait(): Promise<Termination>;
+  destroy(): Promise<Termination>;
+}
+
 /** `timestamp` is in milliseconds since the epoch. */
 export type ContainerUsage = MergedUsage & Allotment & { readonly timestamp: number };
 
@@ -80,11 +97,11 @@ export interface ContainerOverview {
   readonly allotment: Allotment;
 }
 
-/** A thousand calls made at once are taken up as the work proceeds. All at once, they would stall the collector. */
+/** After this many calls, the next ones wait for the work that is queued, so that a thousand at once do not stall the event loop. */
 const CALLS_PER_TURN = 8;
 
 interface Opened {
-  readonly grounds: Grounds;
+  readonly context: ContainerizerContext;
   readonly report: RecoveryReport;
 }
 
@@ -93,7 +110,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   /** @internal */
   failedDestroys = 0;
   readonly #options: ContainerizerOptions;
-  readonly #roster = new Roster({
+  readonly #registry = new ContainerRegistry({
     terminated: ({ termination, failure }) => {
       if (failure) this.failedDestroys++;
       this.#announce(() => this.emit('terminated', termination));
@@ -124,15 +141,15 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   async launch(id: string, config: LaunchConfig): Promise<ContainerHandle> {
     checkId(id);
     const spec = parseLaunchConfig(id, config);
-    const { grounds } = await this.#ready();
-    const fault = this.#roster.damaged.get(id);
+    const { context } = await this.#ready();
+    const fault = this.#registry.damaged.get(id);
     if (fault)
       throw new IsometerError(
         'DAMAGED_CHECKPOINT',
         `container "${id}" may still run: ${fault}. Remove it first.`,
       );
-    const existing = this.#roster.live.get(id);
-    const container = existing ?? launch(grounds, this.#roster, id, spec);
+    const existing = this.#registry.live.get(id);
+    const container = existing ?? launch(context, this.#registry, id, spec);
     await keepingAlive(container.launched);
     const handle = this.#handleOf(container, existing !== undefined);
     if (!existing) this.#announce(() => this.emit('launched', { id, pid: handle.pid }));
@@ -142,29 +159,29 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   /** Resolves when the container has ended and is gone, or with nothing for an unknown id. */
   async wait(id: string): Promise<Termination | undefined> {
     await this.#ready(id);
-    const outcome = this.#roster.live.get(id)?.outcome ?? this.#roster.finished(id);
+    const outcome = this.#registry.live.get(id)?.outcome ?? this.#registry.finished(id);
     return outcome && this.#claim(outcome);
   }
 
   /** @internal Like `wait`, but the termination is kept until `release`, and a failed destroy is not thrown. */
-  async peek(id: string): Promise<Outcome | undefined> {
+  async peek(id: string): Promise<ContainerOutcome | undefined> {
     await this.#ready(id);
-    return this.#roster.live.get(id)?.outcome ?? this.#roster.finished(id);
+    return this.#registry.live.get(id)?.outcome ?? this.#registry.finished(id);
   }
 
   /** @internal */
-  release(outcome: Outcome): Promise<void> {
+  release(outcome: ContainerOutcome): Promise<void> {
     // After `close`, the work directory may be another process's.
     if (this.#closed) return Promise.resolve();
     const { id } = outcome.termination;
-    const isNested = parentOf(id) !== undefined && this.#roster.finished(id) === outcome;
-    return isNested ? this.#roster.forget(id) : this.#roster.claim(outcome);
+    const isNested = parentOf(id) !== undefined && this.#registry.finished(id) === outcome;
+    return isNested ? this.#registry.forget(id) : this.#registry.claim(outcome);
   }
 
   /** Kills every process of the container and of those nested in it. Resolves like `wait`. */
   async destroy(id: string): Promise<Termination | undefined> {
     await this.#ready(id);
-    const outcome = this.#roster.live.get(id)?.destroy() ?? this.#roster.finished(id);
+    const outcome = this.#registry.live.get(id)?.destroy() ?? this.#registry.finished(id);
     return outcome && this.#claim(outcome);
   }
 
@@ -172,7 +189,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   async kill(id: string, signal: string | number = 'SIGTERM'): Promise<boolean> {
     const number = signalNumber(signal);
     await this.#ready(id);
-    const container = this.#roster.live.get(id);
+    const container = this.#registry.live.get(id);
     await container?.signal(number);
     return container !== undefined;
   }
@@ -185,12 +202,12 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   }
 
   async status(id: string): Promise<ContainerStatus> {
-    const { grounds } = await this.#ready(id);
+    const { context } = await this.#ready(id);
     const container = this.#require(id);
     const isolators = await container.isolators.status();
     const { state, pid, setup, info, allotment } = container;
     const cgroups = directoriesOf(info.cgroups).map(({ path }) => path);
-    const sandbox = grounds.work?.sandboxOf(id);
+    const sandbox = context.work?.sandboxOf(id);
     return {
       id,
       state,
@@ -209,7 +226,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     checkOptionNames(change, ['requests', 'limits'], 'the options of update');
     const allotment = parseAllotment(change);
     await this.#ready(id);
-    const container = this.#roster.live.get(id);
+    const container = this.#registry.live.get(id);
     if (!container) return;
     if (parentOf(id) && directoriesOf(container.info.cgroups).length === 0)
       refuseResourcesOfSharer(id, allotment);
@@ -219,12 +236,12 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
   /** The ids of the live containers, parents first. */
   async list(): Promise<string[]> {
     await this.#ready();
-    return [...this.#roster.live.keys()];
+    return [...this.#registry.live.keys()];
   }
 
   /** @internal Like `list`, with what is known without asking an isolator. */
   overview(): ContainerOverview[] {
-    return Array.from(this.#roster.live.values(), ({ id, state, pid, allotment }) => ({
+    return Array.from(this.#registry.live.values(), ({ id, state, pid, allotment }) => ({
       id,
       state,
       pid,
@@ -234,7 +251,7 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
 
   /** @internal Whether a limit would be enforced. There is no obstacle if its isolator is merely left out. */
   async holdOn(limit: keyof ResolvedLimits, controller: Controller) {
-    const { parents, obstacles } = (await this.#ready()).grounds.enclosure.site;
+    const { parents, obstacles } = (await this.#ready()).context.cgroup.asParent;
     if (!this.#isolators.some(({ enforces }) => enforces?.includes(limit))) return { enforced: false };
     const obstacle = obstacles[controller];
     return parents[controller]
@@ -244,24 +261,24 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
 
   /** @internal Keeps its termination, and spares one that may still run. Nothing is launched after `isDue` is asked. */
   async removeSandboxIf(id: string, isDue: () => boolean): Promise<boolean> {
-    const { grounds } = await this.#ready(id);
-    const roster = this.#roster;
-    if (roster.live.has(id) || roster.damaged.has(id) || roster.finished(id)?.failure || !isDue())
+    const { context } = await this.#ready(id);
+    const registry = this.#registry;
+    if (registry.live.has(id) || registry.damaged.has(id) || registry.finished(id)?.failure || !isDue())
       return false;
-    await this.#removeSandbox(grounds, id);
+    await this.#removeSandbox(context, id);
     return true;
   }
 
   /** Deletes the termination and the sandbox of a container that has ended. One that is damaged is killed. */
   async remove(id: string): Promise<void> {
-    const { grounds } = await this.#ready(id);
-    const roster = this.#roster;
-    if (roster.live.has(id))
+    const { context } = await this.#ready(id);
+    const registry = this.#registry;
+    if (registry.live.has(id))
       throw new IsometerError('CONTAINER_RUNNING', `container "${id}" is live. Destroy it first.`);
-    if (parentOf(id) && !roster.finished(id) && !roster.damaged.has(id)) this.#require(id);
-    const { work } = grounds;
-    if (work && roster.damaged.has(id)) await removeRemains(work, id, grounds.cgroupsAbove(id, roster));
-    await allSettledOrThrow([roster.forget(id), this.#removeSandbox(grounds, id)]);
+    if (parentOf(id) && !registry.finished(id) && !registry.damaged.has(id)) this.#require(id);
+    const { work } = context;
+    if (work && registry.damaged.has(id)) await removeRemains(work, id, context.cgroupsAbove(id, registry));
+    await allSettledOrThrow([registry.forget(id), this.#removeSandbox(context, id)]);
   }
 
   /** Destroys every container, or with a work directory leaves them running for the next `recover`. */
@@ -280,70 +297,70 @@ export class Containerizer extends EventEmitter<ContainerizerEvents> implements 
     if (this.#closed) throw new IsometerError('CLOSED', 'the containerizer is closed. Make a new one.');
     this.#opened ??= keepingAlive(this.#open());
     if (++this.#calls % CALLS_PER_TURN === 0)
-      this.#opened = this.#opened.then((opened) => opened.grounds.pacer.caughtUp().then(() => opened));
+      this.#opened = this.#opened.then((opened) => opened.context.pacer.caughtUp().then(() => opened));
     return this.#opened;
   }
 
   async #open(): Promise<Opened> {
-    let grounds: Grounds | undefined;
+    let context: ContainerizerContext | undefined;
     try {
-      grounds = await Grounds.open(this.#options, this.#isolators, {
+      context = await ContainerizerContext.open(this.#options, this.#isolators, {
         warn: this.#warn,
         limited: (id, limitation) => this.#announce(() => this.emit('limitation', { ...limitation, id })),
       });
       return {
-        grounds,
-        report: grounds.work ? await recover(grounds, grounds.work, this.#roster) : NOTHING_RECOVERED,
+        context,
+        report: context.work ? await recover(context, context.work, this.#registry) : NOTHING_RECOVERED,
       };
     } catch (error) {
       // The next call starts afresh.
-      await grounds?.close();
-      if (grounds) this.#isolators = createIsolators(this.#options, this.#warn);
+      await context?.close();
+      if (context) this.#isolators = createIsolators(this.#options, this.#warn);
       this.#opened = undefined;
       throw asIsometerError(error, 'RECOVERY_FAILED', 'cannot start the containerizer');
     }
   }
 
   async #shutDown(): Promise<void> {
-    const grounds = (await this.#opened?.catch(ignore))?.grounds;
-    if (!grounds) return errorsOf(this.#isolators.map(async (isolator) => isolator.close?.())).then(ignore);
-    const containers = [...this.#roster.live.values()];
+    const context = (await this.#opened?.catch(ignore))?.context;
+    if (!context) return errorsOf(this.#isolators.map(async (isolator) => isolator.close?.())).then(ignore);
+    const containers = [...this.#registry.live.values()];
     const outcomes = await Promise.all(
-      containers.map((each) => (grounds.work ? each.detach() : each.destroy())),
+      containers.map((each) => (context.work ? each.detach() : each.destroy())),
     );
     await Promise.all(containers.map(({ launched }) => launched.catch(ignore)));
-    await this.#roster.close();
-    await grounds.close();
+    await this.#registry.close();
+    await context.close();
     const failure = outcomes.find((outcome) => outcome?.failure)?.failure;
     if (failure) throw failure;
   }
 
   #require(id: string): Container {
-    const container = this.#roster.live.get(id);
+    const container = this.#registry.live.get(id);
     if (container) return container;
-    const advice = this.#roster.finished(id) ? ': it has ended, and wait() gives its final usage' : '';
+    const advice = this.#registry.finished(id) ? ': it has ended, and wait() gives its final usage' : '';
     throw new IsometerError('UNKNOWN_CONTAINER', `unknown container "${id}"${advice}`);
   }
 
   /** It returns before the record is erased, so that a crash in between repeats a termination and loses none. */
-  async #claim(pending: Outcome | Promise<Outcome>): Promise<Termination> {
+  async #claim(pending: ContainerOutcome | Promise<ContainerOutcome>): Promise<Termination> {
     const outcome = await keepingAlive(Promise.resolve(pending));
-    void this.#roster.claim(outcome);
+    void this.#registry.claim(outcome);
     if (outcome.failure) throw outcome.failure;
     return outcome.termination;
   }
 
   /** A new container of that id waits for it. */
-  #removeSandbox({ work }: Grounds, id: string): Promise<void> {
-    const removal = this.#roster.tidied(id).then(() => work?.removeSandbox(id));
-    void this.#roster.tidy(id, () => removal.catch(ignore));
+  #removeSandbox({ work }: ContainerizerContext, id: string): Promise<void> {
+    const removal = this.#registry.tidied(id).then(() => work?.removeSandbox(id));
+    void this.#registry.tidy(id, () => removal.catch(ignore));
     return removal.catch((error) => {
       throw asIsometerError(error, 'WORK_DIR_FAILED', `cannot remove the sandbox of container "${id}"`);
     });
   }
 
   async #erase(id: string): Promise<void> {
-    const work = (await this.#opened?.catch(ignore))?.grounds.work;
+    const work = (await this.#opened?.catch(ignore))?.context.work;
     await work?.removeRuntime(id).catch((error) => this.#warn(messageOf(error), id));
   }
 

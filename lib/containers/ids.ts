@@ -42,12 +42,12 @@ export function isId(id: string): boolean {
 
 const NESTED_PREFIX = 'nested.';
 
-/** The name of a container's own cgroup, beneath its parent's or the enclosure. */
+/** The name of a container's own cgroup, beneath its parent's or the containerizer's. */
 export function cgroupNameOf(id: string): string {
   return parentOf(id) === undefined ? id : NESTED_PREFIX + ownPartOf(id);
 }
 
-/** The reverse, for a cgroup beneath that of `parent`, or the enclosure. */
+/** The reverse, for a cgroup beneath that of `parent`, or the containerizer's. */
 export function idOfCgroup(name: string, parent: string | undefined): string | undefined {
   const id = parent === undefined ? name : `${parent}.${name.slice(NESTED_PREFIX.length)}`;
   return isId(id) && parentOf(id) === parent && cgroupNameOf(id) === name ? id : undefined;

@@ -1,15 +1,29 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { withDeadline } from '../common/deadline.js';
-import { codeOf, IsometerError, messageOf } from '../common/errors.js';
+import { codeOf, IsometerError, isShortage, messageOf } from '../common/errors.js';
 import { allSettledOrThrow } from '../common/promises.js';
 import type { ContainerInfo, Isolator, LaunchAdditions, Limitation, Warn } from '../isolators/isolator.js';
 import { hasTrait } from '../metrics/method.js';
 import type { Usage } from '../metrics/usage.js';
 import { type Allotment, limitName, type ResolvedLimits, TIME_LIMITS } from '../resources/limits.js';
 import { adviseSampling, type MergedUsage, mergeUsage } from './merge-usage.js';
-import { outwaitingScarcity } from './scarcity.js';
 
 const QUESTION_DEADLINE_MS = 15_000;
 const CLEANUP_DEADLINE_MS = 60_000;
+const RETRY_MS = 50;
+
+/** Tries `attempt` again, for up to `patienceMs`, while it fails for want of descriptors or memory. */
+async function retryOnShortage<T>(attempt: () => T | Promise<T>, patienceMs: number): Promise<T> {
+  const deadline = performance.now() + patienceMs;
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isShortage(error) || performance.now() >= deadline) throw error;
+      await sleep(RETRY_MS);
+    }
+  }
+}
 
 /** One container's isolators, called in the order that docs/isolators.md promises. */
 export class IsolatorChain {
@@ -105,7 +119,7 @@ export class IsolatorChain {
   /** This is the last chance to learn of an OOM, so it can wait `patienceMs` for a free descriptor. */
   async finalLimitations(patienceMs: number): Promise<Limitation[]> {
     const answers = await this.#ask('finalLimitation', (isolator) =>
-      outwaitingScarcity(() => isolator.finalLimitation?.(this.#id), patienceMs),
+      retryOnShortage(() => isolator.finalLimitation?.(this.#id), patienceMs),
     );
     return answers.map(([, limitation]) => limitation);
   }

@@ -1,23 +1,25 @@
-import type { FileHandle } from 'node:fs/promises';
-import { cgroupsBeneath, commandsToHandDown, place } from '../cgroup/placement.js';
+import { constants } from 'node:fs';
+import { type FileHandle, lstat, open } from 'node:fs/promises';
+import { cgroupsBeneath } from '../cgroup/cgroups.js';
+import { commandsToEnableControllers, membershipOf } from '../cgroup/membership.js';
 import { IsometerError, invalidArgument } from '../common/errors.js';
+import { ignore } from '../common/promises.js';
 import { containerPlan, planned } from '../isolators/plan.js';
 import type { Command } from '../launcher/protocol.js';
 import type { Descriptor } from '../native/launcher.js';
 import { Container } from './container.js';
-import { openFifo } from './fifo.js';
-import type { Grounds } from './grounds.js';
+import type { ContainerizerContext } from './context.js';
 import { cgroupNameOf, parentOf } from './ids.js';
 import type { LaunchSpec } from './launch-config.js';
-import type { Roster } from './roster.js';
+import type { ContainerRegistry } from './registry.js';
 import type { LaunchSandbox } from './sandbox.js';
 import { spawnLauncherFor, start } from './start.js';
 import { resolveUser } from './user.js';
 
-function findParent(id: string, roster: Roster): Container | undefined {
+function findParent(id: string, registry: ContainerRegistry): Container | undefined {
   const parentId = parentOf(id);
   if (parentId === undefined) return undefined;
-  const parent = roster.live.get(parentId);
+  const parent = registry.live.get(parentId);
   if (parent?.state === 'running') return parent;
   const advice = parent
     ? `is ${parent.state}`
@@ -25,8 +27,13 @@ function findParent(id: string, roster: Roster): Container | undefined {
   throw new IsometerError('UNKNOWN_CONTAINER', `cannot launch "${id}": its parent "${parentId}" ${advice}.`);
 }
 
-function createContainer(grounds: Grounds, roster: Roster, id: string, spec: LaunchSpec): Container {
-  const parent = findParent(id, roster);
+function createContainer(
+  context: ContainerizerContext,
+  registry: ContainerRegistry,
+  id: string,
+  spec: LaunchSpec,
+): Container {
+  const parent = findParent(id, registry);
   const { allotment, events, sampleIntervalMs, ownsCgroups } = spec;
   const info = {
     id,
@@ -34,9 +41,9 @@ function createContainer(grounds: Grounds, roster: Roster, id: string, spec: Lau
     events,
     rootfs: spec.rootfs ?? parent?.info.rootfs,
     ...planned(containerPlan(sampleIntervalMs)),
-    obstacles: grounds.enclosure.site.obstacles,
+    obstacles: context.cgroup.asParent.obstacles,
   };
-  const isolators = grounds.isolators.filter(
+  const isolators = context.isolators.filter(
     ({ supportsNesting }) => !parent || supportsNesting === true || (supportsNesting && ownsCgroups),
   );
   if (events?.length && !isolators.some(({ name }) => name === 'cgroups/perf_event')) {
@@ -46,21 +53,29 @@ function createContainer(grounds: Grounds, roster: Roster, id: string, spec: Lau
   }
   const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
   const cgroups = ownsCgroups
-    ? cgroupsBeneath(grounds.cgroupsAbove(id, roster), cgroupNameOf(id), wanted)
+    ? cgroupsBeneath(context.cgroupsAbove(id, registry), cgroupNameOf(id), wanted)
     : {};
-  const placement = place(cgroups, parent?.setup.placement.homes ?? [], !parent);
+  const membership = membershipOf(cgroups, parent?.setup.membership.homes ?? [], !parent);
   return new Container({
-    ...grounds.setupFor(id),
+    ...context.setupFor(id),
     info,
     command: spec.command.map(String),
-    placement,
+    membership,
     isolators,
     parent,
   });
 }
 
+/** Opens a named pipe for blocking writes, without waiting for a reader that may have gone. */
+async function openFifo(path: string): Promise<FileHandle> {
+  if (!(await lstat(path).catch(ignore))?.isFIFO())
+    throw invalidArgument(`${path} is not a named pipe that this process can reach.`);
+  const reader = await open(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+  return open(`/proc/self/fd/${reader.fd}`, constants.O_WRONLY).finally(() => reader.close());
+}
+
 async function startInSandbox(
-  grounds: Grounds,
+  context: ContainerizerContext,
   container: Container,
   spec: LaunchSpec,
   sandbox: LaunchSandbox | undefined,
@@ -83,8 +98,8 @@ async function startInSandbox(
       await descriptorFor(2, 'stderr'),
     ];
     const preamble: Command[] = [
-      ...grounds.enclosure.commandsToShelterLauncher(),
-      ...(parent && spec.ownsCgroups ? commandsToHandDown(parent.info.cgroups) : []),
+      ...context.cgroup.commandsToMoveLauncher(),
+      ...(parent && spec.ownsCgroups ? commandsToEnableControllers(parent.info.cgroups) : []),
       ...(logsStderr ? [['make-pipe', journal.stderr.pipe, 2] satisfies Command] : []),
     ];
     await start(container, spec, {
@@ -97,25 +112,30 @@ async function startInSandbox(
   }
 }
 
-/** Puts a new container on the roster at once, and launches it. A launch that fails leaves nothing behind. */
-export function launch(grounds: Grounds, roster: Roster, id: string, spec: LaunchSpec): Container {
-  const { work } = grounds;
-  const container = createContainer(grounds, roster, id, spec);
+/** Puts a new container in the registry at once, and launches it. A launch that fails leaves nothing behind. */
+export function launch(
+  context: ContainerizerContext,
+  registry: ContainerRegistry,
+  id: string,
+  spec: LaunchSpec,
+): Container {
+  const { work } = context;
+  const container = createContainer(context, registry, id, spec);
   const sandbox = work?.sandboxToLaunch(id);
-  roster.add(container);
+  registry.add(container);
 
   const steps = async () => {
-    await roster.tidied(id);
+    await registry.tidied(id);
     await work?.makeRuntime(id);
     container.isolators.checkEnforced(spec.allotment.limits);
     container.user = spec.user === undefined ? container.setup.parent?.user : await resolveUser(spec.user);
     await sandbox?.make(container.user);
-    await startInSandbox(grounds, container, spec, sandbox);
+    await startInSandbox(context, container, spec, sandbox);
   };
   container.launched = container.launch(steps).catch(async (error) => {
     // A listener may have launched the id again already.
-    if (roster.live.has(id)) throw error;
-    await Promise.all([roster.forget(id), sandbox && roster.tidy(id, () => sandbox.undo())]);
+    if (registry.live.has(id)) throw error;
+    await Promise.all([registry.forget(id), sandbox && registry.tidy(id, () => sandbox.undo())]);
     throw error;
   });
   return container;

@@ -1,6 +1,13 @@
+import { cgroupsBeneath } from '../cgroup/cgroups.js';
+import { membershipOf } from '../cgroup/membership.js';
 import { newOwnedName } from '../cgroup/owned-names.js';
-import { cgroupsBeneath, place } from '../cgroup/placement.js';
-import { namedRoot, openSite, type Site, type SiteOptions, siteWithoutCgroups } from '../cgroup/site.js';
+import {
+  namedRoot,
+  openParentCgroups,
+  type ParentCgroups,
+  type SiteOptions,
+  withoutCgroups,
+} from '../cgroup/parent-cgroups.js';
 import { asIsometerError, codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { ignore, keepingAlive } from '../common/promises.js';
@@ -63,13 +70,13 @@ async function launch(
   const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
   const user = options.user === undefined ? undefined : await resolveUser(options.user);
 
-  const launchAt = async ({ parents, obstacles, thawTarget }: Site) => {
-    const placement = place(cgroupsBeneath(parents, newOwnedName(), wanted), [], false);
+  const launchBeneath = async ({ parents, obstacles, thawTarget }: ParentCgroups) => {
+    const membership = membershipOf(cgroupsBeneath(parents, newOwnedName(), wanted), [], false);
     const command = spec.command.map(String);
     const container = new Container({
       info: { ...info, obstacles },
       command,
-      placement,
+      membership,
       isolators,
       observers,
       warn,
@@ -80,14 +87,14 @@ async function launch(
     return container;
   };
 
-  const site = await openSite(options, wanted);
+  const parentCgroups = await openParentCgroups(options, wanted);
   try {
-    return await launchAt(site);
+    return await launchBeneath(parentCgroups);
   } catch (error) {
     if (codeOf(error) !== 'CGROUP_FAILED' || namedRoot(options)) throw error;
     // Measuring degrades. A limit that needs a cgroup is still refused, now with this reason.
     warn(`measured without cgroups: ${messageOf(error)}`);
-    return launchAt(siteWithoutCgroups(messageOf(error)));
+    return launchBeneath(withoutCgroups(messageOf(error)));
   }
 }
 

@@ -1,12 +1,12 @@
 import { isMainThread } from 'node:worker_threads';
-import { commandsToSettle } from '../cgroup/placement.js';
+import { commandsToJoin } from '../cgroup/membership.js';
 import { ignore } from '../common/promises.js';
+import type { LaunchAdditions } from '../isolators/isolator.js';
 import { commandsToInherit } from '../launcher/inherited.js';
 import { Launcher } from '../launcher/launcher.js';
 import type { Command } from '../launcher/protocol.js';
 import type { Descriptor } from '../native/launcher.js';
 import type { Container } from './container.js';
-import { withAdditions } from './environment.js';
 import { commandsToArrange } from './file-system.js';
 import { Pipes } from './pipes.js';
 import { environmentOf } from './user.js';
@@ -31,6 +31,27 @@ export function spawnLauncherFor(spec: WorkloadSpec, stdio: readonly Descriptor[
   // Its failure is reported by `start`, which may come a while later.
   launcher.catch(ignore);
   return launcher;
+}
+
+/** The directories that are searched when a variable is unset. Adding to it must not drop them. */
+const IMPLIED: NodeJS.Dict<string> = { PATH: '/bin:/usr/bin' };
+
+/** The variables to set for a workload that has `inherited` already. */
+function withAdditions(
+  given: Readonly<Record<string, string>>,
+  additions: readonly LaunchAdditions[],
+  inherited: NodeJS.Dict<string>,
+): Record<string, string> {
+  const variables = { ...given };
+  for (const { env = {}, searchPaths = {} } of additions) {
+    Object.assign(variables, checkEnvironment(env));
+    for (const [name, directories] of Object.entries(searchPaths)) {
+      const searched = variables[name] ?? inherited[name] ?? IMPLIED[name];
+      const value = [searched, ...directories].filter(Boolean).join(':');
+      Object.assign(variables, checkEnvironment({ [name]: value }));
+    }
+  }
+  return variables;
 }
 
 const withAncestors = (container?: Container): Container[] =>
@@ -63,14 +84,14 @@ export async function start(
   supervisor.attach(launcher);
   container.pipes = new Pipes(launcher.pipes);
   // The launcher makes the cgroups, so that there is no moment at which nobody would remove them.
-  const settled = supervisor.request([
+  const cgroupsMade = supervisor.request([
     ...preamble,
     ...container.standingOrders,
-    ...commandsToSettle(setup.placement),
+    ...commandsToJoin(setup.membership),
   ]);
   // Where no isolator writes to them, they are made while the isolators prepare.
-  if (info.plan.cgroupLimits === 'none') settled.catch(ignore);
-  else await settled;
+  if (info.plan.cgroupLimits === 'none') cgroupsMade.catch(ignore);
+  else await cgroupsMade;
   const additions = await isolators.prepare(info, () => container.proceed());
 
   container.proceed('isolating');
@@ -86,7 +107,7 @@ export async function start(
     ),
     ...commandsToFork(container),
   ];
-  const [, { pid }] = await Promise.all([settled, supervisor.request(commands)]);
+  const [, { pid }] = await Promise.all([cgroupsMade, supervisor.request(commands)]);
   container.watch();
   await isolators.isolate(pid);
   for (const observer of setup.observers ?? []) await observer.begin(container.target);

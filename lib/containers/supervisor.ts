@@ -1,5 +1,5 @@
 import type { Cgroups } from '../cgroup/cgroups.js';
-import { commandsToAdopt } from '../cgroup/placement.js';
+import { commandsToAdopt } from '../cgroup/membership.js';
 import { defer, ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
 import { type Command, type ExitReport, type Notice, type Progress, toNanos } from '../launcher/protocol.js';

@@ -1,4 +1,4 @@
-import type { Site, SiteOptions } from '../cgroup/site.js';
+import type { ParentCgroups, SiteOptions } from '../cgroup/parent-cgroups.js';
 import type { PerfProbe } from '../perf/index.js';
 import type { Trial } from './trial.js';
 
@@ -16,7 +16,7 @@ export type Finding =
 /** What checks share. Each function does its work once. */
 export interface Evidence {
   readonly options: SiteOptions;
-  site(): Promise<Site>;
+  parentCgroups(): Promise<ParentCgroups>;
   perf(): Promise<PerfProbe>;
   /** A tiny run with no limits. */
   plainRun(): Promise<Trial>;

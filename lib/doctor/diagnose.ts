@@ -1,6 +1,7 @@
 import { release } from 'node:os';
+import { ALL_CONTROLLERS } from '../cgroup/cgroups.js';
 import { currentLayout } from '../cgroup/layout.js';
-import { ALL_CONTROLLERS, openSite, type SiteOptions } from '../cgroup/site.js';
+import { openParentCgroups, type SiteOptions } from '../cgroup/parent-cgroups.js';
 import { messageOf } from '../common/errors.js';
 import { loadAddon } from '../native/addon.js';
 import { probePerf } from '../perf/index.js';
@@ -44,7 +45,7 @@ export async function diagnose(options: SiteOptions): Promise<Diagnosis> {
   const restore = rememberControllers(options);
   const evidence: Evidence = {
     options,
-    site: once(() => openSite(options, ALL_CONTROLLERS)),
+    parentCgroups: once(() => openParentCgroups(options, ALL_CONTROLLERS)),
     perf: once(probePerf),
     plainRun: once(() => trialRun(options)),
   };

@@ -1,6 +1,5 @@
-import type { Controller } from '../cgroup/cgroups.js';
+import { type Controller, directoriesOf } from '../cgroup/cgroups.js';
 import type { Obstacle } from '../cgroup/obstacles.js';
-import { directoriesOf } from '../cgroup/placement.js';
 import { hasOwnProc } from '../common/process-identity.js';
 import { hasTrait } from '../metrics/method.js';
 import { gapOf } from '../metrics/reasons.js';
@@ -26,8 +25,8 @@ async function measured(evidence: Evidence, part: 'cpu' | 'memory' | 'io'): Prom
   return hasTrait(source, 'sampled') ? partial(NO_PEAK, source) : ok(source);
 }
 
-async function cgroups({ site, plainRun }: Evidence): Promise<Finding> {
-  const { parents, obstacles } = await site();
+async function cgroups({ parentCgroups, plainRun }: Evidence): Promise<Finding> {
+  const { parents, obstacles } = await parentCgroups();
   const places = directoriesOf(parents).map(({ path }) => path);
   if (places.length === 0) return behind(obstacles.memory, 'memory');
   const refusal = (await plainRun()).obstacles?.unified;
@@ -37,8 +36,8 @@ async function cgroups({ site, plainRun }: Evidence): Promise<Finding> {
   );
 }
 
-async function pressure({ site }: Evidence): Promise<Finding> {
-  const { parents, obstacles } = await site();
+async function pressure({ parentCgroups }: Evidence): Promise<Finding> {
+  const { parents, obstacles } = await parentCgroups();
   if (!parents.unified) return behind(obstacles.unified, 'unified');
   const usage = await readCgroupUsage({ unified: parents.unified }, ['pressure']);
   return usage.pressure ? ok(Object.keys(usage.pressure).join(', ')) : missing(NO_PRESSURE);

@@ -2,7 +2,7 @@ import { findBases } from '../cgroup/bases.js';
 import { readWords, returnToOwnCgroup } from '../cgroup/delegation.js';
 import { currentLayout } from '../cgroup/layout.js';
 import { childCgroupNames } from '../cgroup/owned-names.js';
-import { namedRoot, type SiteOptions } from '../cgroup/site.js';
+import { namedRoot, type SiteOptions } from '../cgroup/parent-cgroups.js';
 import { ignore } from '../common/promises.js';
 import { systemBinding } from '../native/system.js';
 

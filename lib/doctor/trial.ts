@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import type { SiteOptions } from '../cgroup/site.js';
+import type { SiteOptions } from '../cgroup/parent-cgroups.js';
 import { startRun } from '../containers/run.js';
 import type { RunResult } from '../containers/run-result.js';
 import type { ContainerInfo } from '../isolators/isolator.js';

@@ -11,17 +11,17 @@ import {
   firstLine,
   MiB,
   needCgroups,
+  parentCgroups,
   SLEEP,
   scratchDirectory,
   sh,
-  site,
 } from '../support/containers.js';
 import { eventually, isEmulated } from '../support/machine.js';
 import { has, need } from '../support/needs.js';
 import { CLI } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 
-const byVersion = (controller, v1, v2) => (site.parents[controller].version === 1 ? v1 : v2);
+const byVersion = (controller, v1, v2) => (parentCgroups.parents[controller].version === 1 ? v1 : v2);
 const quota = (owner, id) => control(owner, id, 'cpu.max', 'cpu.cfs_quota_us');
 const share = (owner, id) => control(owner, id, 'cpu.weight', 'cpu.shares');
 const hard = async (owner, id) => Number(await control(owner, id, 'memory.max', 'memory.limit_in_bytes'));

@@ -33,7 +33,8 @@ import { nodeProgram, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 
 const checkpointOf = (workDir, id) => `${workDir}/containers/${id}/container.json`;
-const enclosuresOf = (workDir) => cgroupsNamed(new RegExp(`^isometer-work-\\d+-${statSync(workDir).ino}$`));
+const containerizerCgroupsOf = (workDir) =>
+  cgroupsNamed(new RegExp(`^isometer-work-\\d+-${statSync(workDir).ino}$`));
 /** Runs `script` once the file `go` appears in its sandbox. */
 const onCue = (script, ...args) => sh(`until [ -e go ]; do sleep 0.02; done; ${script}`, ...args);
 const cue = (workDir, id) => writeFileSync(`${workDir}/sandboxes/${id}/go`, '');
@@ -112,7 +113,7 @@ test('after kill -9, containers are back with their limits and usage, and an exi
   expect([(await second.status('job')).pid, (await second.status('job.step')).pid]).toEqual([job, step]);
   for (const id of ['job.step', 'job']) expect((await second.destroy(id)).signal).toBe('SIGKILL');
   await second.close();
-  expect([enclosuresOf(workDir), readdirSync(`${workDir}/containers`)]).toEqual([[], []]);
+  expect([containerizerCgroupsOf(workDir), readdirSync(`${workDir}/containers`)]).toEqual([[], []]);
 });
 
 describe.for([true, false])('with cgroup: %s', (cgroup) => {
@@ -304,10 +305,10 @@ test('orphans are removed, and nothing else', async (context) => {
   needCgroups(context, 'freezer');
   const other = await leaveRunning({ job: {} });
   const { workDir, pids, cgroups } = await leaveRunning({ job: {} });
-  const enclosure = dirname(cgroups.job[0]);
+  const parent = dirname(cgroups.job[0]);
   const stray = startProcess(SLEEP);
-  for (const name of ['lost', 'not.ours']) mkdirSync(`${enclosure}/${name}`);
-  writeFileSync(`${enclosure}/lost/cgroup.procs`, `${stray.child.pid}`);
+  for (const name of ['lost', 'not.ours']) mkdirSync(`${parent}/${name}`);
+  writeFileSync(`${parent}/lost/cgroup.procs`, `${stray.child.pid}`);
   mkdirSync(`${workDir}/containers/unborn`);
 
   const seen = [];
@@ -328,9 +329,9 @@ test('orphans are removed, and nothing else', async (context) => {
     ['lost', 'unborn'],
   ]);
   expect((await stray.ended).signal).toBe('SIGKILL');
-  expect([existsSync(`${enclosure}/lost`), readdirSync(`${workDir}/containers`)]).toEqual([false, ['job']]);
+  expect([existsSync(`${parent}/lost`), readdirSync(`${workDir}/containers`)]).toEqual([false, ['job']]);
   expect([pids.job, other.pids.job].map(isAlive)).toEqual([true, true]);
-  rmdirSync(`${enclosure}/not.ours`);
+  rmdirSync(`${parent}/not.ours`);
 });
 
 test.for([
@@ -411,7 +412,7 @@ test.for(['', 'process.exit()'])(
       ${last}`),
     );
     expect((await ended).code).toBe(0);
-    const left = enclosuresOf(workDir);
+    const left = containerizerCgroupsOf(workDir);
     await containerizer({ workDir }).recover();
     expect(left).toEqual([]);
   },
@@ -555,7 +556,7 @@ describe('a restart with other isolators', () => {
     });
     await owner.destroy('job');
     await owner.close();
-    expect([cgroups.job.filter(existsSync), enclosuresOf(workDir)]).toEqual([[], []]);
+    expect([cgroups.job.filter(existsSync), containerizerCgroupsOf(workDir)]).toEqual([[], []]);
   });
 });
 

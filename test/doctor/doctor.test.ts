@@ -1,7 +1,7 @@
 import { accessSync, constants, mkdirSync, readdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { constants as os, release } from 'node:os';
 import { expect, onTestFinished, test } from 'vitest';
-import { cgroupsOwnedBy, site } from '../support/containers.js';
+import { cgroupsOwnedBy, parentCgroups } from '../support/containers.js';
 import { isRoot } from '../support/machine.js';
 import { has, need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
@@ -130,7 +130,7 @@ test('without cgroups, each gap points to one fix', async () => {
 
 test('a named root is left as it was', async (context) => {
   need(context, 'cgroup:memory', 'no:v1:memory');
-  const root = `${site.parents.memory.path}/doctor-${process.pid}`;
+  const root = `${parentCgroups.parents.memory.path}/doctor-${process.pid}`;
   mkdirSync(root);
   onTestFinished(() => rmdirSync(root));
   const files = readdirSync(root);

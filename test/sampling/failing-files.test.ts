@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { needCgroups, site } from '../support/containers.js';
+import { needCgroups, parentCgroups } from '../support/containers.js';
 import { need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
 
@@ -21,7 +21,7 @@ async function rowsWhileFailing(context, paths: string[], error: string, targets
 
 test('pressure that is built in but turned off has the fix, and costs nothing else', async (context) => {
   needCgroups(context, 'unified');
-  const cgroup = site.parents.unified.path;
+  const cgroup = parentCgroups.parents.unified.path;
   const paths = ['cpu', 'memory', 'io'].flatMap((name) => [
     `${cgroup}/${name}.pressure`,
     `/proc/pressure/${name}`,

@@ -3,8 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { findBases } from '../../lib/cgroup/bases.js';
+import { ALL_CONTROLLERS } from '../../lib/cgroup/cgroups.js';
 import { currentLayout } from '../../lib/cgroup/layout.js';
-import { ALL_CONTROLLERS, openSite } from '../../lib/cgroup/site.js';
+import { openParentCgroups } from '../../lib/cgroup/parent-cgroups.js';
 import { Containerizer } from '../../lib/index.js';
 import { need } from './needs.js';
 import { workload } from './programs.js';
@@ -16,7 +17,7 @@ export const actor = (script: string) => [workload('actor'), ...script.trim().sp
 export const cpuSeconds = ({ cpu }) => cpu.userSeconds + cpu.systemSeconds;
 
 /** Where the library makes its cgroups. Whether a test can run is for `need` to say, never for this. */
-export const site = await openSite({}, ALL_CONTROLLERS);
+export const parentCgroups = await openParentCgroups({}, ALL_CONTROLLERS);
 
 /** Skips the test unless cgroups can be made for all of these. */
 export function needCgroups(context, ...controllers) {

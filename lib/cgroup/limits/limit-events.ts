@@ -1,8 +1,8 @@
 // How the kernel tells that a memory limit was hit.
 import { type StopWatching, systemBinding } from '../../native/system.js';
 import type { Cgroup } from '../cgroups.js';
+import { LEAF } from '../membership.js';
 import { childCgroupNames } from '../owned-names.js';
-import { LEAF } from '../placement.js';
 import { countIn, readControl } from './control-files.js';
 import { V1_UNLIMITED_FROM } from './memory.js';
 

@@ -1,8 +1,8 @@
 // Which limit on processes refused a fork. From Linux 6.11, cgroup v2 counts a refusal where the limit is.
 // Earlier kernels, and v1, count it where the process that forked is, whichever limit it was.
 import { type StopWatching, systemBinding } from '../../native/system.js';
-import type { Cgroup } from '../cgroups.js';
-import { LEAF, lineageOf } from '../placement.js';
+import { type Cgroup, lineageOf } from '../cgroups.js';
+import { LEAF } from '../membership.js';
 import { countIn, readControl } from './control-files.js';
 
 /** Only kernels that count a refusal where the limit is have this file. */

@@ -7,8 +7,7 @@ import { exitStatusOf } from '../exit-status.js';
 import { inheritedState } from '../inheritance.js';
 import { prepareOutput, writeError } from '../output.js';
 import { shareStderr } from '../shared-stderr.js';
-import { toRunOptions } from '../workload-flags.js';
-import type { RunFlags } from './define.js';
+import { type RunFlags, toRunOptions } from '../workload-flags.js';
 import { SignalRelay } from './signal-relay.js';
 import { formatSummary } from './summary.js';
 

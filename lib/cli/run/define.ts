@@ -1,13 +1,5 @@
 import type { Command } from 'commander';
-import { addWorkloadFlags, type WorkloadFlags } from '../workload-flags.js';
-
-export interface RunFlags extends WorkloadFlags {
-  json?: string;
-  record?: string;
-  html?: string;
-  force?: boolean;
-  quiet?: boolean;
-}
+import { addWorkloadFlags, type RunFlags } from '../workload-flags.js';
 
 const EXAMPLES = `
 Examples:

@@ -9,7 +9,7 @@ import type { MonitorOptions } from '../../sampling/monitor-options.js';
 import { prepareOutput, writeError } from '../output.js';
 import { checkDestinations } from '../report/destinations.js';
 import { unlessIgnored } from '../signals.js';
-import type { RunFlags } from './define.js';
+import type { RunFlags } from '../workload-flags.js';
 
 const STOP_SIGNALS = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
 

@@ -1,9 +1,7 @@
 // What a work directory stores. docs/recovery.md describes it, and every version has a fixture in the tests.
-import type { Placement } from '../../cgroup/placement.js';
-import { currentBootId } from '../../common/process-identity.js';
+import type { CgroupMembership } from '../../cgroup/membership.js';
 import type { GpuGrant } from '../../isolators/gpu/holding.js';
 import type { Allotment } from '../../resources/limits.js';
-import type { Container } from '../container.js';
 import type { User } from '../user.js';
 
 export const FORMAT_VERSION = 1;
@@ -26,33 +24,11 @@ export interface Checkpoint {
   readonly startedNanos: number;
   readonly launcherPid?: number;
   readonly isolators: readonly string[];
-  readonly placement: Placement;
+  readonly placement: CgroupMembership;
   readonly allotment: Allotment;
   readonly pending?: Allotment;
   readonly events?: readonly string[];
   readonly user?: User;
   readonly rootfs?: string;
   readonly gpus?: GpuGrant;
-}
-
-export function toCheckpoint(container: Container, pending: Allotment | undefined): Checkpoint {
-  const { id, setup, supervisor, allotment, user } = container;
-  const { pid, startTicks, startedNanos } = supervisor.progress;
-  return {
-    id,
-    command: setup.command,
-    bootId: currentBootId(),
-    pid,
-    startTicks,
-    startedNanos: startedNanos || Number(process.hrtime.bigint()),
-    launcherPid: supervisor.launcherPid,
-    isolators: container.isolators.names,
-    placement: setup.placement,
-    allotment,
-    pending,
-    events: setup.info.events,
-    user,
-    rootfs: setup.info.rootfs,
-    gpus: setup.parent ? undefined : container.info.gpus?.grant,
-  };
 }

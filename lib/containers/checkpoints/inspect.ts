@@ -1,7 +1,7 @@
 // The first half of recovery: find out what each runtime directory stands for, and change nothing.
 import { stat } from 'node:fs/promises';
-import type { Cgroup } from '../../cgroup/cgroups.js';
-import { directoriesOf, type Placement } from '../../cgroup/placement.js';
+import { type Cgroup, directoriesOf } from '../../cgroup/cgroups.js';
+import type { CgroupMembership } from '../../cgroup/membership.js';
 import { absentIfMissing, codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { currentBootId, startTicksOf } from '../../common/process-identity.js';
 import type { Warn } from '../../isolators/isolator.js';
@@ -16,8 +16,8 @@ import type { WorkDirectory } from './work-directory.js';
 export interface Survivor {
   readonly kind: 'survivor';
   readonly checkpoint: Checkpoint;
-  /** Less the cgroups that have gone. */
-  readonly placement: Placement;
+  /** Without the cgroups that have been removed since. */
+  readonly membership: CgroupMembership;
   readonly launcher?: Launcher;
   /** Absent if a stand-in has taken over since the checkpoint. */
   readonly launcherPid?: number;
@@ -27,7 +27,7 @@ export interface Survivor {
   readonly note?: string;
 }
 
-export type Finding =
+export type RecoveryFinding =
   | Survivor
   | { readonly kind: 'finished'; readonly termination: Termination }
   | { readonly kind: 'damaged'; readonly reason: string }
@@ -45,7 +45,10 @@ async function exists(id: string, { path, hierarchy }: Cgroup): Promise<boolean>
   }
 }
 
-async function survivingPlacement({ id, placement }: Checkpoint, warn: Warn | undefined): Promise<Placement> {
+async function survivingMembership(
+  { id, placement }: Checkpoint,
+  warn: Warn | undefined,
+): Promise<CgroupMembership> {
   const gone: Cgroup[] = [];
   for (const cgroup of directoriesOf(placement.cgroups)) {
     if (await exists(id, cgroup)) continue;
@@ -88,7 +91,7 @@ async function inspectCheckpointed(
   work: WorkDirectory,
   checkpoint: Checkpoint,
   warn: Warn,
-): Promise<Finding> {
+): Promise<RecoveryFinding> {
   const { id, pid, startTicks, startedNanos } = checkpoint;
   const directory = work.runtimeOf(id);
   const warnIfDamaged = (error: unknown) => {
@@ -109,10 +112,10 @@ async function inspectCheckpointed(
     // Only now: a launcher that does not answer has written all that it ever will.
     const recorded = launcher ? undefined : await readExit(directory).catch(warnIfDamaged);
     if (recorded?.startedNanos === 0) return { kind: 'orphan' };
-    const placement = rebooted
+    const membership = rebooted
       ? { cgroups: {}, homes: [] }
-      : await survivingPlacement(checkpoint, termination ? undefined : warn);
-    const found = { kind: 'survivor', checkpoint, placement, launcher, termination } as const;
+      : await survivingMembership(checkpoint, termination ? undefined : warn);
+    const found = { kind: 'survivor', checkpoint, membership, launcher, termination } as const;
     if (launcher) return { ...found, launcherPid };
     if (recorded) return { ...found, exit: recorded };
     if (!rebooted && startTicksOf(pid) === startTicks) return found;
@@ -127,9 +130,9 @@ async function inspectCheckpointed(
 export async function inspect(
   work: WorkDirectory,
   id: string,
-  parent: Finding | undefined,
+  parent: RecoveryFinding | undefined,
   warn: Warn,
-): Promise<Finding> {
+): Promise<RecoveryFinding> {
   if (parent?.kind === 'damaged') return { kind: 'damaged', reason: 'its parent cannot be recovered' };
   try {
     const checkpoint = await readCheckpoint(work.runtimeOf(id));

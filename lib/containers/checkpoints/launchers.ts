@@ -14,7 +14,7 @@ const ANSWER_DEADLINE_MS = 10_000;
 const PROCESSES_PER_TURN = 200;
 const DELETED = ' (deleted)';
 
-export interface LauncherProcess {
+export interface FoundLauncher {
   readonly id: string;
   readonly pid: number;
   readonly startTicks: number;
@@ -41,7 +41,7 @@ export async function reconnect(
   }
 }
 
-function asLauncherOf(work: WorkDirectory, pid: number): LauncherProcess | undefined {
+function asLauncherOf(work: WorkDirectory, pid: number): FoundLauncher | undefined {
   try {
     if (readOrEmpty(`/proc/${pid}/comm`) !== 'isometer-launch\n') return undefined;
     const startTicks = startTicksOf(pid);
@@ -65,11 +65,11 @@ function asLauncherOf(work: WorkDirectory, pid: number): LauncherProcess | undef
 export async function findLaunchers(
   work: WorkDirectory,
   known: ReadonlySet<number | undefined> = new Set(),
-): Promise<LauncherProcess[]> {
+): Promise<FoundLauncher[]> {
   const pids = readdirSync('/proc')
     .map(Number)
     .filter((pid) => pid && !known.has(pid));
-  const found: LauncherProcess[] = [];
+  const found: FoundLauncher[] = [];
   for (const [index, pid] of pids.entries()) {
     if ((index + 1) % PROCESSES_PER_TURN === 0) await nextTurn();
     const launcher = asLauncherOf(work, pid);
@@ -79,6 +79,6 @@ export async function findLaunchers(
 }
 
 /** Kills a launcher that cannot be asked to end, and its descendants, which are all of its workload. */
-export function killLauncher({ pid, startTicks }: LauncherProcess): Promise<void> {
+export function killLauncher({ pid, startTicks }: FoundLauncher): Promise<void> {
   return Launcher.once([['follow', pid, startTicks, 0]]);
 }

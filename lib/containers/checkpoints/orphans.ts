@@ -1,13 +1,12 @@
-import type { Cgroups } from '../../cgroup/cgroups.js';
+import { type Cgroups, directoriesOf } from '../../cgroup/cgroups.js';
 import { childCgroupNames } from '../../cgroup/owned-names.js';
-import { directoriesOf } from '../../cgroup/placement.js';
 import { ignore } from '../../common/promises.js';
 import { Launcher } from '../../launcher/launcher.js';
 import { cgroupNameOf, idOfCgroup } from '../ids.js';
 import { findLaunchers, killLauncher, reconnect } from './launchers.js';
 import type { WorkDirectory } from './work-directory.js';
 
-/** The ids of the cgroups in an enclosure, or in those of `parent`. Any other name there is not ours to remove. */
+/** The ids of the cgroups beneath a containerizer's, or beneath those of `parent`. Any other name there is not ours to remove. */
 export function idsWithCgroups(above: Cgroups, parent?: string): string[] {
   const names = directoriesOf(above).flatMap(({ path }) => childCgroupNames(path));
   return [...new Set(names)].flatMap((name) => idOfCgroup(name, parent) ?? []);

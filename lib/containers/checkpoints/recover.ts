@@ -1,17 +1,17 @@
 import { stat } from 'node:fs/promises';
-import { cgroupsBeneath } from '../../cgroup/placement.js';
+import { cgroupsBeneath } from '../../cgroup/cgroups.js';
 import { withDeadline } from '../../common/deadline.js';
 import { IsometerError, messageOf } from '../../common/errors.js';
 import { allSettledOrThrow, ignore } from '../../common/promises.js';
 import type { Isolator, Warn } from '../../isolators/isolator.js';
 import { containerPlan, planned } from '../../isolators/plan.js';
 import { Container } from '../container.js';
-import type { Grounds } from '../grounds.js';
+import type { ContainerizerContext } from '../context.js';
 import { parentOf } from '../ids.js';
 import { IsolatorChain } from '../isolator-chain.js';
-import type { Roster } from '../roster.js';
-import type { Finding, Survivor } from './inspect.js';
-import { findLaunchers, killLauncher, type LauncherProcess } from './launchers.js';
+import type { ContainerRegistry } from '../registry.js';
+import type { RecoveryFinding, Survivor } from './inspect.js';
+import { type FoundLauncher, findLaunchers, killLauncher } from './launchers.js';
 import { idsWithCgroups, removeRemains } from './orphans.js';
 import type { WorkDirectory } from './work-directory.js';
 
@@ -39,13 +39,18 @@ export const NOTHING_RECOVERED: RecoveryReport = {
 };
 
 /** Parents come before their children. */
-type Findings = Map<string, Finding>;
+type Findings = Map<string, RecoveryFinding>;
 
-async function inspectAll(grounds: Grounds, work: WorkDirectory, findings: Findings, warn: Warn) {
+async function inspectAll(
+  context: ContainerizerContext,
+  work: WorkDirectory,
+  findings: Findings,
+  warn: Warn,
+) {
   const beneath = async (parent?: string): Promise<void> => {
     const visit = async (id: string) => {
       const { inspect } = await import('./inspect.js');
-      findings.set(id, await grounds.pacer.run(() => inspect(work, id, findings.get(parent ?? ''), warn)));
+      findings.set(id, await context.pacer.run(() => inspect(work, id, findings.get(parent ?? ''), warn)));
       await beneath(id);
     };
     await allSettledOrThrow((await work.list(parent)).map(visit));
@@ -54,9 +59,9 @@ async function inspectAll(grounds: Grounds, work: WorkDirectory, findings: Findi
 }
 
 /** Adds the containers that have cgroups or a launcher, but no runtime directory. Returns those launchers. */
-async function findUnrecorded(grounds: Grounds, work: WorkDirectory, findings: Findings) {
+async function findUnrecorded(context: ContainerizerContext, work: WorkDirectory, findings: Findings) {
   const add = (id: string) => findings.has(id) || findings.set(id, { kind: 'orphan' });
-  const { parents } = grounds.enclosure.site;
+  const { parents } = context.cgroup.asParent;
   for (const root of idsWithCgroups(parents)) {
     add(root);
     if (findings.get(root)?.kind === 'damaged') continue;
@@ -72,27 +77,31 @@ async function findUnrecorded(grounds: Grounds, work: WorkDirectory, findings: F
   return strays;
 }
 
-function rebuild(grounds: Grounds, { checkpoint, placement, exit }: Survivor, parent: Container | undefined) {
+function rebuild(
+  context: ContainerizerContext,
+  { checkpoint, membership, exit }: Survivor,
+  parent: Container | undefined,
+) {
   const { id, command, allotment, events, rootfs, pid, startTicks, startedNanos } = checkpoint;
   const container = new Container({
-    ...grounds.setupFor(id),
+    ...context.setupFor(id),
     info: { id, allotment, events, rootfs, ...planned(containerPlan()) },
     command,
-    placement,
+    membership,
     parent,
     gpus: checkpoint.gpus,
     // An isolator that was enabled since knows nothing of this container.
-    isolators: grounds.isolators.filter(({ name }) => checkpoint.isolators.includes(name)),
+    isolators: context.isolators.filter(({ name }) => checkpoint.isolators.includes(name)),
   });
   container.user = checkpoint.user;
-  if (!parent) grounds.noteEnclosureOf(placement.cgroups);
+  if (!parent) context.noteParentsOf(membership.cgroups);
   container.supervisor.progress = { pid, startTicks, startedNanos };
   if (exit) container.supervisor.takeOver(exit);
   return container;
 }
 
 async function recoverIsolators(
-  grounds: Grounds,
+  context: ContainerizerContext,
   containers: readonly Container[],
   orphans: readonly string[],
 ) {
@@ -112,7 +121,7 @@ async function recoverIsolators(
       );
     }
   };
-  await allSettledOrThrow(grounds.isolators.map(recoverOne));
+  await allSettledOrThrow(context.isolators.map(recoverOne));
 }
 
 /** Resolves once one that has ended is destroyed, or an update that was cut short is finished. */
@@ -130,41 +139,41 @@ async function resume(container: Container, found: Survivor, warn: Warn): Promis
 }
 
 async function removeOrphan(
-  grounds: Grounds,
+  context: ContainerizerContext,
   work: WorkDirectory,
-  roster: Roster,
+  registry: ContainerRegistry,
   id: string,
 ): Promise<void> {
-  await removeRemains(work, id, grounds.cgroupsAbove(id, roster));
-  const isolators = grounds.isolators.filter(({ supportsNesting }) => supportsNesting || !parentOf(id));
-  const failures = await new IsolatorChain(id, isolators, grounds.warn).cleanup();
+  await removeRemains(work, id, context.cgroupsAbove(id, registry));
+  const isolators = context.isolators.filter(({ supportsNesting }) => supportsNesting || !parentOf(id));
+  const failures = await new IsolatorChain(id, isolators, context.warn).cleanup();
   if (failures.length > 0) throw new Error(failures.join('; '));
 }
 
-/** Fills `roster` from the work directory. If it throws, every container is as it was, and the roster is empty. */
+/** Fills `registry` from the work directory. If it throws, every container is as it was, and the registry is empty. */
 export async function recover(
-  grounds: Grounds,
+  context: ContainerizerContext,
   work: WorkDirectory,
-  roster: Roster,
+  registry: ContainerRegistry,
 ): Promise<RecoveryReport> {
   const warnings: string[] = [];
   const warn = (message: string) => {
     warnings.push(message);
-    grounds.warn(message);
+    context.warn(message);
   };
   const findings: Findings = new Map();
-  const idsOf = (kind: Finding['kind']) =>
+  const idsOf = (kind: RecoveryFinding['kind']) =>
     [...findings].flatMap(([id, found]) => (found.kind === kind ? [id] : []));
   const containers = new Map<string, Container>();
-  let strays: LauncherProcess[];
+  let strays: FoundLauncher[];
   try {
-    await inspectAll(grounds, work, findings, warn);
-    strays = await findUnrecorded(grounds, work, findings);
+    await inspectAll(context, work, findings, warn);
+    strays = await findUnrecorded(context, work, findings);
     for (const [id, found] of findings) {
       if (found.kind === 'survivor')
-        containers.set(id, rebuild(grounds, found, containers.get(parentOf(id) ?? '')));
+        containers.set(id, rebuild(context, found, containers.get(parentOf(id) ?? '')));
     }
-    await recoverIsolators(grounds, [...containers.values()], idsOf('orphan'));
+    await recoverIsolators(context, [...containers.values()], idsOf('orphan'));
   } catch (error) {
     for (const found of findings.values()) if (found.kind === 'survivor') found.launcher?.detach();
     throw error;
@@ -172,23 +181,23 @@ export async function recover(
 
   const damaged: { id: string; reason: string }[] = [];
   const resumed: Promise<unknown>[] = [];
-  roster.makeRoomFor(findings.size);
+  registry.makeRoomFor(findings.size);
   for (const [id, found] of findings) {
     const container = containers.get(id);
-    if (found.kind === 'finished') roster.addFinished({ termination: found.termination });
+    if (found.kind === 'finished') registry.addFinished({ termination: found.termination });
     if (found.kind === 'damaged') damaged.push({ id, reason: found.reason });
     if (found.kind !== 'survivor' || !container) continue;
-    roster.add(container);
+    registry.add(container);
     resumed.push(resume(container, found, warn));
   }
-  for (const { id, reason } of damaged) roster.damaged.set(id, reason);
+  for (const { id, reason } of damaged) registry.damaged.set(id, reason);
   const remove = (id: string, how: () => Promise<void>) =>
-    roster.tidy(id, () =>
+    registry.tidy(id, () =>
       how().catch((error) => warn(`cannot remove the orphan "${id}": ${messageOf(error)}`)),
     );
   const removals = [
     ...strays.map((stray) => remove(stray.id, () => killLauncher(stray))),
-    ...idsOf('orphan').map((id) => remove(id, () => removeOrphan(grounds, work, roster, id))),
+    ...idsOf('orphan').map((id) => remove(id, () => removeOrphan(context, work, registry, id))),
   ];
   await Promise.all(resumed);
   await withDeadline(Promise.all(removals), ORPHAN_WAIT_MS, 'removing orphans').catch(ignore);

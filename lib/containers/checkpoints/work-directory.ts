@@ -3,15 +3,17 @@ import { type FileHandle, open, readdir, realpath, rm, stat } from 'node:fs/prom
 import { setTimeout as sleep } from 'node:timers/promises';
 import { makeDirectories } from '../../common/directories.js';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
+import { currentBootId } from '../../common/process-identity.js';
 import { ignore } from '../../common/promises.js';
 import { replaceFile } from '../../common/replace-file.js';
 import { systemBinding } from '../../native/system.js';
 import { deleteTree } from '../../native/tree.js';
-import type { Journal } from '../container.js';
+import type { Allotment } from '../../resources/limits.js';
+import type { Container, Journal } from '../container.js';
 import { isId } from '../ids.js';
 import { LaunchSandbox, removeSandbox } from '../sandbox.js';
 import { CpuFloor } from './cpu-floor.js';
-import { CHECKPOINT_FILE, FORMAT_VERSION, STDERR_PIPE, TERMINATION_FILE, toCheckpoint } from './format.js';
+import { CHECKPOINT_FILE, type Checkpoint, FORMAT_VERSION, STDERR_PIPE, TERMINATION_FILE } from './format.js';
 
 /** A child that a killed owner was spawning holds the lock until it calls exec. */
 const LOCK_PATIENCE_MS = 1000;
@@ -53,7 +55,7 @@ async function lock(path: string): Promise<FileHandle> {
 /** Where containers that outlive their owner are kept. One process at a time has it. */
 export class WorkDirectory {
   readonly path: string;
-  /** The name of its containers' enclosure. It follows a rename of the directory, and differs for a copy. */
+  /** The name of the cgroup above its containers. It survives a rename of the directory, and differs for a copy. */
   readonly cgroupName: string;
   readonly #lock: FileHandle;
 
@@ -137,4 +139,26 @@ export class WorkDirectory {
   close(): Promise<void> {
     return this.#lock.close();
   }
+}
+
+function toCheckpoint(container: Container, pending: Allotment | undefined): Checkpoint {
+  const { id, setup, supervisor, allotment, user } = container;
+  const { pid, startTicks, startedNanos } = supervisor.progress;
+  return {
+    id,
+    command: setup.command,
+    bootId: currentBootId(),
+    pid,
+    startTicks,
+    startedNanos: startedNanos || Number(process.hrtime.bigint()),
+    launcherPid: supervisor.launcherPid,
+    isolators: container.isolators.names,
+    placement: setup.membership,
+    allotment,
+    pending,
+    events: setup.info.events,
+    user,
+    rootfs: setup.info.rootfs,
+    gpus: setup.parent ? undefined : container.info.gpus?.grant,
+  };
 }

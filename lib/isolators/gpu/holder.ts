@@ -1,8 +1,7 @@
 // Names a container in a way that any process on the machine can check.
 import { statfsSync, statSync } from 'node:fs';
-import type { Cgroups } from '../../cgroup/cgroups.js';
+import { type Cgroups, directoriesOf } from '../../cgroup/cgroups.js';
 import { childCgroupNames } from '../../cgroup/owned-names.js';
-import { directoriesOf } from '../../cgroup/placement.js';
 import { readOrEmpty } from '../../common/kernel-text.js';
 import { currentBootId, startTicksOf } from '../../common/process-identity.js';
 

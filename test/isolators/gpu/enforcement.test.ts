@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { restrictDevices } from '../../../lib/cgroup/limits/devices.js';
 import { run } from '../../../lib/index.js';
 import { GPU_DEVICES } from '../../../lib/isolators/gpu/device-nodes.js';
-import { containerizer, firstLine, needCgroups, SLEEP, sh, site } from '../../support/containers.js';
+import { containerizer, firstLine, needCgroups, parentCgroups, SLEEP, sh } from '../../support/containers.js';
 import { need } from '../../support/needs.js';
 import { isometer } from '../../support/node-process.js';
 import { workload } from '../../support/programs.js';
@@ -146,7 +146,7 @@ function makeCgroups(parent, prepare: (outer: string) => void) {
 describe('on v1, beneath a cgroup that denies by default', () => {
   function beneath(context, rules: string[]) {
     need(context, 'v1:devices', 'every-device');
-    return makeCgroups(site.parents.devices, (outer) => {
+    return makeCgroups(parentCgroups.parents.devices, (outer) => {
       writeFileSync(`${outer}/devices.deny`, 'a');
       for (const rule of rules) writeFileSync(`${outer}/devices.allow`, rule);
     });
@@ -179,7 +179,7 @@ describe('on v2', () => {
   function beneath(context, attachFlags?: number) {
     needCgroups(context, 'unified');
     need(context, 'device-programs');
-    return makeCgroups(site.parents.unified, (outer) => {
+    return makeCgroups(parentCgroups.parents.unified, (outer) => {
       if (attachFlags === undefined) return;
       const attached = spawnSync(workload('deny-major'), [outer, '121', `${attachFlags}`]);
       expect(attached.status).toBe(0);

@@ -13,17 +13,17 @@ const SELF = { pid: process.pid, descendants: false };
 export async function openMonitoring(exported) {
   const owner = new Containerizer();
   const probe = await owner.launch('probe', { command: ['sleep', '600'] });
-  const enclosure = (await owner.status('probe')).cgroups
+  const parents = (await owner.status('probe')).cgroups
     .slice(0, 1)
     .map((path) => ({ cgroupsUnder: dirname(path) }));
   await probe.destroy();
   const registry = new Registry();
   const registration = registerMetrics(registry, {
     containerizer: exported,
-    targets: [SELF, ...enclosure],
+    targets: [SELF, ...parents],
     gracePeriod: '2s',
   });
-  const watch = monitor([SELF, { host: true }, ...enclosure], HUNDRED_HERTZ);
+  const watch = monitor([SELF, { host: true }, ...parents], HUNDRED_HERTZ);
   const gpu = monitor({ gpu: 0 }, { interval: '200ms', metrics: ['gpuDevice'] });
   const news = new EventEmitter();
   const relay = async (batches, tell) => {

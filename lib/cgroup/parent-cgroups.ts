@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { IsometerError } from '../common/errors.js';
 import { type Base, findBases } from './bases.js';
-import type { Cgroup, Cgroups, Controller } from './cgroups.js';
+import { ALL_CONTROLLERS, type Cgroup, type Cgroups, type Controller, V2_CONTROLLERS } from './cgroups.js';
 import { enableControllers, readWords } from './delegation.js';
 import { cgroupAt, currentLayout, type Hierarchy } from './layout.js';
 import { describeObstacle, type Obstacle, type Obstacles } from './obstacles.js';
 import { sweepAbandoned } from './owned-names.js';
 
-/** Where cgroups can be made. */
-export interface Site {
+/** The cgroups beneath which new ones can be made. */
+export interface ParentCgroups {
   /** The parent of new cgroups, for each controller that is usable. */
   readonly parents: Cgroups;
   /** Why each of the others is not. */
@@ -17,6 +17,7 @@ export interface Site {
   readonly thawTarget?: string;
 }
 
+/** Whether to use cgroups, and where to make them. */
 export interface SiteOptions {
   /** `false` measures without cgroups. */
   cgroup?: boolean;
@@ -24,21 +25,17 @@ export interface SiteOptions {
   cgroupRoot?: string;
 }
 
-export const V2_CONTROLLERS: readonly Controller[] = ['cpu', 'cpuset', 'io', 'memory', 'pids'];
-const BUILT_INTO_V2: readonly Controller[] = ['unified', 'cpuacct', 'devices', 'freezer', 'perf_event'];
-export const ALL_CONTROLLERS = [...BUILT_INTO_V2, ...V2_CONTROLLERS];
-
 function ownFreezer(layout: readonly Hierarchy[]): string | undefined {
   return layout.find(({ controllers }) => controllers.includes('freezer'))?.own;
 }
 
-function siteBehind(obstacle: Obstacle): Site {
+function blockedBy(obstacle: Obstacle): ParentCgroups {
   const obstacles = Object.fromEntries(ALL_CONTROLLERS.map((name) => [name, obstacle]));
   return { parents: {}, obstacles, thawTarget: ownFreezer(currentLayout()) };
 }
 
-/** For when a launcher has failed, with `error`, to use the site that was found. */
-export const siteWithoutCgroups = (error: string): Site => siteBehind({ kind: 'not-entered', error });
+/** Stands in for the parents that were found, once a launcher has failed with `error` to use them. */
+export const withoutCgroups = (error: string): ParentCgroups => blockedBy({ kind: 'not-entered', error });
 
 const v1NameOf = (controller: Controller) => (controller === 'io' ? 'blkio' : controller);
 
@@ -90,42 +87,42 @@ export function namedRoot({ cgroupRoot }: SiteOptions): string | undefined {
   return cgroupRoot ?? (process.env.ISOMETER_CGROUP_ROOT || undefined);
 }
 
-/** Not so once its v2 cgroup has been made anew, or another program has disabled a controller there. */
-function isStillEnabled({ parents }: Site): boolean {
+/** False once the v2 parent has been removed and made again, or another program has disabled a controller there. */
+function isStillEnabled({ parents }: ParentCgroups): boolean {
   const needed = V2_CONTROLLERS.filter((name) => parents[name]?.version === 2);
   if (needed.length === 0) return true;
   const enabled = readWords(`${parents.unified?.path}/cgroup.subtree_control`);
   return needed.every((name) => enabled.includes(name));
 }
 
-const surveys = new WeakMap<readonly Hierarchy[], Map<string, Promise<Site>>>();
+const surveys = new WeakMap<readonly Hierarchy[], Map<string, Promise<ParentCgroups>>>();
 
 /**
  * Finds where cgroups go, enables the `wanted` v2 controllers there, and removes what dead owners left.
  * The answer is kept until this process moves, a controller is disabled, or `fresh` is asked for.
  */
-export async function openSite(
+export async function openParentCgroups(
   options: SiteOptions,
   wanted: readonly Controller[],
   fresh = false,
-): Promise<Site> {
-  if (options.cgroup === false) return siteBehind({ kind: 'turned-off' });
+): Promise<ParentCgroups> {
+  if (options.cgroup === false) return blockedBy({ kind: 'turned-off' });
   const root = namedRoot(options);
   const layout = currentLayout();
   if (layout.length === 0 && !existsSync('/proc/self')) {
-    if (root === undefined) return siteBehind({ kind: 'no-proc' });
+    if (root === undefined) return blockedBy({ kind: 'no-proc' });
     throw new IsometerError(
       'CGROUP_FAILED',
       `cgroup root ${root}: ${describeObstacle({ kind: 'no-proc' })}.`,
     );
   }
-  const known = surveys.get(layout) ?? new Map<string, Promise<Site>>();
+  const known = surveys.get(layout) ?? new Map<string, Promise<ParentCgroups>>();
   surveys.set(layout, known);
   const key = `${process.geteuid?.()}:${wanted}:${root}`;
   const kept = fresh ? undefined : known.get(key);
   if (kept && isStillEnabled(await kept)) return kept;
-  const site = survey(layout, root, wanted);
-  known.set(key, site);
-  site.catch(() => known.delete(key));
-  return site;
+  const found = survey(layout, root, wanted);
+  known.set(key, found);
+  found.catch(() => known.delete(key));
+  return found;
 }

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { actor, isAlive, needCgroups, SLEEP, sh, site } from '../support/containers.js';
+import { actor, isAlive, needCgroups, parentCgroups, SLEEP, sh } from '../support/containers.js';
 import { eventually } from '../support/machine.js';
 import { need } from '../support/needs.js';
 import { CLI, nodeProgram, startProcess } from '../support/node-process.js';
@@ -10,7 +10,7 @@ const subdirectories = (path: string) =>
   readdirSync(path, { withFileTypes: true }).filter((entry) => entry.isDirectory());
 
 function makeCgroup(controller: string, name = 'test'): string {
-  const path = `${site.parents[controller].path}/${name}-${process.pid}`;
+  const path = `${parentCgroups.parents[controller].path}/${name}-${process.pid}`;
   mkdirSync(path);
   onTestFinished(async () => {
     await eventually(() => read(`${path}/cgroup.procs`) === '');
@@ -29,7 +29,7 @@ const LIMITED = [...CLI, 'run', '--json', '-', '--memory', '32M', '--', ...actor
 test('a named root holds our cgroups, by its directory or by its cgroup path', async (context) => {
   needCgroups(context, 'memory');
   const root = makeCgroup('memory');
-  for (const name of [root, root.slice(site.parents.memory.hierarchy.length)]) {
+  for (const name of [root, root.slice(parentCgroups.parents.memory.hierarchy.length)]) {
     const { stdout } = await startProcess([
       ...CLI,
       'run',
@@ -47,7 +47,7 @@ test('a named root holds our cgroups, by its directory or by its cgroup path', a
 test("a limit on the caller's cgroup still holds", async (context) => {
   needCgroups(context, 'memory');
   const caller = makeCgroup('memory');
-  const isV2 = site.parents.memory.version === 2;
+  const isV2 = parentCgroups.parents.memory.version === 2;
   writeFileSync(`${caller}/${isV2 ? 'memory.max' : 'memory.limit_in_bytes'}`, '200M');
   const { stdout } = await startIn(caller, [...CLI, 'run', '--json', '-', '--', ...actor('hold 400')]).ended;
   expect(JSON.parse(stdout)).toMatchObject({

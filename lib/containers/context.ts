@@ -1,8 +1,7 @@
 import { posix } from 'node:path';
-import type { Cgroups } from '../cgroup/cgroups.js';
-import { Enclosure, removeEnclosureIfEmpty } from '../cgroup/enclosure.js';
-import { directoriesOf } from '../cgroup/placement.js';
-import type { SiteOptions } from '../cgroup/site.js';
+import { type Cgroups, directoriesOf } from '../cgroup/cgroups.js';
+import { ContainerizerCgroup, removeIfEmpty } from '../cgroup/containerizer-cgroup.js';
+import type { SiteOptions } from '../cgroup/parent-cgroups.js';
 import { messageOf } from '../common/errors.js';
 import { requireLinux } from '../common/platform.js';
 import { errorsOf } from '../common/promises.js';
@@ -12,9 +11,9 @@ import { WorkDirectory } from './checkpoints/work-directory.js';
 import type { ContainerSetup } from './container.js';
 import { parentOf } from './ids.js';
 import { Pacer } from './pacer.js';
-import type { Roster } from './roster.js';
+import type { ContainerRegistry } from './registry.js';
 
-export interface Observer {
+interface Listener {
   readonly warn: Warn;
   limited(id: string, limitation: Limitation): void;
 }
@@ -28,25 +27,30 @@ const ANY_CONTAINER = {
 };
 
 /** What the containers of one containerizer share: isolators, cgroups and a work directory. */
-export class Grounds {
+export class ContainerizerContext {
   readonly pacer = new Pacer();
   readonly isolators: readonly Isolator[];
-  readonly enclosure: Enclosure;
+  readonly cgroup: ContainerizerCgroup;
   readonly work: WorkDirectory | undefined;
-  readonly #observer: Observer;
-  /** Of containers that were launched when their owner ran in another cgroup. */
-  readonly #formerEnclosures = new Set<string>();
+  readonly #listener: Listener;
+  /** The parents of recovered containers, which differ from ours if their owner then ran in another cgroup. */
+  readonly #formerParents = new Set<string>();
 
   static async open(
     options: SiteOptions & { workDir?: string },
     isolators: readonly Isolator[],
-    observer: Observer,
+    listener: Listener,
   ) {
     requireLinux();
     const work = options.workDir === undefined ? undefined : await WorkDirectory.open(options.workDir);
     try {
       const wanted = isolators.flatMap((isolator) => isolator.controllers?.(ANY_CONTAINER) ?? []);
-      return new Grounds(isolators, await Enclosure.open(options, wanted, work?.cgroupName), work, observer);
+      return new ContainerizerContext(
+        isolators,
+        await ContainerizerCgroup.open(options, wanted, work?.cgroupName),
+        work,
+        listener,
+      );
     } catch (error) {
       await work?.close();
       throw error;
@@ -55,47 +59,46 @@ export class Grounds {
 
   private constructor(
     isolators: readonly Isolator[],
-    enclosure: Enclosure,
+    cgroup: ContainerizerCgroup,
     work: WorkDirectory | undefined,
-    observer: Observer,
+    listener: Listener,
   ) {
     this.isolators = isolators;
-    this.enclosure = enclosure;
+    this.cgroup = cgroup;
     this.work = work;
-    this.#observer = observer;
+    this.#listener = listener;
   }
 
   get warn(): Warn {
-    return this.#observer.warn;
+    return this.#listener.warn;
   }
 
   setupFor(id: string): Pick<ContainerSetup, 'warn' | 'pacer' | 'thawTarget' | 'journal' | 'onLimitation'> {
     return {
       warn: this.warn,
       pacer: this.pacer,
-      thawTarget: this.enclosure.site.thawTarget,
+      thawTarget: this.cgroup.asParent.thawTarget,
       journal: this.work?.journalOf(id),
-      onLimitation: (limitation) => this.#observer.limited(id, limitation),
+      onLimitation: (limitation) => this.#listener.limited(id, limitation),
     };
   }
 
   /** The cgroups beneath which a container's own would be. */
-  cgroupsAbove(id: string, roster: Roster): Cgroups {
+  cgroupsAbove(id: string, registry: ContainerRegistry): Cgroups {
     const parent = parentOf(id);
-    return parent === undefined ? this.enclosure.site.parents : (roster.live.get(parent)?.info.cgroups ?? {});
+    return parent === undefined
+      ? this.cgroup.asParent.parents
+      : (registry.live.get(parent)?.info.cgroups ?? {});
   }
 
-  noteEnclosureOf(cgroups: Cgroups): void {
-    for (const { path } of directoriesOf(cgroups)) this.#formerEnclosures.add(posix.dirname(path));
+  noteParentsOf(cgroups: Cgroups): void {
+    for (const { path } of directoriesOf(cgroups)) this.#formerParents.add(posix.dirname(path));
   }
 
   async close(): Promise<void> {
     const errors = [
       ...(await errorsOf(this.isolators.map(async (isolator) => isolator.close?.()))),
-      ...(await errorsOf([
-        this.enclosure.close(),
-        ...[...this.#formerEnclosures].map(removeEnclosureIfEmpty),
-      ])),
+      ...(await errorsOf([this.cgroup.close(), ...[...this.#formerParents].map(removeIfEmpty)])),
       ...(await errorsOf([this.work?.close()])),
     ];
     for (const error of errors) this.warn(`while closing: ${messageOf(error)}`);

@@ -1,13 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ignore } from '../common/promises.js';
-import type { Container, Outcome } from './container.js';
+import type { Container, ContainerOutcome } from './container.js';
 import { parentOf, rootOf } from './ids.js';
 
 /** So that an owner that never asks how its containers ended does not grow without bound. */
 const MOST_UNCLAIMED = 1000;
 
-interface RosterHooks {
-  terminated(outcome: Outcome): void;
+interface ContainerRegistryHooks {
+  terminated(outcome: ContainerOutcome): void;
   /** Deletes what is stored about a container. It must not reject. */
   erase(id: string): Promise<void>;
 }
@@ -16,18 +16,18 @@ interface RosterHooks {
  * A containerizer's containers. A top-level one's termination is kept until `wait` or `destroy` has claimed it,
  * and a nested one's for as long as its root's.
  */
-export class Roster {
+export class ContainerRegistry {
   readonly live = new Map<string, Container>();
   /** The reason for each. */
   readonly damaged = new Map<string, string>();
-  readonly #unclaimed = new Map<string, Outcome>();
+  readonly #unclaimed = new Map<string, ContainerOutcome>();
   /** By the id of their root. */
-  readonly #finishedNested = new Map<string, Map<string, Outcome>>();
+  readonly #finishedNested = new Map<string, Map<string, ContainerOutcome>>();
   readonly #tidying = new Map<string, Promise<void>>();
-  readonly #hooks: RosterHooks;
+  readonly #hooks: ContainerRegistryHooks;
   #mostUnclaimed = MOST_UNCLAIMED;
 
-  constructor(hooks: RosterHooks) {
+  constructor(hooks: ContainerRegistryHooks) {
     this.#hooks = hooks;
   }
 
@@ -40,7 +40,7 @@ export class Roster {
     const { id } = container;
     this.#drop(id);
     this.live.set(id, container);
-    const finish = (outcome: Outcome) => {
+    const finish = (outcome: ContainerOutcome) => {
       this.live.delete(id);
       this.addFinished(outcome);
       this.#hooks.terminated(outcome);
@@ -48,10 +48,10 @@ export class Roster {
     container.outcome.then(finish, ignore);
   }
 
-  addFinished(outcome: Outcome): void {
+  addFinished(outcome: ContainerOutcome): void {
     const { id } = outcome.termination;
     if (parentOf(id) !== undefined) {
-      const family = this.#finishedNested.get(rootOf(id)) ?? new Map<string, Outcome>();
+      const family = this.#finishedNested.get(rootOf(id)) ?? new Map<string, ContainerOutcome>();
       this.#finishedNested.set(rootOf(id), family.set(id, outcome));
       return;
     }
@@ -60,12 +60,12 @@ export class Roster {
     if (oldest !== undefined && this.#unclaimed.size > this.#mostUnclaimed) void this.forget(oldest);
   }
 
-  finished(id: string): Outcome | undefined {
+  finished(id: string): ContainerOutcome | undefined {
     return this.#unclaimed.get(id) ?? this.#finishedNested.get(rootOf(id))?.get(id);
   }
 
   /** `outcome` is about to be returned. Resolves when its record is gone. */
-  async claim(outcome: Outcome): Promise<void> {
+  async claim(outcome: ContainerOutcome): Promise<void> {
     const { id } = outcome.termination;
     if (this.#unclaimed.get(id) !== outcome) return this.tidied(id);
     // The caller gets to act on it before anything is erased.
