@@ -10,6 +10,16 @@ export interface Header {
   readonly cpus: number;
   /** Only for `run`. */
   readonly command?: readonly string[];
+  /** Those of the targets that are nobody's child. It is empty if only children were recorded. */
+  readonly columns: readonly RecordedColumn[];
+  /** One for each kind of child that was recorded. */
+  readonly children?: readonly RecordedFamily[];
+}
+
+/** The children of one kind. A column may have the name of one of the parent's, and another interval. */
+export interface RecordedFamily {
+  /** As in the children's target notes: `cpu`, `disk`, `interface`, `thread` or `filesystem`. */
+  readonly kind: string;
   readonly columns: readonly RecordedColumn[];
 }
 
@@ -19,6 +29,8 @@ export interface RecordedColumn extends Column {
 
 export interface RecordedTarget extends Omit<Target, 'kind'> {
   readonly kind: string;
+  /** A child's parent, whose first note comes before the child's. */
+  readonly parent?: number;
 }
 
 export interface Losses {
@@ -41,10 +53,12 @@ export type Note = { readonly timeSeconds: number } & (
   | { readonly type: 'stopped'; readonly cost?: Cost }
 );
 
-/** NaN is an absent value. A column of another schedule may be left out. */
+/** Rows of one family. NaN is an absent value, and a column that is absent in every row may be left out. */
 export interface Readings
   extends Pick<Batch, 'length' | 'timeSeconds' | 'ticks' | 'targetIds' | 'columns' | 'coverage'> {
   readonly type: 'readings';
+  /** The kind of the children that these rows are of. Rows of targets that are nobody's child have none. */
+  readonly childKind?: string;
 }
 
 export type Entry = Note | Readings;
@@ -56,3 +70,13 @@ export interface EntrySink {
 }
 
 export const coverageNameOf = (column: string) => `${column}.coverage`;
+
+/** The columns of the children of one kind, or without a kind those of the other targets. */
+export const columnsOf = ({ columns, children }: Header, childKind?: string): readonly RecordedColumn[] =>
+  childKind === undefined ? columns : (children?.find(({ kind }) => kind === childKind)?.columns ?? []);
+
+/** The columns of every family, each name once. Where families share a name, the first one's column stands for it. */
+export function allColumnsOf({ columns, children = [] }: Header): RecordedColumn[] {
+  const all = [...columns, ...children.flatMap((family) => family.columns)];
+  return all.filter(({ name }, index) => all.findIndex((column) => column.name === name) === index);
+}
