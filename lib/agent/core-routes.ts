@@ -5,14 +5,14 @@ import { type Route, send, sendJson } from './http/exchange.js';
 import { containerCalls } from './mesos/container-calls.js';
 import { getContainersCall, listingRoutes } from './mesos/listings.js';
 import { operatorRoute } from './mesos/operator-api.js';
-import { coreSnapshot, snapshotRoute, type Tally } from './mesos/snapshot.js';
+import { type AgentCounters, coreSnapshot, snapshotRoute } from './mesos/snapshot.js';
 import type { SandboxCollector } from './sandbox-collector.js';
 import type { Terminations } from './terminations.js';
 
 export interface CoreParts {
   readonly terminations: Terminations;
   readonly sandboxes: SandboxCollector;
-  readonly tally: Tally;
+  readonly tally: AgentCounters;
 }
 
 /** Mesos's routes, with the features' calls and snapshot keys joined to the core's. */

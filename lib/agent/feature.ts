@@ -3,7 +3,7 @@ import type { RecoveryReport } from '../containers/checkpoints/recover.js';
 import type { Containerizer } from '../containers/containerizer.js';
 import type { Resources } from '../resources/resources.js';
 import type { AgentConfig } from './config/core-options.js';
-import type { OptionTable, Settings } from './config/option.js';
+import type { OptionTable, OptionValues } from './config/option.js';
 import type { Access, Exchange, Route } from './http/exchange.js';
 import type { Stream } from './http/streams.js';
 import type { Logger } from './log.js';
@@ -18,7 +18,7 @@ export interface AgentAddress {
 }
 
 /** The labels of a container that a framework launched. */
-export interface ContainerOwner {
+export interface ExecutorLabels {
   readonly frameworkId: string;
   readonly executorId: string;
   readonly executorName?: string;
@@ -36,7 +36,7 @@ export interface AgentContext {
   /** `--resources`, with what it leaves out detected. */
   readonly resources: Resources;
   /** Asks every feature about the container's root. Nothing means standalone. */
-  ownerOf(containerId: string): ContainerOwner | undefined;
+  ownerOf(containerId: string): ExecutorLabels | undefined;
   /** Checks `Content-Type`, size and nesting, and drops every `null`. Throws an HttpError. */
   readJson(exchange: Exchange): Promise<unknown>;
   /** Sends 200 and these headers. Throws an HttpError if too many streams are open. */
@@ -67,7 +67,7 @@ export interface RunningFeature {
    * Claims a top-level container, from before its launch or from the return of `start`. The core then labels it,
    * and leaves its termination and its sandbox alone. A sandbox that is no longer claimed is removed by age.
    */
-  ownerOf?(containerId: string): ContainerOwner | undefined;
+  ownerOf?(containerId: string): ExecutorLabels | undefined;
   /** Called before the containerizer closes. Containers stay running. */
   close?(): void | Promise<void>;
 }
@@ -77,7 +77,7 @@ export interface AgentFeature<Options extends OptionTable = OptionTable> {
   /** The key `fooBar` gives `--foo-bar`, `--foo_bar`, `ISOMETER_FOO_BAR` and the file's key in any of the spellings. */
   readonly options: Options;
   /** Features start in order, after recovery. Until all have, requests get 503. If this throws, the agent exits. */
-  start(context: AgentContext, settings: Settings<Options>): RunningFeature | Promise<RunningFeature>;
+  start(context: AgentContext, settings: OptionValues<Options>): RunningFeature | Promise<RunningFeature>;
 }
 
 /** Infers the type of `settings`. */

@@ -24,14 +24,14 @@ const ENDING = z.object({
 const RECORD = z.object({ version: z.literal(FORMAT_VERSION), ending: ENDING });
 
 /** As much of a termination as WAIT_CONTAINER tells. */
-export type Ending = z.infer<typeof ENDING>;
+export type StoredTermination = z.infer<typeof ENDING>;
 
-type Waiter = (ending: Promise<Ending | undefined>) => void;
+type Waiter = (ending: Promise<StoredTermination | undefined>) => void;
 
 function endingOf({
   termination: { status, limitation, message, usage },
   failure,
-}: ContainerOutcome): Ending {
+}: ContainerOutcome): StoredTermination {
   return {
     status,
     limitation: limitation ?? undefined,
@@ -77,7 +77,7 @@ export class Terminations {
   }
 
   /** Resolves once the container has ended, or with nothing if it is unknown or `abandoned` resolves first. */
-  wait(id: string, abandoned: Promise<unknown>): Promise<Ending | undefined> {
+  wait(id: string, abandoned: Promise<unknown>): Promise<StoredTermination | undefined> {
     // Waiters share one lookup, because what is attached to a container's outcome stays until it ends.
     const waiters = this.#waiters.get(id) ?? this.#lookUpFor(id);
     return new Promise((resolve) => {
@@ -107,7 +107,7 @@ export class Terminations {
     return waiters;
   }
 
-  async #lookUp(id: string): Promise<Ending | undefined> {
+  async #lookUp(id: string): Promise<StoredTermination | undefined> {
     const outcome = await this.#containerizer.peek(id);
     if (outcome) return endingOf(outcome);
     if (parentOf(id)) return undefined;
@@ -128,14 +128,14 @@ export class Terminations {
     return done;
   }
 
-  async #write(id: string, ending: Ending): Promise<void> {
+  async #write(id: string, ending: StoredTermination): Promise<void> {
     const partial = `${this.#directory}/${id}.partial`;
     await makeDirectories(this.#directory, 0o700);
     const text = `${JSON.stringify({ version: FORMAT_VERSION, ending })}\n`;
     await replaceFile(this.#pathOf(id), text, { partial });
   }
 
-  async #read(id: string): Promise<Ending | undefined> {
+  async #read(id: string): Promise<StoredTermination | undefined> {
     const path = this.#pathOf(id);
     const text = await readFile(path, 'utf8').catch(absentIfMissing);
     try {

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { IsometerError, messageOf } from '../common/errors.js';
 import { BENCH_SCHEMA_VERSION, type BenchReport, type Machine } from '../metrics/bench-report.js';
+import type { Corrected } from './command-runs.js';
 import { readText } from './read-text.js';
 import { estimate, unpaired } from './statistics/estimate.js';
-import type { Corrected } from './tally.js';
 
 export interface BaselineCommand {
   readonly command: string;

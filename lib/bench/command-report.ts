@@ -1,20 +1,25 @@
 import type { MetricKey } from '../metrics/bench-metrics.js';
 import type { CommandReport, MetricSummary } from '../metrics/bench-report.js';
+import type { CommandRuns } from './command-runs.js';
 import { compare, estimateAgainst, hitALimit } from './comparisons.js';
 import { describe, sum } from './statistics/describe.js';
-import type { Tally } from './tally.js';
 
 const lessShell = (values: readonly number[], subtracted = 0) =>
   values.map((value) => Math.max(value - subtracted, 0));
 
 /** The kernel books a short run as all user or all system time, so a floor under each run would inflate both. */
-function meanLessShell(tally: Tally, key: MetricKey): number | null {
+function meanLessShell(tally: CommandRuns, key: MetricKey): number | null {
   const [own, shell = []] = [tally.valuesOf(key), tally.shell?.valuesOf(key)];
   if (own.length === 0) return null;
   return Math.max(sum(own) / own.length - sum(shell) / Math.max(shell.length, 1), 0);
 }
 
-function summarize(tally: Tally, key: MetricKey, unit: string, reference?: Tally): MetricSummary | undefined {
+function summarize(
+  tally: CommandRuns,
+  key: MetricKey,
+  unit: string,
+  reference?: CommandRuns,
+): MetricSummary | undefined {
   const own = tally.estimateOf(key);
   if (!own) return undefined;
   const { value, count, standardError, subtracted } = own;
@@ -30,7 +35,7 @@ function summarize(tally: Tally, key: MetricKey, unit: string, reference?: Tally
   };
 }
 
-export function toCommandReport(tally: Tally, reference: Tally | undefined): CommandReport {
+export function toCommandReport(tally: CommandRuns, reference: CommandRuns | undefined): CommandReport {
   const { job, series, runs, method, unavailable } = tally;
   const metrics: CommandReport['metrics'] = {};
   for (const [key, unit] of tally.units) {

@@ -1,10 +1,10 @@
 import type { MetricKey } from '../metrics/bench-metrics.js';
 import type { BenchReport, BenchWarning, GateCheck } from '../metrics/bench-report.js';
 import type { Baseline, BaselineCommand } from './baseline.js';
+import { type CommandRuns, type Corrected, isNearShell } from './command-runs.js';
 import { compare, estimateAgainst } from './comparisons.js';
 import { differencesBetween } from './machine.js';
 import { FEWEST_RUNS, verdictOf } from './statistics/compare.js';
-import { type Corrected, isNearShell, type Tally } from './tally.js';
 import type { Thresholds } from './thresholds.js';
 
 export interface GateSetup {
@@ -27,7 +27,10 @@ const STATUS = {
 } as const;
 
 /** By name and parameters. Commands that share both are matched in order. */
-function matchBaseline(tallies: readonly Tally[], { commands }: Baseline): Map<Tally, BaselineCommand> {
+function matchBaseline(
+  tallies: readonly CommandRuns[],
+  { commands }: Baseline,
+): Map<CommandRuns, BaselineCommand> {
   const identity = (name: string, parameters = {}) =>
     JSON.stringify([name, Object.entries(parameters).sort()]);
   const unmatched = new Map<string, BaselineCommand[]>();
@@ -53,7 +56,13 @@ function whyUnsound(runs: Yardstick['runs'], { expectedExitCodes }: GateSetup): 
   return `${bad.length} of ${runs.length} runs failed or hit a limit (list expected exit codes, as in --ignore-failure=1)`;
 }
 
-function judge(tally: Tally, yardstick: Yardstick, metric: MetricKey, threshold: number, against: string) {
+function judge(
+  tally: CommandRuns,
+  yardstick: Yardstick,
+  metric: MetricKey,
+  threshold: number,
+  against: string,
+) {
   const [after, before] = [tally.estimateOf(metric), yardstick.estimateOf(metric)];
   if (!after)
     return `it was not measured${tally.unavailable[metric] ? `: ${tally.unavailable[metric]}` : ''}`;
@@ -76,7 +85,7 @@ function judge(tally: Tally, yardstick: Yardstick, metric: MetricKey, threshold:
 
 /** Whatever cannot be judged fails. */
 export function applyGate(
-  tallies: readonly Tally[],
+  tallies: readonly CommandRuns[],
   setup: GateSetup,
   isComplete: boolean,
 ): BenchReport['gate'] {
@@ -84,13 +93,13 @@ export function applyGate(
   const against = baseline ? 'baseline' : 'reference';
   const matches = baseline && matchBaseline(tallies, baseline);
   const reference = baseline ? undefined : tallies.find(({ job }) => job.isReference);
-  const yardstickOf = (tally: Tally): Yardstick | undefined => {
+  const yardstickOf = (tally: CommandRuns): Yardstick | undefined => {
     if (reference)
       return { runs: reference.runs, estimateOf: (key) => estimateAgainst(tally, reference, key) };
     const match = matches?.get(tally);
     return match && { runs: match.runs, estimateOf: (key) => match.estimates[key] };
   };
-  const check = (tally: Tally, metric: MetricKey, threshold: number) => {
+  const check = (tally: CommandRuns, metric: MetricKey, threshold: number) => {
     const yardstick = yardstickOf(tally);
     if (!isComplete) return 'the benchmark did not finish';
     if (!yardstick) return 'the baseline has no command of this name and parameters: save a new one';
@@ -115,7 +124,7 @@ export function applyGate(
 }
 
 export function* baselineWarnings(
-  tallies: readonly Tally[],
+  tallies: readonly CommandRuns[],
   baseline: Baseline,
   machine: BenchReport['machine'],
 ): Generator<BenchWarning> {

@@ -1,14 +1,14 @@
 import { IsometerError } from '../common/errors.js';
 import type { RunResult } from '../containers/run-result.js';
 import type { BenchReport } from '../metrics/bench-report.js';
+import { CommandRuns, verdictOnRun } from './command-runs.js';
 import { precisionOf } from './comparisons.js';
 import { runHook } from './hooks.js';
 import type { BenchOptions, BenchProgress } from './options.js';
 import { groupIntoSeries, type Job } from './plan.js';
-import type { Settings } from './settings.js';
+import type { BenchSettings } from './settings.js';
 import { seededRandom, shuffled } from './shuffle.js';
 import { StoppingRule } from './stopping.js';
-import { Tally, verdictOnRun } from './tally.js';
 import { timedRun } from './timed-run.js';
 
 /** Where the number of rounds is known, the shell alone is timed in about this many, evenly spread. */
@@ -17,15 +17,15 @@ const SHELL_RUNS = 100;
 const secondsNow = () => performance.now() / 1000;
 
 /** Limits, a user or an environment change how long a shell takes to start, so only like commands share one. */
-function talliesOf(jobs: readonly Job[], series: number): Tally[] {
-  const shells = new Map<string, Tally>();
+function talliesOf(jobs: readonly Job[], series: number): CommandRuns[] {
+  const shells = new Map<string, CommandRuns>();
   const shellOf = (job: Job, argv: string[]) => {
     const key = JSON.stringify([job.runOptions, job.env]);
     const idle = { ...job, label: 'the shell', argv, hooks: {}, input: 'null', output: 'null' };
-    if (!shells.has(key)) shells.set(key, new Tally(idle, series));
+    if (!shells.has(key)) shells.set(key, new CommandRuns(idle, series));
     return shells.get(key);
   };
-  return jobs.map((job) => new Tally(job, series, job.idleShell && shellOf(job, job.idleShell)));
+  return jobs.map((job) => new CommandRuns(job, series, job.idleShell && shellOf(job, job.idleShell)));
 }
 
 function failureOf({ label }: Job, { exitCode, signal, limitation, message }: RunResult): IsometerError {
@@ -48,9 +48,9 @@ async function followedBy<Value>(work: () => Promise<Value>, cleanup: () => Prom
 /** Makes the runs: series after series, each in rounds that run every command once, in a random order. */
 export class Session {
   /** In the order of the jobs. */
-  readonly tallies: readonly Tally[];
-  readonly series: readonly (readonly Tally[])[];
-  readonly #settings: Settings;
+  readonly tallies: readonly CommandRuns[];
+  readonly series: readonly (readonly CommandRuns[])[];
+  readonly #settings: BenchSettings;
   readonly #observers: Pick<BenchOptions, 'onProgress' | 'signal'>;
   readonly #random: () => number;
   readonly #started = secondsNow();
@@ -59,7 +59,7 @@ export class Session {
 
   constructor(
     jobs: readonly Job[],
-    settings: Settings,
+    settings: BenchSettings,
     observers: Pick<BenchOptions, 'onProgress' | 'signal'>,
   ) {
     this.series = groupIntoSeries(jobs, settings.interleave).map(talliesOf);
@@ -81,8 +81,8 @@ export class Session {
     return stoppedBy ?? 'runs';
   }
 
-  async #runSeries(series: readonly Tally[]) {
-    const [{ job }] = series as [Tally];
+  async #runSeries(series: readonly CommandRuns[]) {
+    const [{ job }] = series as [CommandRuns];
     this.#observers.signal?.throwIfAborted();
     this.#report('setup');
     await runHook(job, 'setup', undefined, this.#observers.signal);
@@ -96,14 +96,14 @@ export class Session {
     return followedBy(work, () => runHook(job, 'cleanup'));
   }
 
-  async #warmUp(series: readonly Tally[]): Promise<void> {
+  async #warmUp(series: readonly CommandRuns[]): Promise<void> {
     for (let round = 0; round < this.#settings.warmup; round++) {
       this.#report('warmup');
       for (const { job } of series) await this.#runOnce(job, `warmup-${round}`);
     }
   }
 
-  async #measure(series: readonly Tally[]) {
+  async #measure(series: readonly CommandRuns[]) {
     const { minRuns, maxRuns, precision, budgetSeconds, secondsPerCommand } = this.#settings;
     const seconds =
       series.length * (budgetSeconds === undefined ? secondsPerCommand : budgetSeconds / this.tallies.length);
@@ -128,7 +128,7 @@ export class Session {
     }
   }
 
-  #record(tally: Tally, round: number): Promise<void> {
+  #record(tally: CommandRuns, round: number): Promise<void> {
     const startSeconds = secondsNow() - this.#started;
     return this.#runOnce(tally.job, `${round}`, (result, mayGoOn) =>
       // A run that a limit cut short says nothing of how long the command takes.

@@ -8,7 +8,7 @@ const DEFAULT_MIN_RUNS = 10;
 const DEFAULT_MIN_SECONDS = 3;
 const DEFAULT_PRECISION_BUDGET_SECONDS = 60;
 
-export interface Settings {
+export interface BenchSettings {
   readonly warmup: number;
   readonly minRuns: number;
   readonly maxRuns: number;
@@ -61,7 +61,7 @@ function parseExitCodes(ignoreFailure: BenchOptions['ignoreFailure'] = false): n
   return ignoreFailure.map((code) => parseNumber(code, 'ignore failure', { from: 0, to: 255, whole: true }));
 }
 
-export function parseSettings(options: BenchOptions): Settings {
+export function parseSettings(options: BenchOptions): BenchSettings {
   const { order = 'interleaved' } = options;
   if (order !== 'interleaved' && order !== 'sequential')
     throw invalidArgument(`order: "${order}" is neither interleaved nor sequential.`);

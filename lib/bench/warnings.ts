@@ -1,12 +1,12 @@
 import { describeFailures } from '../metrics/bench-format.js';
 import type { BenchWarning } from '../metrics/bench-report.js';
 import { formatSeconds } from '../metrics/format.js';
+import { type CommandRuns, isNearShell } from './command-runs.js';
 import { hitALimit, precisionOf } from './comparisons.js';
-import type { Settings } from './settings.js';
+import type { BenchSettings } from './settings.js';
 import { describe } from './statistics/describe.js';
-import { isNearShell, type Tally } from './tally.js';
 
-function* coldFirstRun(tally: Tally): Generator<BenchWarning> {
+function* coldFirstRun(tally: CommandRuns): Generator<BenchWarning> {
   const [first = 0, ...rest] = tally.valuesOf('wallSeconds');
   if (rest.length < 4) return;
   const { median, max, lowerQuartile, upperQuartile } = describe(rest);
@@ -15,7 +15,7 @@ function* coldFirstRun(tally: Tally): Generator<BenchWarning> {
   yield { code: 'cold-first-run', message };
 }
 
-function* aboutCommand(tally: Tally): Generator<BenchWarning> {
+function* aboutCommand(tally: CommandRuns): Generator<BenchWarning> {
   const { runs, throttledRuns, runsWithLeftovers, runsSharingGpu, multiplexed } = tally;
   const some = (count: number) => `${count} of ${runs.length} runs`;
   for (const failures of describeFailures(runs)) yield { code: 'failed-runs', message: `${failures}.` };
@@ -49,8 +49,8 @@ function* aboutCommand(tally: Tally): Generator<BenchWarning> {
 }
 
 export function* runWarnings(
-  series: readonly (readonly Tally[])[],
-  settings: Settings,
+  series: readonly (readonly CommandRuns[])[],
+  settings: BenchSettings,
 ): Generator<BenchWarning> {
   const tallies = series.flat();
   for (const tally of tallies)

@@ -9,7 +9,7 @@ import type { Capability, Filters, Operation } from './calls.js';
 import type { FrameworkEvent, Offer, OperationResult, TaskStatus } from './events.js';
 import { Inbox } from './inbox.js';
 import type { Connection } from './machine/connection.js';
-import type { Runtime } from './runtime/runtime.js';
+import type { BrokerRuntime } from './runtime/runtime.js';
 
 /** A listener gets the same object as the iteration does. */
 type FrameworkEvents = { [Event in FrameworkEvent as Event['type']]: [event: Event] };
@@ -41,13 +41,13 @@ export class Framework
   readonly roles: readonly string[];
   readonly capabilities: readonly Capability[];
   readonly #connection: Connection;
-  readonly #runtime: Runtime;
+  readonly #runtime: BrokerRuntime;
   readonly #autoAcknowledge: boolean;
   readonly #inbox: Inbox;
   readonly #closed = defer<void>();
 
   /** @internal */
-  constructor(connection: Connection, runtime: Runtime, autoAcknowledge: boolean) {
+  constructor(connection: Connection, runtime: BrokerRuntime, autoAcknowledge: boolean) {
     super();
     this.id = connection.framework.id;
     this.roles = [...connection.framework.roles];

@@ -11,7 +11,7 @@ import type { FrameworkInfo, NewVolume } from './calls.js';
 import { type Enforcement, memoryRefusal } from './enforcement.js';
 import { Framework } from './framework.js';
 import type { Clock } from './machine/context.js';
-import type { Machine } from './machine/machine.js';
+import type { StateMachine } from './machine/machine.js';
 import { metricsOf } from './machine/metrics.js';
 import {
   type BrokerState,
@@ -24,7 +24,7 @@ import {
 import type { VolumeName } from './machine/volumes.js';
 import { type BrokerOptions, parseTuning, TUNING_OPTIONS, type TuningOptions } from './options.js';
 import { systemClock } from './runtime/clock.js';
-import { Runtime } from './runtime/runtime.js';
+import { BrokerRuntime } from './runtime/runtime.js';
 
 export interface SubscribeOptions extends FrameworkInfo {
   /** With `false`, each update is sent again until you `acknowledge` it, and holds back the task's next. */
@@ -49,7 +49,7 @@ function gpuOptionsOf({ resources, gpu }: BrokerOptions): BrokerOptions['gpu'] {
 }
 
 export class Service {
-  readonly #runtime: Runtime;
+  readonly #runtime: BrokerRuntime;
   /** By connection id. */
   readonly #frameworks: Map<string, Framework>;
   readonly #clock: Clock;
@@ -91,7 +91,7 @@ export class Service {
   static async attach(options: AttachOptions, warn: Warn): Promise<Service> {
     const { containerizer, workDir, resources, clock = systemClock } = options;
     const frameworks = new Map<string, Framework>();
-    const runtime = await Runtime.open({
+    const runtime = await BrokerRuntime.open({
       ...parseTuning(options),
       containerizer,
       workDir,
@@ -106,7 +106,7 @@ export class Service {
     return new Service(runtime, frameworks, clock);
   }
 
-  private constructor(runtime: Runtime, frameworks: Map<string, Framework>, clock: Clock) {
+  private constructor(runtime: BrokerRuntime, frameworks: Map<string, Framework>, clock: Clock) {
     this.#runtime = runtime;
     this.#frameworks = frameworks;
     this.#clock = clock;
@@ -143,7 +143,7 @@ export class Service {
   }
 
   /** Resolves once the change is on disk, and the data of any volume that it destroyed is deleted. */
-  async operate<T>(call: (machine: Machine) => T): Promise<T> {
+  async operate<T>(call: (machine: StateMachine) => T): Promise<T> {
     const { value, deleted } = this.#runtime.tracking(() => call(this.writableMachine()));
     await this.#runtime.settled();
     await deleted;
@@ -195,7 +195,7 @@ export class Service {
   }
 
   /** Throws while the broker is closed or paused. */
-  writableMachine(): Machine {
+  writableMachine(): StateMachine {
     if (this.#closed) throw new IsometerError('CLOSED', 'the broker is closed. Open a new one.');
     this.#runtime.requireWritable();
     return this.#runtime.machine;

@@ -2,10 +2,10 @@ import { ignore } from '../common/promises.js';
 import { GpuAccount } from '../gpu/account.js';
 import type { DeviceState } from '../gpu/device-reader.js';
 import type { GpuIdentity } from '../gpu/driver.js';
-import type { Figure } from '../gpu/figure.js';
+import type { GpuFigure } from '../gpu/figure.js';
 import { findGpuHost } from '../gpu/host.js';
 import { driverVersion } from '../gpu/inventory.js';
-import { type Snapshot, takeSnapshot } from '../gpu/snapshot.js';
+import { type GpuSnapshot, takeSnapshot } from '../gpu/snapshot.js';
 import { isReason } from '../metrics/reasons.js';
 import type { Live } from './registry.js';
 import { noValues, slotOf, TABLE, type Values } from './values.js';
@@ -26,11 +26,11 @@ export interface GpuReport {
   readonly failures: number;
 }
 
-const numberOf = (figure: Figure | undefined) => (typeof figure === 'number' ? figure : Number.NaN);
+const numberOf = (figure: GpuFigure | undefined) => (typeof figure === 'number' ? figure : Number.NaN);
 
 function valuesOf(state: DeviceState): Values {
   if ('failure' in state) return noValues();
-  const figures: Record<string, Figure> = { ...state.levels, energyJoules: state.energyJoules };
+  const figures: Record<string, GpuFigure> = { ...state.levels, energyJoules: state.energyJoules };
   return Float64Array.from(TABLE, ({ name, part }) =>
     numberOf(part === 'gpuDevice' ? figures[name.slice(part.length + 1)] : undefined),
   );
@@ -50,14 +50,14 @@ export class Gpus {
       wanted === 'all' || wanted.some((one) => one === index || one === gpu?.uuid);
   }
 
-  async read(): Promise<Snapshot | undefined> {
+  async read(): Promise<GpuSnapshot | undefined> {
     if (!findGpuHost()) return undefined;
     const snapshot = await takeSnapshot({ deadlineMs: DEADLINE_MS });
     if (!isReason(snapshot)) this.#driverVersion ??= await driverVersion().catch(ignore);
     return snapshot;
   }
 
-  report(snapshot: Snapshot | undefined): GpuReport[] {
+  report(snapshot: GpuSnapshot | undefined): GpuReport[] {
     if (!snapshot || isReason(snapshot)) return [];
     return snapshot.filter(this.#isWanted).map((state) => {
       const { index, gpu } = state;
@@ -68,7 +68,7 @@ export class Gpus {
   }
 
   /** A workload gets series of its own once it has been seen on a GPU. */
-  attribute(snapshot: Snapshot, live: Live): void {
+  attribute(snapshot: GpuSnapshot, live: Live): void {
     let account = this.#accounts.get(live);
     if (!account) {
       const { isOnGpu } = live.probe;

@@ -1,4 +1,4 @@
-import { mkdir, stat } from 'node:fs/promises';
+import { mkdir, open, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { codeOf } from './errors.js';
 
@@ -19,4 +19,12 @@ export function makeDirectories(path: string, mode?: number): Promise<boolean> {
     await makeDirectories(dirname(path), mode);
     return makeOne(path, mode);
   });
+}
+
+/** A name that was made, moved or removed is on disk only once its directory is synced. */
+export async function syncDirectories(...paths: string[]): Promise<void> {
+  for (const path of paths) {
+    const directory = await open(path, 'r');
+    await directory.sync().finally(() => directory.close());
+  }
 }

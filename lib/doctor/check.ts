@@ -1,6 +1,22 @@
+import { existsSync } from 'node:fs';
 import type { ParentCgroups, SiteOptions } from '../cgroup/parent-cgroups.js';
+import { startRun } from '../containers/run.js';
+import type { RunResult } from '../containers/run-result.js';
+import type { ContainerInfo } from '../isolators/isolator.js';
 import type { PerfProbe } from '../perf/index.js';
-import type { Trial } from './trial.js';
+import type { Limits } from '../resources/limits.js';
+
+export type Trial = RunResult & Pick<ContainerInfo, 'cgroups' | 'obstacles'>;
+
+/** Runs a program that does nothing, as `isometer run` would. Rejects unless it ends well. */
+export async function trialRun(options: SiteOptions, limits?: Limits): Promise<Trial> {
+  const command = existsSync('/bin/true') ? ['/bin/true'] : [process.execPath, '--version'];
+  const active = await startRun(command, { ...options, limits, stdio: 'ignore' });
+  const result = await active.result;
+  const { cgroups, obstacles } = active.container.info;
+  if (result.exitCode === 0) return { ...result, cgroups, obstacles };
+  throw new Error(`${command[0]} failed: ${result.message ?? result.signal ?? `exit ${result.exitCode}`}`);
+}
 
 export interface Gap {
   readonly reason: string;
@@ -9,7 +25,7 @@ export interface Gap {
 }
 
 /** `partial` works, with the caveat in `reason`. */
-export type Finding =
+export type CheckFinding =
   | { readonly status: 'ok'; readonly detail?: string }
   | ({ readonly status: 'partial' | 'missing'; readonly detail?: string } & Gap);
 
@@ -27,9 +43,9 @@ export interface Check {
   readonly id: string;
   readonly title: string;
   /** If it rejects, the finding is `missing`, with the error as its reason. */
-  examine(evidence: Evidence): Promise<Finding>;
+  examine(evidence: Evidence): Promise<CheckFinding>;
 }
 
-export const ok = (detail?: string): Finding => ({ status: 'ok', detail });
-export const partial = (gap: Gap, detail?: string): Finding => ({ status: 'partial', detail, ...gap });
-export const missing = (gap: Gap): Finding => ({ status: 'missing', ...gap });
+export const ok = (detail?: string): CheckFinding => ({ status: 'ok', detail });
+export const partial = (gap: Gap, detail?: string): CheckFinding => ({ status: 'partial', detail, ...gap });
+export const missing = (gap: Gap): CheckFinding => ({ status: 'missing', ...gap });

@@ -5,17 +5,16 @@ import { openParentCgroups, type SiteOptions } from '../cgroup/parent-cgroups.js
 import { messageOf } from '../common/errors.js';
 import { loadAddon } from '../native/addon.js';
 import { probePerf } from '../perf/index.js';
-import { type Check, type Evidence, type Finding, missing } from './check.js';
+import { type Check, type CheckFinding, type Evidence, missing, trialRun } from './check.js';
 import { COUNTING } from './counting.js';
 import { GPUS } from './gpus.js';
 import { LIMITING } from './limiting.js';
 import { MEASURING } from './measuring.js';
 import { rememberControllers } from './restore.js';
-import { trialRun } from './trial.js';
 
 const CHECKS: readonly Check[] = [...MEASURING, ...LIMITING, ...COUNTING, ...GPUS];
 
-export type CheckResult = Pick<Check, 'id' | 'title'> & Finding;
+export type CheckResult = Pick<Check, 'id' | 'title'> & CheckFinding;
 
 export interface Diagnosis {
   schemaVersion: 1;

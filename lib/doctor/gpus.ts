@@ -5,10 +5,9 @@ import { GpuError } from '../gpu/reasons.js';
 import { takeSnapshot } from '../gpu/snapshot.js';
 import { gapOf, isReason, type Reason } from '../metrics/reasons.js';
 import { AS_ROOT, refusalGap } from './cgroup-gaps.js';
-import { type Check, type Evidence, type Finding, missing, ok, partial } from './check.js';
-import { trialRun } from './trial.js';
+import { type Check, type CheckFinding, type Evidence, missing, ok, partial, trialRun } from './check.js';
 
-async function devices(): Promise<Finding> {
+async function devices(): Promise<CheckFinding> {
   try {
     const names = (await listGpus()).map(({ name, uuid }) => name ?? uuid);
     const driver = `driver ${await driverVersion()}`;
@@ -37,7 +36,7 @@ function flawOf(state: DeviceState): Reason | undefined {
   return undefined;
 }
 
-async function use(): Promise<Finding> {
+async function use(): Promise<CheckFinding> {
   const snapshot = await takeSnapshot();
   if (isReason(snapshot)) return missing(gapOf(snapshot));
   const flaw = snapshot.map(flawOf).find(Boolean);
@@ -46,7 +45,7 @@ async function use(): Promise<Finding> {
 }
 
 /** Closing every GPU takes the same rights as granting one, but needs no driver and claims nothing. */
-async function access({ options }: Evidence): Promise<Finding> {
+async function access({ options }: Evidence): Promise<CheckFinding> {
   try {
     await trialRun(options, { gpus: 0 });
     return ok();

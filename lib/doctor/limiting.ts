@@ -7,8 +7,17 @@ import { codeOf } from '../common/errors.js';
 import { readOrEmpty } from '../common/kernel-text.js';
 import type { Limits } from '../resources/limits.js';
 import { BOOT_WITH_V2, refusalGap } from './cgroup-gaps.js';
-import { type Check, type Evidence, type Finding, type Gap, missing, ok, partial } from './check.js';
-import { type Trial, trialRun } from './trial.js';
+import {
+  type Check,
+  type CheckFinding,
+  type Evidence,
+  type Gap,
+  missing,
+  ok,
+  partial,
+  type Trial,
+  trialRun,
+} from './check.js';
 
 function usableCpu(): string {
   return /^Cpus_allowed_list:\s*(\d+)/m.exec(readOrEmpty('/proc/self/status'))?.[1] ?? '0';
@@ -49,7 +58,7 @@ function limitCheck(name: string, title: string, controller: Controller, limits:
 }
 
 /** A timeout needs nothing of the machine, so only the CPU time limit can be refused. */
-async function timeLimits({ options }: Evidence): Promise<Finding> {
+async function timeLimits({ options }: Evidence): Promise<CheckFinding> {
   try {
     const [warning] = (await trialRun(options, { timeout: '60s', cpuTime: '60s' })).warnings;
     return warning === undefined ? ok() : partial({ reason: warning });

@@ -5,7 +5,7 @@ import { hasTrait } from '../metrics/method.js';
 import { gapOf } from '../metrics/reasons.js';
 import { readCgroupUsage } from '../sampling/cgroup-usage.js';
 import { cgroupGap } from './cgroup-gaps.js';
-import { type Check, type Evidence, type Finding, type Gap, missing, ok, partial } from './check.js';
+import { type Check, type CheckFinding, type Evidence, type Gap, missing, ok, partial } from './check.js';
 
 const NO_PEAK: Gap = { reason: 'this kernel keeps no peak for a cgroup', fix: 'use Linux 5.19 or later' };
 const NO_PRESSURE: Gap = {
@@ -13,10 +13,10 @@ const NO_PRESSURE: Gap = {
   fix: 'boot with psi=1 on the command line of a kernel built with CONFIG_PSI',
 };
 
-const behind = (obstacle: Obstacle | undefined, controller: Controller): Finding =>
+const behind = (obstacle: Obstacle | undefined, controller: Controller): CheckFinding =>
   missing(cgroupGap(obstacle ?? { kind: 'no-cgroup', controller }));
 
-async function measured(evidence: Evidence, part: 'cpu' | 'memory' | 'io'): Promise<Finding> {
+async function measured(evidence: Evidence, part: 'cpu' | 'memory' | 'io'): Promise<CheckFinding> {
   const { method, unavailable, obstacles } = await evidence.plainRun();
   const source = method[part];
   const obstacle = obstacles?.[part === 'cpu' ? 'cpuacct' : part];
@@ -25,7 +25,7 @@ async function measured(evidence: Evidence, part: 'cpu' | 'memory' | 'io'): Prom
   return hasTrait(source, 'sampled') ? partial(NO_PEAK, source) : ok(source);
 }
 
-async function cgroups({ parentCgroups, plainRun }: Evidence): Promise<Finding> {
+async function cgroups({ parentCgroups, plainRun }: Evidence): Promise<CheckFinding> {
   const { parents, obstacles } = await parentCgroups();
   const places = directoriesOf(parents).map(({ path }) => path);
   if (places.length === 0) return behind(obstacles.memory, 'memory');
@@ -36,14 +36,14 @@ async function cgroups({ parentCgroups, plainRun }: Evidence): Promise<Finding> 
   );
 }
 
-async function pressure({ parentCgroups }: Evidence): Promise<Finding> {
+async function pressure({ parentCgroups }: Evidence): Promise<CheckFinding> {
   const { parents, obstacles } = await parentCgroups();
   if (!parents.unified) return behind(obstacles.unified, 'unified');
   const usage = await readCgroupUsage({ unified: parents.unified }, ['pressure']);
   return usage.pressure ? ok(Object.keys(usage.pressure).join(', ')) : missing(NO_PRESSURE);
 }
 
-async function processes(): Promise<Finding> {
+async function processes(): Promise<CheckFinding> {
   return hasOwnProc() ? ok() : missing(gapOf({ kind: 'foreign-proc' }));
 }
 

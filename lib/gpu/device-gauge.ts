@@ -1,7 +1,7 @@
 import { isReason, type Reason } from '../metrics/reasons.js';
 import { metricsOf } from '../metrics/table.js';
-import type { Figure } from './figure.js';
-import type { Snapshot } from './snapshot.js';
+import type { GpuFigure } from './figure.js';
+import type { GpuSnapshot } from './snapshot.js';
 import { DeviceTotals } from './totals.js';
 
 const NAMES = metricsOf('gpuDevice', ['gpuDevice']).map(({ name }) => name.slice('gpuDevice.'.length));
@@ -17,7 +17,7 @@ export class DeviceGauge {
     this.#wanted = wanted;
   }
 
-  read(snapshot: Snapshot): Record<string, Figure> {
+  read(snapshot: GpuSnapshot): Record<string, GpuFigure> {
     if (isReason(snapshot)) return allAbsent(snapshot);
     const state = snapshot.find(({ index, gpu }) => index === this.#wanted || gpu?.uuid === this.#wanted);
     if (!state) return allAbsent({ kind: 'no-such-gpu', gpu: this.#wanted });

@@ -3,7 +3,7 @@ import type { GpuDeviceLevels } from '../metrics/gpu-usage.js';
 import { isReason, type Reason } from '../metrics/reasons.js';
 import { type NativeClient, type NativeReading, nvmlBinding, type Origin } from '../native/nvml.js';
 import type { Driver, GpuIdentity } from './driver.js';
-import { type Figure, sumFigures } from './figure.js';
+import { type GpuFigure, sumFigures } from './figure.js';
 import type { GpuHost } from './host.js';
 import { type Load, ProcessLoads } from './process-loads.js';
 import { GpuError, isFault } from './reasons.js';
@@ -16,7 +16,7 @@ export interface Client extends Load {
   readonly pid: number;
   /** Absent if the pid cannot be matched to a process here. */
   readonly origin: Origin | undefined;
-  readonly memoryBytes: Figure;
+  readonly memoryBytes: GpuFigure;
 }
 
 export interface DeviceReading {
@@ -24,10 +24,10 @@ export interface DeviceReading {
   readonly gpu: GpuIdentity;
   /** On the clock of `performance.now()`. */
   readonly atMs: number;
-  readonly levels: Readonly<Record<keyof GpuDeviceLevels, Figure>>;
+  readonly levels: Readonly<Record<keyof GpuDeviceLevels, GpuFigure>>;
   /** Since the driver was loaded. */
-  readonly energyJoules: Figure;
-  readonly throttleMask: Figure;
+  readonly energyJoules: GpuFigure;
+  readonly throttleMask: GpuFigure;
   /** Or why they cannot be listed. */
   readonly clients: readonly Client[] | Reason;
   /** Something is absent because a call went wrong, and not because the GPU lacks it. */

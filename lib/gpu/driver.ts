@@ -1,6 +1,6 @@
 import { messageOf } from '../common/errors.js';
 import { isReason } from '../metrics/reasons.js';
-import { type NvmlHandle, nvmlBinding, type Outcome } from '../native/nvml.js';
+import { type NvmlHandle, type NvmlResult, nvmlBinding } from '../native/nvml.js';
 import { GpuError } from './reasons.js';
 import { type Patience, SharedCall } from './shared-call.js';
 
@@ -19,12 +19,12 @@ export interface GpuIdentity {
   migEnabled: boolean;
 }
 
-function required<Value>(outcome: Outcome<Value>): Value {
+function required<Value>(outcome: NvmlResult<Value>): Value {
   if (isReason(outcome)) throw new GpuError(outcome);
   return outcome;
 }
 
-const optional = <Value>(outcome: Outcome<Value>) => (isReason(outcome) ? undefined : outcome);
+const optional = <Value>(outcome: NvmlResult<Value>) => (isReason(outcome) ? undefined : outcome);
 
 /** NVML, loaded and initialised. */
 export class Driver {

@@ -1,10 +1,10 @@
 import { describeReason, type Reason } from '../metrics/reasons.js';
 
 /** A number, or the reason that there is none. */
-export type Figure = number | Reason;
+export type GpuFigure = number | Reason;
 
 /** A sum with an unknown term is unknown. */
-export function sumFigures(figures: readonly Figure[]): Figure {
+export function sumFigures(figures: readonly GpuFigure[]): GpuFigure {
   let sum = 0;
   for (const figure of figures) {
     if (typeof figure !== 'number') return figure;
@@ -15,12 +15,12 @@ export function sumFigures(figures: readonly Figure[]): Figure {
 
 /** Returns the numbers, and files each reason in `unavailable` under `path`. */
 export function splitFigures<Name extends string>(
-  figures: Readonly<Partial<Record<Name, Figure>>>,
+  figures: Readonly<Partial<Record<Name, GpuFigure>>>,
   path: string,
   unavailable: Record<string, string>,
 ): Partial<Record<Name, number>> {
   const numbers: Partial<Record<Name, number>> = {};
-  for (const [name, figure] of Object.entries(figures) as [Name, Figure][]) {
+  for (const [name, figure] of Object.entries(figures) as [Name, GpuFigure][]) {
     if (typeof figure === 'number') numbers[name] = figure;
     else unavailable[`${path}.${name}`] = describeReason(figure);
   }

@@ -1,5 +1,5 @@
 import type { NativeSample } from '../native/nvml.js';
-import type { Figure } from './figure.js';
+import type { GpuFigure } from './figure.js';
 
 /** The driver samples at a period of its own, from 1/6 s to 1 s by model. */
 const SHORTEST_PERIOD_MS = 1000 / 6;
@@ -8,7 +8,7 @@ const SLACK_MS = 100;
 const LOOK_BACK_MS = LONGEST_PERIOD_MS + SLACK_MS;
 
 export interface Load {
-  readonly utilizationPercent: Figure;
+  readonly utilizationPercent: GpuFigure;
   /** It has had a sample, or has been watched for long enough to be called idle. */
   readonly isSettled: boolean;
 }

@@ -5,7 +5,7 @@ import { findGpuHost, type GpuHost } from './host.js';
 import { GpuError } from './reasons.js';
 
 /** Every GPU at about one moment, or why there is none to read. */
-export type Snapshot = readonly DeviceState[] | Reason;
+export type GpuSnapshot = readonly DeviceState[] | Reason;
 
 export interface SnapshotOptions {
   /** The wait does not keep this process alive. */
@@ -22,7 +22,7 @@ export async function takeSnapshot({
   background,
   deadlineMs,
   host,
-}: SnapshotOptions = {}): Promise<Snapshot> {
+}: SnapshotOptions = {}): Promise<GpuSnapshot> {
   try {
     const driver = await openDriver({ deadlineMs: deadlineMs ?? START_DEADLINE_MS, background });
     const readers =

@@ -1,6 +1,6 @@
 import { isReason, type Reason } from '../metrics/reasons.js';
 import type { DeviceReading } from './device-reader.js';
-import type { Figure } from './figure.js';
+import type { GpuFigure } from './figure.js';
 
 /** The driver's utilisation looks back up to 1 s. A level is not stretched over a longer gap than that. */
 const LONGEST_PERIOD_SECONDS = 1;
@@ -16,7 +16,7 @@ export class Mean {
   #seconds = 0;
   #reason = TOO_SHORT;
 
-  add(level: Figure, seconds: number): void {
+  add(level: GpuFigure, seconds: number): void {
     if (isReason(level)) {
       this.#reason = level;
       return;
@@ -30,17 +30,17 @@ export class Mean {
     return this.#seconds;
   }
 
-  get value(): Figure {
+  get value(): GpuFigure {
     return this.#seconds > 0 ? this.#area / this.#seconds : this.#reason;
   }
 }
 
-export function peakOf(peak: Figure | undefined, level: Figure): Figure {
+export function peakOf(peak: GpuFigure | undefined, level: GpuFigure): GpuFigure {
   if (typeof peak !== 'number') return level;
   return typeof level === 'number' ? Math.max(peak, level) : peak;
 }
 
-function joulesBetween(before: DeviceReading, after: DeviceReading, seconds: number): Figure {
+function joulesBetween(before: DeviceReading, after: DeviceReading, seconds: number): GpuFigure {
   const [from, to] = [before.energyJoules, after.energyJoules];
   // The counter starts again when the driver is reloaded, and GPUs before Volta have none.
   if (typeof from === 'number' && typeof to === 'number' && to >= from) return to - from;
@@ -61,7 +61,7 @@ export class DeviceTotals {
   #energyGap: Reason | undefined;
   #energyFrom: DeviceReading | undefined;
   #hasLostEnergy = false;
-  #peakMemory: Figure | undefined;
+  #peakMemory: GpuFigure | undefined;
 
   /** Returns the seconds that the reading adds. */
   add(reading: DeviceReading): number {
@@ -83,7 +83,7 @@ export class DeviceTotals {
   }
 
   /** However short the time. */
-  get joulesSoFar(): Figure {
+  get joulesSoFar(): GpuFigure {
     return this.#energyGap ?? this.#joules;
   }
 

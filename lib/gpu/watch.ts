@@ -1,13 +1,13 @@
 import { isReason } from '../metrics/reasons.js';
 import type { GpuHost } from './host.js';
-import { type Snapshot, takeSnapshot } from './snapshot.js';
+import { type GpuSnapshot, takeSnapshot } from './snapshot.js';
 
 const RETRY_MS = 5000;
 
 /** Takes snapshots until it is stopped. It does not keep the process alive. */
 export function watchGpus(
   intervalMs: number,
-  receive: (snapshot: Snapshot) => void,
+  receive: (snapshot: GpuSnapshot) => void,
   host?: GpuHost,
 ): () => void {
   let isStopped = false;

@@ -4,14 +4,14 @@ import { loadAddon } from './addon.js';
 export type NvmlHandle = { readonly brand: 'NvmlHandle' };
 
 /** A failure is a reason of the kind `nvml`. */
-export type Outcome<Value> = Value | Reason;
+export type NvmlResult<Value> = Value | Reason;
 
 export interface NativeIdentity {
   readonly uuid: string;
-  readonly name: Outcome<string>;
-  readonly pciBusId: Outcome<string>;
-  readonly minor: Outcome<number>;
-  readonly migEnabled: Outcome<boolean>;
+  readonly name: NvmlResult<string>;
+  readonly pciBusId: NvmlResult<string>;
+  readonly minor: NvmlResult<number>;
+  readonly migEnabled: NvmlResult<boolean>;
 }
 
 export type NativeFigure =
@@ -51,23 +51,23 @@ export interface NativeSample {
 }
 
 export interface NativeReading {
-  readonly figures: Readonly<Record<NativeFigure, Outcome<number>>>;
-  readonly clients: Outcome<readonly NativeClient[]>;
-  readonly samples: Outcome<readonly NativeSample[]>;
+  readonly figures: Readonly<Record<NativeFigure, NvmlResult<number>>>;
+  readonly clients: NvmlResult<readonly NativeClient[]>;
+  readonly samples: NvmlResult<readonly NativeSample[]>;
 }
 
 /** Any call can hang. None keeps the process alive, and each that enters NVML has a thread to itself. */
 interface NvmlBinding {
   /** Rejects with the loader's message. */
   loadNvml(path: string): Promise<NvmlHandle>;
-  startNvml(nvml: NvmlHandle): Promise<Outcome<{ version: string; deviceCount: number }>>;
-  identifyGpu(nvml: NvmlHandle, index: number): Promise<Outcome<NativeIdentity>>;
+  startNvml(nvml: NvmlHandle): Promise<NvmlResult<{ version: string; deviceCount: number }>>;
+  identifyGpu(nvml: NvmlHandle, index: number): Promise<NvmlResult<NativeIdentity>>;
   readGpu(
     nvml: NvmlHandle,
     index: number,
     sinceEpochMicroseconds: number,
     checksHolding: boolean,
-  ): Promise<Outcome<NativeReading>>;
+  ): Promise<NvmlResult<NativeReading>>;
   /** False if no process of these trees has the driver open. It does not load NVML. */
   treesMayUseGpu(roots: readonly number[]): Promise<boolean>;
 }

@@ -15,9 +15,8 @@ import {
   findGenericEvent,
   genericEventNames,
 } from './generic-events.js';
-import { areModifiers, flagsOf, parseModifiers } from './modifiers.js';
 import { aliasesOf, definePmuEvent } from './pmu-events.js';
-import { parseGroups } from './syntax.js';
+import { areModifiers, flagsOf, parseGroups, parseModifiers } from './syntax.js';
 import type { Sysfs } from './sysfs.js';
 import { defineTracepoints } from './tracepoints.js';
 

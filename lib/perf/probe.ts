@@ -2,9 +2,8 @@ import { withDeadline } from '../common/deadline.js';
 import { gapOf, type Reason } from '../metrics/reasons.js';
 import type { CounterTarget } from '../native/perf.js';
 import { type EventCatalog, machineCatalog } from './catalog.js';
-import { paranoidLevel } from './permissions.js';
 import { whyFailed } from './reasons.js';
-import { readText } from './sysfs.js';
+import { paranoidLevel, readText } from './sysfs.js';
 
 const PROBE_DEADLINE_MS = 10_000;
 

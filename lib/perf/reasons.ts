@@ -2,8 +2,8 @@ import { codeOf, messageOf } from '../common/errors.js';
 import { describeReason, type Reason } from '../metrics/reasons.js';
 import { CounterFlag } from '../native/perf.js';
 import { EventType, type PerfEvent } from './event.js';
-import { paranoidLevel } from './permissions.js';
 import type { Sysfs } from './sysfs.js';
+import { paranoidLevel } from './sysfs.js';
 
 /** True for a refusal that says the machine will never count the event. */
 export const meansUnsupported = (reason: Reason) =>

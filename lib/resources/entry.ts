@@ -2,7 +2,7 @@
 import { coalesce, subtractRanges } from './ranges.js';
 import { type Resource, toThousandths, typeOf } from './resource.js';
 
-export interface Entry {
+export interface CountedResource {
   readonly resource: Resource;
   /** Above 1 only for a volume, which never merges or splits. */
   readonly count: number;
@@ -49,8 +49,8 @@ function totalOf(all: readonly Resource[]): Pick<Resource, 'scalar' | 'ranges' |
 }
 
 /** Adds one or more of a kind. Many are added at once, since two at a time would sort their ranges over and over. */
-export function add(entries: readonly Entry[]): Entry {
-  const first = entries[0] as Entry;
+export function add(entries: readonly CountedResource[]): CountedResource {
+  const first = entries[0] as CountedResource;
   const { resource } = first;
   if (entries.length === 1) return first;
   if (resource.volume) return { resource, count: entries.reduce((total, { count }) => total + count, 0) };
@@ -58,7 +58,7 @@ export function add(entries: readonly Entry[]): Entry {
 }
 
 /** Nothing if nothing is left. */
-export function subtract(entry: Entry, other: Entry): Entry | undefined {
+export function subtract(entry: CountedResource, other: CountedResource): CountedResource | undefined {
   if (entry.resource.volume)
     return entry.count > other.count
       ? { resource: entry.resource, count: entry.count - other.count }
@@ -67,7 +67,7 @@ export function subtract(entry: Entry, other: Entry): Entry | undefined {
   return isEmpty(resource) ? undefined : { resource: frozen(resource), count: 1 };
 }
 
-export function covers(entry: Entry, other: Entry): boolean {
+export function covers(entry: CountedResource, other: CountedResource): boolean {
   if (entry === other) return true;
   const { scalar, volume } = other.resource;
   if (scalar === undefined || volume) return subtract(other, entry) === undefined;

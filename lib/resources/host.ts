@@ -9,7 +9,7 @@ import { BYTES_PER_MB, type Resource } from './resource.js';
 import { Resources, type ResourcesInput } from './resources.js';
 
 /** What this process may use of the machine. */
-export interface Host extends EffectiveLimits {
+export interface HostCapacity extends EffectiveLimits {
   readonly diskBytes: number;
   readonly gpus: number;
 }
@@ -53,7 +53,7 @@ export function readHostResources(given: ResourcesInput = []): Resource[] {
 }
 
 /** `given`, with the defaults for each name that it lacks. */
-export function withDefaults(given: readonly Resource[], host: Host): Resources {
+export function withDefaults(given: readonly Resource[], host: HostCapacity): Resources {
   const defaults: Resource[] = [
     { name: 'cpus', scalar: Math.floor(host.cpus * 1000 + 1e-6) / 1000 },
     { name: 'mem', scalar: leaving(GB, host.memoryBytes) },

@@ -1,4 +1,4 @@
-import { add, covers, type Entry, frozen, isEmpty, kindOf, subtract } from './entry.js';
+import { add, type CountedResource, covers, frozen, isEmpty, kindOf, subtract } from './entry.js';
 import { type Amounts, readResources } from './input.js';
 import { parseJson } from './json-form.js';
 import { type Reservation, type Resource, toThousandths, type Volume } from './resource.js';
@@ -15,8 +15,10 @@ export type VolumeResource = Resource & {
 
 export const isVolume = (resource: Resource): resource is VolumeResource => resource.volume !== undefined;
 
-function merged(all: Iterable<readonly [kind: string, entry: Entry]>): Map<string, Entry> {
-  const byKind = new Map<string, Entry[]>();
+function merged(
+  all: Iterable<readonly [kind: string, entry: CountedResource]>,
+): Map<string, CountedResource> {
+  const byKind = new Map<string, CountedResource[]>();
   for (const [kind, entry] of all) if (!byKind.get(kind)?.push(entry)) byKind.set(kind, [entry]);
   return new Map(Array.from(byKind, ([kind, entries]) => [kind, add(entries)]));
 }
@@ -25,9 +27,9 @@ function merged(all: Iterable<readonly [kind: string, entry: Entry]>): Map<strin
 export class Resources implements Iterable<Resource> {
   static readonly none: Resources = new Resources(new Map());
 
-  readonly #entries: ReadonlyMap<string, Entry>;
+  readonly #entries: ReadonlyMap<string, CountedResource>;
 
-  private constructor(entries: ReadonlyMap<string, Entry>) {
+  private constructor(entries: ReadonlyMap<string, CountedResource>) {
     this.#entries = entries;
   }
 
@@ -48,7 +50,7 @@ export class Resources implements Iterable<Resource> {
   }
 
   /** @internal By kind. The map must not change afterwards. */
-  static ofEntries(entries: ReadonlyMap<string, Entry>): Resources {
+  static ofEntries(entries: ReadonlyMap<string, CountedResource>): Resources {
     return new Resources(entries);
   }
 
@@ -60,7 +62,7 @@ export class Resources implements Iterable<Resource> {
   }
 
   /** @internal By kind. */
-  get entries(): ReadonlyMap<string, Entry> {
+  get entries(): ReadonlyMap<string, CountedResource> {
     return this.#entries;
   }
 
@@ -96,7 +98,7 @@ export class Resources implements Iterable<Resource> {
   /** Never leaves a negative amount. */
   minus(other: ResourcesInput): Resources {
     const taken = Resources.from(other).#entries;
-    const entries = new Map<string, Entry>();
+    const entries = new Map<string, CountedResource>();
     for (const [kind, held] of this.#entries) {
       const less = taken.get(kind);
       const left = less ? subtract(held, less) : held;
@@ -120,7 +122,7 @@ export class Resources implements Iterable<Resource> {
   }
 
   filter(keep: (resource: Resource) => boolean): Resources {
-    let kept: Map<string, Entry> | undefined;
+    let kept: Map<string, CountedResource> | undefined;
     for (const [kind, { resource }] of this.#entries) {
       if (keep(resource)) continue;
       kept ??= new Map(this.#entries);
@@ -153,7 +155,7 @@ export class Resources implements Iterable<Resource> {
 
   /** @internal */
   groupBy(keyOf: (resource: Resource) => string): Map<string, Resources> {
-    const groups = new Map<string, Map<string, Entry>>();
+    const groups = new Map<string, Map<string, CountedResource>>();
     for (const [kind, entry] of this.#entries) {
       const key = keyOf(entry.resource);
       groups.set(key, (groups.get(key) ?? new Map()).set(kind, entry));

@@ -1,10 +1,10 @@
-import { add, covers, type Entry, subtract } from './entry.js';
+import { add, type CountedResource, covers, subtract } from './entry.js';
 import { type Resource, toThousandths } from './resource.js';
 import { Resources } from './resources.js';
 
 /** A set of resources that changes in place. A change costs only its own size, where `Resources` copies the whole. */
-export class Tally {
-  readonly #entries = new Map<string, Entry>();
+export class ResourceTally {
+  readonly #entries = new Map<string, CountedResource>();
   /** Those that are not volumes, which are few. */
   readonly #plain = new Map<string, Resource>();
   readonly #thousandths = new Map<string, number>();
@@ -50,7 +50,7 @@ export class Tally {
 
   /** The part of `wanted` that it does not hold. */
   lackOf(wanted: Resources): Resources {
-    const lacking = new Map<string, Entry>();
+    const lacking = new Map<string, CountedResource>();
     for (const [kind, entry] of wanted.entries) {
       const held = this.#entries.get(kind);
       const lack = held ? !covers(held, entry) && subtract(entry, held) : entry;
@@ -59,8 +59,8 @@ export class Tally {
     return Resources.ofEntries(lacking);
   }
 
-  #put(kind: string, before: Entry | undefined, after: Entry | undefined): void {
-    const { name, volume } = ((before ?? after) as Entry).resource;
+  #put(kind: string, before: CountedResource | undefined, after: CountedResource | undefined): void {
+    const { name, volume } = ((before ?? after) as CountedResource).resource;
     const change = toThousandths(after?.resource.scalar ?? 0) - toThousandths(before?.resource.scalar ?? 0);
     this.#thousandths.set(name, (this.#thousandths.get(name) ?? 0) + change);
     this.#snapshot = undefined;

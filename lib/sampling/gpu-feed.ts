@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { GpuAccount } from '../gpu/account.js';
 import { DeviceGauge } from '../gpu/device-gauge.js';
-import type { Figure } from '../gpu/figure.js';
+import type { GpuFigure } from '../gpu/figure.js';
 import { isInCgroups, isInTree, isProcess, type Membership } from '../gpu/membership.js';
-import type { Snapshot } from '../gpu/snapshot.js';
+import type { GpuSnapshot } from '../gpu/snapshot.js';
 import { watchGpus } from '../gpu/watch.js';
 import { describeReason, isReason, type Reason } from '../metrics/reasons.js';
 import type { Metric } from '../metrics/table.js';
@@ -17,7 +17,7 @@ const LONGEST_POLL_MS = 500;
 const GRACE_MS = 500;
 
 /** Takes in a snapshot, and gives a subject's figures by the last word of their names. */
-type Gauge = (snapshot: Snapshot) => Readonly<Record<string, Figure>>;
+type Gauge = (snapshot: GpuSnapshot) => Readonly<Record<string, GpuFigure>>;
 
 export const isGpuMetric = ({ part }: Metric) => part === 'gpu' || part === 'gpuDevice';
 
@@ -42,8 +42,8 @@ function gaugeOf(subject: Subject): Gauge | undefined {
 /** Fills one schedule's GPU columns. It polls at a pace of its own, and the sampler picks up the latest. */
 export class GpuFeeder {
   readonly #pollMs: number;
-  readonly #posters = new Set<(snapshot: Snapshot) => void>();
-  #latest: Snapshot | undefined;
+  readonly #posters = new Set<(snapshot: GpuSnapshot) => void>();
+  #latest: GpuSnapshot | undefined;
   #stop: (() => void) | undefined;
 
   constructor(intervalMs: number) {
@@ -75,10 +75,10 @@ export class GpuFeeder {
       const known = posted.findIndex((earlier) => isDeepStrictEqual(earlier, reason));
       return known < 0 ? posted.push(reason) - 1 : known;
     };
-    const poster = (snapshot: Snapshot) => {
+    const poster = (snapshot: GpuSnapshot) => {
       const all = gauge(snapshot);
       const figures = chosen.map(
-        ({ name }): Figure => all[name.slice(part.length + 1)] ?? { kind: 'gpu-not-read' },
+        ({ name }): GpuFigure => all[name.slice(part.length + 1)] ?? { kind: 'gpu-not-read' },
       );
       samplerBinding().post(
         postbox,
@@ -100,7 +100,7 @@ export class GpuFeeder {
     this.#posters.clear();
   }
 
-  #add(poster: (snapshot: Snapshot) => void): void {
+  #add(poster: (snapshot: GpuSnapshot) => void): void {
     this.#posters.add(poster);
     // With no driver the next try is seconds away, and a new target need not wait that long to be told.
     if (isReason(this.#latest)) poster(this.#latest);

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { toCommandReport } from '../../lib/bench/command-report.js';
+import { CommandRuns } from '../../lib/bench/command-runs.js';
 import { planJobs } from '../../lib/bench/plan.js';
 import { parseSettings } from '../../lib/bench/settings.js';
-import { Tally } from '../../lib/bench/tally.js';
 import { runWarnings } from '../../lib/bench/warnings.js';
 
-function tallyOf(name: string, times: number[], shell?: Tally): Tally {
-  const tally = new Tally(planJobs([name], {})[0], 0, shell);
+function tallyOf(name: string, times: number[], shell?: CommandRuns): CommandRuns {
+  const tally = new CommandRuns(planJobs([name], {})[0], 0, shell);
   for (const [round, wallSeconds] of times.entries())
     tally.runs.push({
       round,
@@ -19,7 +19,7 @@ function tallyOf(name: string, times: number[], shell?: Tally): Tally {
   return tally;
 }
 
-const warningsOf = (...tallies: Tally[]) =>
+const warningsOf = (...tallies: CommandRuns[]) =>
   [...runWarnings([tallies], parseSettings({}))].map(({ label, code }) => [label, code]);
 
 test("what the shell's start-up dwarfs gets a verdict, but no ratio", () => {

@@ -1,10 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
+import { CommandRuns } from '../../lib/bench/command-runs.js';
 import { conditionWarnings, readConditions } from '../../lib/bench/conditions.js';
 import { planJobs } from '../../lib/bench/plan.js';
 import { parseSettings } from '../../lib/bench/settings.js';
-import { Tally } from '../../lib/bench/tally.js';
 import { runWarnings } from '../../lib/bench/warnings.js';
 import { scratchDirectory } from '../support/containers.js';
 
@@ -37,7 +37,7 @@ test.for([
 });
 
 test('a multiplexed counter is named', () => {
-  const tally = new Tally(planJobs([['true']], {})[0], 0);
+  const tally = new CommandRuns(planJobs([['true']], {})[0], 0);
   const perf = {
     cycles: { value: 9, unit: 'count', coverage: 0.5 },
     faults: { value: 9, unit: 'count', coverage: 1 },

@@ -1,9 +1,8 @@
 import { expect, describe as group, test } from 'vitest';
 import { seededRandom, shuffled } from '../../lib/bench/shuffle.js';
-import { ratioOf, ratioPrecision, verdictOf } from '../../lib/bench/statistics/compare.js';
+import { criticalValue, ratioOf, ratioPrecision, verdictOf } from '../../lib/bench/statistics/compare.js';
 import { describe } from '../../lib/bench/statistics/describe.js';
 import { estimate, subtract, unpaired } from '../../lib/bench/statistics/estimate.js';
-import { criticalValue } from '../../lib/bench/statistics/student.js';
 import { StoppingRule } from '../../lib/bench/stopping.js';
 
 const TRIALS = 1000;

@@ -1,5 +1,5 @@
 // The broker's state machine, with a clock, a store and containers that a test controls.
-import { Machine } from '../../lib/broker/machine/machine.js';
+import { StateMachine } from '../../lib/broker/machine/machine.js';
 import { stateOf } from '../../lib/broker/machine/view.js';
 import { Resources } from '../../lib/resources/resources.js';
 
@@ -129,7 +129,7 @@ export class Simulation {
       this.pending.push(...effects);
     };
     const isRunning = (id) => this.running.has(id);
-    this.machine = new Machine(
+    this.machine = new StateMachine(
       { clock: this.clock, settings: this.settings, newId, commit },
       { records, isRunning },
     );

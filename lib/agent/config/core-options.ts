@@ -8,8 +8,8 @@ import {
   integer,
   list,
   type OptionTable,
+  type OptionValues,
   path,
-  type Settings,
   size,
   text,
   toggle,
@@ -75,7 +75,7 @@ export const CORE_OPTIONS = {
 } satisfies OptionTable;
 
 /** Durations are in milliseconds. Credentials are left out, so that no feature can show them. */
-export type AgentConfig = Omit<Settings<typeof CORE_OPTIONS>, 'token' | 'basicAuth'> & {
+export type AgentConfig = Omit<OptionValues<typeof CORE_OPTIONS>, 'token' | 'basicAuth'> & {
   readonly workDir: string;
   readonly socket: string;
 };

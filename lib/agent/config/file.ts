@@ -3,9 +3,8 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { invalidArgument, messageOf } from '../../common/errors.js';
 import { didYouMean } from '../../common/suggest.js';
-import { keyOf, snakeCase } from './names.js';
-import type { OptionTable } from './option.js';
-import type { Given } from './settings.js';
+import type { GivenValue, OptionTable } from './option.js';
+import { keyOf, snakeCase } from './option.js';
 
 const FORMAT_VERSION = '1';
 
@@ -78,7 +77,7 @@ export async function readConfigFile(
   path: string,
   options: OptionTable,
   ignoreUnknown: boolean,
-): Promise<Map<string, Given>> {
+): Promise<Map<string, GivenValue>> {
   const text = tidy(readTextFile(path, '--config'));
   const { data: entries } = FILE.safeParse((await parseDocument(path, text)) ?? {});
   if (!entries) throw invalidArgument(`${path}: it must map options to values, as in "port: 5051".`);
@@ -88,7 +87,7 @@ export async function readConfigFile(
       `${path}: this isometer reads version ${FORMAT_VERSION} of the format. Upgrade it.`,
     );
 
-  const given = new Map<string, Given>();
+  const given = new Map<string, GivenValue>();
   for (const [name, value] of Object.entries(settings)) {
     const key = keyOf(options, name);
     if (key === undefined) {

@@ -4,8 +4,8 @@ import { Credentials } from '../http/credentials.js';
 import { type AgentConfig, CORE_OPTIONS } from './core-options.js';
 import { readTextFile } from './file.js';
 import { locate } from './locations.js';
-import { kebabCase, keyOf } from './names.js';
 import type { AgentOption, OptionTable } from './option.js';
+import { kebabCase, keyOf } from './option.js';
 import { resolveSettings, type Sources } from './settings.js';
 
 export interface Configuration {

@@ -28,7 +28,7 @@ export interface AgentOption<Value = unknown> {
 
 export type OptionTable = Readonly<Record<string, AgentOption>>;
 
-export type Settings<Options extends OptionTable> = {
+export type OptionValues<Options extends OptionTable> = {
   readonly [Key in keyof Options]:
     | ReturnType<Options[Key]['parse']>
     | (Options[Key] extends { default: string } ? never : undefined);
@@ -96,3 +96,22 @@ export const toggle = (): Kind<boolean> => ({
     throw invalidArgument(`${name}: "${given}" is neither true nor false.`);
   },
 });
+
+/** A value as it was typed, and where. */
+export interface GivenValue {
+  readonly text: string;
+  readonly name: string;
+}
+
+export const kebabCase = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+export const snakeCase = (key: string) => kebabCase(key).replaceAll('-', '_');
+export const variableOf = (key: string) => `ISOMETER_${snakeCase(key).toUpperCase()}`;
+
+/** `work_dir`, `work-dir` and `workDir` are one name. */
+const fold = (name: string) => name.replace(/[-_\s]/g, '').toLowerCase();
+
+/** The key of the option that goes by this name, in any spelling. */
+export function keyOf(options: OptionTable, name: string): string | undefined {
+  const isNamed = (key: string) => [key, ...(options[key]?.aliases ?? [])].map(fold).includes(fold(name));
+  return Object.keys(options).find(isNamed);
+}

@@ -1,12 +1,6 @@
 import { invalidArgument } from '../../common/errors.js';
-import { kebabCase, variableOf } from './names.js';
-import type { OptionTable, Settings } from './option.js';
-
-/** A value as it was typed, and where. */
-export interface Given {
-  readonly text: string;
-  readonly name: string;
-}
+import type { GivenValue, OptionTable, OptionValues } from './option.js';
+import { kebabCase, variableOf } from './option.js';
 
 export interface Sources {
   /** By the option's key. `config` names the file. */
@@ -19,7 +13,7 @@ export async function resolveSettings<Options extends OptionTable>(
   options: Options,
   { flags, env }: Sources,
   { ignoreUnknown = false } = {},
-): Promise<Settings<Options>> {
+): Promise<OptionValues<Options>> {
   const path = flags.config ?? (env.ISOMETER_CONFIG || undefined);
   const file =
     path === undefined
@@ -34,7 +28,7 @@ export async function resolveSettings<Options extends OptionTable>(
       file?.get(key),
       { text: option.default, name: flag },
     ];
-    const given = candidates.find((candidate): candidate is Given => Boolean(candidate?.text));
+    const given = candidates.find((candidate): candidate is GivenValue => Boolean(candidate?.text));
     return [key, given && option.parse(given.text, given.name)];
   });
   return Object.fromEntries(entries);

@@ -5,7 +5,7 @@ import { parentOf, rootOf } from '../../containers/ids.js';
 import type { AgentContext, OperatorCall } from '../feature.js';
 import { HttpError, mayPass } from '../http/exchange.js';
 import { checkShape } from '../http/json-body.js';
-import type { Ending, Terminations } from '../terminations.js';
+import type { StoredTermination, Terminations } from '../terminations.js';
 import { fromContainerId, WITH_CONTAINER_ID } from './container-id.js';
 import { parseLaunch } from './launch-request.js';
 
@@ -17,7 +17,7 @@ const KILL = z.object({ ...WITH_CONTAINER_ID, signal: z.optional(z.number()) });
 const notFound = (id: string, advice = '') =>
   new HttpError(404, `Container "${id}" cannot be found${advice}.`);
 
-function toWaitResult({ status, limitation, message, peakMemoryBytes }: Ending): object {
+function toWaitResult({ status, limitation, message, peakMemoryBytes }: StoredTermination): object {
   if (!limitation) return { exit_status: status };
   const isMemory = limitation === 'memory';
   const megabytes =

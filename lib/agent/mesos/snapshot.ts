@@ -22,7 +22,7 @@ const ALLOTTED: Record<string, (container: ContainerOverview) => number | undefi
 };
 
 /** What the agent counts as it goes. */
-export interface Tally {
+export interface AgentCounters {
   recoverySeconds: number;
   launchErrors: number;
   terminated: number;
@@ -57,7 +57,11 @@ function resourceKeys({ resources }: AgentContext, containers: readonly Containe
   return Object.fromEntries(entries);
 }
 
-export function coreSnapshot(context: AgentContext, tally: Tally, maxSandboxAgeMs: number | undefined): Keys {
+export function coreSnapshot(
+  context: AgentContext,
+  tally: AgentCounters,
+  maxSandboxAgeMs: number | undefined,
+): Keys {
   const { containerizer, recovery, ownerOf } = context;
   const containers = containerizer.overview().filter(({ id }) => !parentOf(id));
   const count = (...states: ContainerState[]) =>

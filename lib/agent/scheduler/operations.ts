@@ -55,7 +55,7 @@ const OF_VOLUMES = z.object({ volumes: ANYTHING });
 const LAUNCH = z.object({ task_infos: listOf(TASK) });
 const LAUNCH_GROUP = z.object({ executor: EXECUTOR, task_group: z.object({ tasks: listOf(TASK) }) });
 
-export interface Launcher {
+export interface OperationContext {
   readonly frameworkId: string;
   readonly config: AgentConfig;
 }
@@ -77,7 +77,7 @@ function asRun(given: z.infer<typeof AS_RUN>, { isolation }: AgentConfig): TaskI
   return { cwd, fifos: { stdout, stderr }, events, interval: SAMPLE_INTERVAL };
 }
 
-function toTask(task: z.infer<typeof TASK>, { config }: Launcher): TaskInfo {
+function toTask(task: z.infer<typeof TASK>, { config }: OperationContext): TaskInfo {
   const id = task.task_id;
   return orFault<TaskInfo>({ id, command: [], resources: [] }, () => {
     const lacking = (['executor', 'health_check', 'check'] as const).find((name) => task[name] !== undefined);
@@ -100,7 +100,10 @@ function toTask(task: z.infer<typeof TASK>, { config }: Launcher): TaskInfo {
   });
 }
 
-function toGroup({ executor, task_group }: z.infer<typeof LAUNCH_GROUP>, launcher: Launcher): Operation {
+function toGroup(
+  { executor, task_group }: z.infer<typeof LAUNCH_GROUP>,
+  launcher: OperationContext,
+): Operation {
   const { executor_id: id, name, type, command, framework_id = launcher.frameworkId } = executor;
   const { resources, fault } = orFault({ resources: Resources.none }, () => {
     if (type !== 'DEFAULT' || command !== undefined)
@@ -116,7 +119,7 @@ function toGroup({ executor, task_group }: z.infer<typeof LAUNCH_GROUP>, launche
 export function toOperation(
   operation: z.infer<typeof OPERATION>,
   where: string,
-  launcher: Launcher,
+  launcher: OperationContext,
 ): Operation {
   const { type, id } = operation;
   const field = type.toLowerCase();

@@ -4,7 +4,7 @@ const TRIMMED_SHARE = 0.2;
 const DRIFT_BATCHES = 10;
 
 /** A value for each round, with holes where there is none. */
-export type Series = readonly (number | undefined)[];
+export type RoundValues = readonly (number | undefined)[];
 
 /** A trimmed mean, and what is known of its error. */
 export interface Estimate {
@@ -41,7 +41,7 @@ function standardErrorOf(errors: Float64Array): number {
 }
 
 /** The error of a trimmed mean comes from the winsorized values (Tukey and McLaughlin; Yuen). */
-export function estimate(series: Series): Estimate | undefined {
+export function estimate(series: RoundValues): Estimate | undefined {
   const sorted = Float64Array.from(series.filter((value) => value !== undefined)).sort();
   const count = sorted.length;
   const middle = sorted.subarray(trimmedOf(count), count - trimmedOf(count));

@@ -1,11 +1,11 @@
 import { Resources } from '../../resources/resources.js';
 import type { Cancel, Context } from './context.js';
-import { isShared, type Ledger } from './ledger.js';
+import { isShared, type ResourceLedger } from './ledger.js';
 import type { FrameworkRecord } from './records.js';
-import { type Capacity, capacityOf, compareShares, Share } from './share.js';
+import { type Capacity, capacityOf, compareShares, DominantShare } from './share.js';
 
 /** Whose an offer, a task or an executor is. */
-export interface Holder {
+export interface FrameworkRole {
   readonly frameworkId: string;
   readonly role: string;
 }
@@ -16,8 +16,8 @@ interface Filter {
 }
 
 /** A framework in one of its roles. It lasts while the framework is connected in the role or holds something. */
-interface Seat extends Holder {
-  readonly share: Share;
+interface Seat extends FrameworkRole {
+  readonly share: DominantShare;
   connected: boolean;
   suppressed: boolean;
   seesGpus: boolean;
@@ -26,7 +26,7 @@ interface Seat extends Holder {
 }
 
 interface Role {
-  readonly share: Share;
+  readonly share: DominantShare;
   /** By framework id. */
   readonly seats: Map<string, Seat>;
 }
@@ -37,13 +37,17 @@ export const isWorthOffering = (resources: Resources): boolean =>
 /** Decides who is offered what, and when. */
 export class Allocator {
   readonly #context: Context;
-  readonly #ledger: Ledger;
-  readonly #offer: (holder: Holder, resources: Resources) => void;
+  readonly #ledger: ResourceLedger;
+  readonly #offer: (holder: FrameworkRole, resources: Resources) => void;
   readonly #capacity: Capacity;
   readonly #roles = new Map<string, Role>();
   #prompt: Cancel | undefined;
 
-  constructor(context: Context, ledger: Ledger, offer: (holder: Holder, resources: Resources) => void) {
+  constructor(
+    context: Context,
+    ledger: ResourceLedger,
+    offer: (holder: FrameworkRole, resources: Resources) => void,
+  ) {
     this.#context = context;
     this.#ledger = ledger;
     this.#offer = offer;
@@ -84,18 +88,18 @@ export class Allocator {
     }
   }
 
-  suppress(holder: Holder): void {
+  suppress(holder: FrameworkRole): void {
     this.#seat(holder).suppressed = true;
   }
 
-  revive(holder: Holder): void {
+  revive(holder: FrameworkRole): void {
     const seat = this.#seat(holder);
     seat.suppressed = false;
     seat.filters = [];
     this.allocateSoon();
   }
 
-  refuse(holder: Holder, refused: Resources, milliseconds: number): void {
+  refuse(holder: FrameworkRole, refused: Resources, milliseconds: number): void {
     if (milliseconds === 0 || refused.isEmpty) return;
     const { clock, settings } = this.#context;
     const now = clock.now();
@@ -107,13 +111,13 @@ export class Allocator {
   }
 
   /** Moves free resources to `holder`. */
-  grant(holder: Holder, resources: Resources): void {
+  grant(holder: FrameworkRole, resources: Resources): void {
     this.#ledger.take(resources);
     this.#changeShares(holder, resources, 'plus');
   }
 
   /** Makes resources of `holder` free again. */
-  recover(holder: Holder, resources: Resources): void {
+  recover(holder: FrameworkRole, resources: Resources): void {
     this.#ledger.release(resources);
     this.#changeShares(holder, resources, 'minus');
   }
@@ -151,22 +155,22 @@ export class Allocator {
     }));
   }
 
-  #changeShares(holder: Holder, resources: Resources, operation: 'plus' | 'minus'): void {
+  #changeShares(holder: FrameworkRole, resources: Resources, operation: 'plus' | 'minus'): void {
     const seat = this.#seat(holder);
     seat.share.change(resources, operation);
     this.#roles.get(holder.role)?.share.change(resources, operation);
     this.#dropIfIdle(seat);
   }
 
-  #seat({ frameworkId, role: name }: Holder): Seat {
+  #seat({ frameworkId, role: name }: FrameworkRole): Seat {
     const role: Role = this.#roles.get(name) ?? {
-      share: new Share(name, this.#capacity, this.#context.settings.weights.get(name)),
+      share: new DominantShare(name, this.#capacity, this.#context.settings.weights.get(name)),
       seats: new Map(),
     };
     const seat = role.seats.get(frameworkId) ?? {
       frameworkId,
       role: name,
-      share: new Share(frameworkId, this.#capacity),
+      share: new DominantShare(frameworkId, this.#capacity),
       connected: false,
       suppressed: false,
       seesGpus: false,

@@ -5,13 +5,13 @@ import { quoted } from '../../resources/quoted.js';
 import type { Resources } from '../../resources/resources.js';
 import type { Filters, Operation, TaskInfo } from '../calls.js';
 import type { OperationResult, TaskReason, TaskState } from '../events.js';
+import { AcceptedOffers } from './accepted-offers.js';
 import type { Books } from './books.js';
 import { parseWait, resourcesFor } from './check-task.js';
 import { type ConversionType, convert, planConversion, requireEach } from './conversions.js';
 import { launchGroup, launchTask } from './launch.js';
 import { isShared, sum } from './ledger.js';
 import type { Outstanding } from './offers.js';
-import { Pool } from './pool.js';
 import type { FrameworkRecord } from './records.js';
 
 const DEFAULT_REFUSAL_MS = 5000;
@@ -76,7 +76,7 @@ function refuseTasks(
   }
 }
 
-function checkRights({ framework, role }: Pool, type: ConversionType, resources: Resources): void {
+function checkRights({ framework, role }: AcceptedOffers, type: ConversionType, resources: Resources): void {
   const { principal, capabilities } = framework;
   const isOwn = (owner: string | undefined) => principal === undefined || owner === principal;
   const notOwn = `does not have the framework's principal, ${quoted(principal)}`;
@@ -99,7 +99,12 @@ function checkRights({ framework, role }: Pool, type: ConversionType, resources:
 }
 
 /** Returns why it, or the first invalid task of it, was skipped. */
-function apply(books: Books, pool: Pool, operation: Operation, result: OperationResult): string | undefined {
+function apply(
+  books: Books,
+  pool: AcceptedOffers,
+  operation: Operation,
+  result: OperationResult,
+): string | undefined {
   const attempt = (action: () => void) => operation.fault ?? faultOf(action);
   const attemptLaunch = (tasks: readonly TaskInfo[], reason: TaskReason, action: () => void) => {
     const message = attempt(action);
@@ -182,7 +187,7 @@ export function accept(
     });
     return operations.map((operation) => conclude(books, framework, operation, () => message));
   }
-  const pool = new Pool(framework, own[0].role, sum(own.map(({ resources }) => resources)));
+  const pool = new AcceptedOffers(framework, own[0].role, sum(own.map(({ resources }) => resources)));
   const results = operations.map((operation) =>
     conclude(books, framework, operation, (result) => apply(books, pool, operation, result)),
   );

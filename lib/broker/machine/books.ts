@@ -1,7 +1,7 @@
 import { Allocator } from './allocator.js';
 import { Context, type Surroundings } from './context.js';
 import { Frameworks } from './frameworks.js';
-import { Ledger } from './ledger.js';
+import { ResourceLedger } from './ledger.js';
 import { Offers } from './offers.js';
 import { Tasks } from './tasks.js';
 import { Updates } from './updates.js';
@@ -11,7 +11,7 @@ import { Volumes } from './volumes.js';
 export interface Books {
   readonly agentId: string;
   readonly context: Context;
-  readonly ledger: Ledger;
+  readonly ledger: ResourceLedger;
   readonly allocator: Allocator;
   readonly frameworks: Frameworks;
   readonly offers: Offers;
@@ -22,7 +22,7 @@ export interface Books {
 
 export function emptyBooks(surroundings: Surroundings, agentId: string): Books {
   const context = new Context(surroundings);
-  const ledger = new Ledger(context.settings.resources);
+  const ledger = new ResourceLedger(context.settings.resources);
   const frameworks = new Frameworks(context);
   const allocator = new Allocator(context, ledger, (holder, resources) => offers.make(holder, resources));
   const offers: Offers = new Offers(context, frameworks, allocator);

@@ -16,7 +16,7 @@ export interface Clock {
   after(delay: number, action: () => void): Cancel;
 }
 
-export interface Settings {
+export interface BrokerSettings {
   readonly resources: Resources;
   readonly weights: ReadonlyMap<string, number>;
   readonly allocationIntervalMs: number;
@@ -53,28 +53,28 @@ export type Effect =
   | { readonly type: 'terminate' | 'destroy'; readonly containerId: string };
 
 /** The effects may be carried out, in order, only once the changes are on disk. `null` deletes a record. */
-export interface Batch {
+export interface Transaction {
   readonly changes: Map<string, unknown>;
   readonly effects: Effect[];
 }
 
 export interface Surroundings {
   readonly clock: Clock;
-  readonly settings: Settings;
+  readonly settings: BrokerSettings;
   /** Gives a UUID. */
   newId(): string;
-  commit(batch: Batch): void;
+  commit(batch: Transaction): void;
 }
 
-const emptyBatch = (): Batch => ({ changes: new Map(), effects: [] });
+const emptyBatch = (): Transaction => ({ changes: new Map(), effects: [] });
 
 export class Context {
   readonly clock: Clock;
-  readonly settings: Settings;
+  readonly settings: BrokerSettings;
   readonly newId: () => string;
   /** Since the start, by the name of what is counted. */
   readonly counts = new Map<string, number>();
-  readonly #commit: (batch: Batch) => void;
+  readonly #commit: (batch: Transaction) => void;
   readonly #timers = new Set<Cancel>();
   #batch = emptyBatch();
   #stopped = false;

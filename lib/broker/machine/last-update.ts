@@ -4,7 +4,7 @@ import type { TaskRecord } from './records.js';
 import type { News } from './updates.js';
 
 /** How a container ended. With neither field, the broker has no trace of it. */
-export interface Ending {
+export interface ContainerEnding {
   readonly termination?: Termination;
   /** Why it never ran. */
   readonly fault?: { readonly during: 'launch' | 'update'; readonly message: string; readonly code?: string };
@@ -34,7 +34,11 @@ function afterExit(task: TaskRecord, termination: Termination): News {
 }
 
 /** The terminal update of a task whose container has ended. */
-export function lastUpdate(task: TaskRecord, { termination, fault }: Ending, partitionAware: boolean): News {
+export function lastUpdate(
+  task: TaskRecord,
+  { termination, fault }: ContainerEnding,
+  partitionAware: boolean,
+): News {
   const { verdict } = task;
   const source = 'SOURCE_AGENT';
   const gone = partitionAware ? 'TASK_GONE' : 'TASK_LOST';

@@ -8,18 +8,22 @@ import { checkId, optionalText } from '../../resources/resource.js';
 import { Resources } from '../../resources/resources.js';
 import { toContainerResources } from '../../resources/to-container.js';
 import type { ExecutorInfo, TaskInfo } from '../calls.js';
+import type { AcceptedOffers } from './accepted-offers.js';
 import type { Books } from './books.js';
 import { type CheckedTask, checkTask, placeVolumes, resourcesFor } from './check-task.js';
 import { containerIdFrom } from './container-ids.js';
 import type { ExecutorLaunch } from './context.js';
 import { sum } from './ledger.js';
-import type { Pool } from './pool.js';
 import type { ExecutorRecord, TaskRecord } from './records.js';
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 const LEAST_MEMORY = 32;
 
-function checkNewTask({ agentId, tasks }: Books, { framework, role }: Pool, info: TaskInfo): CheckedTask {
+function checkNewTask(
+  { agentId, tasks }: Books,
+  { framework, role }: AcceptedOffers,
+  info: TaskInfo,
+): CheckedTask {
   const task = checkTask(info, { role, agentId, user: framework.user });
   if (!tasks.find(framework.id, task.id)) return task;
   throw invalidArgument(
@@ -29,7 +33,7 @@ function checkNewTask({ agentId, tasks }: Books, { framework, role }: Pool, info
 
 type Placing = Pick<TaskRecord, 'executorId' | 'containerId' | 'volumes' | 'group' | 'memoryCeiling'>;
 
-function addTask({ tasks, volumes }: Books, pool: Pool, task: CheckedTask, placing: Placing): void {
+function addTask({ tasks, volumes }: Books, pool: AcceptedOffers, task: CheckedTask, placing: Placing): void {
   const { id, name, killGraceMs, labels } = task;
   const { frameworkId, role } = pool;
   const resources = [...volumes.asCreated(task.resources)];
@@ -48,7 +52,7 @@ function addTask({ tasks, volumes }: Books, pool: Pool, task: CheckedTask, placi
   });
 }
 
-export function launchTask(books: Books, pool: Pool, info: TaskInfo): void {
+export function launchTask(books: Books, pool: AcceptedOffers, info: TaskInfo): void {
   const { context, tasks } = books;
   const task = checkNewTask(books, pool, info);
   if (tasks.findExecutor(pool.frameworkId, task.id))
@@ -60,7 +64,7 @@ export function launchTask(books: Books, pool: Pool, info: TaskInfo): void {
   context.emit({ type: 'launch', tasks: [{ containerId, config: task.config, volumes }] });
 }
 
-function checkMembers(books: Books, pool: Pool, infos: readonly TaskInfo[]): CheckedTask[] {
+function checkMembers(books: Books, pool: AcceptedOffers, infos: readonly TaskInfo[]): CheckedTask[] {
   const members = infos.map((info) => checkNewTask(books, pool, info));
   const ids = new Set<string>();
   for (const { id, limits, sharesCgroups } of members) {
@@ -75,7 +79,7 @@ function checkMembers(books: Books, pool: Pool, infos: readonly TaskInfo[]): Che
   return members;
 }
 
-function checkExecutor({ tasks }: Books, pool: Pool, info: ExecutorInfo, sharesCgroups: boolean) {
+function checkExecutor({ tasks }: Books, pool: AcceptedOffers, info: ExecutorInfo, sharesCgroups: boolean) {
   checkOptionNames(info, ['id', 'name', 'resources'], 'the fields of an executor');
   const { id } = info;
   checkId(id, 'executor');
@@ -123,7 +127,12 @@ function allotmentOf(
   return toContainerResources(resources, { cpus: UNLIMITED, mem });
 }
 
-export function launchGroup(books: Books, pool: Pool, info: ExecutorInfo, infos: readonly TaskInfo[]): void {
+export function launchGroup(
+  books: Books,
+  pool: AcceptedOffers,
+  info: ExecutorInfo,
+  infos: readonly TaskInfo[],
+): void {
   const { context, tasks } = books;
   const members = checkMembers(books, pool, infos);
   const sharesCgroups = members.every((task) => task.sharesCgroups);

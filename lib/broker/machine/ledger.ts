@@ -1,7 +1,7 @@
 import type { Resource } from '../../resources/resource.js';
 import { Resources } from '../../resources/resources.js';
 import { DEFAULT_ROLE } from '../../resources/roles.js';
-import { Tally } from '../../resources/tally.js';
+import { ResourceTally } from '../../resources/tally.js';
 
 export const isShared = ({ volume }: Resource): boolean => volume?.shared === true;
 export const unshared = (resources: Resources): Resources => resources.filter((each) => !isShared(each));
@@ -14,10 +14,10 @@ export const byOwner = (resources: Resources): Map<string, Resources> =>
   resources.groupBy(({ reservation }) => reservation?.role ?? DEFAULT_ROLE);
 
 /** Resources by the role that they are reserved for, so that one role's are found without reading all. */
-class Shelves extends Map<string, Tally> {
+class Shelves extends Map<string, ResourceTally> {
   change(resources: Resources, operation: 'plus' | 'minus'): void {
     for (const [role, part] of byOwner(resources)) {
-      const shelf = this.get(role) ?? new Tally();
+      const shelf = this.get(role) ?? new ResourceTally();
       shelf[operation](part);
       if (shelf.isEmpty) this.delete(role);
       else this.set(role, shelf);
@@ -42,14 +42,14 @@ const reservationsIn = (resources: Resources) =>
   resources.filter(({ reservation }) => reservation?.type === 'dynamic').without('volume');
 
 /** What the host has, and what of it is free. A shared volume is never taken: it can always be offered again. */
-export class Ledger {
-  readonly #total: Tally;
+export class ResourceLedger {
+  readonly #total: ResourceTally;
   readonly #free = new Shelves();
   readonly #shared = new Shelves();
   readonly #reserved = new Shelves();
 
   constructor(configured: Resources) {
-    this.#total = new Tally(configured);
+    this.#total = new ResourceTally(configured);
     this.release(configured);
   }
 

@@ -4,7 +4,7 @@ import type { OperationResult } from '../events.js';
 import { type Books, emptyBooks } from './books.js';
 import { Connection } from './connection.js';
 import type { Surroundings } from './context.js';
-import type { Ending } from './last-update.js';
+import type { ContainerEnding } from './last-update.js';
 import { changeReservation, createVolumes, destroyVolume, dropFailedVolumes } from './operator.js';
 import { recordsOf, type TaskRecord, type Verdict, type VolumeRecord } from './records.js';
 import { type Past, restore } from './restore.js';
@@ -14,7 +14,7 @@ import type { VolumeName } from './volumes.js';
 const NO_PAST: Past = { records: new Map(), isRunning: () => false };
 
 /** The broker's rules, with no I/O. Each call, and each timer, commits at most one batch. */
-export class Machine {
+export class StateMachine {
   readonly books: Books;
 
   /** If it throws, it has committed nothing. */
@@ -80,7 +80,7 @@ export class Machine {
   }
 
   /** For a group's container, any of its tasks that are left end with it. */
-  ended(containerId: string, ending: Ending): void {
+  ended(containerId: string, ending: ContainerEnding): void {
     const { tasks } = this.books;
     this.#turn(() => {
       const [task, executor] = [tasks.live.get(containerId), tasks.executors.get(containerId)];

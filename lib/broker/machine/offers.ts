@@ -1,10 +1,10 @@
 import type { Resources } from '../../resources/resources.js';
 import type { Offer } from '../events.js';
-import type { Allocator, Holder } from './allocator.js';
+import type { Allocator, FrameworkRole } from './allocator.js';
 import type { Cancel, Context } from './context.js';
 import type { Frameworks } from './frameworks.js';
 
-export interface Outstanding extends Offer, Holder {
+export interface Outstanding extends Offer, FrameworkRole {
   readonly cancelTimeout?: Cancel;
 }
 
@@ -21,7 +21,7 @@ export class Offers {
     this.#allocator = allocator;
   }
 
-  make({ frameworkId, role }: Holder, resources: Resources): void {
+  make({ frameworkId, role }: FrameworkRole, resources: Resources): void {
     const { offerTimeoutMs } = this.#context.settings;
     const id = this.#context.newId();
     const cancelTimeout =

@@ -2,7 +2,7 @@
 import { IsometerError, invalidArgument } from '../../common/errors.js';
 import { checkOptionNames } from '../../common/options.js';
 import { Resources, type ResourcesInput } from '../../resources/resources.js';
-import { Tally } from '../../resources/tally.js';
+import { ResourceTally } from '../../resources/tally.js';
 import type { NewVolume } from '../calls.js';
 import type { OperationResult } from '../events.js';
 import type { Books } from './books.js';
@@ -29,15 +29,16 @@ function makeFree({ ledger, offers }: Books, wanted: Resources): void {
 }
 
 /** Gives what is reserved for a role and that no task holds, without volumes. Each role's is looked up once. */
-function idleReservations({ ledger, offers }: Books): (role: string) => Tally {
-  const known = new Map<string, Tally>();
+function idleReservations({ ledger, offers }: Books): (role: string) => ResourceTally {
+  const known = new Map<string, ResourceTally>();
   const inOffers = [...offers.outstanding.values()].map(({ resources }) =>
     [...resources].filter((each) => !each.volume),
   );
   const offered = byOwner(Resources.of(inOffers.flat()));
   return (role) => {
     const idle =
-      known.get(role) ?? new Tally(Resources.of([...ledger.spareOf(role), ...(offered.get(role) ?? [])]));
+      known.get(role) ??
+      new ResourceTally(Resources.of([...ledger.spareOf(role), ...(offered.get(role) ?? [])]));
     known.set(role, idle);
     return idle;
   };
@@ -68,7 +69,7 @@ export function changeReservation(books: Books, type: 'reserve' | 'unreserve', i
 }
 
 /** It takes disk that is reserved for the role, and otherwise reserves some. */
-function planVolume(volume: NewVolume, idleOf: (role: string) => Tally) {
+function planVolume(volume: NewVolume, idleOf: (role: string) => ResourceTally) {
   checkOptionNames(
     volume,
     ['role', 'id', 'size', 'containerPath', 'shared', 'principal'],

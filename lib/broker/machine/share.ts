@@ -1,6 +1,6 @@
 import { toThousandths } from '../../resources/resource.js';
 import type { Resources } from '../../resources/resources.js';
-import { Tally } from '../../resources/tally.js';
+import { ResourceTally } from '../../resources/tally.js';
 
 /** The host's total of each scalar, in thousandths. Reservations and volumes do not change it. */
 export type Capacity = ReadonlyMap<string, number>;
@@ -11,12 +11,12 @@ export function capacityOf(total: Resources): Capacity {
 }
 
 /** What a role, or a framework in a role, has in offers and tasks: its standing in dominant resource fairness. */
-export class Share {
+export class DominantShare {
   name: string;
   dominant = 0;
   /** How many offers it has had. */
   allocations = 0;
-  readonly held = new Tally();
+  readonly held = new ResourceTally();
   readonly #capacity: Capacity;
   readonly #weight: number;
 
@@ -38,7 +38,7 @@ export class Share {
 }
 
 /** Negative if `a` is to be offered first. */
-export const compareShares = (a: Share, b: Share): number =>
+export const compareShares = (a: DominantShare, b: DominantShare): number =>
   a.dominant - b.dominant ||
   a.allocations - b.allocations ||
   (a.name < b.name ? -1 : a.name > b.name ? 1 : 0);

@@ -5,7 +5,7 @@ import { isTerminal } from '../events.js';
 import type { Allocator } from './allocator.js';
 import type { Cancel, Context } from './context.js';
 import type { Frameworks } from './frameworks.js';
-import { type Ending, lastUpdate } from './last-update.js';
+import { type ContainerEnding, lastUpdate } from './last-update.js';
 import { sum } from './ledger.js';
 import type { ExecutorRecord, TaskRecord, Verdict } from './records.js';
 import type { News, Updates } from './updates.js';
@@ -117,7 +117,7 @@ export class Tasks {
     this.#signal(task, graceMs, isFirst);
   }
 
-  ended(task: TaskRecord, ending: Ending): void {
+  ended(task: TaskRecord, ending: ContainerEnding): void {
     // After a restart, its end can be the first that is heard of it.
     if (ending.termination?.status !== undefined) this.running(task, undefined);
     this.#escalations.get(task)?.();
@@ -135,7 +135,7 @@ export class Tasks {
   }
 
   /** Its tasks have ended already. */
-  executorEnded(executor: ExecutorRecord, { termination }: Ending): void {
+  executorEnded(executor: ExecutorRecord, { termination }: ContainerEnding): void {
     this.executors.delete(executor.containerId);
     this.#context.save('executor', executor.containerId, null);
     this.#context.count('executors ended');

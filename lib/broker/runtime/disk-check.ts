@@ -4,13 +4,13 @@ import { formatBytes } from '../../metrics/format.js';
 import { measureTree } from '../../native/tree.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import { describeVolume } from '../machine/conversions.js';
-import type { Machine } from '../machine/machine.js';
+import type { StateMachine } from '../machine/machine.js';
 import { isSameVolume, keyOf, nameOf } from '../machine/volumes.js';
 import type { VolumeDirectories } from './volume-directories.js';
 
 /** Ends the tasks that can write a volume which holds more than its size. Readers are not to blame, and run on. */
 export async function checkVolumeSizes(
-  machine: Machine,
+  machine: StateMachine,
   directories: VolumeDirectories,
   signal: AbortSignal,
   warn: Warn,

@@ -9,17 +9,16 @@ import type { Warn } from '../../isolators/isolator.js';
 import type { Resources } from '../../resources/resources.js';
 import type { Enforcement } from '../enforcement.js';
 import type { FrameworkEvent, OperationResult } from '../events.js';
-import type { Batch, Clock, Effect } from '../machine/context.js';
+import type { Clock, Effect, Transaction } from '../machine/context.js';
 import { describeVolume } from '../machine/conversions.js';
-import { Machine } from '../machine/machine.js';
+import { StateMachine } from '../machine/machine.js';
 import type { VolumeRecord } from '../machine/records.js';
 import { nameOf } from '../machine/volumes.js';
 import type { Tuning } from '../options.js';
 import { repeat } from './clock.js';
 import { checkVolumeSizes } from './disk-check.js';
 import { findEnforcement } from './find-enforcement.js';
-import { sweepSandboxes } from './sandbox-sweep.js';
-import { Sandboxes } from './sandboxes.js';
+import { Sandboxes, sweepSandboxes } from './sandboxes.js';
 import { Store } from './store.js';
 import { VolumeDirectories } from './volume-directories.js';
 import { Workloads } from './workloads.js';
@@ -59,8 +58,8 @@ function notYetOnDisk(cause: IsometerError): IsometerError {
 }
 
 /** Joins the machine to the disk and to containers. Nothing is done or said before the change behind it is on disk. */
-export class Runtime {
-  readonly machine: Machine;
+export class BrokerRuntime {
+  readonly machine: StateMachine;
   readonly directories: VolumeDirectories;
   readonly containerizer: Containerizer;
   readonly enforcement: Enforcement;
@@ -80,12 +79,12 @@ export class Runtime {
   #ordered: Promise<void>[] | undefined;
   readonly #waiting = new Set<Deferred<void>>();
 
-  static async open(setup: RuntimeSetup): Promise<Runtime> {
+  static async open(setup: RuntimeSetup): Promise<BrokerRuntime> {
     const { containerizer } = setup;
     const report = await containerizer.recover();
     const workDir = await realpath(setup.workDir);
     const { store, records } = await Store.open(`${workDir}/broker/state.jsonl`);
-    let runtime: Runtime | undefined;
+    let runtime: BrokerRuntime | undefined;
     try {
       const directories = new VolumeDirectories(workDir);
       await directories.open();
@@ -95,7 +94,7 @@ export class Runtime {
       const sandboxes = new Sandboxes(workDir, directories, mounts);
       const running = new Set([...(await containerizer.list()), ...report.damaged.map(({ id }) => id)]);
       const trash = await directories.inTrash();
-      runtime = new Runtime(setup, { store, records, directories, sandboxes, enforcement, running });
+      runtime = new BrokerRuntime(setup, { store, records, directories, sandboxes, enforcement, running });
       for (const name of trash) void runtime.#purge(name).catch(ignore);
       await runtime.#whileWritable(runtime.#workloads.adopt(report)).finally(runtime.#adopted.resolve);
       await runtime.settled();
@@ -127,7 +126,7 @@ export class Runtime {
       setup.warn(`${failure.message}. The broker is paused until it can`);
       for (const waiter of this.#waiting) waiter.reject(notYetOnDisk(failure));
     };
-    this.machine = new Machine(
+    this.machine = new StateMachine(
       {
         clock: setup.clock,
         settings: {
@@ -214,7 +213,7 @@ export class Runtime {
     await waiter.promise.finally(() => this.#waiting.delete(waiter));
   }
 
-  #commit({ changes, effects }: Batch): void {
+  #commit({ changes, effects }: Transaction): void {
     this.#store.write(changes);
     for (const effect of effects) {
       if (effect.type !== 'delete-volume') continue;

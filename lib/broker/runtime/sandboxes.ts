@@ -1,14 +1,17 @@
 import { chmod, lstat, lutimes, readdir, realpath, rmdir, symlink, unlink } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { absentIfMissing, IsometerError } from '../../common/errors.js';
+import { absentIfMissing, IsometerError, messageOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
-import { isId } from '../../containers/ids.js';
+import type { Containerizer } from '../../containers/containerizer.js';
+import { isId, rootOf } from '../../containers/ids.js';
 import { makeSandbox } from '../../containers/sandbox.js';
 import { resolveUser } from '../../containers/user.js';
+import type { Warn } from '../../isolators/isolator.js';
 import type { BindMount } from '../../launcher/mounts.js';
 import { isBrokerContainer } from '../machine/container-ids.js';
 import type { TaskLaunch } from '../machine/context.js';
 import { describeVolume } from '../machine/conversions.js';
+import type { StateMachine } from '../machine/machine.js';
 import type { VolumeUse } from '../machine/records.js';
 import type { VolumeDirectories } from './volume-directories.js';
 
@@ -79,5 +82,29 @@ export class Sandboxes {
       if (stats && stats.mtimeMs < date) old.push(id);
     }
     return old;
+  }
+}
+
+/** Removes the sandboxes of the tasks that ended before `date`, and whose last update is acknowledged. */
+export async function sweepSandboxes(
+  { machine, containerizer }: { machine: StateMachine; containerizer: Containerizer },
+  sandboxes: Sandboxes,
+  date: number,
+  signal: AbortSignal,
+  warn: Warn,
+): Promise<void> {
+  const { tasks } = machine.books;
+  const old = await sandboxes.untouchedSince(date);
+  // An executor that is given group after group may never end.
+  for (const root of [...tasks.executors.keys()]) old.push(...(await sandboxes.untouchedSince(date, root)));
+  const wanted = new Set(
+    [...tasks.all(), ...tasks.executors.values()].flatMap(({ containerId }) => [
+      containerId,
+      rootOf(containerId),
+    ]),
+  );
+  for (const id of old) {
+    if (wanted.has(id) || signal.aborted) continue;
+    await containerizer.removeSandboxIf(id, () => true).catch((error) => warn(messageOf(error)));
   }
 }

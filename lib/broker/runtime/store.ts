@@ -3,12 +3,11 @@
 import { readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { makeDirectories } from '../../common/directories.js';
+import { makeDirectories, syncDirectories } from '../../common/directories.js';
 import { absentIfMissing, asIsometerError, IsometerError } from '../../common/errors.js';
 import { isRecord } from '../../common/objects.js';
 import { type Deferred, defer, ignore, keepingAlive } from '../../common/promises.js';
 import { OutputFile } from '../../native/output-file.js';
-import { syncDirectories } from './directories.js';
 import { Unwritable } from './unwritable.js';
 
 const FORMAT = 'isometer-broker';

@@ -1,12 +1,11 @@
 import { chmod, lstat, mkdir, readdir, rename, rmdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { makeDirectories } from '../../common/directories.js';
+import { makeDirectories, syncDirectories } from '../../common/directories.js';
 import { absentIfMissing, asIsometerError, codeOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 import { deleteTree } from '../../native/tree.js';
 import type { VolumeRecord } from '../machine/records.js';
 import { nameOf, type VolumeName } from '../machine/volumes.js';
-import { syncDirectories } from './directories.js';
 
 /** The volumes on disk. A destroyed one is moved to the trash in one step, and deleted there at leisure. */
 export class VolumeDirectories {

@@ -13,8 +13,8 @@ import { MEASURE_ONLY } from '../enforcement.js';
 import { isBrokerContainer } from '../machine/container-ids.js';
 import type { ExecutorLaunch, TaskLaunch } from '../machine/context.js';
 import { describeVolume } from '../machine/conversions.js';
-import type { Ending } from '../machine/last-update.js';
-import type { Machine } from '../machine/machine.js';
+import type { ContainerEnding } from '../machine/last-update.js';
+import type { StateMachine } from '../machine/machine.js';
 import type { Sandboxes } from './sandboxes.js';
 
 /** A group's container only has to outlast its tasks. */
@@ -24,7 +24,7 @@ const EXECUTOR_COMMAND = ['sleep', '2147483647'];
 class Watched {
   /** Settles, without rejecting, when its launch is over. */
   launched: Promise<unknown> = Promise.resolve();
-  readonly gone: Deferred<Ending> = defer();
+  readonly gone: Deferred<ContainerEnding> = defer();
   reported: Promise<void> = Promise.resolve();
 
   isStopping = false;
@@ -32,7 +32,7 @@ class Watched {
   isDamaged = false;
 }
 
-function faultOf(error: unknown, during: 'launch' | 'update'): Ending['fault'] {
+function faultOf(error: unknown, during: 'launch' | 'update'): ContainerEnding['fault'] {
   const code = codeOf(error);
   const message = messageOf(error);
   const lacksCgroup = obstructionOf(error)?.limit === 'memoryBytes';
@@ -41,7 +41,7 @@ function faultOf(error: unknown, during: 'launch' | 'update'): Ending['fault'] {
 
 export interface WorkloadParts {
   readonly containerizer: Containerizer;
-  readonly machine: Machine;
+  readonly machine: StateMachine;
   readonly sandboxes: Sandboxes;
   readonly warn: Warn;
   /** Resolves when the machine's changes so far are on disk. */
@@ -95,13 +95,13 @@ export class Workloads {
     const housed = executor && this.#house(executor);
     for (const task of tasks) {
       const watched = this.#watch(task.containerId);
-      const steps = async (): Promise<Ending | undefined> => {
+      const steps = async (): Promise<ContainerEnding | undefined> => {
         const fault = await housed;
         if (fault || watched.isStopping) return { fault };
         await this.#start(task);
       };
       watched.launched = steps()
-        .catch((error): Ending => ({ fault: faultOf(error, 'launch') }))
+        .catch((error): ContainerEnding => ({ fault: faultOf(error, 'launch') }))
         .then((ending) => ending && watched.gone.resolve(ending));
     }
   }
@@ -137,7 +137,7 @@ export class Workloads {
   }
 
   /** Launches or grows a group's container. Gives the fault if that fails. */
-  #house({ containerId, isNew, user, requests, limits }: ExecutorLaunch): Promise<Ending['fault']> {
+  #house({ containerId, isNew, user, requests, limits }: ExecutorLaunch): Promise<ContainerEnding['fault']> {
     const watched = isNew ? this.#watch(containerId) : this.#watched.get(containerId);
     const config: LaunchConfig = { command: EXECUTOR_COMMAND, user, requests, limits };
     const steps = async () => {
@@ -196,7 +196,7 @@ export class Workloads {
     return this.untilEnded([...this.#watched.keys()].filter((id) => id.startsWith(`${root}.`)));
   }
 
-  async #report(containerId: string, ending: Ending): Promise<void> {
+  async #report(containerId: string, ending: ContainerEnding): Promise<void> {
     const { containerizer, machine, sandboxes, warn, synced } = this.#parts;
     await sandboxes.vacate(containerId, machine.books.tasks.live.get(containerId)?.volumes ?? []);
     const outcome = await containerizer.peek(containerId).catch(ignore);

@@ -15,10 +15,9 @@ import { inheritedState } from '../inheritance.js';
 import { prepareOutput, writeError } from '../output.js';
 import { shareStderr } from '../shared-stderr.js';
 import { unlessIgnored } from '../signals.js';
-import type { BenchFlags } from './define.js';
 import { ProgressBar } from './progress-bar.js';
 import { byMeanTime, formatBenchSummary, gateLines } from './summary.js';
-import { toBenchmark } from './to-benchmark.js';
+import { type BenchFlags, toBenchmark } from './to-benchmark.js';
 
 const EXIT_COMMAND_FAILED = 1;
 const EXIT_GATE_FAILED = 2;

@@ -1,54 +1,10 @@
 import { type Command, Option } from 'commander';
-import type { TimeUnit } from '../../metrics/bench-format.js';
-import { addWorkloadFlags, collect, type WorkloadFlags } from '../workload-flags.js';
+import { addWorkloadFlags, collect } from '../workload-flags.js';
 import { foldArguments } from './fold-arguments.js';
+import type { BenchFlags } from './to-benchmark.js';
 
-const STYLES = ['auto', 'basic', 'full', 'nocolor', 'color', 'none'] as const;
-const SORTS = ['auto', 'command', 'mean-time'] as const;
-
-export interface BenchFlags extends WorkloadFlags {
-  suite?: string;
-  warmup?: string;
-  minRuns?: string;
-  maxRuns?: string;
-  runs?: string;
-  minBenchmarkingTime?: string;
-  precision?: string;
-  timeBudget?: string;
-  order?: 'interleaved' | 'sequential';
-  seed?: string;
-  setup?: string;
-  prepare?: string[];
-  conclude?: string[];
-  cleanup?: string;
-  parameterScan?: string[];
-  parameterStepSize?: string;
-  parameterList?: string[];
-  commandName?: string[];
-  reference?: string;
-  referenceName?: string;
-  shell?: string;
-  N?: boolean;
-  ignoreFailure?: boolean;
-  ignoreExitCodes?: string;
-  input?: string;
-  output?: string[];
-  showOutput?: boolean;
-  saveBaseline?: string;
-  baseline?: string;
-  gate?: string[];
-  style: (typeof STYLES)[number];
-  sort: (typeof SORTS)[number];
-  timeUnit?: TimeUnit;
-  allMetrics?: boolean;
-  exportJson?: string;
-  json?: string;
-  exportCsv?: string;
-  exportMarkdown?: string;
-  exportAsciidoc?: string;
-  exportOrgmode?: string;
-  html?: string;
-}
+const STYLES: BenchFlags['style'][] = ['auto', 'basic', 'full', 'nocolor', 'color', 'none'];
+const SORTS: BenchFlags['sort'][] = ['auto', 'command', 'mean-time'];
 
 const EXAMPLES = `
 Examples:

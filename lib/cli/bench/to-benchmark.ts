@@ -2,9 +2,54 @@ import type { BenchCommand, BenchOptions, ParameterValues } from '../../bench/op
 import { combinationsOf } from '../../bench/parameters.js';
 import { invalidArgument } from '../../common/errors.js';
 import { definedOnly, pick } from '../../common/objects.js';
+import type { TimeUnit } from '../../metrics/bench-format.js';
+import type { WorkloadFlags } from '../workload-flags.js';
 import { toRunOptions } from '../workload-flags.js';
-import type { BenchFlags } from './define.js';
 import { VALUE_SEPARATOR } from './fold-arguments.js';
+
+export interface BenchFlags extends WorkloadFlags {
+  suite?: string;
+  warmup?: string;
+  minRuns?: string;
+  maxRuns?: string;
+  runs?: string;
+  minBenchmarkingTime?: string;
+  precision?: string;
+  timeBudget?: string;
+  order?: 'interleaved' | 'sequential';
+  seed?: string;
+  setup?: string;
+  prepare?: string[];
+  conclude?: string[];
+  cleanup?: string;
+  parameterScan?: string[];
+  parameterStepSize?: string;
+  parameterList?: string[];
+  commandName?: string[];
+  reference?: string;
+  referenceName?: string;
+  shell?: string;
+  N?: boolean;
+  ignoreFailure?: boolean;
+  ignoreExitCodes?: string;
+  input?: string;
+  output?: string[];
+  showOutput?: boolean;
+  saveBaseline?: string;
+  baseline?: string;
+  gate?: string[];
+  style: 'auto' | 'basic' | 'full' | 'nocolor' | 'color' | 'none';
+  sort: 'auto' | 'command' | 'mean-time';
+  timeUnit?: TimeUnit;
+  allMetrics?: boolean;
+  exportJson?: string;
+  json?: string;
+  exportCsv?: string;
+  exportMarkdown?: string;
+  exportAsciidoc?: string;
+  exportOrgmode?: string;
+  html?: string;
+}
 
 /** The flags that are options as they stand. */
 const PASSED_ON = [

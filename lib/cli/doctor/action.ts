@@ -1,8 +1,13 @@
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { diagnose } from '../../doctor/diagnose.js';
 import { prepareOutput } from '../output.js';
-import type { DoctorFlags } from './define.js';
 import { formatDiagnosis } from './report.js';
+
+export interface DoctorFlags {
+  json?: boolean;
+  cgroupRoot?: string;
+  cgroup: boolean;
+}
 
 export async function doctorCommand({ json, cgroup, cgroupRoot }: DoctorFlags): Promise<void> {
   const write = prepareOutput('doctor', '-');

@@ -1,10 +1,5 @@
 import type { Command } from 'commander';
-
-export interface DoctorFlags {
-  json?: boolean;
-  cgroupRoot?: string;
-  cgroup: boolean;
-}
+import type { DoctorFlags } from './action.js';
 
 const EXAMPLES = `
 Examples:

@@ -10,10 +10,9 @@ import { formatSummary } from '../run/summary.js';
 import { unlessIgnored } from '../signals.js';
 import { readHost } from '../volume/host.js';
 import { claimOf, parseAmounts } from './claim.js';
-import type { SubmitFlags } from './define.js';
 import { resultOf } from './result.js';
 import { Submission } from './submission.js';
-import { TaskPlan } from './task.js';
+import { type SubmitFlags, TaskPlan } from './task.js';
 
 const STOPPING = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
 /** How long a signal waits for an agent that does not answer. */

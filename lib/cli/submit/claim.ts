@@ -6,8 +6,8 @@ import { parseNumber } from '../../resources/quantities.js';
 import { quoted } from '../../resources/quoted.js';
 import { Resources } from '../../resources/resources.js';
 import { checkRole, DEFAULT_ROLE, isWithinRole } from '../../resources/roles.js';
-import { chooseVolume, type Host, parseMegabytes, readHost } from '../volume/host.js';
-import type { SubmitFlags } from './define.js';
+import { type AgentHost, chooseVolume, parseMegabytes, readHost } from '../volume/host.js';
+import type { SubmitFlags } from './task.js';
 
 export interface Claim {
   readonly role: string;
@@ -40,7 +40,7 @@ function parseVolume(text: string, available: Resources, role: string | undefine
 }
 
 /** Throws if the host could never serve it. */
-export function claimOf(flags: SubmitFlags, amounts: Resources, { total, limits }: Host): Claim {
+export function claimOf(flags: SubmitFlags, amounts: Resources, { total, limits }: AgentHost): Claim {
   if (flags.role !== undefined) checkRole(flags.role);
   const available = flags.role === undefined ? total : usableBy(flags.role, total);
   const volumes = (flags.volume ?? []).map((text) => parseVolume(text, available, flags.role));

@@ -1,23 +1,7 @@
 import type { Command } from 'commander';
-import type { AgentWhereabouts } from '../../agent/client.js';
 import { addWhereabouts } from '../whereabouts.js';
 import { collect } from '../workload-flags.js';
-
-export interface SubmitFlags extends AgentWhereabouts {
-  cpus?: string;
-  memory?: string;
-  disk?: string;
-  gpus?: string;
-  role?: string;
-  volume?: string[];
-  inSandbox?: boolean;
-  user?: string;
-  timeout?: string;
-  killGrace?: string;
-  events?: string[];
-  json?: string;
-  quiet?: boolean;
-}
+import type { SubmitFlags } from './task.js';
 
 const EXAMPLES = `
 Examples:

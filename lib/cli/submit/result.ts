@@ -2,7 +2,7 @@ import { IsometerError } from '../../common/errors.js';
 import { type RunResult, toRunResult } from '../../containers/run-result.js';
 import type { Termination } from '../../containers/termination.js';
 import { hasTrait } from '../../metrics/method.js';
-import type { Outcome } from './submission.js';
+import type { TaskOutcome } from './submission.js';
 
 const RESTARTED = 'the agent restarted while it ran';
 
@@ -31,7 +31,7 @@ function withoutPartialFigures(termination: Termination): Termination {
 }
 
 /** Throws, as `run` does, if the command could not be started. */
-export function resultOf(outcome: Outcome, run: Parameters<typeof toRunResult>[1]): RunResult {
+export function resultOf(outcome: TaskOutcome, run: Parameters<typeof toRunResult>[1]): RunResult {
   const { termination, errorCode, state, message = state, interrupted } = outcome;
   if (termination) return toRunResult(interrupted ? withoutPartialFigures(termination) : termination, run);
   const isOfCommand = errorCode === 'COMMAND_NOT_FOUND' || errorCode === 'COMMAND_NOT_EXECUTABLE';

@@ -27,7 +27,7 @@ export interface Order {
 }
 
 /** The task's last update. */
-export interface Outcome extends StatusData, Pick<StatusJson, 'state' | 'message'> {
+export interface TaskOutcome extends StatusData, Pick<StatusJson, 'state' | 'message'> {
   /** The agent restarted while it ran. */
   readonly interrupted: boolean;
   /** Why some of its output was lost. */
@@ -71,7 +71,7 @@ export class Submission {
   }
 
   /** Resolves when the task has ended, and its output has been passed on. */
-  async run(): Promise<Outcome> {
+  async run(): Promise<TaskOutcome> {
     const announcement = setTimeout(() => this.#announceWait(), SILENCE_MS);
     try {
       for await (const event of this.#subscription.events(() => this.#describe())) {
@@ -178,7 +178,7 @@ export class Submission {
     if (this.#isKilled) await this.kill();
   }
 
-  async #take(status: StatusJson): Promise<Outcome | undefined> {
+  async #take(status: StatusJson): Promise<TaskOutcome | undefined> {
     const { task_id, agent_id, uuid, state, reason, message } = status;
     const attempt = this.#attempt;
     const data = dataOf(status);

@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { realpathSync } from 'node:fs';
 import { basename } from 'node:path';
+import type { AgentWhereabouts } from '../../agent/client.js';
 import { MEASURE_ONLY } from '../../broker/enforcement.js';
 import { IsometerError, invalidArgument } from '../../common/errors.js';
 import { definedOnly } from '../../common/objects.js';
@@ -12,9 +13,24 @@ import { BYTES_PER_MB } from '../../resources/resource.js';
 import type { Resources } from '../../resources/resources.js';
 import { rawWords, showBytes } from '../arguments.js';
 import { variablesNotUtf8 } from '../inheritance.js';
-import type { Host } from '../volume/host.js';
-import type { SubmitFlags } from './define.js';
+import type { AgentHost } from '../volume/host.js';
 import type { TaskOutput } from './task-output.js';
+
+export interface SubmitFlags extends AgentWhereabouts {
+  cpus?: string;
+  memory?: string;
+  disk?: string;
+  gpus?: string;
+  role?: string;
+  volume?: string[];
+  inSandbox?: boolean;
+  user?: string;
+  timeout?: string;
+  killGrace?: string;
+  events?: string[];
+  json?: string;
+  quiet?: boolean;
+}
 
 const LIMIT_FLAGS = [
   ['--cpus', 'cpus', 'cpus'],
@@ -77,7 +93,7 @@ export class TaskPlan {
   }
 
   /** Throws for a limit that the agent cannot set, unless it was told only to measure. Returns the warnings. */
-  fitTo({ limits }: Host): string[] {
+  fitTo({ limits }: AgentHost): string[] {
     const warnings: string[] = [];
     for (const [flag, name, key] of LIMIT_FLAGS) {
       const { [key]: limit, ...others } = this.limits;

@@ -1,6 +1,6 @@
 import type { EffectiveLimits } from '../../cgroup/effective-limits.js';
 import { machineCpus } from '../../common/machine-cpus.js';
-import type { Figure } from '../../gpu/figure.js';
+import type { GpuFigure } from '../../gpu/figure.js';
 import { describeReason, isReason } from '../../metrics/reasons.js';
 
 export const HISTORY_LENGTH = 12;
@@ -14,7 +14,7 @@ export class Figures {
   processes = Number.NaN;
   threads = Number.NaN;
   /** By their fields in JSON: each a number, or why there is none. */
-  gpu: Readonly<Record<string, Figure>> | undefined;
+  gpu: Readonly<Record<string, GpuFigure>> | undefined;
   readonly cpuHistory: number[] = [];
 
   /** Clocks move at ticks, so a full machine can read a little more than it has. */

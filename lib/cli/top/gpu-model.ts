@@ -1,9 +1,9 @@
 import { isWithin } from '../../cgroup/layout.js';
 import { GpuAccount } from '../../gpu/account.js';
 import type { DeviceState } from '../../gpu/device-reader.js';
-import type { Figure } from '../../gpu/figure.js';
+import type { GpuFigure } from '../../gpu/figure.js';
 import { isProcess, type Membership } from '../../gpu/membership.js';
-import type { Snapshot } from '../../gpu/snapshot.js';
+import type { GpuSnapshot } from '../../gpu/snapshot.js';
 import { watchGpus } from '../../gpu/watch.js';
 import { describeReason, isReason } from '../../metrics/reasons.js';
 import { SHOWS_GPUS, shortBytes } from './columns.js';
@@ -21,7 +21,7 @@ export function describeGpu(state: DeviceState): string {
   if ('failure' in state) return describeReason(state.failure);
   const { utilizationPercent, memoryUsedBytes, memoryTotalBytes, powerWatts, temperatureCelsius } =
     state.levels;
-  const show = (figure: Figure, format: (value: number) => string) =>
+  const show = (figure: GpuFigure, format: (value: number) => string) =>
     typeof figure === 'number' ? format(figure) : '-';
   return [
     `GPU ${state.index} ${state.gpu.name ?? state.gpu.uuid}${state.gpu.migEnabled ? ' (MIG)' : ''}`,
@@ -34,11 +34,11 @@ export function describeGpu(state: DeviceState): string {
 
 /** The latest reading of the GPUs. Nothing waits for it. */
 export class GpuModel {
-  #snapshot: Snapshot = { kind: 'gpu-not-read' };
+  #snapshot: GpuSnapshot = { kind: 'gpu-not-read' };
   readonly close: (() => void) | undefined;
 
   constructor(intervalMs: number) {
-    const keep = (snapshot: Snapshot) => {
+    const keep = (snapshot: GpuSnapshot) => {
       this.#snapshot = snapshot;
     };
     if (SHOWS_GPUS) this.close = watchGpus(Math.min(intervalMs, LONGEST_POLL_MS), keep);

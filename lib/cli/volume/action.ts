@@ -1,3 +1,4 @@
+import type { AgentWhereabouts } from '../../agent/client.js';
 import { AgentClient, AgentLost, patiently } from '../../agent/client.js';
 import type { VolumeJson } from '../../agent/scheduler/operator-calls.js';
 import type { VolumeView } from '../../broker/machine/view.js';
@@ -9,8 +10,22 @@ import { quoted } from '../../resources/quoted.js';
 import { Resources } from '../../resources/resources.js';
 import { prepareOutput, writeError } from '../output.js';
 import { fit, widthOf } from '../top/fit.js';
-import type { CreateFlags, ListFlags, VolumeFlags } from './define.js';
 import { chooseVolume, parseMegabytes, readHost } from './host.js';
+
+export interface VolumeFlags extends AgentWhereabouts {
+  role?: string;
+}
+
+export interface ListFlags extends VolumeFlags {
+  json?: string;
+}
+
+export interface CreateFlags extends VolumeFlags {
+  role: string;
+  size: string;
+  shared?: boolean;
+  path?: string;
+}
 
 const print = (text: string) => prepareOutput('standard output', '-')(text);
 

@@ -1,21 +1,6 @@
 import type { Command } from 'commander';
-import type { AgentWhereabouts } from '../../agent/client.js';
 import { addWhereabouts } from '../whereabouts.js';
-
-export interface VolumeFlags extends AgentWhereabouts {
-  role?: string;
-}
-
-export interface ListFlags extends VolumeFlags {
-  json?: string;
-}
-
-export interface CreateFlags extends VolumeFlags {
-  role: string;
-  size: string;
-  shared?: boolean;
-  path?: string;
-}
+import type { CreateFlags, ListFlags, VolumeFlags } from './action.js';
 
 const LIST = ['list', 'list --role ci --json -'];
 const CREATE = ['create scratch --size 10G', 'create cache --role ci --size 50G --shared'];

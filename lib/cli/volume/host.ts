@@ -8,12 +8,12 @@ import { quoted } from '../../resources/quoted.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import { Resources, type VolumeResource } from '../../resources/resources.js';
 
-export interface Host {
+export interface AgentHost {
   readonly total: Resources;
   readonly limits: AgentJson['isometer']['limits'];
 }
 
-export async function readHost(client: AgentClient): Promise<Host> {
+export async function readHost(client: AgentClient): Promise<AgentHost> {
   const [agent] = ((await client.call('GET_AGENTS')) as { agents: [AgentJson] }).agents;
   return { total: Resources.fromJson(agent.total_resources), limits: agent.isometer.limits };
 }

@@ -1,7 +1,7 @@
 import { GpuAccount } from '../../gpu/account.js';
 import { findGpuHost, type GpuHost } from '../../gpu/host.js';
 import { isInCgroups } from '../../gpu/membership.js';
-import { type Snapshot, takeSnapshot } from '../../gpu/snapshot.js';
+import { type GpuSnapshot, takeSnapshot } from '../../gpu/snapshot.js';
 import { watchGpus } from '../../gpu/watch.js';
 import { describeReason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
@@ -9,7 +9,7 @@ import type { Origin } from '../../native/nvml.js';
 import type { Allotment } from '../../resources/limits.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer } from '../isolator.js';
-import { lookForGpuUse } from './lookout.js';
+import { pollForGpuUse } from './detect-use.js';
 
 const INTERVAL_MS = 200;
 /** The longest that a container's start or end waits for a reading of its GPUs. */
@@ -116,7 +116,7 @@ export class GpuUsageIsolator implements Isolator {
       this.#watch();
     } else {
       const roots = () => [...this.#containers.values()].flatMap((one) => rootOf(one) ?? []);
-      this.#stopLooking ??= lookForGpuUse(this.#host, roots, () => this.#watch());
+      this.#stopLooking ??= pollForGpuUse(this.#host, roots, () => this.#watch());
     }
   }
 
@@ -125,7 +125,7 @@ export class GpuUsageIsolator implements Isolator {
     this.#stopWatching ??= watchGpus(INTERVAL_MS, (snapshot) => this.#noteAll(snapshot), this.#host);
   }
 
-  #noteAll(snapshot: Snapshot): void {
+  #noteAll(snapshot: GpuSnapshot): void {
     for (const measured of this.#containers.values()) {
       if (measured.pid !== undefined) measured.account.note(snapshot, grantedTo(measured));
     }

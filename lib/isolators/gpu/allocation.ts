@@ -9,7 +9,7 @@ import { GPU_DEVICES } from './device-nodes.js';
 import type { GpuHolding } from './holding.js';
 import { LockDirectory } from './lock-directory.js';
 import type { GpuSettings } from './options.js';
-import { discoverPool, type Pool } from './pool.js';
+import { discoverPool, type GpuPool } from './pool.js';
 
 const OPT_IN =
   'To allocate by CUDA_VISIBLE_DEVICES alone, give --gpus-unenforced, or gpu: { allowUnenforced: true }';
@@ -91,13 +91,13 @@ export class Allocation {
     return this.#claims.unlock(this.#holding.uuids);
   }
 
-  async #discover(): Promise<Pool> {
+  async #discover(): Promise<GpuPool> {
     const pool = await discoverPool(this.#settings);
     for (const { uuid, minor } of pool.present) this.#minors.set(uuid, minor);
     return pool;
   }
 
-  async #claim(count: number, { usable, present }: Pool): Promise<string[]> {
+  async #claim(count: number, { usable, present }: GpuPool): Promise<string[]> {
     const candidates = usable.map(({ uuid }) => uuid).filter((uuid) => !this.#holding.uuids.includes(uuid));
     if (count > candidates.length) {
       const mig = present.some(({ migEnabled }) => migEnabled)
@@ -112,7 +112,7 @@ export class Allocation {
   }
 
   /** The lowest minors go, after any GPU that no longer answers. */
-  #toKeep(count: number, pool: Pool | undefined): string[] {
+  #toKeep(count: number, pool: GpuPool | undefined): string[] {
     const { uuids, enforcement } = this.#holding;
     if (enforcement === 'environment') {
       throw unenforceable(

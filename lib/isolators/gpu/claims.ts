@@ -2,7 +2,7 @@ import { codeOf, IsometerError } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 import type { Command } from '../../launcher/protocol.js';
 import type { ContainerInfo } from '../isolator.js';
-import { type Holder, holderOf, isRunning, isSameHolder } from './holder.js';
+import { type GpuHolder, holderOf, isRunning, isSameHolder } from './holder.js';
 import type { LockDirectory } from './lock-directory.js';
 
 /**
@@ -69,7 +69,7 @@ export class Claims {
     if (uuids.length > 0) await this.#tellLauncher('unlock', uuids).catch(ignore);
   }
 
-  get #holder(): Holder {
+  get #holder(): GpuHolder {
     return holderOf(this.#container.cgroups, this.#pid);
   }
 

@@ -5,7 +5,7 @@ import { childCgroupNames } from '../../cgroup/owned-names.js';
 import { readOrEmpty } from '../../common/kernel-text.js';
 import { currentBootId, startTicksOf } from '../../common/process-identity.js';
 
-export interface Holder {
+export interface GpuHolder {
   readonly bootId: string;
   /** With its inode, because the next container of the same id has the same path. */
   readonly cgroup?: string;
@@ -25,7 +25,7 @@ function inodeOfCgroup(path: string | undefined): number | undefined {
   }
 }
 
-export function holderOf(cgroups: Cgroups, pid?: number): Holder {
+export function holderOf(cgroups: Cgroups, pid?: number): GpuHolder {
   const cgroup = directoriesOf(cgroups)[0]?.path;
   return {
     bootId: currentBootId(),
@@ -37,7 +37,7 @@ export function holderOf(cgroups: Cgroups, pid?: number): Holder {
 }
 
 /** Nothing unless `text` names a holder from this boot. */
-export function parseHolder(text: string): Holder | undefined {
+export function parseHolder(text: string): GpuHolder | undefined {
   try {
     const { bootId, cgroup, inode, pid, startTicks } = JSON.parse(text);
     const numbers = [inode, pid, startTicks].every((each) => each === undefined || Number.isInteger(each));
@@ -47,7 +47,7 @@ export function parseHolder(text: string): Holder | undefined {
   }
 }
 
-export function isSameHolder(a: Holder, b: Holder | undefined): boolean {
+export function isSameHolder(a: GpuHolder, b: GpuHolder | undefined): boolean {
   if (a.inode && a.inode === b?.inode && a.cgroup === b.cgroup) return true;
   return Boolean(a.startTicks) && a.startTicks === b?.startTicks && a.pid === b?.pid;
 }
@@ -61,7 +61,7 @@ function hasProcesses(cgroup: string): boolean {
 
 const isZombie = (pid: number) => /^State:\s+[ZX]/m.test(readOrEmpty(`/proc/${pid}/status`));
 
-export function isRunning({ cgroup, inode, pid, startTicks }: Holder): boolean {
+export function isRunning({ cgroup, inode, pid, startTicks }: GpuHolder): boolean {
   if (cgroup && inode && inodeOfCgroup(cgroup) === inode && hasProcesses(cgroup)) return true;
   return Boolean(pid && startTicks && startTicksOf(pid) === startTicks && !isZombie(pid));
 }

@@ -3,7 +3,7 @@ import { chmod, type FileHandle, mkdir, open, readdir } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { absentIfMissing, codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { systemBinding } from '../../native/system.js';
-import { type Holder, parseHolder } from './holder.js';
+import { type GpuHolder, parseHolder } from './holder.js';
 
 /** Releases share these files, so a reader ignores it: a later format may only add fields. */
 const FORMAT_VERSION = 1;
@@ -55,14 +55,14 @@ export class LockDirectory {
   }
 
   /** Makes the file if it is missing. */
-  read(uuid: string): Promise<Holder | undefined> {
+  read(uuid: string): Promise<GpuHolder | undefined> {
     return this.#withFile(uuid, async (file) => {
       const { buffer, bytesRead } = await file.read(Buffer.alloc(RECORD_BYTES));
       return parseHolder(buffer.toString('utf8', 0, bytesRead));
     });
   }
 
-  write(uuid: string, holder: Holder | undefined): Promise<void> {
+  write(uuid: string, holder: GpuHolder | undefined): Promise<void> {
     return this.#withFile(uuid, async (file) => {
       // One write of one length, so that the file is never empty between two records.
       const record = Buffer.alloc(RECORD_BYTES, ' ');

@@ -3,7 +3,7 @@ import { openDriver, START_DEADLINE_MS } from '../../gpu/driver.js';
 import { type Gpu, listGpus } from '../../gpu/inventory.js';
 import type { GpuSettings } from './options.js';
 
-export interface Pool {
+export interface GpuPool {
   /** Those that can be handed out, lowest minor first. */
   readonly usable: readonly Gpu[];
   /** Every GPU that answers, whether it is ours to hand out or not. */
@@ -11,7 +11,7 @@ export interface Pool {
 }
 
 /** Rejects with GPU_UNAVAILABLE if there is no driver. */
-export async function discoverPool({ indices }: Pick<GpuSettings, 'indices'>): Promise<Pool> {
+export async function discoverPool({ indices }: Pick<GpuSettings, 'indices'>): Promise<GpuPool> {
   const { indexes } = await openDriver({ deadlineMs: START_DEADLINE_MS });
   const unknown = indices?.find((index) => !indexes.includes(index));
   if (unknown !== undefined)

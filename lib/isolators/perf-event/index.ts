@@ -5,17 +5,15 @@ import { describeReason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
 import { type EventCatalog, machineCatalog } from '../../perf/catalog.js';
 import type { EventSet } from '../../perf/event-set.js';
-import { mayCountCgroups } from '../../perf/permissions.js';
 import { whyUncountable } from '../../perf/probe.js';
 import { describeFailure, whyFailed } from '../../perf/reasons.js';
+import { mayCountCgroups } from '../../perf/sysfs.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer, Warn } from '../isolator.js';
 import { ContinuousMeter } from './continuous-meter.js';
 import { failedMeter, type Meter, openInTime } from './meter.js';
-import { type PerfOptions, parseSchedule } from './options.js';
-import { WindowLoop } from './window-loop.js';
-import { cgroupWindows, taskWindows } from './window-source.js';
-import { WindowedMeter } from './windowed-meter.js';
+import { type PerfOptions, parseSchedule, WindowLoop } from './schedule.js';
+import { cgroupWindows, taskWindows, WindowedMeter } from './windowed-meter.js';
 
 export type { PerfOptions };
 

@@ -2,12 +2,12 @@ import type { GpuDeviceUsage } from '../metrics/gpu-usage.js';
 import { isReason, type Reason } from '../metrics/reasons.js';
 import type { Client, DeviceReading, DeviceState } from './device-reader.js';
 import type { GpuIdentity } from './driver.js';
-import { type Figure, splitFigures, sumFigures } from './figure.js';
+import { type GpuFigure, splitFigures, sumFigures } from './figure.js';
 import { throttleReasonsOf } from './reasons.js';
 import { DeviceTotals, Mean, TOO_SHORT } from './totals.js';
 
-/** What one workload has had to do with one GPU. Time counts while it holds the GPU or has a process on it. */
-export class Stake {
+/** One workload's use of one GPU. Time counts while it holds the GPU or has a process on it. */
+export class DeviceAccount {
   readonly gpu: GpuIdentity;
   readonly #totals = new DeviceTotals();
   readonly #load = new Mean();
@@ -51,7 +51,7 @@ export class Stake {
     if (!isReason(own)) this.#noteClients(state, own, seconds);
   }
 
-  level(name: 'memoryBytes' | 'utilizationPercent'): Figure {
+  level(name: 'memoryBytes' | 'utilizationPercent'): GpuFigure {
     if (isReason(this.#own)) return this.#isActive ? this.#own : 0;
     return sumFigures(this.#own.map((client) => client[name]));
   }
@@ -61,7 +61,7 @@ export class Stake {
     return this.#load.seconds;
   }
 
-  get meanUtilizationPercent(): Figure {
+  get meanUtilizationPercent(): GpuFigure {
     const mean = this.#load.value;
     const isDoubtful = this.#unsettled.size > 0 && (mean === 0 || isReason(mean));
     return isDoubtful ? this.#doubt : mean;

@@ -1,17 +1,17 @@
 import { IsometerError } from '../../common/errors.js';
 import type { Resources } from '../../resources/resources.js';
-import { Tally } from '../../resources/tally.js';
-import type { Holder } from './allocator.js';
+import { ResourceTally } from '../../resources/tally.js';
+import type { FrameworkRole } from './allocator.js';
 import type { Conversion } from './conversions.js';
 import { distinct, sum, unshared } from './ledger.js';
 import type { FrameworkRecord } from './records.js';
 
 /** What is left of the offers of one ACCEPT. All of it is free in the ledger, but only this call may use it. */
-export class Pool implements Holder {
+export class AcceptedOffers implements FrameworkRole {
   readonly framework: FrameworkRecord;
   readonly frameworkId: string;
   readonly role: string;
-  readonly #left: Tally;
+  readonly #left: ResourceTally;
   /** Whether any operation has been applied. */
   changed = false;
 
@@ -19,7 +19,7 @@ export class Pool implements Holder {
     this.framework = framework;
     this.frameworkId = framework.id;
     this.role = role;
-    this.#left = new Tally(distinct(offered));
+    this.#left = new ResourceTally(distinct(offered));
   }
 
   get left(): Resources {

@@ -52,7 +52,7 @@ export function isNearShell({ value, subtracted }: Pick<Corrected, 'value' | 'su
 }
 
 /** The runs of one command, and the little that is kept of their full results. */
-export class Tally {
+export class CommandRuns {
   readonly runs: BenchRun[] = [];
   readonly units = new Map<MetricKey, string>(BENCH_METRICS.map(({ key, unit }) => [key, unit]));
   readonly method: Record<string, string> = {};
@@ -67,7 +67,7 @@ export class Tally {
     readonly job: Job,
     readonly series: number,
     /** The runs of its shell alone, in the same rounds. */
-    readonly shell?: Tally,
+    readonly shell?: CommandRuns,
   ) {}
 
   add(result: RunResult, place: Pick<BenchRun, 'round' | 'startSeconds' | 'counted'>): void {
