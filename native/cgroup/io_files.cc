@@ -9,6 +9,9 @@
 namespace isometer {
 namespace {
 
+// A device without a number, such as one path of a multipath NVMe disk. The disk has a row of its own.
+constexpr std::string_view kUnknownDevice = "(unknown)";
+
 double* io_stat_field(DeviceIo& io, std::string_view key) {
   if (key == "rbytes") return &io.read_bytes;
   if (key == "wbytes") return &io.write_bytes;
@@ -39,11 +42,15 @@ std::optional<dev_t> parse_device(std::string_view word) {
 // By words and not by lines: an idle device has no keys, and some kernels put no newline after it.
 bool parse_io_stat(std::string_view text, std::vector<DeviceIo>& devices) {
   bool ends_cleanly = text.empty() || text.ends_with('\n');
+  bool skips_row = false;
   devices.clear();
   for (std::string_view word; !(word = take_word(text)).empty();) {
     size_t equals = word.find('=');
     if (std::optional<dev_t> device = parse_device(word)) {
       devices.push_back({*device, kAbsent, kAbsent, kAbsent, kAbsent});
+      skips_row = false;
+    } else if (word == kUnknownDevice || (skips_row && equals != word.npos)) {
+      skips_row = true;
     } else if (devices.empty() || equals == word.npos) {
       return false;
     } else if (double* field = io_stat_field(devices.back(), word.substr(0, equals))) {
@@ -61,6 +68,7 @@ bool parse_blkio(std::string_view text, double DeviceIo::*read, double DeviceIo:
     std::string_view line = take_line(text);
     std::string_view first = take_word(line);
     if (first == "Total") return true;
+    if (first == kUnknownDevice) continue;
     std::optional<dev_t> device = parse_device(first);
     std::string_view operation = take_word(line);
     double count = parse_count(line);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 
 #include "cgroup/block_devices.h"
 #include "os/clock.h"
@@ -25,12 +26,10 @@ bool lists(const std::vector<DeviceIo>& devices, dev_t device) {
 void IoReader::read(const Cgroup& cgroup, Row& row) {
   Reason failure = cgroup.version == 2 ? read_v2(cgroup) : read_v1(cgroup);
   if (failure) return row.explain(metric_set({kReadBytes, kWriteBytes}), failure);
-  row[kReadBytes] = row[kWriteBytes] = 0;
-  for (const DeviceIo& io : devices_) {
-    if (devices_.size() > 1 && is_counted_beneath(io.device)) continue;
-    row[kReadBytes] += io.read_bytes;
-    row[kWriteBytes] += io.write_bytes;
-  }
+  if (devices_.size() > 1 && !std::ranges::equal(devices_, stacked_devices_, {}, &DeviceIo::device))
+    find_stacks();
+  row[kReadBytes] = total(&DeviceIo::read_bytes);
+  row[kWriteBytes] = total(&DeviceIo::write_bytes);
 }
 
 Reason IoReader::read_v2(const Cgroup& cgroup) {
@@ -98,12 +97,37 @@ bool IoReader::is_v1_counting(const Cgroup& cgroup) {
   return std::all_of(disks.begin(), disks.end(), [&](dev_t disk) { return lists(counted, disk); });
 }
 
-bool IoReader::is_counted_beneath(dev_t device) {
-  auto stack =
-      std::find_if(stacks_.begin(), stacks_.end(), [&](const Stack& known) { return known.top == device; });
-  if (stack == stacks_.end()) stack = stacks_.insert(stack, {device, devices_beneath(sysfs_, device)});
-  return std::any_of(stack->beneath.begin(), stack->beneath.end(),
-                     [&](dev_t lower) { return lists(devices_, lower); });
+void IoReader::find_stacks() {
+  stacked_devices_.clear();
+  stacks_.clear();
+  for (const DeviceIo& io : devices_) stacked_devices_.push_back(io.device);
+  for (size_t upper = 0; upper < devices_.size(); upper++) {
+    Stack stack{upper, {}};
+    for (dev_t device : devices_beneath(sysfs_, devices_[upper].device)) {
+      size_t lower = std::ranges::find(stacked_devices_, device) - stacked_devices_.begin();
+      if (lower < devices_.size()) stack.beneath.push_back(lower);
+    }
+    if (!stack.beneath.empty()) stacks_.push_back(std::move(stack));
+  }
+  std::ranges::stable_sort(stacks_, {}, [](const Stack& stack) { return stack.beneath.size(); });
+}
+
+// Bytes that pass down a stack are charged at each layer, except that RAID5 and bcache do some of their I/O
+// in the kernel's own name. So a stack counts as the larger of its upper device and the sum beneath: each
+// upper device takes its bytes off those beneath it, as far as they have any, and what is left is added up.
+double IoReader::total(double DeviceIo::*bytes) {
+  if (devices_.size() <= 1) return devices_.empty() ? 0 : devices_[0].*bytes;
+  bytes_left_.clear();
+  for (const DeviceIo& io : devices_) bytes_left_.push_back(io.*bytes);
+  for (const Stack& stack : stacks_) {
+    double passed_down = devices_[stack.upper].*bytes;
+    for (size_t lower : stack.beneath) {
+      double counted_twice = std::min(passed_down, bytes_left_[lower]);
+      bytes_left_[lower] -= counted_twice;
+      passed_down -= counted_twice;
+    }
+  }
+  return std::accumulate(bytes_left_.begin(), bytes_left_.end(), 0.0);
 }
 
 }  // namespace isometer

@@ -27,9 +27,10 @@ class IoReader {
   bool holds_a_file() const { return bytes_file_.is_open(); }
 
  private:
+  // A device and those beneath it, by their places in `devices_`.
   struct Stack {
-    dev_t top;
-    std::vector<dev_t> beneath;
+    size_t upper;
+    std::vector<size_t> beneath;
   };
 
   Reason read_v1(const Cgroup& cgroup);
@@ -37,17 +38,21 @@ class IoReader {
   bool is_time_to_ask_again();
   bool is_v1_counting_lately(const Cgroup& cgroup);
   bool is_v1_counting(const Cgroup& cgroup);
-  bool is_counted_beneath(dev_t device);
+  void find_stacks();
+  double total(double DeviceIo::*bytes);
 
   std::string sysfs_;
   KernelFile bytes_file_;
   KernelFile operations_file_;
   std::vector<DeviceIo> devices_;
-  std::vector<Stack> stacks_;
   bool reads_operations_ = true;
   bool v1_counting_ = false;
   size_t busy_devices_ = 0;
   int64_t ask_again_ns_ = 0;
+  // The lowest first. They hold while the same devices are listed as in `stacked_devices_`.
+  std::vector<Stack> stacks_;
+  std::vector<dev_t> stacked_devices_;
+  std::vector<double> bytes_left_;
 };
 
 }  // namespace isometer

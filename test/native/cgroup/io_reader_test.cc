@@ -42,13 +42,45 @@ struct Machine : ScratchDirectory {
 
 }  // namespace
 
-TEST_CASE("a stacked device counts only if nothing beneath it does") {
+TEST_CASE("bytes that pass down a stack count once") {
   Machine machine;
   machine.write("cgroup/job/io.stat",
                 v2_line("253:0", 100) + v2_line("8:1", 100) + v2_line("8:0", 110) + v2_line("8:16", 5));
   CHECK(machine.read(2)[kWriteBytes] == 115);
   machine.write("cgroup/job/io.stat", v2_line("253:0", 100) + v2_line("8:16", 5));
   CHECK(machine.read(2)[kWriteBytes] == 105);
+}
+
+TEST_CASE("a stack counts as the larger of its upper device and the sum beneath, in each direction") {
+  Machine machine;
+  machine.link("block/md0/slaves/sdb", "block/sdb");
+  const std::string only_read = " rbytes=7 wbytes=0 rios=1 wios=0\n";
+  machine.write("cgroup/job/io.stat", v2_line("9:0", 32) + "8:0" + only_read + "8:16" + only_read);
+  CHECK(machine.read(2)[kWriteBytes] == 32);
+  CHECK(machine.read(2)[kReadBytes] == 14);
+  machine.write("cgroup/job/io.stat", v2_line("9:0", 32) + v2_line("8:0", 32) + v2_line("8:16", 32));
+  CHECK(machine.read(2)[kWriteBytes] == 64);
+
+  machine.write("block/dm-1/dev", "253:1\n");
+  machine.link("dev/block/253:1", "block/dm-1");
+  machine.link("block/dm-1/slaves/md0", "block/md0");
+  const std::string volumes = v2_line("253:0", 20) + v2_line("253:1", 12) + v2_line("8:0", 9);
+  for (const std::string& array : {v2_line("9:0", 32), std::string()}) {
+    machine.write("cgroup/job/io.stat", volumes + array);
+    CHECK(machine.read(2)[kWriteBytes] == 32);
+  }
+}
+
+TEST_CASE("the row of a device without a number is skipped") {
+  Machine machine;
+  for (const std::string& unknown : {v2_line("(unknown)", 9), std::string("(unknown) ")}) {
+    machine.write("cgroup/job/io.stat", unknown + v2_line("8:0", 5) + unknown + v2_line("8:16", 1));
+    CHECK(machine.read(2)[kWriteBytes] == 6);
+  }
+  std::vector<DeviceIo> devices;
+  CHECK(parse_blkio("(unknown) Write 9\n8:0 Write 5\nTotal 14\n", &DeviceIo::reads, &DeviceIo::writes,
+                    devices));
+  CHECK(devices.size() == 1);
 }
 
 TEST_CASE("v1 gives 0 only when every disk in use is being counted") {
