@@ -29,10 +29,12 @@ void parse_stat(std::string_view text, Row& row) {
 
 void parse_meminfo(std::string_view text, Row& row) {
   auto bytes = [&](std::string_view key) { return keyed_count(text, key) * kKibibyte; };
-  row[kCurrentBytes] = rest_of(bytes("MemTotal:"), bytes("MemFree:"));
-  row[kWorkingSetBytes] = rest_of(row[kCurrentBytes], bytes("Inactive(file):"));
   row[kAnonBytes] = bytes("AnonPages:");
-  row[kFileBytes] = bytes("Cached:") + bytes("Buffers:");
+  // Some sandboxes leave out SwapCached.
+  row[kFileBytes] = bytes("Cached:") + bytes("Buffers:") + std::fmax(bytes("SwapCached:"), 0);
+  // The root cgroup's usage, which cAdvisor gives for the host. It leaves out the kernel's own memory.
+  row[kCurrentBytes] = row[kAnonBytes] + row[kFileBytes];
+  row[kWorkingSetBytes] = rest_of(row[kCurrentBytes], bytes("Inactive(file):"));
   row[kMappedFileBytes] = bytes("Mapped:");
   row[kSwapBytes] = rest_of(bytes("SwapTotal:"), bytes("SwapFree:"));
 }

@@ -113,10 +113,10 @@ void parse_valid_io(FuzzedDataProvider& values) {
 
 void parse_valid_host(FuzzedDataProvider& values) {
   KeyedFile meminfo{values, " kB\n"};
-  double free = meminfo.add("MemFree:"), total = meminfo.add("MemTotal:", free);
+  double anon = meminfo.add("AnonPages:");
   double cached = meminfo.add("Cached:"), buffers = meminfo.add("Buffers:");
   Row memory = parsed(parse_meminfo, meminfo.text);
-  EXPECT(memory[kCurrentBytes] == (total - free) * 1024 && memory[kFileBytes] == (cached + buffers) * 1024);
+  EXPECT(memory[kCurrentBytes] == (anon + cached + buffers) * 1024 && memory[kFileBytes] == (cached + buffers) * 1024);
 
   KeyedFile vmstat{values};
   double in = vmstat.add("pgpgin"), out = vmstat.add("pgpgout");
