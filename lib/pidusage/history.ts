@@ -1,4 +1,5 @@
 import { machineCpus } from '../common/machine-cpus.js';
+import { RateMeter, rateOf } from '../metrics/rates.js';
 import type { Sample } from './sample.js';
 
 /** A running process's clock moves at scheduler ticks, up to 10 ms apart. Over less than this, a rate is noise. */
@@ -10,9 +11,10 @@ const SWEEP_SECONDS = 1;
 const ageOf = ({ ageSeconds }: Sample) => Math.max(ageSeconds, 0.01);
 
 interface Mark {
-  readonly record: Sample;
-  readonly percent: number;
-  expirySeconds: number;
+  readonly startSeconds: number;
+  readonly meter: RateMeter;
+  readonly cores: number;
+  readonly expirySeconds: number;
 }
 
 /** Where each pid's last window ended. It needs no timer: calls sweep it. */
@@ -27,19 +29,17 @@ export class History {
 
   /** The CPU percentage since the last window ended or, for a process not seen before, since it started. */
   percentOf(record: Sample, maxAgeSeconds: number): number {
-    const { pid, timeSeconds, cpuSeconds } = record;
+    const { pid, startSeconds, timeSeconds, cpuSeconds } = record;
     this.#sweep(timeSeconds);
     const mark = maxAgeSeconds > 0 ? this.#markOf(record) : undefined;
-    const expirySeconds = timeSeconds + maxAgeSeconds;
-    const window = mark ? timeSeconds - mark.record.timeSeconds : ageOf(record);
-    if (mark && window < this.#shortestWindowSeconds) {
-      mark.expirySeconds = expirySeconds;
-      return mark.percent;
-    }
-    const used = Math.max(cpuSeconds - (mark?.record.cpuSeconds ?? 0), 0);
-    const percent = Math.min((100 * used) / window, 100 * machineCpus());
-    if (maxAgeSeconds > 0) this.#marks.set(pid, { record, percent, expirySeconds });
-    return percent;
+    const meter =
+      mark?.meter ??
+      new RateMeter({ shortestSeconds: this.#shortestWindowSeconds, highestRate: machineCpus() });
+    const rate = meter.read(timeSeconds, cpuSeconds);
+    const cores = (mark ? (rate ?? mark.cores) : rateOf(cpuSeconds, ageOf(record), machineCpus())) || 0;
+    if (maxAgeSeconds > 0)
+      this.#marks.set(pid, { startSeconds, meter, cores, expirySeconds: timeSeconds + maxAgeSeconds });
+    return 100 * cores;
   }
 
   clear(): void {
@@ -48,7 +48,7 @@ export class History {
 
   #markOf({ pid, startSeconds, timeSeconds }: Sample): Mark | undefined {
     const mark = this.#marks.get(pid);
-    return mark?.record.startSeconds === startSeconds && timeSeconds <= mark.expirySeconds ? mark : undefined;
+    return mark?.startSeconds === startSeconds && timeSeconds <= mark.expirySeconds ? mark : undefined;
   }
 
   #sweep(nowSeconds: number): void {

@@ -1,6 +1,8 @@
 import { posix } from 'node:path';
 import { type EffectiveLimits, limitReader } from '../../cgroup/effective-limits.js';
 import { labelCgroup } from '../../cgroup/identity.js';
+import { machineCpus } from '../../common/machine-cpus.js';
+import { limitsAt, RateMeter } from '../../metrics/rates.js';
 import type { Batch } from '../../sampling/batch.js';
 import type { Target } from '../../sampling/target.js';
 import { type Entry, Figures } from './entry.js';
@@ -18,9 +20,9 @@ const SOURCES: Record<string, string> = {
 /** Turns one target's rows into rates. */
 class Meter {
   readonly total = new Figures();
-  #last: { time: number; cpu: number; read: number; write: number } | undefined;
+  #meters: Record<'cpu' | 'read' | 'write', RateMeter> | undefined;
 
-  /** True if the row ended a window. One that is read off the beat can be too near the last to do so. */
+  /** True if the row ended an interval. The first does not, nor does one that is too near the last. */
   take({ columns, timeSeconds, intervalSeconds }: Batch, row: number): boolean {
     const at = (name: string) => columns[name]?.[row] ?? Number.NaN;
     const { total } = this;
@@ -30,24 +32,16 @@ class Meter {
       return false;
     }
     total.memoryBytes = at('memory.currentBytes');
-    const time = timeSeconds[row] ?? Number.NaN;
-    const last = this.#last;
-    if (last && time - last.time < intervalSeconds / 2) return false;
-    const now = {
-      time,
-      cpu: at('cpu.userSeconds') + at('cpu.systemSeconds'),
-      read: at('io.readBytes'),
-      write: at('io.writeBytes'),
-    };
-    this.#last = now;
-    if (!last) return false;
-    // A total falls when a device is removed.
-    const rate = (key: keyof typeof now) =>
-      now[key] < last[key] ? Number.NaN : (now[key] - last[key]) / (time - last.time);
-    total.recordCpu(rate('cpu'));
-    total.readBytesPerSecond = rate('read');
-    total.writeBytesPerSecond = rate('write');
-    return true;
+    const isFirst = !this.#meters;
+    const meter = (highestRate?: number) => new RateMeter(limitsAt(intervalSeconds, highestRate));
+    this.#meters ??= { cpu: meter(machineCpus()), read: meter(), write: meter() };
+    const time = timeSeconds[row] as number;
+    const cores = this.#meters.cpu.read(time, at('cpu.userSeconds') + at('cpu.systemSeconds'));
+    if (cores === undefined) return false;
+    total.readBytesPerSecond = this.#meters.read.read(time, at('io.readBytes')) as number;
+    total.writeBytesPerSecond = this.#meters.write.read(time, at('io.writeBytes')) as number;
+    if (!isFirst) total.recordCpu(cores);
+    return !isFirst;
   }
 }
 

@@ -1,5 +1,4 @@
 import type { EffectiveLimits } from '../../cgroup/effective-limits.js';
-import { machineCpus } from '../../common/machine-cpus.js';
 import type { GpuFigure } from '../../gpu/figure.js';
 import { describeReason, isReason } from '../../metrics/reasons.js';
 
@@ -17,9 +16,8 @@ export class Figures {
   gpu: Readonly<Record<string, GpuFigure>> | undefined;
   readonly cpuHistory: number[] = [];
 
-  /** Clocks move at ticks, so a full machine can read a little more than it has. */
   recordCpu(cores: number): void {
-    this.cpuPercent = 100 * Math.min(cores, machineCpus());
+    this.cpuPercent = 100 * cores;
     if (this.cpuHistory.push(this.cpuPercent) > HISTORY_LENGTH) this.cpuHistory.shift();
   }
 }

@@ -1,3 +1,5 @@
+import { machineCpus } from '../../common/machine-cpus.js';
+import { rateOf } from '../../metrics/rates.js';
 import type { ProcessRecord } from '../../native/process-table.js';
 import { type Entry, Figures } from './entry.js';
 
@@ -57,11 +59,11 @@ class ProcessEntry implements Entry {
   /** Sets its own figures, and starts its tree's from them. */
   settle(): void {
     const { own, total, gain, record, windowSeconds } = this;
-    own.recordCpu(this.ownCpuGain / windowSeconds);
-    this.treeCores = (this.ownCpuGain + gain.reapedCpuSeconds) / windowSeconds;
+    own.recordCpu(rateOf(this.ownCpuGain, windowSeconds, machineCpus()));
+    this.treeCores = rateOf(this.ownCpuGain + gain.reapedCpuSeconds, windowSeconds);
     total.memoryBytes = own.memoryBytes = this.#isZombie ? Number.NaN : record.rssBytes;
-    total.readBytesPerSecond = own.readBytesPerSecond = gain.readBytes / windowSeconds;
-    total.writeBytesPerSecond = own.writeBytesPerSecond = gain.writeBytes / windowSeconds;
+    total.readBytesPerSecond = own.readBytesPerSecond = rateOf(gain.readBytes, windowSeconds);
+    total.writeBytesPerSecond = own.writeBytesPerSecond = rateOf(gain.writeBytes, windowSeconds);
     total.processes = own.processes = this.#isZombie ? 0 : 1;
     total.threads = own.threads = record.threads;
   }
@@ -69,7 +71,7 @@ class ProcessEntry implements Entry {
   /** Call it after its children's. */
   addToParent(): void {
     const { total, parent } = this;
-    total.recordCpu(this.treeCores);
+    total.recordCpu(Math.min(this.treeCores, machineCpus()));
     if (!parent) return;
     parent.treeCores += this.treeCores;
     parent.total.memoryBytes += total.memoryBytes || 0;

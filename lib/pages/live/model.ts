@@ -1,4 +1,5 @@
 import type { Hello, Sample } from '../../export/live-data.js';
+import { limitsAt, RateMeter } from '../../metrics/rates.js';
 
 export const LONGEST_SECONDS = 600;
 
@@ -19,8 +20,7 @@ export interface Track {
   readonly label: string;
   readonly kind: 'host' | 'container' | 'cgroup';
   readonly points: Point[];
-  /** What the next rate is taken from. */
-  last: Sample | undefined;
+  meters?: Record<'cpuSeconds' | 'readBytes' | 'writeBytes', RateMeter>;
   hasEnded: boolean;
 }
 
@@ -46,34 +46,29 @@ export class Model {
     const known = this.tracks.get(id);
     // A container's cgroup can be found a moment before the container is, and end as a mere cgroup after.
     if (known?.kind === 'container' && !name && ended) return;
-    const track: Track =
-      known?.label === label ? known : { id, label, kind, points: [], last: undefined, hasEnded: false };
+    const track: Track = known?.label === label ? known : { id, label, kind, points: [], hasEnded: false };
     this.tracks.set(id, track);
     track.hasEnded = ended === true;
     if (tick === undefined) {
-      track.last = undefined;
+      track.meters = undefined;
       return;
     }
-    const { last } = track;
-    const seconds = (timestamp - (last?.timestamp ?? Number.NaN)) / 1000;
-    // A first or last sample is off the beat, and can be too near its neighbour to give a rate.
-    const isTooNear = seconds < this.hello.intervalSeconds / 2;
-    if (isTooNear && tick === track.points.at(-1)?.tick) return;
-    const rate = (field: 'cpuSeconds' | 'readBytes' | 'writeBytes') => {
-      const gained = (sample[field] ?? Number.NaN) - (last?.[field] ?? Number.NaN);
-      return gained >= 0 && !isTooNear ? gained / seconds : Number.NaN;
-    };
-    const cpu = Math.min(rate('cpuSeconds'), this.hello.cpus);
-    const cpuPeak = Math.max(sample.cpuPeakCores ?? cpu, cpu);
+    const meter = (highestRate?: number) => new RateMeter(limitsAt(this.hello.intervalSeconds, highestRate));
+    track.meters ??= { cpuSeconds: meter(this.hello.cpus), readBytes: meter(), writeBytes: meter() };
+    const { meters } = track;
+    const rate = (field: keyof typeof meters) =>
+      meters[field].read(timestamp / 1000, sample[field] ?? Number.NaN);
+    const cores = rate('cpuSeconds');
+    if (cores === undefined && tick === track.points.at(-1)?.tick) return;
+    const cpu = cores ?? Number.NaN;
     track.points.push({
       tick,
       cpu,
-      cpuPeak,
+      cpuPeak: Math.max(sample.cpuPeakCores ?? cpu, cpu),
       memory: sample.memoryBytes ?? Number.NaN,
-      read: rate('readBytes'),
-      write: rate('writeBytes'),
+      read: rate('readBytes') ?? Number.NaN,
+      write: rate('writeBytes') ?? Number.NaN,
     });
-    if (!isTooNear) track.last = sample;
     if (tick > this.tick) [this.tick, this.seconds] = [tick, timestamp / 1000];
   }
 
