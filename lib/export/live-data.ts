@@ -27,5 +27,7 @@ export interface Sample {
   readonly memoryBytes?: number;
   readonly readBytes?: number;
   readonly writeBytes?: number;
+  /** How its I/O is read, which says what `writeBytes` counts. */
+  readonly ioMethod?: string;
   readonly ended?: true;
 }
