@@ -42,7 +42,8 @@ export async function timedRun(job: Job, iteration: string, signal?: AbortSignal
     const addedEnv = { ...job.addedEnv, HYPERFINE_ITERATION: iteration };
     const { stdio, inherited } = withStreams(job.inherited, streams);
     const options = { ...job.runOptions, stdio, signal };
-    return await (await startRun(job.argv, options, { addedEnv, inherited, peakRss: UNSAMPLED })).result;
+    const setup = { addedEnv, inherited, peakRss: UNSAMPLED, pressure: false };
+    return await (await startRun(job.argv, options, setup)).result;
   } finally {
     for (const fd of opened) closeSync(fd);
   }

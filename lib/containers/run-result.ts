@@ -1,7 +1,7 @@
 import { definedOnly } from '../common/objects.js';
 import type { GpuDeviceTotals, GpuUsage } from '../metrics/gpu-usage.js';
 import { hasTrait } from '../metrics/method.js';
-import type { CpuUsage, IoUsage, MemoryUsage, PerfCount } from '../metrics/usage.js';
+import type { CpuUsage, IoUsage, MemoryUsage, PerfCount, Usage } from '../metrics/usage.js';
 import { type DerivedRates, derivedRates } from '../perf/index.js';
 import type { ResolvedLimits } from '../resources/limits.js';
 import type { Termination } from './termination.js';
@@ -10,6 +10,10 @@ import type { Termination } from './termination.js';
 export interface RunResult {
   schemaVersion: 1;
   command: string[];
+  /** When the command started, in ISO 8601 and UTC. */
+  startedAt: string;
+  /** The name of the machine that it ran on. */
+  host: string;
   exitCode: number | null;
   signal: string | null;
   limitation: 'memory' | 'pids' | 'timeout' | 'cpu-time' | null;
@@ -19,6 +23,8 @@ export interface RunResult {
   cpu?: CpuUsage;
   memory?: Pick<MemoryUsage, 'peakBytes' | 'peakRssBytes' | 'oomKills'>;
   io?: IoUsage;
+  /** For how long it waited for a CPU, for memory and for I/O. */
+  pressure?: Usage['pressure'];
   /** Only if it was granted a GPU or was seen on one. */
   gpu?: Pick<GpuUsage, 'peakMemoryBytes' | 'meanUtilizationPercent'> & { devices: GpuDeviceTotals[] };
   perf: Record<string, PerfCount>;
@@ -34,7 +40,8 @@ export interface RunResult {
   stderr?: string;
 }
 
-const REPORTED_PATHS = /^(?:(?:cpu|memory|io)$|cpu\.(?:user|system)|memory\.peak|io\.|perf|posix|cgroups\/)/;
+const REPORTED_PATHS =
+  /^(?:(?:cpu|memory|io)$|cpu\.(?:user|system)|memory\.peak|io\.|pressure|perf|posix|cgroups\/)/;
 const REPORTED_GPU_PATHS = /^gpu(?:$|\/|\.unread|(?:\.devices\.\d+)?\.(?:peak|mean|energy))/;
 
 function gpuTotals({ peakMemoryBytes, meanUtilizationPercent, devices = [] }: GpuUsage): RunResult['gpu'] {
@@ -70,11 +77,17 @@ function lessSetUp({ cpu, method }: Termination['usage'], setUpNanos: number): C
 
 export function toRunResult(
   { usage, ...termination }: Termination,
-  { command, limits, warnings }: Pick<RunResult, 'command' | 'limits' | 'warnings'>,
+  {
+    command,
+    startedAt,
+    host,
+    limits,
+    warnings,
+  }: Pick<RunResult, 'command' | 'startedAt' | 'host' | 'limits' | 'warnings'>,
   setUpNanos = 0,
 ): RunResult {
-  const { memory, io, perf: counts = {} } = usage;
-  const { pids: _, pressure: __, ...method } = usage.method;
+  const { memory, io, pressure, perf: counts = {} } = usage;
+  const { pids: _, ...method } = usage.method;
   const unavailable = Object.fromEntries(
     Object.entries(usage.unavailable).filter(
       ([path]) => REPORTED_PATHS.test(path) || REPORTED_GPU_PATHS.test(path),
@@ -88,6 +101,8 @@ export function toRunResult(
   return definedOnly<RunResult>({
     schemaVersion: 1,
     command,
+    startedAt,
+    host,
     exitCode: termination.exitCode,
     signal: termination.signal,
     limitation: termination.limitation as RunResult['limitation'],
@@ -102,6 +117,7 @@ export function toRunResult(
         oomKills: memory.oomKills,
       }),
     io,
+    pressure,
     gpu: usage.gpu && gpuTotals(usage.gpu),
     perf,
     rates: derivedRates(perf),

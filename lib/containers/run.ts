@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { cgroupsBeneath } from '../cgroup/cgroups.js';
 import { membershipOf } from '../cgroup/membership.js';
 import { newOwnedName } from '../cgroup/owned-names.js';
@@ -39,6 +40,8 @@ const RUN_OPTIONS = [...WORKLOAD_OPTIONS, ...STREAM_OPTIONS, 'cgroup', 'cgroupRo
 export interface RunSetup extends Pick<WorkloadSpec, 'addedEnv' | 'inherited'> {
   /** How peak resident memory is found when the options name no `interval`. It is sampled by default. */
   readonly peakRss?: PeakRssPlan;
+  /** `false` leaves pressure stall times unread. */
+  readonly pressure?: boolean;
   readonly observers?: readonly ContainerObserver[];
 }
 
@@ -53,17 +56,24 @@ function aborted(signal: AbortSignal, result?: RunResult): IsometerError {
   return Object.assign(error, { name: 'AbortError', result });
 }
 
+/** The launcher notes the start on the monotonic clock. It gives 0 if it was killed first. */
+function wallTimeOf(monotonicNanos: number): string {
+  const ageMs = monotonicNanos && (Number(process.hrtime.bigint()) - monotonicNanos) / 1e6;
+  return new Date(Date.now() - Math.round(ageMs)).toISOString();
+}
+
 async function launch(
   spec: WorkloadSpec,
   options: RunOptions,
   nextLauncher: () => Promise<Launcher>,
   warn: (message: string) => void,
-  { peakRss = { method: 'sampled-rss', intervalMs: 'adaptive' }, observers }: RunSetup,
+  { peakRss = { method: 'sampled-rss', intervalMs: 'adaptive' }, pressure = true, observers }: RunSetup,
 ) {
   const { allotment, rootfs, events = DEFAULT_EVENTS, sampleIntervalMs: intervalMs } = spec;
   const plan = runPlan(
     intervalMs ? { method: 'sampled-rss', intervalMs } : peakRss,
     Object.keys(allotment.limits).some((key) => !TIME_LIMITS.includes(key)),
+    pressure,
   );
   const info = { id: 'run', ...planned(plan), allotment, rootfs, events };
   const isolators = createIsolators({ gpu: options.gpu }, warn);
@@ -139,6 +149,7 @@ export async function startRun(
     releaseStreams();
     throw asIsometerError(error, 'LAUNCH_FAILED', 'cannot launch the command');
   });
+  const startedAt = wallTimeOf(container.supervisor.progress.startedNanos);
   const abort = () => container.supervisor.terminate({ gently: true });
   if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);
@@ -152,7 +163,13 @@ export async function startRun(
     if (failure) warn(failure.message);
     // A container keeps what processes that would not die may use. These isolators end with the run.
     if (container.supervisor.exit?.survivors) await container.isolators.cleanup();
-    const details = { command: [...container.setup.command], limits: spec.allotment.limits, warnings };
+    const details = {
+      command: [...container.setup.command],
+      startedAt,
+      host: hostname(),
+      limits: spec.allotment.limits,
+      warnings,
+    };
     const result = Object.assign(
       toRunResult(termination, details, container.supervisor.exit?.setUpNanos),
       output,

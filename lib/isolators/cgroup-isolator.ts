@@ -34,7 +34,11 @@ export interface LimitSensor {
   check(cgroup: Cgroup, tracked: Tracked, notified: boolean): Promise<Limitation | undefined>;
 }
 
-const FINAL_METRICS = /^(cpu\.|io\.|memory\.(peakBytes|oomKills))/;
+const FINAL_METRICS = {
+  all: undefined,
+  totals: /^(cpu\.|io\.|memory\.(peakBytes|oomKills))/,
+  'totals-and-pressure': /^(cpu\.|io\.|memory\.(peakBytes|oomKills)|pressure\.)/,
+};
 
 /** The isolators of one run, or of one containerizer, share a `warn`, and tell it of an undelegated unit once. */
 const toldOfUnit = new WeakSet<Warn>();
@@ -124,7 +128,7 @@ export abstract class CgroupIsolator implements Isolator {
 
   async usage(id: string): Promise<Usage> {
     const { container } = this.containers.require(id);
-    if (this.parts.length === 0 || (container.plan.figures === 'totals' && this.parts.includes('pids')))
+    if (this.parts.length === 0 || (container.plan.figures !== 'all' && this.parts.includes('pids')))
       return {};
     if (container.cgroups[this.controller]) return this.read(container);
     return this.unmeasured(container, this.controller);
@@ -147,7 +151,7 @@ export abstract class CgroupIsolator implements Isolator {
   /** `run` reports only a few figures, and pays for no others. */
   protected async read(container: ContainerInfo): Promise<Usage> {
     const { id, cgroups, plan } = container;
-    const only = plan.figures === 'totals' ? FINAL_METRICS : undefined;
+    const only = FINAL_METRICS[plan.figures];
     const gap = this.containers.get(id)?.gap;
     if (!gap) return readCgroupUsage(cgroups, this.parts, only);
     const spoiled = cgroups[this.controller]?.path;
@@ -163,7 +167,9 @@ export abstract class CgroupIsolator implements Isolator {
 
   protected unmeasured(container: ContainerInfo, lacking: Controller): Usage {
     const reason = describeObstacle(obstacleTo(lacking, container));
-    const paths = metricsOf('cgroup', this.parts).map(({ name }) => name);
+    const paths = metricsOf('cgroup', this.parts).flatMap(({ name, part }) =>
+      part !== 'pressure' ? name : container.plan.figures === 'totals' ? [] : part,
+    );
     return { unavailable: Object.fromEntries(paths.map((path) => [path, reason])) };
   }
 

@@ -7,8 +7,8 @@ export type PeakRssPlan =
 
 /** What is measured of a container, and what it is made ready for. It pays for nothing else. */
 export interface Plan {
-  /** `totals` is what the result of a run holds: CPU time, peak memory, I/O and counters. */
-  readonly figures: 'all' | 'totals';
+  /** `totals` are CPU time, peak memory, I/O and counters. The result of `run` also has pressure, and a benchmark's does not. */
+  readonly figures: 'all' | 'totals' | 'totals-and-pressure';
   readonly peakRss?: PeakRssPlan;
   /** Counters on a cgroup also cover processes that join it, and can be reopened by a later owner. */
   readonly events: 'per-task' | 'cgroup';
@@ -33,9 +33,9 @@ export function containerPlan(sampleIntervalMs?: number): Plan {
 }
 
 /** The plan of one command that `run` or `bench` waits for. */
-export function runPlan(peakRss: PeakRssPlan, hasCgroupLimits: boolean): Plan {
+export function runPlan(peakRss: PeakRssPlan, hasCgroupLimits: boolean, hasPressure: boolean): Plan {
   return {
-    figures: 'totals',
+    figures: hasPressure ? 'totals-and-pressure' : 'totals',
     peakRss,
     events: 'per-task',
     cgroupLimits: hasCgroupLimits ? 'fixed' : 'none',

@@ -73,6 +73,8 @@ test('the JSON has the documented shape', async () => {
   expect(result).toMatchObject({
     schemaVersion: 1,
     command: ['echo', '--json'],
+    startedAt: expect.stringMatching(/^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z$/),
+    host: expect.any(String),
     exitCode: 0,
     signal: null,
     limitation: null,

@@ -13,6 +13,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { createServer } from 'node:http';
+import { hostname } from 'node:os';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { claimOf } from '../../lib/cli/submit/claim.js';
@@ -44,6 +45,7 @@ test('the command gets our directory and environment, and we get its output, sum
   const cwd = realpathSync(scratchDirectory());
   const script =
     'echo "$(pwd -P) $GREETING $0"; echo one >/dev/stderr; echo two >/dev/stderr; head -c 3000000 /dev/zero; exit 3';
+  const before = Date.now();
   const options = { cwd, env: { ...env, GREETING: 'héllo' } };
   const { code, stdout, stderr } = await submit(
     ['--json', 'result.json', '--memory', '64M'],
@@ -57,9 +59,11 @@ test('the command gets our directory and environment, and we get its output, sum
   expect(result).toMatchObject({
     schemaVersion: 1,
     command: sh(script, 'a b'),
+    host: hostname(),
     exitCode: 3,
     limitation: null,
   });
+  expect(Date.parse(result.startedAt)).toSatisfy((ms: number) => ms >= before && ms <= Date.now());
   expect(result.limits).toEqual(hasCgroups ? { memoryBytes: 64 * MiB } : {});
   expect(result.warnings).toHaveLength(hasCgroups ? 0 : 1);
   expect(readdirSync(agent.workDir).filter((name) => name.includes('output'))).toEqual([]);

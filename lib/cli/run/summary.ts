@@ -7,6 +7,9 @@ import type { PerfCount } from '../../metrics/usage.js';
 type Row = readonly [label: string, value: string, remark?: string];
 
 const LONGEST_COMMAND = 200;
+const SHORTEST_WAIT_SECONDS = 0.1;
+/** Waits are shown once one of them takes this share of the wall time. */
+const NOTABLE_WAIT_SHARE = 0.1;
 const percent = (ratio: number) => `${(ratio * 100).toFixed(1)}%`;
 
 function verdictOf({ exitCode, signal }: RunResult): string {
@@ -95,6 +98,20 @@ function perfRows({ perf, rates }: RunResult): Row[] {
   });
 }
 
+/** One line such as "waited 24 s for a CPU, 0.3 s for disk", if any of the waits slowed the run. */
+function waits({ pressure = {}, wallSeconds = 0 }: RunResult): string[] {
+  const stalls = [
+    { what: 'a CPU', seconds: pressure.cpu?.someSeconds ?? 0 },
+    { what: 'memory', seconds: pressure.memory?.someSeconds ?? 0 },
+    { what: 'disk', seconds: pressure.io?.someSeconds ?? 0 },
+  ].filter(({ seconds }) => seconds >= SHORTEST_WAIT_SECONDS);
+  if (!stalls.some(({ seconds }) => seconds >= NOTABLE_WAIT_SHARE * wallSeconds)) return [];
+  const phrases = stalls
+    .sort((one, other) => other.seconds - one.seconds)
+    .map(({ what, seconds }) => `${seconds.toFixed(seconds < 10 ? 1 : 0)} s for ${what}`);
+  return [`waited ${phrases.join(', ')}`];
+}
+
 /** One line for each reason, so that six hardware events do not take six lines. */
 function absences({ unavailable }: RunResult): string[] {
   const byReason = new Map<string, string[]>();
@@ -111,6 +128,7 @@ function notes(result: RunResult): string[] {
   const methods = Object.entries(method).filter(([part]) => part !== 'rss');
   return [
     ...(message ? [message] : []),
+    ...waits(result),
     ...(left
       ? [`${left} ${left === 1 ? 'process was' : 'processes were'} left running: counted, then killed`]
       : []),

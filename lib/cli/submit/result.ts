@@ -31,8 +31,12 @@ function withoutPartialFigures(termination: Termination): Termination {
 }
 
 /** Throws, as `run` does, if the command could not be started. */
-export function resultOf(outcome: TaskOutcome, run: Parameters<typeof toRunResult>[1]): RunResult {
-  const { termination, errorCode, state, message = state, interrupted } = outcome;
+export function resultOf(
+  outcome: TaskOutcome,
+  details: Pick<RunResult, 'command' | 'limits' | 'warnings'>,
+): RunResult {
+  const { termination, errorCode, state, message = state, interrupted, startedAt, host } = outcome;
+  const run = { ...details, startedAt, host };
   if (termination) return toRunResult(interrupted ? withoutPartialFigures(termination) : termination, run);
   const isOfCommand = errorCode === 'COMMAND_NOT_FOUND' || errorCode === 'COMMAND_NOT_EXECUTABLE';
   throw new IsometerError(isOfCommand ? errorCode : 'LAUNCH_FAILED', message);

@@ -28,6 +28,9 @@ export interface Order {
 
 /** The task's last update. */
 export interface TaskOutcome extends StatusData, Pick<StatusJson, 'state' | 'message'> {
+  /** When the agent said that it was running, or else when its launch was asked for. */
+  readonly startedAt: string;
+  readonly host: string;
   /** The agent restarted while it ran. */
   readonly interrupted: boolean;
   /** Why some of its output was lost. */
@@ -37,6 +40,8 @@ export interface TaskOutcome extends StatusData, Pick<StatusJson, 'state' | 'mes
 interface Attempt {
   readonly id: string;
   readonly output: TaskOutput;
+  readonly host: string;
+  startedAtMs: number;
   /** The broker has sent an update of it. */
   isKnown?: boolean;
   hasRun?: boolean;
@@ -160,7 +165,12 @@ export class Submission {
     const { client, plan, say } = this.#order;
     if (this.#hasWaited) say(`starting after ${((performance.now() - this.#began) / 1000).toFixed(1)} s`);
     this.#hasWaited = false;
-    const attempt = { id: `submit-${randomUUID().slice(0, 8)}`, output: new TaskOutput(client.socket) };
+    const attempt = {
+      id: `submit-${randomUUID().slice(0, 8)}`,
+      output: new TaskOutput(client.socket),
+      host: offer.hostname,
+      startedAtMs: Date.now(),
+    };
     this.#attempt = attempt;
     const task = plan.toJson(attempt.id, offer.agent_id, share, attempt.output);
     await this.#subscription.send('SUPPRESS');
@@ -187,11 +197,13 @@ export class Submission {
     if (attempt && isNews && isTerminal(state)) {
       await attempt.output.close(this.#killed.promise);
       if (this.#isKilled || !this.#deservesAnother(attempt, status)) {
-        const { interrupted = false, output } = attempt;
+        const { interrupted = false, output, host, startedAtMs } = attempt;
         return {
           ...data,
           state,
           message,
+          startedAt: new Date(startedAtMs).toISOString(),
+          host,
           interrupted,
           outputFailure: output.failure,
         };
@@ -200,6 +212,7 @@ export class Submission {
       await this.#revive();
     } else if (attempt && isNews) {
       attempt.isKnown = true;
+      if (state === 'TASK_RUNNING' && !attempt.hasRun) attempt.startedAtMs = 1000 * status.timestamp;
       attempt.hasRun ||= state === 'TASK_RUNNING';
       if (attempt.hasRun) attempt.output.unlink();
     }

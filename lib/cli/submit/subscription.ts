@@ -14,6 +14,7 @@ type Id = { value: string };
 export interface OfferJson {
   id: Id;
   agent_id: Id;
+  hostname: string;
   resources: unknown;
 }
 
@@ -21,6 +22,8 @@ export interface StatusJson {
   task_id: Id;
   agent_id: Id;
   state: TaskState;
+  /** In seconds since the epoch. */
+  timestamp: number;
   reason?: TaskReason;
   message?: string;
   uuid?: string;
