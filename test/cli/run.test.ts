@@ -10,6 +10,7 @@ import {
   scratchDirectory,
   sh,
 } from '../support/containers.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 
@@ -86,6 +87,13 @@ test('the JSON has the documented shape', async () => {
   });
   for (const name of ['cycles', 'task_clock'])
     expect(name in result.perf).toBe(!(`perf.${name}` in result.unavailable));
+});
+
+test('the summary does not say that pages which were only dirtied reached a disk', async (context) => {
+  need(context, 'tmp-on-disk');
+  const script = 'dd if=/dev/zero of=file bs=1M count=8 2>/dev/null; rm file';
+  const { stderr } = await runCli([], sh(script), { cwd: scratchDirectory() }).ended;
+  expect(stderr).toMatch(/^ {2}dirtied( or written to disk)? +8\.\d MiB/m);
 });
 
 test('a result that could not be saved stops the run before it starts, and a failed run spoils no file', async () => {

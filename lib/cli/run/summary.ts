@@ -1,6 +1,7 @@
 import { printable, quoteCommand } from '../../common/text.js';
 import type { RunResult } from '../../containers/run-result.js';
 import { formatBytes, formatCount, formatSeconds } from '../../metrics/format.js';
+import { WRITES, writeKindOf } from '../../metrics/method.js';
 import { describeReason } from '../../metrics/reasons.js';
 import type { PerfCount } from '../../metrics/usage.js';
 
@@ -17,7 +18,7 @@ function verdictOf({ exitCode, signal }: RunResult): string {
   return exitCode === null ? 'exit status unknown' : `exit ${exitCode}`;
 }
 
-function resourceRows({ wallSeconds, cpu, memory, io }: RunResult): Row[] {
+function resourceRows({ wallSeconds, cpu, memory, io, method }: RunResult): Row[] {
   const rows: Row[] = [];
   if (wallSeconds !== undefined) rows.push(['wall time', formatSeconds(wallSeconds)]);
   if (cpu) {
@@ -33,7 +34,7 @@ function resourceRows({ wallSeconds, cpu, memory, io }: RunResult): Row[] {
       ]);
     }
   }
-  return [...rows, ...memoryRows(memory), ...(io ? ioRows(io) : [])];
+  return [...rows, ...memoryRows(memory), ...(io ? ioRows(io, method.io) : [])];
 }
 
 function memoryRows(memory: RunResult['memory']): Row[] {
@@ -48,10 +49,11 @@ function memoryRows(memory: RunResult['memory']): Row[] {
   return rows;
 }
 
-function ioRows({ readBytes, writeBytes }: NonNullable<RunResult['io']>): Row[] {
+function ioRows({ readBytes, writeBytes }: NonNullable<RunResult['io']>, method: string | undefined): Row[] {
+  const { label, meaning } = WRITES[writeKindOf(method)];
   return [
     ['disk read', formatBytes(readBytes)],
-    ['disk written', formatBytes(writeBytes)],
+    [label, formatBytes(writeBytes), writeBytes > 0 ? meaning : ''],
   ];
 }
 
