@@ -5,9 +5,28 @@
 #include <algorithm>
 #include <utility>
 
+#include "reading/directory.h"
+#include "reading/text.h"
+
 namespace isometer {
 
-int ChildFinder::scan_once() { return std::exchange(has_scanned_, true) ? 0 : scan_host(host_); }
+bool kernel_lists_children() {
+  static const bool lists = access("/proc/thread-self/children", F_OK) == 0;
+  return lists;
+}
+
+int ChildFinder::scan_once() {
+  if (std::exchange(has_scanned_, true)) return 0;
+  host_.clear();
+  TextBuffer& buffer = thread_buffer();
+  int error = for_each_entry("/proc", [&](const char* name, bool) {
+    std::optional<pid_t> pid = parse_integer<pid_t>(name);
+    if (!pid || buffer.read_once(process_path(*pid, "stat").c_str())) return;
+    if (auto stat = parse_process_stat(buffer.text())) host_.push_back({stat->parent, *pid});
+  });
+  std::ranges::sort(host_, {}, &HostProcess::parent);
+  return error;
+}
 
 int ChildFinder::find_children(Process& parent, const ProcessStat& stat, std::vector<pid_t>& pids) {
   if (!scans_host_) return parent.threads().read_children(stat.threads > 1, pids);
@@ -32,6 +51,17 @@ int ChildFinder::find_orphans(const ProcessStat& leader, std::vector<pid_t>& pid
     pids.erase(std::remove_if(pids.begin() + known, pids.end(), is_stranger), pids.end());
   }
   return 0;
+}
+
+std::optional<PidRange> ChildFinder::take_recent_pids() {
+  TextBuffer& buffer = thread_buffer();
+  int error = last_pid_file_.read(buffer, [] { return Path{"/proc/sys/kernel/ns_last_pid"}; });
+  std::string_view text = error ? "" : buffer.text();
+  pid_t latest = parse_integer<pid_t>(take_word(text)).value_or(0);
+  pid_t previous = std::exchange(previous_last_pid_, latest);
+  pid_t oldest = std::exchange(oldest_last_pid_, previous);
+  if (oldest <= 0 || previous < oldest || latest < previous) return std::nullopt;
+  return PidRange{oldest + 1, latest};
 }
 
 }  // namespace isometer

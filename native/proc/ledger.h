@@ -25,11 +25,13 @@ struct TreeCounts : std::array<int64_t, kTreeCounterCount> {
   }
 };
 
-// What the processes that have left a tree used. There are two accounts of it, each of which can fall short
-// but never overshoot, so the larger is the best:
-//  - what each had used when last seen, which misses its final moments and those never seen at all;
-//  - what the living have reaped, which is rounded down to ticks and misses those that "escaped": reaped by
-//    a process outside the tree, or by nobody because their parent ignores SIGCHLD.
+// Adds up what the processes that have left a tree used. There are two ways to count it. Each can be too low
+// and neither can be too high, so the larger is used:
+//  - What each process had used when it was last read. This misses its final moments, and the processes that
+//    were never read.
+//  - What the living processes report for the children that they have reaped. This is rounded down to ticks,
+//    and misses the processes that "escaped": those reaped by a process outside the tree, or by nobody
+//    because their parent ignores SIGCHLD.
 class Ledger {
  public:
   const TreeCounts& departed() const { return departed_; }
@@ -48,6 +50,7 @@ class Ledger {
     }
   }
 
+  // Whether all that the departed used can have been reaped by the living, or is known to have escaped.
   bool is_explained_by(const TreeCounts& most_reaped) const {
     for (int counter = 0; counter < kTreeCounterCount; counter++) {
       if (departed_[counter] > most_reaped[counter] + escaped_[counter]) return false;
@@ -55,8 +58,8 @@ class Ledger {
     return true;
   }
 
-  // What the living cannot have reaped has escaped. Left unrecorded, it would hide as much again of what they
-  // reap later.
+  // Records as escaped whatever the departed used beyond `most_reaped`, the most that the living can have
+  // reaped. Otherwise the same amount of what they reap later would be missed.
   void infer_escapes(const TreeCounts& most_reaped) {
     for (int counter = 0; counter < kTreeCounterCount; counter++) {
       escaped_[counter] = std::max(escaped_[counter], departed_[counter] - most_reaped[counter]);

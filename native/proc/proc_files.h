@@ -3,16 +3,39 @@
 #include <sys/types.h>
 
 #include <array>
+#include <cerrno>
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "reading/kernel_file.h"
+
 namespace isometer {
+
+// A pid as text, on the stack.
+class Digits {
+ public:
+  explicit Digits(pid_t pid) : length_(std::to_chars(text_, text_ + sizeof text_, pid).ptr - text_) {}
+  operator std::string_view() const { return {text_, length_}; }
+
+ private:
+  char text_[12];
+  size_t length_;
+};
+
+inline Path process_path(pid_t pid, std::string_view file) { return {"/proc/", Digits(pid), "/", file}; }
+
+inline Path thread_path(pid_t pid, pid_t thread, std::string_view file) {
+  return {"/proc/", Digits(pid), "/task/", Digits(thread), "/", file};
+}
+
+inline bool means_gone(int error) { return error == ENOENT || error == ESRCH; }
 
 // From /proc/PID/stat, described in proc_pid_stat(5). `reaped_` fields cover children that were waited for.
 struct ProcessStat {
-  // Ends in a zero. A kernel thread's longer name is cut short.
+  // Ends in a zero byte. The longer names of kernel threads are cut short.
   std::array<char, 16> name{};
   char state = 0;
   pid_t parent = 0;

@@ -1,12 +1,8 @@
 #include "proc/process.h"
 
-#include <algorithm>
 #include <ctime>
 
 #include "os/clock.h"
-#include "proc/proc_paths.h"
-#include "reading/directory.h"
-#include "reading/text.h"
 
 namespace isometer {
 namespace {
@@ -25,6 +21,15 @@ int read_and_parse(KernelFile& file, MakePath make_path, std::optional<Value> (*
   if (!parsed) return EBADMSG;
   value = *parsed;
   return 0;
+}
+
+int read_io(Process& process, IoScope scope, ProcessIo& io) {
+  ProcessIo all;
+  ProcessIo own;
+  int error = process.read_io(all);
+  if (!error && scope == IoScope::kReapedOnly) error = process.read_main_thread_io(own);
+  if (!error) io = {all.read_bytes - own.read_bytes, all.write_bytes - own.write_bytes};
+  return error;
 }
 
 }  // namespace
@@ -50,7 +55,8 @@ std::optional<int64_t> Process::cpu_clock_ns() const {
 int Process::read_stat(ProcessStat& stat) {
   auto path = [&] { return process_path(pid_, "stat"); };
   int error = read_and_parse(stat_file_, path, parse_process_stat, stat);
-  // When another thread calls exec, the old main thread can be caught dying. Its successor has the pid.
+  // When another thread calls exec, the old main thread dies and that thread takes over the pid. A read in
+  // between shows a dead process, so it is repeated.
   if (!error && stat.is_being_reaped()) error = read_and_parse(stat_file_, path, parse_process_stat, stat);
   if (error) return classify(error);
   // An open file stays with its process, but one that is reopened follows the pid.
@@ -91,21 +97,16 @@ int Process::read_pss(int64_t& bytes) const {
   return parsed ? 0 : EBADMSG;
 }
 
-bool kernel_lists_children() {
-  static const bool lists = access("/proc/thread-self/children", F_OK) == 0;
-  return lists;
-}
-
-int scan_host(std::vector<Kinship>& processes) {
-  processes.clear();
-  int error = for_each_entry("/proc", [&](const char* name, bool) {
-    std::optional<pid_t> pid = parse_integer<pid_t>(name);
-    std::optional<ProcessStat> stat = pid ? read_stat_once(process_path(*pid, "stat")) : std::nullopt;
-    if (stat) processes.push_back({stat->parent, *pid});
-  });
-  std::sort(processes.begin(), processes.end(),
-            [](auto& left, auto& right) { return left.parent < right.parent; });
-  return error;
+int take_sample(Process& process, int64_t clock_ns, IoScope io_scope, ProcessSample& sample) {
+  // A clock that went back belongs to a new process, even one started in the same tick as the old.
+  if (clock_ns < sample.clock_ns) return ESRCH;
+  ProcessSample next = sample;
+  next.clock_ns = clock_ns;
+  if (io_scope != IoScope::kNone) next.io_error = read_io(process, io_scope, next.io);
+  // The stat file is read last, because it fails if the pid was reused while the rest was read.
+  if (int error = process.read_stat(next.stat)) return error;
+  sample = next;
+  return 0;
 }
 
 }  // namespace isometer

@@ -9,19 +9,20 @@
 
 namespace isometer {
 
-// One process, and never a later one with the same pid. Functions that return an int give 0 or an errno,
-// which is ESRCH once the process has gone.
+// Reads the /proc files of one process, and does not mistake a later process with the same pid for it.
+// Functions that return an int give 0 or an errno, which is ESRCH once the process has gone.
 class Process {
  public:
   explicit Process(pid_t pid) : pid_(pid), threads_(pid) {}
 
   pid_t pid() const { return pid_; }
 
-  // Fixes which process this is without reading anything. Otherwise the first read_stat does.
+  // Opens the stat file, which ties this object to the process that has the pid now. Otherwise the first
+  // read_stat does that.
   int pin();
 
-  // CPU time of all its threads, past and present. This goes by pid alone: read_stat must vouch for a new
-  // value. It lags a running process by up to a scheduler tick.
+  // The CPU time of all its threads, past and present. It lags a running process by up to a scheduler tick.
+  // The clock is found by pid alone, so follow a new value with read_stat, which fails if the pid was reused.
   std::optional<int64_t> cpu_clock_ns() const;
 
   int read_stat(ProcessStat& stat);
@@ -47,15 +48,18 @@ class Process {
   Threads threads_;
 };
 
-// False on kernels built without CONFIG_PROC_CHILDREN.
-bool kernel_lists_children();
-
-struct Kinship {
-  pid_t parent;
-  pid_t pid;
+// The latest reading of one process.
+struct ProcessSample {
+  int64_t clock_ns = 0;
+  ProcessStat stat;
+  ProcessIo io;
+  int io_error = 0;
 };
 
-// Replaces `processes` with all of the host's, sorted by parent. Returns 0 or an errno.
-int scan_host(std::vector<Kinship>& processes);
+// Which of a process's I/O is read: none, all of it, or only that of the children that it has reaped.
+enum class IoScope { kNone, kAll, kReapedOnly };
+
+// Updates `sample`, or leaves it and returns an errno. `clock_ns` must have been read just before.
+int take_sample(Process& process, int64_t clock_ns, IoScope io_scope, ProcessSample& sample);
 
 }  // namespace isometer

@@ -7,7 +7,8 @@
 namespace isometer {
 namespace {
 
-// While a process's CPU clock stands still, its files are read once in 10 to 20 s. The pid spreads them out.
+// While a process's CPU clock stands still, its files are read once in 10 to 20 s. The interval depends on
+// the pid, so that idle processes do not all fall due at once.
 int64_t idle_refresh_ns(pid_t pid) { return (10 + pid % 11) * kNanosPerSecond; }
 
 }  // namespace

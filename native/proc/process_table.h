@@ -4,11 +4,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "proc/process_sample.h"
+#include "proc/process.h"
 
 namespace isometer {
 
-// One process by itself, with no account of its descendants.
+// A reading of one process, without its descendants.
 struct ProcessRecord {
   pid_t pid = 0;
   // The errno for which it could not be read, or 0.
@@ -18,10 +18,10 @@ struct ProcessRecord {
   ProcessSample sample;
 };
 
-// Reads it afresh, without its I/O, and keeps nothing open.
+// Reads a process once, without its I/O, and keeps no file open.
 ProcessRecord read_process(pid_t pid);
 
-// Every process that /proc shows, read again and again. One thread at a time.
+// Reads every process that /proc shows, and keeps their files open between readings. One thread at a time.
 class ProcessTable {
  public:
   // Fills `records`, oldest process first, and leaves out those that cannot be read. Returns 0 or an errno.

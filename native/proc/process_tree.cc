@@ -4,7 +4,6 @@
 
 #include <cerrno>
 
-#include "proc/proc_paths.h"
 #include "reading/prefetch.h"
 
 namespace isometer {
@@ -14,9 +13,30 @@ namespace {
 constexpr int64_t kShortestTrustedInterval = 20 * kNanosPerMilli;
 constexpr const char* kStatFile = "/proc/PID/stat";
 
+const int64_t kNanosPerTick = kNanosPerSecond / sysconf(_SC_CLK_TCK);
 const int64_t kPageBytes = sysconf(_SC_PAGESIZE);
 const MetricSet kIoMetrics = metric_set({kReadBytes, kWriteBytes});
 const MetricSet kSwitchMetrics = metric_set({kVoluntarySwitches, kInvoluntarySwitches});
+
+TreeCounts own_counts(const ProcessSample& sample) {
+  const ProcessStat& stat = sample.stat;
+  return {{sample.clock_ns, stat.user_ticks, stat.system_ticks, 0, 0, stat.minor_faults, stat.major_faults}};
+}
+
+// The kernel does not keep a process's I/O apart from its reaped children's, so all of it is here.
+TreeCounts reaped_counts(const ProcessSample& sample) {
+  const ProcessStat& stat = sample.stat;
+  int64_t cpu_ns = (stat.reaped_user_ticks + stat.reaped_system_ticks) * kNanosPerTick;
+  return {{cpu_ns, stat.reaped_user_ticks, stat.reaped_system_ticks, sample.io.read_bytes,
+           sample.io.write_bytes, stat.reaped_minor_faults, stat.reaped_major_faults}};
+}
+
+// The most that a process can have reaped, since the kernel rounds the times down to ticks.
+TreeCounts most_reaped_counts(const ProcessSample& sample) {
+  TreeCounts counts = reaped_counts(sample);
+  if (sample.stat.has_reaped) counts += {{2 * kNanosPerTick, 1, 1, 0, 0}};
+  return counts;
+}
 
 }  // namespace
 
@@ -90,7 +110,7 @@ int ProcessTree::refresh(Member& member) {
 
   ProcessSample sample = member.sample;
   if (int error = take_sample(member.process, *clock_ns, io_scope(member), sample)) return error;
-  // Its parent may or may not have been credited with it yet.
+  // A process that is being reaped counts as gone, but its totals may not have reached its parent yet.
   if (sample.stat.is_being_reaped()) {
     pass_.saw_reaping_in_progress = true;
     return ESRCH;
@@ -109,7 +129,8 @@ int ProcessTree::refresh(Member& member) {
   Member* parent = find(sample.stat.parent);
   member.has_foreign_parent = !parent;
   if (parent) parent->has_had_children = true;
-  // An idle parent is listed too, in case `recent_pids_` was misled by a pid that was chosen or came round.
+  // The children of an idle parent are listed too. The range of recent pids misses a child whose pid was
+  // chosen with clone3, or was handed out after pids wrapped.
   if (may_have_run || must_retry || member.has_had_children) expect_children(&member);
   return 0;
 }
@@ -119,13 +140,14 @@ void ProcessTree::expect_children(Member* member) {
   expecting_.push_back(member->process.pid());
 }
 
-// Finds the parents of the host's newest processes, to save listing a sleeping one's many children. False
-// where it cannot, or where that would cost more than the lists.
+// Looks up the parents of the host's newest processes, and notes those that are members. This saves listing
+// all the children of a sleeping parent. Returns false if it cannot be done, or would cost more than that.
 bool ProcessTree::expect_recent_births() {
-  // What each costs, in entries of a list of children.
+  // The cost of asking for the recent pids, of trying one, and of reading its stat file. The unit is the cost
+  // of one entry in a list of children.
   constexpr size_t kAskingCost = 64, kPidCost = 2, kStatCost = 24;
   if (members_.size() < kAskingCost) return false;
-  std::optional<PidRange> recent = recent_pids_.advance();
+  std::optional<PidRange> recent = finder_.take_recent_pids();
   if (!recent || pass_.saw_exit || !pass_.trusts_clocks) return false;
   size_t cost = recent->size() * kPidCost;
   for (pid_t pid = recent->first; pid <= recent->last; pid++) {
@@ -150,7 +172,8 @@ void ProcessTree::refresh_descendants() {
       ++member;
       continue;
     }
-    ledger_.record_exit(member->sample.own(), member->sample.reaped(), member->has_foreign_parent);
+    ledger_.record_exit(own_counts(member->sample), reaped_counts(member->sample),
+                        member->has_foreign_parent);
     expect_children(find(member->sample.stat.parent));
     pass_.saw_exit = true;
     by_pid_.erase(member->process.pid());
@@ -162,7 +185,7 @@ void ProcessTree::adopt(pid_t pid) {
   if (find(pid)) return;
   Member& member = members_.emplace_back(pid);
   int error = refresh(member);
-  // The pid may have passed to a stranger since it was listed.
+  // An unrelated process may have taken the pid since it was listed.
   bool is_stranger =
       member.has_foreign_parent && member.sample.stat.session != members_.front().process.pid();
   if (error == ESRCH || is_stranger) return members_.pop_back();
@@ -184,7 +207,7 @@ void ProcessTree::adopt_newcomers() {
     adopt_candidates(finder_.find_orphans(root.sample.stat, candidates_));
   }
   bool knows_births = expect_recent_births();
-  // Newcomers and ancestors join the end of the list, and so get their turn.
+  // The list grows during the loop, as new members and ancestors are added to it.
   for (size_t next = 0; next < expecting_.size(); next++) {
     Member* member = find(expecting_[next]);
     if (!member) continue;
@@ -204,14 +227,15 @@ void ProcessTree::balance_ledger() {
   TreeCounts reaped{};
   TreeCounts most_reaped{};
   for (const Member& member : members_) {
-    reaped += member.sample.reaped();
-    most_reaped += member.sample.most_reaped();
+    reaped += reaped_counts(member.sample);
+    most_reaped += most_reaped_counts(member.sample);
   }
   ledger_.record_reaped(reaped);
   if (ledger_.is_explained_by(most_reaped) || pass_.saw_reaping_in_progress) return;
 
-  // Either something escaped, or a parent reaped just after it was read. Reading children before parents
-  // tells which, as it can miss nothing on its way up.
+  // The departed used more than the living have reaped. Either a process escaped, or a parent reaped a child
+  // just after it was read. To tell which, read again with children before parents: totals only move from
+  // child to parent, so that order misses none.
   most_reaped = {};
   for (auto member = members_.rbegin(); member != members_.rend(); ++member) {
     ProcessSample sample = member->sample;
@@ -219,7 +243,7 @@ void ProcessTree::balance_ledger() {
       int error = take_sample(member->process, sample.clock_ns, io_scope(*member), sample);
       if (error || sample.stat.is_being_reaped()) return;
     }
-    most_reaped += sample.most_reaped();
+    most_reaped += most_reaped_counts(sample);
     // What an unreadable process has reaped is unknown, so no I/O can be shown to have escaped.
     if (sample.io_error && member->has_had_children) {
       for (TreeCounter counter : {kBytesRead, kBytesWritten})
@@ -243,7 +267,7 @@ void ProcessTree::fill(Row& row) {
   for (const Member& member : members_) {
     if (is_launcher(member)) continue;
     const ProcessSample& sample = member.sample;
-    total += sample.own();
+    total += own_counts(sample);
     if (sample.stat.live_threads() == 0) continue;
     processes++;
     threads += sample.stat.live_threads();
@@ -274,7 +298,7 @@ void ProcessTree::fill(Row& row) {
   if (options_.metrics[kPssBytes]) fill_pss(row);
 }
 
-// The kernel hands none of these to a parent, so each thread counts as it was last seen.
+// The kernel forgets these counts when a thread exits, so each thread counts as it was last read.
 void ProcessTree::fill_scheduler(Row& row) {
   int switches_error = 0;
   int wait_error = 0;
@@ -298,7 +322,7 @@ void ProcessTree::fill_scheduler(Row& row) {
   row.explain(metric_set({kWaitSeconds}), {Reason::kProcessFile, wait_error, "/proc/PID/task/TID/schedstat"});
 }
 
-// Never skipped for a sleeping process: its share changes as others map and unmap its pages.
+// A sleeping process is read too, because its share changes as others map and unmap its pages.
 void ProcessTree::fill_pss(Row& row) {
   std::optional<int64_t> total;
   for (const Member& member : members_) {

@@ -6,8 +6,8 @@
 
 #include "os/clock.h"
 #include "proc/child_finder.h"
-#include "proc/process_sample.h"
-#include "proc/recent_pids.h"
+#include "proc/ledger.h"
+#include "proc/process.h"
 #include "reading/cpu_split.h"
 #include "reading/metrics.h"
 
@@ -17,7 +17,8 @@ struct ProcessTreeOptions {
   MetricSet metrics;
   // The root is a subreaper that is not part of the workload: only what it has reaped counts.
   bool root_is_launcher = false;
-  // Otherwise the root is read alone, and what it has reaped is left out where the kernel keeps that apart.
+  // If false, only the root is read. The CPU time and faults of the children that it has reaped are then left
+  // out, but not their I/O, which the kernel does not keep apart.
   bool follows_children = true;
   // While a process's CPU clock stands still, its files are read only this often.
   int64_t idle_refresh_ns = 5 * kNanosPerSecond;
@@ -37,7 +38,7 @@ class ProcessTree {
   // Appends every thread that is alive now. Returns 0 or an errno.
   int list_threads(std::vector<pid_t>& threads);
 
-  // Both are as of the last reading. A tree has exited when only zombies are left.
+  // These two describe the last reading. A tree has exited when only zombies are left.
   std::string_view root_name() const { return members_.front().sample.stat.name.data(); }
   bool has_exited() const { return has_exited_; }
 
@@ -48,15 +49,18 @@ class ProcessTree {
     Process process;
     ProcessSample sample;
     int64_t refresh_due_ns = 0;
+    // Its files have been read since its threads last were.
     bool was_refreshed = false;
     bool may_have_new_children = false;
     bool has_had_children = false;
+    // Its parent is outside the tree, so no member will be credited with it when it is reaped.
     bool has_foreign_parent = false;
   };
 
   // What is known of the reading in progress.
   struct Pass {
     int64_t now_ns = 0;
+    // The last reading is old enough that a process whose CPU clock has not moved has not run.
     bool trusts_clocks = false;
     bool saw_exit = false;
     bool saw_reaping_in_progress = false;
@@ -84,7 +88,6 @@ class ProcessTree {
   std::list<Member> members_;
   std::unordered_map<pid_t, Member*> by_pid_;
   ChildFinder finder_;
-  RecentPids recent_pids_;
   // The members that may have new children.
   std::vector<pid_t> expecting_;
   std::vector<pid_t> candidates_;

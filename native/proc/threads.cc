@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "proc/proc_files.h"
-#include "proc/proc_paths.h"
 #include "reading/directory.h"
 #include "reading/text.h"
 
@@ -17,7 +16,7 @@ int for_each_thread(pid_t pid, Visit visit) {
   });
 }
 
-// A count falls when another thread calls exec and so becomes the main one.
+// The main thread's count can fall, because a thread that calls exec takes over its id.
 void add_gain(double count, double& counted, double& total) {
   if (count > counted) total += count - counted;
   counted = count;
@@ -42,7 +41,7 @@ int Threads::update_others(bool has_others) {
   return means_gone(error) ? 0 : error;
 }
 
-// `use` returns false if it cannot make sense of the text.
+// Reads one file of every thread and passes its text to `use`, which returns false if it cannot parse it.
 template <typename Use>
 int Threads::read_each(bool has_others, KernelFile Thread::*file, const char* name, Use use) {
   TextBuffer& buffer = thread_buffer();

@@ -19,8 +19,8 @@ struct SchedulerCounts {
 // Appends the ids of a process's threads. Returns 0 or an errno.
 int list_threads(pid_t pid, std::vector<pid_t>& threads);
 
-// Reads the files that the kernel keeps for each thread of a process, and does not add up. `has_others` is
-// whether there is more than the main thread. A thread that has gone is no error.
+// Reads the files that the kernel keeps only for each thread of a process. `has_others` says whether there
+// are threads besides the main one. A thread that has gone is no error.
 class Threads {
  public:
   explicit Threads(pid_t pid) : pid_(pid) {}
