@@ -93,9 +93,9 @@ export class Targets {
     return this.#registry.workloads.get(id)?.hasEnded === false;
   }
 
-  #follow({ path, hierarchies }: CgroupLocation): void {
+  #follow(top: CgroupLocation): void {
     const follower = new CgroupFollower<() => void>(
-      { path, hierarchies: hierarchies.filter(counts) },
+      { ...top, hierarchies: top.hierarchies.filter(counts) },
       { add: (location) => this.#found(location), remove: (end) => end() },
       RESCANS_FOR_ALL_HIERARCHIES,
     );
@@ -122,7 +122,8 @@ export class Targets {
 
   #addLocation(location: CgroupLocation): Workload | undefined {
     const cgroups = cgroupsAt(location);
-    if (this.#isLive(location.path) || directoriesIn(cgroups).some(this.isClaimed)) return undefined;
+    const isTaken = (directory: string) => this.isClaimed(directory) || this.#byDirectory.has(directory);
+    if (this.#isLive(location.path) || directoriesIn(cgroups).some(isTaken)) return undefined;
     return this.#addCgroups(describeCgroup(location.path), cgroups);
   }
 

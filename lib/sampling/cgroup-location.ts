@@ -3,11 +3,15 @@ import { posix } from 'node:path';
 import type { Cgroups } from '../cgroup/cgroups.js';
 import { cgroupAt, currentLayout, directoryOf, type Hierarchy, isWithin } from '../cgroup/layout.js';
 import { IsometerError, invalidArgument } from '../common/errors.js';
+import { readOrEmpty } from '../common/kernel-text.js';
+import { cgroupBinding } from '../native/cgroup.js';
 
 /** A cgroup path, such as `/system.slice`, and the hierarchies that have it. The one to prefer is first. */
 export interface CgroupLocation {
   readonly path: string;
   readonly hierarchies: readonly Hierarchy[];
+  /** Its path in those of `hierarchies` where that is another. See `compareMembers`. */
+  readonly otherPaths?: ReadonlyMap<Hierarchy, string>;
 }
 
 const V1_NAMES = {
@@ -27,6 +31,67 @@ function isDirectory(path: string | undefined): boolean {
   }
 }
 
+export const directoryIn = (hierarchy: Hierarchy, { path, otherPaths }: CgroupLocation) =>
+  directoryOf(hierarchy, otherPaths?.get(hierarchy) ?? path);
+
+/** The pids in a cgroup and beneath it. Those of another pid namespace, which v2 shows as 0, are left out. */
+export function listMembers(directory: string): number[] {
+  const beneath =
+    cgroupBinding()
+      .listCgroupsNow(directory)
+      .match(/(?<=^\d+ ).*/gm) ?? [];
+  return ['', ...beneath].flatMap((path) =>
+    readOrEmpty(`${directory}${path}/cgroup.procs`).split('\n').map(Number).filter(Boolean),
+  );
+}
+
+/**
+ * On v1, a program makes its cgroups beneath its own in each hierarchy, and those need not have one path. So
+ * cgroups of different hierarchies are taken for one if they have the same last name and hold the same processes.
+ * This tells the second of those. Each is listed twice, and a process that starts or ends meanwhile is ignored.
+ */
+export function compareMembers(left: string, right: string): 'same' | 'different' | 'empty' {
+  const list = (directory: string) => new Set(listMembers(directory));
+  const [left1, right1, left2, right2] = [list(left), list(right), list(left), list(right)];
+  const inLeft = [...left1].filter((pid) => left2.has(pid));
+  const inRight = [...right1].filter((pid) => right2.has(pid));
+  if (inLeft.some((pid) => !right1.has(pid)) || inRight.some((pid) => !left2.has(pid))) return 'different';
+  return inLeft.length > 0 ? 'same' : 'empty';
+}
+
+const ownPathIn = ({ root, mount, own }: Hierarchy) => posix.resolve(root, posix.relative(mount, own));
+
+/** A process's cgroup in one hierarchy, and each above it. `membership` is the text of /proc/PID/cgroup. */
+function lineageIn({ controllers }: Hierarchy, membership: string): string[] {
+  const line = membership.split('\n').find((each) => each.split(':')[1] === controllers.join());
+  const names = line?.slice(line.indexOf('/')).split('/') ?? [];
+  return names.map((_, up) => names.slice(0, names.length - up).join('/'));
+}
+
+/** Looks for the cgroup in the hierarchies that lack its path: where a member is, and beneath our own cgroup. */
+function findOtherPaths({ path, hierarchies }: CgroupLocation, layout: readonly Hierarchy[]) {
+  const otherPaths = new Map<Hierarchy, string>();
+  const first = hierarchies[0] as Hierarchy;
+  const missing = layout.filter((hierarchy) => !hierarchies.includes(hierarchy));
+  if (missing.length === 0) return otherPaths;
+  const directory = directoryOf(first, path) as string;
+  const [member] = listMembers(directory);
+  const membership = member ? readOrEmpty(`/proc/${member}/cgroup`) : '';
+  const fromOwn = posix.relative(ownPathIn(first), path);
+  for (const hierarchy of missing) {
+    const found = [...lineageIn(hierarchy, membership), posix.join(ownPathIn(hierarchy), fromOwn)].find(
+      (other) =>
+        other !== path &&
+        posix.basename(other) === posix.basename(path) &&
+        isDirectory(directoryOf(hierarchy, other)) &&
+        !hierarchies.some((each) => isDirectory(directoryOf(each, other))) &&
+        compareMembers(directory, directoryOf(hierarchy, other) as string) !== 'different',
+    );
+    if (found) otherPaths.set(hierarchy, found);
+  }
+  return otherPaths;
+}
+
 /** From a directory, or from a path as /proc/PID/cgroup shows it. Throws NO_SUCH_CGROUP. */
 export function locateCgroup(given: string, layout = currentLayout()): CgroupLocation {
   if (typeof given !== 'string' || given === '' || given.includes('\0')) {
@@ -41,10 +106,12 @@ export function locateCgroup(given: string, layout = currentLayout()): CgroupLoc
       ? posix.resolve(named.root, posix.relative(named.mount, directory))
       : posix.resolve('/', given);
   const rank = (hierarchy: Hierarchy) => (hierarchy === named ? 3 : hierarchy.version);
-  const hierarchies = layout
-    .filter((hierarchy) => isDirectory(directoryOf(hierarchy, path)))
-    .sort((left, right) => rank(right) - rank(left));
-  if (hierarchies.length > 0) return { path, hierarchies };
+  const byRank = (left: Hierarchy, right: Hierarchy) => rank(right) - rank(left);
+  const hierarchies = layout.filter((hierarchy) => isDirectory(directoryOf(hierarchy, path))).sort(byRank);
+  if (hierarchies.length > 0) {
+    const otherPaths = findOtherPaths({ path, hierarchies }, layout);
+    return { path, hierarchies: [...hierarchies, ...otherPaths.keys()].sort(byRank), otherPaths };
+  }
   const mounts = layout.map(({ mount }) => mount).join(', ');
   throw new IsometerError(
     'NO_SUCH_CGROUP',
@@ -55,9 +122,10 @@ export function locateCgroup(given: string, layout = currentLayout()): CgroupLoc
 }
 
 /** The directories to read. A controller that is bound to v1 is not to be had from v2, but CPU time is. */
-export function cgroupsAt({ path, hierarchies }: CgroupLocation, layout = currentLayout()): Cgroups {
+export function cgroupsAt(location: CgroupLocation, layout = currentLayout()): Cgroups {
+  const { hierarchies } = location;
   const at = (hierarchy: Hierarchy | undefined) => {
-    const directory = hierarchy && directoryOf(hierarchy, path);
+    const directory = hierarchy && directoryIn(hierarchy, location);
     return hierarchy && directory ? cgroupAt(hierarchy, directory) : undefined;
   };
   const serving = Object.entries(V1_NAMES).map(([controller, v1Name]) => {
