@@ -87,7 +87,7 @@ sanitize(native-tests address,${UNDEFINED} <filesystem> <fstream> <doctest/docte
 
 if(ISOMETER_SANITIZE)
   select_sources(THREAD_SOURCES INCLUDE "sampler|threads")
-  list(FILTER THREAD_SOURCES EXCLUDE REGEX "file_sources|perf_source")
+  list(APPEND THREAD_SOURCES native/source/target.cc native/source/posted_source.cc native/reading/keyed_rows.cc)
   list(FILTER TEST_SOURCES INCLUDE REGEX "test/native/sampler/")
   add_executable(thread-tests ${THREAD_SOURCES} ${TEST_SOURCES})
   target_link_libraries(thread-tests PRIVATE pthread test-main)

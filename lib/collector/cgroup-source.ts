@@ -3,8 +3,9 @@ import type { Cgroups } from '../cgroup/cgroups.js';
 import { describeReason, describeReasonBriefly, type Reason } from '../metrics/reasons.js';
 import type { Metric } from '../metrics/table.js';
 import type { DeviceIoUsage } from '../metrics/usage.js';
-import { type CgroupReader, type CgroupSources, cgroupBinding } from '../native/cgroup.js';
-import { cgroupSourcesOf, sourceOf } from '../sampling/cgroup-usage.js';
+import { type CgroupReader, cgroupBinding } from '../native/cgroup.js';
+import type { CgroupSources } from '../native/source.js';
+import { cgroupSourcesOf, controllerOf } from '../sampling/plan.js';
 import { readInBatch } from './cgroup-batch.js';
 import { noValues, type Reading, slotOf, TABLE, valueAt } from './values.js';
 
@@ -16,7 +17,7 @@ const EXPORTED = TABLE.filter(
 );
 
 const isLimit = ({ part }: Metric) => part === 'spec';
-const isThrottling = (metric: Metric) => metric.part === 'cpu' && sourceOf(metric) === 'cpu';
+const isThrottling = (metric: Metric) => metric.part === 'cpu' && controllerOf(metric) === 'cpu';
 const THROTTLING = TABLE.flatMap((metric, slot) => (isThrottling(metric) ? [slot] : []));
 
 interface Plan {
@@ -60,12 +61,12 @@ export class CgroupSource {
   /** Limits are a third of the files and seldom change, so they may be read as seldom as every `limitsLastMs`. */
   constructor(cgroups: Cgroups, limitsLastMs = 0) {
     const sources = cgroupSourcesOf(cgroups);
-    const all = EXPORTED.filter((metric) => sources[sourceOf(metric)]);
+    const all = EXPORTED.filter((metric) => sources[controllerOf(metric)]);
     const usage = all.filter((metric) => !isLimit(metric));
     // The limit on threads is in the pids hierarchy, though v2 lists members more cheaply.
     const limitSources = { ...sources, members: cgroups.pids ?? sources.members };
     for (const metric of EXPORTED) {
-      if (!sources[sourceOf(metric)] && sourceOf(metric) !== 'cpu' && !isLimit(metric))
+      if (!sources[controllerOf(metric)] && controllerOf(metric) !== 'cpu' && !isLimit(metric))
         this.#absences[metric.part] = describeReason({ kind: 'no-cgroup' }, { metric });
     }
     this.#sources = sources;

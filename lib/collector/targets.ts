@@ -4,7 +4,7 @@ import type { Hierarchy } from '../cgroup/layout.js';
 import { codeOf } from '../common/errors.js';
 import { isInCgroups, isInTree, isProcess } from '../gpu/membership.js';
 import { metricsOf } from '../metrics/table.js';
-import type { ProcessScope } from '../native/sampler.js';
+import type { ProcessScope } from '../native/source.js';
 import { CgroupFollower } from '../sampling/cgroup-follower.js';
 import { type CgroupLocation, cgroupsAt, locateCgroup } from '../sampling/cgroup-location.js';
 import type { MetricChoice } from '../sampling/columns.js';

@@ -10,7 +10,8 @@ import { metricsOf, type Part } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
 import type { StopWatching } from '../native/system.js';
 import { type Allotment, NO_ALLOTMENT, type ResolvedLimits } from '../resources/limits.js';
-import { cgroupSourcesOf, readCgroupUsage, sourceOf } from '../sampling/cgroup-usage.js';
+import { readCgroupUsage } from '../sampling/cgroup-usage.js';
+import { cgroupSourcesOf, controllerOf } from '../sampling/plan.js';
 import { ContainerTable } from './container-table.js';
 import type { ContainerInfo, Isolator, Limitation, RecoveredContainer, Warn } from './isolator.js';
 import { Patrol } from './patrol.js';
@@ -158,7 +159,7 @@ export abstract class CgroupIsolator implements Isolator {
     const whole = Object.fromEntries(Object.entries(cgroups).filter(([, { path }]) => path !== spoiled));
     const sources = cgroupSourcesOf(cgroups);
     const lost = metricsOf('cgroup', this.parts).filter(
-      (metric) => sources[sourceOf(metric)]?.path === spoiled,
+      (metric) => sources[controllerOf(metric)]?.path === spoiled,
     );
     const usage = await readCgroupUsage(whole, this.parts, only);
     const reasons = Object.fromEntries(lost.map(({ name }) => [name, gap]));

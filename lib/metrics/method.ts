@@ -22,6 +22,7 @@ const METHODS = {
   'process-tree': { countsDirtied: true },
   process: { countsDirtied: true },
   host: {},
+  'network-namespace': {},
   ps: {},
   nvml: {},
   /** These two are perf's. */
@@ -32,7 +33,7 @@ const METHODS = {
 export type Method = keyof typeof METHODS;
 
 /** The method of each part of a `Usage`. */
-export type Methods = Record<string, Method>;
+export type Methods = Record<string, Method | `${Method} and ${Method}`>;
 
 /** `method` is any text, because it may come from a user's isolator or a stored result. An unknown one has no trait. */
 export function hasTrait(method: string | undefined, trait: keyof Traits): boolean {

@@ -29,6 +29,7 @@ const PLAIN = {
   'no-memory-cgroup': 'it has no memory cgroup',
   'sample-instead': 'set interval (--interval), and sampled resident memory stands in for the peak',
   'not-for-host': 'the kernel does not keep it for the whole host',
+  'only-for-host': 'the kernel keeps it only for the whole host',
   'only-for-cgroups': 'the kernel keeps it only for cgroups',
   'only-for-processes': 'the kernel keeps it only for processes',
   'not-for-gpus': 'a GPU has only the gpuDevice metrics',
@@ -79,7 +80,7 @@ export type Reason =
   | { readonly kind: keyof typeof PLAIN | 'no-cgroup' | 'cgroup-removed' }
   /** Without a code, the file was read and does not hold the value. */
   | {
-      readonly kind: 'cgroup-file' | 'host-file' | 'process-file';
+      readonly kind: 'cgroup-file' | 'host-file' | 'process-file' | 'root-file';
       readonly file: string;
       readonly code?: string;
     }
@@ -169,7 +170,9 @@ function wordingOf(reason: Reason, context: ReasonContext = {}): Wording {
     case 'host-file':
       if (isPressure && (reason.code === 'ENOENT' || reason.code === 'ENOTSUP')) return NO_PSI;
       return unread(`/proc/${reason.file}`, reason.code);
+    // The second is a file of the tree's root, without which nothing of the tree can be read.
     case 'process-file':
+    case 'root-file':
       if (reason.code === 'ENOENT') return `this kernel has no ${reason.file}`;
       if (reason.code === 'EACCES' || reason.code === 'EPERM')
         return `not allowed to read ${reason.file} of a process in the tree: run as its user, or as root`;

@@ -12,13 +12,26 @@ import {
 } from './exposure.js';
 import type { UsagePath } from './usage.js';
 
-export type MetricSource = 'cgroup' | 'process' | 'host' | 'gpu' | 'gpuDevice';
+export type MetricSource = 'cgroup' | 'process' | 'host' | 'network' | 'gpu' | 'gpuDevice';
+
+/** The families of child targets, by the name of the group that asks for each. */
+export const FAMILIES = {
+  perCpu: { kind: 'cpu' },
+  perDisk: { kind: 'disk' },
+  perInterface: { kind: 'interface' },
+  perThread: { kind: 'thread' },
+} as const;
+
+export type FamilyName = keyof typeof FAMILIES;
+export type ChildKind = (typeof FAMILIES)[FamilyName]['kind'];
 
 /** What a caller asks for to get a metric. */
 export type Part =
   | 'cpu'
   | 'memory'
   | 'io'
+  | 'network'
+  | 'load'
   | 'pids'
   | 'pressure'
   | 'faults'
@@ -35,8 +48,10 @@ export interface Metric {
   readonly unit: 'seconds' | 'bytes' | 'count' | 'percent' | 'watts' | 'joules' | 'celsius' | 'hertz';
   /** A counter only grows. A gauge is a level at one moment. */
   readonly kind: 'counter' | 'gauge';
-  /** The readers that give it. */
+  /** The sources that give it for a target itself. */
   readonly sources: readonly MetricSource[];
+  /** The families whose children have it, and the sources that give it there. */
+  readonly keyed?: { readonly [Family in FamilyName]?: readonly MetricSource[] };
   /** What exporters say of it. */
   readonly help?: string;
   readonly prometheus?: readonly Exposure[];
@@ -47,6 +62,9 @@ export interface Metric {
 
 const CGROUP = ['cgroup'] as const;
 const PROCESS = ['process'] as const;
+const HOST = ['host'] as const;
+const NETWORK = ['network'] as const;
+const CHILDREN_ONLY = [] as const;
 const GROUPS = ['cgroup', 'host'] as const;
 const ALL = ['cgroup', 'process', 'host'] as const;
 const GPU = ['gpu'] as const;
@@ -55,14 +73,18 @@ const DEVICE = ['gpuDevice'] as const;
 /** Every metric that is read from the kernel's files or the GPU driver. docs/metrics.md says what each means. */
 // biome-ignore format: a row is what it is, then how it is exported
 export const METRICS = [
-  { name: 'cpu.userSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: ALL,
+  { name: 'cpu.userSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: ALL, keyed: { perCpu: HOST, perThread: PROCESS },
     help: 'CPU time in user mode',
     prometheus: [{ name: 'container_cpu_user_seconds_total' }, CPU_USAGE],
     otel: cpuTime('container', 'user'), otelProcess: cpuTime('process', 'user') },
-  { name: 'cpu.systemSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: ALL,
+  { name: 'cpu.systemSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: ALL, keyed: { perCpu: HOST, perThread: PROCESS },
     help: 'CPU time in the kernel',
     prometheus: [{ name: 'container_cpu_system_seconds_total' }, CPU_USAGE],
     otel: cpuTime('container', 'system'), otelProcess: cpuTime('process', 'system') },
+  { name: 'cpu.iowaitSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: HOST, keyed: { perCpu: HOST } },
+  { name: 'cpu.stealSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: HOST, keyed: { perCpu: HOST } },
+  { name: 'cpu.interruptSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: CHILDREN_ONLY, keyed: { perCpu: HOST } },
+  { name: 'cpu.idleSeconds', part: 'cpu', unit: 'seconds', kind: 'counter', sources: CHILDREN_ONLY, keyed: { perCpu: HOST } },
   { name: 'cpu.periods', part: 'cpu', unit: 'count', kind: 'counter', sources: CGROUP,
     help: 'Quota periods in which it ran',
     prometheus: [{ name: 'container_cpu_cfs_periods_total' }],
@@ -78,6 +100,8 @@ export const METRICS = [
   { name: 'memory.currentBytes', part: 'memory', unit: 'bytes', kind: 'gauge', sources: GROUPS,
     help: 'Memory in use, page cache included',
     prometheus: [{ name: 'container_memory_usage_bytes' }], otel: { name: 'container.memory.usage' } },
+  { name: 'memory.availableBytes', part: 'memory', unit: 'bytes', kind: 'gauge', sources: HOST },
+  { name: 'memory.totalBytes', part: 'memory', unit: 'bytes', kind: 'gauge', sources: HOST },
   { name: 'memory.peakBytes', part: 'memory', unit: 'bytes', kind: 'gauge', sources: CGROUP,
     help: 'The most memory that it has ever used, page cache included',
     prometheus: [{ name: 'container_memory_max_usage_bytes' }],
@@ -119,14 +143,30 @@ export const METRICS = [
     help: 'Processes killed for want of memory',
     prometheus: [{ name: 'container_oom_events_total' }],
     otel: { name: 'isometer.container.memory.oom_kills', unit: '{process}' } },
-  { name: 'io.readBytes', part: 'io', unit: 'bytes', kind: 'counter', sources: ALL,
+  { name: 'io.readBytes', part: 'io', unit: 'bytes', kind: 'counter', sources: ALL, keyed: { perDisk: GROUPS },
     help: 'Bytes read from storage',
     prometheus: [{ name: 'container_fs_reads_bytes_total' }],
     otel: diskIo('container', 'read'), otelProcess: diskIo('process', 'read') },
-  { name: 'io.writeBytes', part: 'io', unit: 'bytes', kind: 'counter', sources: ALL,
+  { name: 'io.writeBytes', part: 'io', unit: 'bytes', kind: 'counter', sources: ALL, keyed: { perDisk: GROUPS },
     help: 'Bytes written to storage',
     prometheus: [{ name: 'container_fs_writes_bytes_total' }],
     otel: diskIo('container', 'write'), otelProcess: diskIo('process', 'write') },
+  { name: 'io.reads', part: 'io', unit: 'count', kind: 'counter', sources: CHILDREN_ONLY, keyed: { perDisk: GROUPS } },
+  { name: 'io.writes', part: 'io', unit: 'count', kind: 'counter', sources: CHILDREN_ONLY, keyed: { perDisk: GROUPS } },
+  { name: 'io.busySeconds', part: 'io', unit: 'seconds', kind: 'counter', sources: CHILDREN_ONLY, keyed: { perDisk: HOST } },
+  { name: 'io.readWaitSeconds', part: 'io', unit: 'seconds', kind: 'counter', sources: CHILDREN_ONLY, keyed: { perDisk: HOST } },
+  { name: 'io.writeWaitSeconds', part: 'io', unit: 'seconds', kind: 'counter', sources: CHILDREN_ONLY, keyed: { perDisk: HOST } },
+  { name: 'network.receivedBytes', part: 'network', unit: 'bytes', kind: 'counter', sources: NETWORK, keyed: { perInterface: NETWORK } },
+  { name: 'network.sentBytes', part: 'network', unit: 'bytes', kind: 'counter', sources: NETWORK, keyed: { perInterface: NETWORK } },
+  { name: 'network.receivedPackets', part: 'network', unit: 'count', kind: 'counter', sources: NETWORK, keyed: { perInterface: NETWORK } },
+  { name: 'network.sentPackets', part: 'network', unit: 'count', kind: 'counter', sources: NETWORK, keyed: { perInterface: NETWORK } },
+  { name: 'network.receiveErrors', part: 'network', unit: 'count', kind: 'counter', sources: NETWORK, keyed: { perInterface: NETWORK } },
+  { name: 'network.sendErrors', part: 'network', unit: 'count', kind: 'counter', sources: NETWORK, keyed: { perInterface: NETWORK } },
+  { name: 'network.receiveDrops', part: 'network', unit: 'count', kind: 'counter', sources: NETWORK, keyed: { perInterface: NETWORK } },
+  { name: 'network.sendDrops', part: 'network', unit: 'count', kind: 'counter', sources: NETWORK, keyed: { perInterface: NETWORK } },
+  { name: 'load.oneMinute', part: 'load', unit: 'count', kind: 'gauge', sources: HOST },
+  { name: 'load.fiveMinutes', part: 'load', unit: 'count', kind: 'gauge', sources: HOST },
+  { name: 'load.fifteenMinutes', part: 'load', unit: 'count', kind: 'gauge', sources: HOST },
   { name: 'processes', part: 'pids', unit: 'count', kind: 'gauge', sources: ALL,
     help: 'Live processes',
     prometheus: [{ name: 'container_processes' }],
@@ -149,7 +189,7 @@ export const METRICS = [
   { name: 'scheduler.involuntarySwitches', part: 'scheduler', unit: 'count', kind: 'counter', sources: PROCESS,
     help: 'Context switches',
     otelProcess: switches('involuntary') },
-  { name: 'scheduler.waitSeconds', part: 'scheduler', unit: 'seconds', kind: 'counter', sources: PROCESS,
+  { name: 'scheduler.waitSeconds', part: 'scheduler', unit: 'seconds', kind: 'counter', sources: PROCESS, keyed: { perThread: PROCESS },
     help: 'Time spent waiting for a CPU',
     prometheus: [{ name: 'container_cpu_schedstat_runqueue_seconds_total' }] },
   { name: 'pressure.cpu.someSeconds', part: 'pressure', unit: 'seconds', kind: 'counter', sources: GROUPS,
@@ -246,4 +286,8 @@ export type MetricName = (typeof METRIC_NAMES)[number];
 
 export function metricsOf(source: MetricSource, parts: readonly Part[]): Metric[] {
   return METRICS.filter((metric: Metric) => metric.sources.includes(source) && parts.includes(metric.part));
+}
+
+export function metricsOfFamily(family: FamilyName): Metric[] {
+  return METRICS.filter((metric: Metric) => metric.keyed?.[family]);
 }

@@ -3,6 +3,12 @@ import type { GpuDeviceLevels, GpuUsage } from './gpu-usage.js';
 export interface CpuUsage {
   userSeconds: number;
   systemSeconds: number;
+  /** These two are the host's, or one CPU's. */
+  iowaitSeconds?: number;
+  stealSeconds?: number;
+  /** These two are one CPU's. Time in interrupts is part of `systemSeconds`. */
+  interruptSeconds?: number;
+  idleSeconds?: number;
   /** Quota periods that have passed, and those in which the quota ran out. */
   periods?: number;
   throttledPeriods?: number;
@@ -12,6 +18,9 @@ export interface CpuUsage {
 export interface MemoryUsage {
   /** Charged to the cgroup now, page cache and kernel memory included. */
   currentBytes?: number;
+  /** These two are the host's: what programs could still take without swapping, and all that it has. */
+  availableBytes?: number;
+  totalBytes?: number;
   /** The cgroup's high-water mark, or `peakRssBytes` where there is none. `method.memory` says which. */
   peakBytes?: number;
   /** Resident memory summed over processes: a shared page counts once for each. */
@@ -60,6 +69,12 @@ export interface IoUsage {
   readBytes: number;
   writeBytes: number;
   devices?: DeviceIoUsage[];
+  /** The rest are one disk's: its operations, the time for which it had any, and the sum of their times. */
+  reads?: number;
+  writes?: number;
+  busySeconds?: number;
+  readWaitSeconds?: number;
+  writeWaitSeconds?: number;
 }
 
 /** Time for which some, or all, tasks were stalled on a resource. */
@@ -81,6 +96,19 @@ export interface Usage {
   cpu?: CpuUsage;
   memory?: MemoryUsage;
   io?: IoUsage;
+  /** The traffic of a network namespace, or of one interface. */
+  network?: {
+    receivedBytes?: number;
+    sentBytes?: number;
+    receivedPackets?: number;
+    sentPackets?: number;
+    receiveErrors?: number;
+    sendErrors?: number;
+    receiveDrops?: number;
+    sendDrops?: number;
+  };
+  /** The host's load averages. */
+  load?: { oneMinute?: number; fiveMinutes?: number; fifteenMinutes?: number };
   processes?: number;
   threads?: number;
   /** Page faults. A major one had to wait for storage. */

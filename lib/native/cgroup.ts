@@ -1,16 +1,8 @@
 import type { Reason } from '../metrics/reasons.js';
 import type { CpuUsage, DeviceIoUsage } from '../metrics/usage.js';
 import { loadAddon } from './addon.js';
-import type { Reading } from './reading.js';
-
-/** The cgroup to read for each kind of statistic. `members` is where processes and threads are counted. */
-export type CgroupSources = {
-  readonly [Source in 'cpuacct' | 'cpu' | 'memory' | 'io' | 'members' | 'unified']?: {
-    readonly path: string;
-    readonly version: 1 | 2;
-    readonly hierarchy: string;
-  };
-};
+import type { ListedValues } from './reading.js';
+import type { CgroupSources } from './source.js';
 
 /** It holds no descriptor, so it needs no closing. */
 export type CgroupReader = { readonly brand: unique symbol };
@@ -30,7 +22,7 @@ interface CgroupBinding {
     sources: CgroupSources,
     metrics: readonly string[],
     earlier?: CpuUsage,
-  ): Promise<Reading & { devices: DeviceIoUsage[] }>;
+  ): Promise<ListedValues & { devices: DeviceIoUsage[] }>;
   createCgroupReader(sources: CgroupSources, metrics: readonly string[]): CgroupReader;
   /** It is quickest if each cgroup comes before those beneath it. */
   readCgroupBatches(batches: readonly (readonly CgroupReader[])[]): Promise<CgroupBatch>[];

@@ -1,6 +1,6 @@
 import type { Reason } from '../metrics/reasons.js';
 
-export interface Reading {
+export interface ListedValues {
   /** One for each metric asked for, in that order. */
   readonly values: readonly (number | Reason)[];
 }

@@ -1,16 +1,10 @@
-import type { Reason } from '../metrics/reasons.js';
 import { loadAddon } from './addon.js';
-import type { CgroupSources } from './cgroup.js';
-import type { CounterGroup } from './perf.js';
+import type { PostboxHandle, RowLayout, SourceSpec, TargetStatus } from './source.js';
 
 export type SamplerHandle = { readonly brand: 'SamplerHandle' };
 
-/** Where JavaScript leaves values for a sampler to pick up. */
-export type PostboxHandle = { readonly brand: 'PostboxHandle' };
-
 /** native/sampler/sampler.h says what each means. */
-export interface SamplerOptions {
-  readonly columns: number;
+export interface SamplerOptions extends RowLayout {
   readonly bufferBytes: number;
   readonly epochNs: bigint;
   readonly intervalNs: number;
@@ -19,48 +13,23 @@ export interface SamplerOptions {
   readonly patienceNs: number;
 }
 
-export interface ProcessScope {
-  readonly pid: number;
-  readonly descendants: boolean;
-  readonly rootIsLauncher: boolean;
-}
-
-/** Metrics by name, and the column that each goes to. */
-export interface MetricColumns {
-  readonly metrics: readonly string[];
-  readonly columns: readonly number[];
-}
-
-/** From `firstColumn`, each event has two columns: its total and its coverage. */
-interface EventColumns {
-  readonly groups: readonly CounterGroup[];
-  readonly countsPerUnit: readonly number[];
-  readonly firstColumn: number;
-}
-
-export type SourceSpec =
-  | ({ kind: 'process' } & ProcessScope & MetricColumns)
-  | { kind: 'pid'; pid: number }
-  | ({ kind: 'cgroup'; cgroups: CgroupSources; directory: string } & MetricColumns)
-  | ({ kind: 'host' } & MetricColumns)
-  | { kind: 'posted'; postbox: PostboxHandle; columns: readonly number[] }
-  | ({ kind: 'perf' } & (ProcessScope | { cgroup: string }) & EventColumns);
-
-export interface TargetStatus {
+export interface DeliveredStatus extends TargetStatus {
   readonly target: number;
-  /** By column: why it was last absent. */
-  readonly absences: readonly (Reason | undefined)[];
-  /** Empty unless the kernel names the target. */
-  readonly name: string;
-  readonly userModeOnly: boolean;
+  /** These two are only for a child. Its `pid` is 0 unless it is a thread. */
+  readonly parent: number;
+  readonly pid: number;
 }
 
-export interface Delivery {
+/** What has happened to the targets, or to their children of one family, which go by native numbers. */
+export interface DeliveredTable {
   /** For n rows: n times, n ticks and n values of each column as doubles, then n targets as 32-bit words. */
-  readonly table: ArrayBuffer;
-  readonly statuses?: readonly TargetStatus[];
+  readonly rows: ArrayBuffer;
+  readonly statuses?: readonly DeliveredStatus[];
   readonly ended?: readonly number[];
 }
+
+/** The table of the targets themselves, and then one for each family. */
+export type Delivery = readonly [DeliveredTable, ...DeliveredTable[]];
 
 export interface MonitorStats {
   /** Ticks that were taken. */
@@ -79,7 +48,6 @@ export interface MonitorStats {
 interface SamplerBinding {
   createSampler(options: SamplerOptions): SamplerHandle;
   startSampler(sampler: SamplerHandle): void;
-  /** Its sources are read in this order. It ends when any of them does. */
   addTarget(sampler: SamplerHandle, target: number, sources: readonly SourceSpec[]): void;
   /** Reads it one last time, and reports its end. */
   removeTarget(sampler: SamplerHandle, target: number): void;

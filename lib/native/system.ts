@@ -11,6 +11,8 @@ export interface Account {
 export type StopWatching = () => void;
 
 interface SystemBinding {
+  /** How far the kernel's count of a running task's CPU time can lag. */
+  schedulerTickSeconds(): number;
   /** These two run on our own threads: a cgroup write can wait on a global lock, or on reclaim. */
   readKernelFile(path: string): Promise<string>;
   writeKernelFile(path: string, text: string): Promise<void>;

@@ -1,4 +1,5 @@
 import { describeReason } from '../metrics/reasons.js';
+import type { ChildKind } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
 import type { Column } from './columns.js';
 import type { Target } from './target.js';
@@ -11,10 +12,15 @@ export interface Row extends Usage {
   tick: number;
 }
 
-/** The readings of one schedule since its last batch. Each array has `length` entries, one for each row. */
+/**
+ * The readings of one schedule since its last batch: of the targets themselves, or of their children of one kind.
+ * Each array has `length` entries, one for each row.
+ */
 export interface Batch {
   readonly length: number;
   readonly intervalSeconds: number;
+  /** @internal Set if the rows are those of children. */
+  readonly childKind?: ChildKind;
   /** When each row was read, on the monotonic clock, from the monitor's `startedAt`. */
   readonly timeSeconds: Float64Array;
   /** The interval in which each was read, from 0. Where a target's ticks step by more than 1, there is a gap. */
@@ -34,6 +40,7 @@ export interface Batch {
 }
 
 export interface BatchLayout {
+  readonly childKind?: ChildKind;
   readonly intervalSeconds: number;
   readonly metrics: readonly Column[];
   readonly events: readonly Column[];
@@ -48,9 +55,17 @@ const DOUBLE = Float64Array.BYTES_PER_ELEMENT;
 
 export const widthOf = ({ metrics, events }: BatchLayout) => metrics.length + 2 * events.length;
 
+/** The last array of a delivered table. */
+export function targetIdsIn(table: ArrayBuffer, layout: BatchLayout): Uint32Array {
+  const rowBytes = (2 + widthOf(layout)) * DOUBLE;
+  const length = table.byteLength / (rowBytes + Uint32Array.BYTES_PER_ELEMENT);
+  return new Uint32Array(table, length * rowBytes, length);
+}
+
 export class TableBatch implements Batch {
   readonly length: number;
   readonly intervalSeconds: number;
+  readonly childKind: ChildKind | undefined;
   readonly timeSeconds: Float64Array;
   readonly ticks: Float64Array;
   readonly targetIds: Uint32Array;
@@ -63,11 +78,13 @@ export class TableBatch implements Batch {
   readonly #targets: BatchTargets;
 
   constructor(table: ArrayBuffer, layout: BatchLayout, targets: BatchTargets) {
-    const length = table.byteLength / ((2 + widthOf(layout)) * DOUBLE + Uint32Array.BYTES_PER_ELEMENT);
+    this.targetIds = targetIdsIn(table, layout);
+    const { length } = this.targetIds;
     let taken = 0;
     const nextColumn = () => new Float64Array(table, taken++ * length * DOUBLE, length);
     this.length = length;
     this.intervalSeconds = layout.intervalSeconds;
+    this.childKind = layout.childKind;
     this.timeSeconds = nextColumn();
     this.ticks = nextColumn();
     for (const { name } of layout.metrics) this.columns[name] = nextColumn();
@@ -75,7 +92,6 @@ export class TableBatch implements Batch {
       this.columns[name] = nextColumn();
       this.coverage[name] = nextColumn();
     }
-    this.targetIds = new Uint32Array(table, taken * length * DOUBLE, length);
     this.began = targets.began;
     this.ended = targets.ended;
     this.changed = targets.changed;

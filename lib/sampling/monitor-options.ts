@@ -1,6 +1,6 @@
 import { invalidArgument } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
-import type { Metric } from '../metrics/table.js';
+import type { FamilyName, Metric } from '../metrics/table.js';
 import { type Duration, parseDuration, parseSize, type Size } from '../metrics/units.js';
 import { machineCatalog } from '../perf/catalog.js';
 import type { EventSet } from '../perf/event-set.js';
@@ -30,6 +30,7 @@ export interface MonitorOptions {
 /** Columns that are read together, by one thread. */
 export interface SchedulePlan {
   readonly metrics: readonly Metric[];
+  readonly families: readonly FamilyName[];
   readonly events: EventSet | undefined;
   readonly intervalMs: number;
   readonly batchIntervalMs: number;
@@ -67,14 +68,8 @@ function parseBuffer(value: Size): number {
   return bytes;
 }
 
-function parseOwnIntervals(
-  given: unknown,
-  metrics: readonly Metric[],
-  hasEvents: boolean,
-): Map<string, number> {
-  const chosen = new Set<string>(metrics.flatMap((metric) => [groupOf(metric), metric.name]));
-  if (hasEvents) chosen.add('events');
-  checkOptionNames(given, [...chosen], 'the metrics being read, which are the keys of intervals');
+function parseOwnIntervals(given: unknown, chosen: readonly string[]): Map<string, number> {
+  checkOptionNames(given, [...new Set(chosen)], 'the metrics being read, which are the keys of intervals');
   const entries = Object.entries(given as Record<string, Duration | undefined>);
   return new Map(
     entries.flatMap(([name, value]) =>
@@ -84,18 +79,22 @@ function parseOwnIntervals(
 }
 
 /** The schedule of `interval` comes first, if anything is read on it. */
-export function planSchedules(options: MonitorOptions): SchedulePlan[] {
+export function planSchedules(options: MonitorOptions, hasHost: boolean): SchedulePlan[] {
   checkOptionNames(options, OPTION_NAMES, 'the options of monitor()');
   if (options.signal !== undefined && !(options.signal instanceof AbortSignal)) {
     throw invalidArgument('signal must be an AbortSignal.');
   }
   const mainIntervalMs = parseInterval(options.interval ?? '1s', 'interval');
-  const metrics = chooseMetrics(options.metrics ?? ['cpu', 'memory'], 'metrics');
+  const { metrics, families } = chooseMetrics(options.metrics ?? ['cpu', 'memory'], 'metrics', hasHost);
   const events =
     options.events?.length === 0 || options.events === undefined
       ? undefined
       : machineCatalog.find(options.events);
-  const own = parseOwnIntervals(options.intervals ?? {}, metrics, events !== undefined);
+  const own = parseOwnIntervals(options.intervals ?? {}, [
+    ...metrics.flatMap((metric) => [groupOf(metric), metric.name]),
+    ...families,
+    ...(events ? ['events'] : []),
+  ]);
   if (!own.has('pss')) own.set('pss', Math.max(mainIntervalMs, FASTEST_DEFAULT_PSS_MS));
   for (const group of ['gpu', 'gpuDevice']) {
     if (!own.has(group) && mainIntervalMs < FASTEST_DEFAULT_GPU_MS) own.set(group, FASTEST_DEFAULT_GPU_MS);
@@ -104,13 +103,14 @@ export function planSchedules(options: MonitorOptions): SchedulePlan[] {
   const keyOf = (...names: string[]) => names.find((name) => own.has(name)) ?? '';
   const plans = [['', mainIntervalMs] as const, ...own].map(([key, intervalMs]) => ({
     metrics: metrics.filter((metric) => keyOf(metric.name, groupOf(metric)) === key),
+    families: families.filter((family) => keyOf(family) === key),
     events: keyOf('events') === key ? events : undefined,
     intervalMs,
     batchIntervalMs: parseInterval(options.batchInterval ?? '100ms', 'batchInterval'),
     deadlineMs: parseInterval(options.deadline ?? Math.min(Math.max(intervalMs, 1000), 10_000), 'deadline'),
     bufferBytes: parseBuffer(options.buffer ?? '16MiB'),
   }));
-  const used = plans.filter((plan) => plan.metrics.length > 0 || plan.events);
+  const used = plans.filter((plan) => plan.metrics.length + plan.families.length > 0 || plan.events);
   if (used.length === 0)
     throw invalidArgument('there is nothing to read: give at least one of metrics and events.');
   return used;

@@ -1,7 +1,8 @@
 import { IsometerError } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
+import type { ChildKind } from '../metrics/table.js';
 import type { MonitorStats } from '../native/sampler.js';
-import { type Batch, TableBatch } from './batch.js';
+import type { Batch } from './batch.js';
 import type { Column } from './columns.js';
 import { type MonitorOptions, planSchedules } from './monitor-options.js';
 import { Roster } from './roster.js';
@@ -17,9 +18,11 @@ export interface Monitor extends AsyncIterable<Batch>, Disposable {
   readonly startedAt: number;
   /** The same moment on the clock of `process.hrtime.bigint()`. */
   readonly startedAtMonotonicNs: bigint;
-  /** Every column of every schedule. They never change. */
+  /** Every column of every schedule, children's included, each name once. They never change. */
   readonly columns: readonly Column[];
-  /** Those whose end has not been reported. */
+  /** @internal The columns of each kind of batch that it can give. */
+  readonly tables: readonly { readonly childKind?: ChildKind; readonly columns: readonly Column[] }[];
+  /** Those whose end has not been reported, children included. */
   readonly targets: readonly Target[];
   /** Returns its target, or for `cgroupsUnder` those found so far. Adding a spec again adds nothing. */
   add(spec: TargetSpec): Target[];
@@ -35,6 +38,7 @@ class SamplingMonitor implements Monitor {
   readonly startedAt = Date.now();
   readonly startedAtMonotonicNs = process.hrtime.bigint();
   readonly columns: readonly Column[];
+  readonly tables: Monitor['tables'];
   readonly #schedules: readonly Schedule[];
   readonly #roster: Roster;
   readonly #selection: Selection;
@@ -45,14 +49,27 @@ class SamplingMonitor implements Monitor {
   readonly #ready = new Set<Schedule>();
   /** Referenced only while a caller waits. */
   readonly #keepAlive: NodeJS.Timeout;
+  /** One delivery can make several. */
+  #batches: Batch[] = [];
   #waiters: (() => void)[] = [];
   #isClosed = false;
 
   constructor(specs: readonly TargetSpec[], options: MonitorOptions, isBackground = false) {
     this.#isBackground = isBackground;
-    const plans = planSchedules(options);
+    const plans = planSchedules(
+      options,
+      specs.some((spec) => Object.hasOwn(spec ?? {}, 'host')),
+    );
     this.#schedules = plans.map((plan) => new Schedule(plan, this.startedAtMonotonicNs));
-    this.columns = this.#schedules.flatMap(({ layout }) => [...layout.metrics, ...layout.events]);
+    this.tables = this.#schedules
+      .flatMap(({ layouts }) => layouts)
+      .map(({ childKind, metrics, events }) => ({ childKind, columns: [...metrics, ...events] }))
+      .filter(({ columns }) => columns.length > 0)
+      .sort((left, right) => Number(left.childKind !== undefined) - Number(right.childKind !== undefined));
+    const columns = new Map<string, Column>();
+    for (const column of this.tables.flatMap((table) => table.columns))
+      if (!columns.has(column.name)) columns.set(column.name, column);
+    this.columns = [...columns.values()];
     this.#roster = new Roster(this.#schedules, plans[0]?.bufferBytes ?? 0, this.columns.length);
     this.#selection = new Selection(this.#roster);
     this.#stayOpen = options.stayOpen === true;
@@ -96,7 +113,7 @@ class SamplingMonitor implements Monitor {
       missed: sum('missed'),
       dropped: sum('dropped'),
       discarded: sum('discarded'),
-      droppedTargets: this.#roster.dropped,
+      droppedTargets: this.#roster.dropped + sum('droppedTargets'),
     };
   }
 
@@ -130,24 +147,28 @@ class SamplingMonitor implements Monitor {
   async #next(): Promise<IteratorResult<Batch>> {
     for (;;) {
       for (const schedule of this.#ready) {
-        const batch = this.#take(schedule);
-        if (batch.length + batch.began.length + batch.ended.length > 0) return { done: false, value: batch };
+        if (this.#batches.length > 0) break;
+        this.#batches = this.#take(schedule);
       }
+      const batch = this.#batches.shift();
+      if (batch) return { done: false, value: batch };
       if (this.#isClosed) return { done: true, value: undefined };
       if (!this.#isBackground) this.#keepAlive.ref();
       await new Promise<void>((resolve) => this.#waiters.push(resolve));
     }
   }
 
-  #take(schedule: Schedule): Batch {
+  #take(schedule: Schedule): Batch[] {
     const delivery = schedule.take();
     this.#ready.delete(schedule);
     if (!this.#isClosed) this.#listen(schedule);
-    const targets = this.#roster.receive(schedule, delivery);
-    const endedByItself = targets.ended.filter((target) => this.#selection.forget(target)).length > 0;
+    const batches = this.#roster.receive(schedule, delivery);
+    const endedByItself = batches.at(-1)?.ended.filter((target) => this.#selection.forget(target)).length;
     if (endedByItself && this.#roster.size === 0 && !this.#stayOpen && !this.#selection.isFollowing)
       this.close();
-    return new TableBatch(delivery.table, schedule.layout, targets);
+    return batches.filter(
+      ({ length, began, changed, ended }) => length + began.length + changed.length + ended.length > 0,
+    );
   }
 
   #listen(schedule: Schedule): void {

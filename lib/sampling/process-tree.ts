@@ -1,13 +1,8 @@
 import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
-import { hasOwnProc } from '../common/process-identity.js';
-import { type Metric, metricsOf } from '../metrics/table.js';
+import { metricsOf } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
-import { type ProcessTreeHandle, procBinding } from '../native/proc.js';
-import type { Reading } from '../native/reading.js';
-import { SerialSource } from './serial-source.js';
-import { type Provenance, toUsage } from './to-usage.js';
+import { Probe } from './probe.js';
 
-const DEADLINE_MS = 10_000;
 const LARGEST_PID = 2 ** 31 - 1;
 
 export const PROCESS_PARTS = ['cpu', 'memory', 'io', 'pss', 'faults', 'scheduler', 'pids'] as const;
@@ -54,11 +49,7 @@ export function processUnreadable(pid: number, cause: unknown): IsometerError {
 /** Sums a process and all its descendants, those that have ended included. Holds descriptors until closed. */
 export class ProcessTree {
   readonly #pid: number;
-  readonly #metrics: readonly Metric[];
-  readonly #provenance: Provenance;
-  readonly #source: SerialSource<Reading>;
-  readonly #hasOwnProc = hasOwnProc();
-  #handle: ProcessTreeHandle | undefined;
+  readonly #probe: Probe;
 
   constructor(
     pid: number,
@@ -66,34 +57,21 @@ export class ProcessTree {
   ) {
     checkPid(pid);
     this.#pid = pid;
-    this.#provenance = { method: () => (descendants ? 'process-tree' : 'process') };
-    this.#metrics = metricsOf('process', [...parts, 'pids']);
-    const names = this.#metrics.map(({ name }) => name);
-    this.#handle = procBinding().openProcessTree(pid, names, rootIsLauncher, descendants);
-    this.#source = new SerialSource(
-      () => this.#readNative(),
-      DEADLINE_MS,
-      `reading the tree of process ${pid}`,
-    );
+    const subject = { kind: 'tree', name: '', process: { pid, descendants, rootIsLauncher } } as const;
+    this.#probe = new Probe(subject, metricsOf('process', [...parts, 'pids']));
   }
 
   /** A `background` read does not keep this process alive. */
   async read({ background = false } = {}): Promise<Usage> {
-    return toUsage(this.#metrics, await this.#source.read({ background }), this.#provenance);
+    const reading = await this.#probe.read({ background });
+    const reason = Number.isNaN(reading.values[0]) ? reading.absences[0] : undefined;
+    if (reason?.kind === 'reaped') throw noSuchProcess(this.#pid);
+    if (reason?.kind === 'root-file')
+      throw processUnreadable(this.#pid, Object.assign(new Error(reason.code), { code: reason.code }));
+    return this.#probe.toUsage(reading);
   }
 
   close(): void {
-    if (this.#handle) procBinding().closeProcessTree(this.#handle);
-    this.#handle = undefined;
-  }
-
-  async #readNative(): Promise<Reading> {
-    if (!this.#handle) throw new IsometerError('CLOSED', `the tree of process ${this.#pid} was closed`);
-    if (!this.#hasOwnProc) return { values: this.#metrics.map(() => ({ kind: 'foreign-proc' })) };
-    try {
-      return await procBinding().readProcessTree(this.#handle);
-    } catch (cause) {
-      throw codeOf(cause) === 'ESRCH' ? noSuchProcess(this.#pid, cause) : processUnreadable(this.#pid, cause);
-    }
+    this.#probe.close();
   }
 }

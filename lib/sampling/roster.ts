@@ -1,10 +1,11 @@
-import type { Delivery, TargetStatus } from '../native/sampler.js';
+import type { DeliveredStatus, DeliveredTable, Delivery } from '../native/sampler.js';
 import { perfMethod } from '../perf/counters.js';
-import type { BatchTargets } from './batch.js';
+import { type Batch, type BatchLayout, TableBatch, targetIdsIn } from './batch.js';
+import type { TargetNews } from './children.js';
 import type { Feed } from './feed.js';
 import type { Schedule } from './schedule.js';
 import type { Subject } from './subject.js';
-import type { Target } from './target.js';
+import { type OwnTarget, type Target, updateField } from './target.js';
 
 /** About what it takes to remember a target. */
 const TARGET_BYTES = 2048;
@@ -13,11 +14,7 @@ const TARGET_BYTES_PER_COLUMN = 256;
 const LEAST_ROOM = 1000;
 
 interface Watched {
-  readonly target: Omit<Target, 'name'> & {
-    name: string;
-    method: Record<string, string>;
-    unavailable: Record<string, string>;
-  };
+  readonly target: OwnTarget;
   /** The schedules that have yet to report its end. */
   readonly feeds: Map<Schedule, Feed>;
 }
@@ -49,9 +46,13 @@ export class Roster {
   }
 
   get targets(): Target[] {
-    return [...this.#watched.values()].map(({ target }) => target);
+    const children = this.#schedules.flatMap((schedule) =>
+      schedule.children.flatMap(({ targets }) => targets),
+    );
+    return Array.from(this.#watched.values(), ({ target }): Target => target).concat(children);
   }
 
+  /** Children are not counted, since they end with their parents. */
   get size(): number {
     return this.#watched.size;
   }
@@ -77,7 +78,6 @@ export class Roster {
     }
     this.#watched.set(target.id, { target, feeds });
     this.#began.push(target);
-    this.#snapshot = undefined;
     return target;
   }
 
@@ -85,19 +85,45 @@ export class Roster {
     for (const schedule of this.#watched.get(id)?.feeds.keys() ?? []) schedule.remove(id);
   }
 
-  /** Takes in the news of a delivery, and says what its batch is to tell. */
-  receive(schedule: Schedule, { statuses = [], ended = [] }: Delivery): BatchTargets {
-    this.#snapshot ??= new Map(this.targets.map((target) => [target.id, target]));
-    const snapshot = this.#snapshot;
-    const began = this.#began;
+  /** Takes in a delivery, and gives a batch for each of its tables that has rows, or one with none. */
+  receive(schedule: Schedule, [own, ...families]: Delivery): Batch[] {
+    const news: TargetNews = {
+      began: this.#began,
+      changed: own.statuses?.flatMap((status) => this.#update(schedule, status) ?? []) ?? [],
+      ended: [],
+    };
     this.#began = [];
     this.#nextDropAt = this.#room;
-    return {
-      began,
-      changed: statuses.flatMap((status) => this.#update(schedule, status) ?? []),
-      ended: ended.flatMap((id) => this.#end(schedule, id) ?? []),
-      find: (id) => snapshot.get(id),
-    };
+    const tables = [{ rows: own.rows, layout: schedule.layouts[0] }];
+    schedule.children.forEach((children, index) => {
+      const { rows, statuses = [] } = families[index] as DeliveredTable;
+      const layout = schedule.layouts[index + 1] as BatchLayout;
+      for (const status of statuses) children.update(status, () => this.#nextId++, news);
+      children.renumber(targetIdsIn(rows, layout));
+      tables.push({ rows, layout });
+    });
+    // It is made before any target ends, because their last rows are in this delivery.
+    if (news.began.length > 0 || !this.#snapshot)
+      this.#snapshot = new Map(this.targets.map((target) => [target.id, target]));
+    const snapshot = this.#snapshot;
+    news.ended = schedule.children
+      .flatMap((children, index) => [
+        ...(families[index]?.ended?.flatMap((number) => children.end(number)) ?? []),
+        ...(own.ended?.flatMap((id) => children.endParent(id)) ?? []),
+      ])
+      .concat(own.ended?.flatMap((id) => this.#end(schedule, id) ?? []) ?? []);
+    if (news.ended.length > 0) this.#snapshot = undefined;
+
+    const withRows = tables.filter(({ rows }) => rows.byteLength > 0);
+    return (withRows.length > 0 ? withRows : tables.slice(0, 1)).map(
+      ({ rows, layout }, index, all) =>
+        new TableBatch(rows, layout, {
+          began: index === 0 ? news.began : [],
+          changed: index === 0 ? news.changed : [],
+          ended: index === all.length - 1 ? news.ended : [],
+          find: (id) => snapshot.get(id),
+        }),
+    );
   }
 
   /**
@@ -121,14 +147,13 @@ export class Roster {
     this.#nextDropAt = this.#began.length + half;
   }
 
-  #update(schedule: Schedule, status: TargetStatus): Target | undefined {
+  #update(schedule: Schedule, status: DeliveredStatus): Target | undefined {
     const watched = this.#watched.get(status.target);
     if (!watched) return undefined;
     const { target, feeds } = watched;
     let hasChanged = false;
-    const set = <Key extends string>(object: Record<Key, string>, key: Key, value: string) => {
-      hasChanged ||= object[key] !== value;
-      object[key] = value;
+    const set = <Key extends string>(fields: Record<Key, string>, key: Key, value: string) => {
+      if (updateField(fields, key, value)) hasChanged = true;
     };
     if (status.name && target.kind !== 'container') set(target, 'name', status.name);
     if (status.userModeOnly) set<string>(target.method, 'perf', perfMethod('per-task', status));
@@ -147,7 +172,6 @@ export class Roster {
     this.remove(watched.target);
     if (watched.feeds.size > 0) return undefined;
     this.#watched.delete(id);
-    this.#snapshot = undefined;
     return watched.target;
   }
 }

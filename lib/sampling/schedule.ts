@@ -1,11 +1,21 @@
 import { asIsometerError } from '../common/errors.js';
+import type { Reason } from '../metrics/reasons.js';
+import { FAMILIES, type Metric, metricsOfFamily } from '../metrics/table.js';
 import { type Delivery, type MonitorStats, type SamplerHandle, samplerBinding } from '../native/sampler.js';
 import { type BatchLayout, widthOf } from './batch.js';
+import { Children } from './children.js';
 import { columnNameOf, feedEvents } from './event-feed.js';
-import { Feed } from './feed.js';
-import { GpuFeeder } from './gpu-feed.js';
-import { feedMetrics } from './metric-feed.js';
+import type { Feed } from './feed.js';
+import { GpuFeeder, isGpuMetric } from './gpu-feed.js';
 import type { SchedulePlan } from './monitor-options.js';
+import {
+  absenceOfFamily,
+  type ColumnPlan,
+  describeAbsence,
+  methodsOf,
+  planSources,
+  rowLayoutOf,
+} from './plan.js';
 import type { Subject } from './subject.js';
 
 const NS_PER_MS = 1e6;
@@ -13,23 +23,32 @@ const NS_PER_MS = 1e6;
 const LEAST_PATIENCE_MS = 20;
 const MOST_PATIENCE_MS = 250;
 
-function layoutOf({ metrics, events, intervalMs }: SchedulePlan): BatchLayout {
+/** That of the targets themselves, and then that of each family. */
+function layoutsOf({ metrics, families, events, intervalMs }: SchedulePlan): [BatchLayout, ...BatchLayout[]] {
   const intervalSeconds = intervalMs / 1000;
-  return {
+  const columnOf = ({ name, unit, kind }: Metric) => ({ name, unit, kind, intervalSeconds });
+  const eventColumns = (events?.events ?? []).map((event) => ({
+    name: columnNameOf(event),
+    unit: event.measure?.unit ?? 'count',
+    kind: 'counter' as const,
     intervalSeconds,
-    metrics: metrics.map(({ name, unit, kind }) => ({ name, unit, kind, intervalSeconds })),
-    events: (events?.events ?? []).map((event) => ({
-      name: columnNameOf(event),
-      unit: event.measure?.unit ?? 'count',
-      kind: 'counter',
+  }));
+  return [
+    { intervalSeconds, metrics: metrics.map(columnOf), events: eventColumns },
+    ...families.map((family) => ({
+      childKind: FAMILIES[family].kind,
       intervalSeconds,
+      metrics: metricsOfFamily(family).map(columnOf),
+      events: [],
     })),
-  };
+  ];
 }
 
 /** One native sampler: a thread that reads some columns of every target at one interval. */
 export class Schedule {
-  readonly layout: BatchLayout;
+  readonly layouts: readonly [BatchLayout, ...BatchLayout[]];
+  /** One for each family. */
+  readonly children: readonly Children[];
   readonly #plan: SchedulePlan;
   readonly #binding = samplerBinding();
   readonly #sampler: SamplerHandle;
@@ -37,11 +56,12 @@ export class Schedule {
 
   constructor(plan: SchedulePlan, epochNs: bigint) {
     const { intervalMs, batchIntervalMs, deadlineMs, bufferBytes } = plan;
-    this.layout = layoutOf(plan);
+    this.layouts = layoutsOf(plan);
+    this.children = plan.families.map((family) => new Children(family));
     this.#plan = plan;
     this.#gpus = new GpuFeeder(intervalMs);
     this.#sampler = this.#binding.createSampler({
-      columns: widthOf(this.layout),
+      ...rowLayoutOf(widthOf(this.layouts[0]), plan.families),
       bufferBytes,
       epochNs,
       intervalNs: Math.round(intervalMs * NS_PER_MS),
@@ -52,9 +72,21 @@ export class Schedule {
   }
 
   feedFor(subject: Subject): Feed {
-    const { metrics, events } = this.#plan;
-    const feed = new Feed();
-    feedMetrics(feed, subject, metrics);
+    const { metrics, families, events } = this.#plan;
+    const plan = planSources(subject, metrics, families);
+    const feed: Feed = { ...plan, method: methodsOf(plan.columns), unavailable: {}, filled: new Map() };
+    const note = (index: number, name: string, column: ColumnPlan, absence: Reason | undefined) => {
+      if (absence) feed.unavailable[name] = describeAbsence(column, absence);
+      else feed.filled.set(index, { name, describe: (reason) => describeAbsence(column, reason) });
+    };
+    plan.columns.forEach((column, index) => {
+      if (!isGpuMetric(column.metric)) note(index, column.metric.name, column, column.absence);
+    });
+    families.forEach((family, index) => {
+      const columns = plan.families[index] ?? [];
+      note(widthOf(this.layouts[0]) + index, family, columns[0] as ColumnPlan, absenceOfFamily(columns));
+      Object.assign(feed.method, methodsOf(columns, family));
+    });
     this.#gpus.feed(feed, subject, metrics);
     if (events) feedEvents(feed, subject, events, metrics.length);
     return feed;
@@ -72,8 +104,9 @@ export class Schedule {
     }
   }
 
-  add(id: number, { sources }: Feed): void {
+  add(id: number, { sources, families }: Feed): void {
     this.#binding.addTarget(this.#sampler, id, sources);
+    for (const [index, children] of this.children.entries()) children.addParent(id, families[index] ?? []);
   }
 
   remove(id: number): void {
@@ -86,6 +119,7 @@ export class Schedule {
 
   drop(ids: readonly number[]): void {
     this.#binding.dropTargets(this.#sampler, ids);
+    for (const children of this.children) for (const id of ids) children.endParent(id);
   }
 
   ready(): Promise<void> {

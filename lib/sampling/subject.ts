@@ -4,7 +4,7 @@ import type { Cgroup, Cgroups } from '../cgroup/cgroups.js';
 import { codeOf, IsometerError, invalidArgument } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { requireOwnProc } from '../native/proc.js';
-import type { ProcessScope } from '../native/sampler.js';
+import type { ProcessScope } from '../native/source.js';
 import { type CgroupLocation, cgroupsAt } from './cgroup-location.js';
 import { checkDescendants, checkPid, noSuchProcess, processUnreadable } from './process-tree.js';
 import type { Target, TargetSpec, WorkloadTarget } from './target.js';

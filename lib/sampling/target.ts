@@ -1,4 +1,5 @@
 import type { Cgroups } from '../cgroup/cgroups.js';
+import type { ChildKind } from '../metrics/table.js';
 
 /** A workload as the one who started it knows it. Metrics come from its cgroups, or else from its tree. */
 export interface WorkloadTarget {
@@ -23,12 +24,33 @@ export type TargetSpec =
 export interface Target {
   /** Its value in a batch's `targetIds`. One monitor never uses an id twice. */
   readonly id: number;
-  readonly kind: 'tree' | 'process' | 'cgroup' | 'host' | 'container' | 'gpu';
-  /** A process's name, a cgroup's path, the host's name or a container's id. This is users' text. */
+  readonly kind: 'tree' | 'process' | 'cgroup' | 'host' | 'container' | 'gpu' | ChildKind;
+  /** Only for a child, such as one CPU of the host or one thread of a tree: the id of the target that has it. */
+  readonly parent?: number;
+  /** A process's name, a cgroup's path, the host's name, a container's id or a child's name. This is users' text. */
   readonly name: string;
+  /** That of a thread is the thread's own id. */
   readonly pid?: number;
   /** How each part is read, as in `{ cpu: 'cgroup-v2' }`. */
   readonly method: Readonly<Record<string, string>>;
   /** By column: why it was last absent. */
   readonly unavailable: Readonly<Record<string, string>>;
+}
+
+/** A target as the monitor that keeps it up to date sees it. */
+export interface OwnTarget extends Target {
+  name: string;
+  readonly method: Record<string, string>;
+  readonly unavailable: Record<string, string>;
+}
+
+/** Returns whether that changed it. */
+export function updateField<Key extends string>(
+  fields: Record<Key, string>,
+  key: Key,
+  value: string,
+): boolean {
+  if (fields[key] === value) return false;
+  fields[key] = value;
+  return true;
 }

@@ -1,15 +1,6 @@
-import type { Method, Methods } from '../metrics/method.js';
-import { describeReason } from '../metrics/reasons.js';
-import type { Metric, Part } from '../metrics/table.js';
+import type { Reason } from '../metrics/reasons.js';
 import type { Usage } from '../metrics/usage.js';
-import type { Reading } from '../native/reading.js';
-
-/** How a reader describes its own results. */
-export interface Provenance {
-  method(part: Part): Method;
-  /** The directory that it was read from, if that is a cgroup's. */
-  cgroup?(metric: Metric): string | undefined;
-}
+import { type ColumnPlan, describeAbsence, methodsOf } from './plan.js';
 
 interface Tree {
   [key: string]: Tree | number;
@@ -27,26 +18,22 @@ export function setPath(root: object, path: string, value: number): void {
 }
 
 /** Nests the values by their names. A part with no value at all gets one reason in place of one a field. */
-export function toUsage(metrics: readonly Metric[], { values }: Reading, provenance: Provenance): Usage {
-  const measured = new Set(
-    metrics.filter((_, index) => typeof values[index] === 'number').map(({ part }) => part),
-  );
+export function toUsage(columns: readonly ColumnPlan[], values: readonly (number | Reason)[]): Usage {
+  const present = columns.filter((_, index) => typeof values[index] === 'number');
   // Throttling alone does not make a CpuUsage.
-  const cpuTime = values[metrics.findIndex(({ name }) => name === 'cpu.userSeconds')];
-  if (typeof cpuTime !== 'number') measured.delete('cpu');
+  const hasCpuTime = present.some(({ metric }) => metric.name === 'cpu.userSeconds');
+  const method = methodsOf(hasCpuTime ? present : present.filter(({ metric }) => metric.part !== 'cpu'));
 
   const tree: Tree = {};
-  const method: Methods = {};
   const unavailable: Record<string, string> = {};
-  metrics.forEach((metric, index) => {
+  columns.forEach((column, index) => {
+    const { name, part } = column.metric;
     const value = values[index];
     if (typeof value === 'object') {
-      const isNested = metric.name.startsWith(`${metric.part}.`);
-      const path = isNested && !measured.has(metric.part) ? metric.part : metric.name;
-      unavailable[path] ??= describeReason(value, { metric, cgroup: provenance.cgroup?.(metric) });
-    } else if (value !== undefined && measured.has(metric.part)) {
-      setPath(tree, metric.name, value);
-      method[metric.part] ??= provenance.method(metric.part);
+      const path = name.startsWith(`${part}.`) && !method[part] ? part : name;
+      unavailable[path] ??= describeAbsence(column, value);
+    } else if (value !== undefined && method[part]) {
+      setPath(tree, name, value);
     }
   });
   return { ...tree, method, unavailable };

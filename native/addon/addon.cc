@@ -8,12 +8,12 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   export_cgroup(exports);
   export_nvml(exports);
   export_devices(exports);
-  export_proc(exports);
   export_process_table(exports);
   export_perf(exports);
   export_launcher(exports);
   export_output(exports);
   export_poll(exports);
+  export_probe(exports);
   export_sampler(exports);
   export_system(exports);
   export_tree(exports);

@@ -43,7 +43,9 @@ Napi::Value read_cgroups(const Napi::CallbackInfo& info) {
     reader.keep_no_files();
     reader.resume_from(earlier);
     Row row;
-    reader.read(row);
+    KeyedRows disks({{Family::kDisk, {}}});
+    if (!metric_set(metrics)[kReadBytes]) disks = KeyedRows();
+    reader.read(row, disks);
     return [row, metrics, devices = reader.devices()](Napi::Env env) {
       Napi::Object reading = to_js_reading(env, row, metrics);
       reading.Set("devices", to_js_devices(env, devices));
@@ -74,12 +76,14 @@ class ListedReader {
     Row row;
     // Somebody else's v1 counter may have been reset since.
     reader_.resume_from({});
-    reader_.read(row, &round);
+    KeyedRows disks({{Family::kDisk, {}}});
+    if (!metric_set(metrics_)[kReadBytes]) disks = KeyedRows();
+    reader_.read(row, disks, &round);
     bool has_changed = std::exchange(is_first_read_, false);
     absences_.resize(width());
     for (size_t at = 0; at < width(); at++) {
       values[at] = row[metrics_[at]];
-      Reason absence = std::isnan(values[at]) ? row.absences[metrics_[at]] : Reason{};
+      Reason absence = std::isnan(values[at]) ? row.absence(metrics_[at]) : Reason{};
       has_changed |= std::exchange(absences_[at], absence) != absence;
     }
     if (has_changed) remarks.absences = absences_;

@@ -24,21 +24,20 @@ Napi::Array to_js_absences(Napi::Env env, const std::vector<Reason>& absences) {
   return array;
 }
 
-std::vector<Metric> metrics_from(Napi::Value names) {
-  return vector_from(names, [](Napi::Value value) {
-    std::string name = string_from(value);
-    std::optional<Metric> metric = metric_named(name);
-    if (!metric) throw Napi::TypeError::New(value.Env(), "no reader for the metric " + name);
-    return *metric;
-  });
+Napi::Object to_js_status(Napi::Env env, const TargetStatus& status) {
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("absences", to_js_absences(env, status.absences));
+  result.Set("name", status.notes.name);
+  result.Set("userModeOnly", status.notes.counts_user_mode_only);
+  return result;
 }
 
 Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics) {
   Napi::Array values = Napi::Array::New(env, metrics.size());
   for (uint32_t index = 0; index < metrics.size(); index++) {
-    double value = row.values[metrics[index]];
+    double value = row[metrics[index]];
     if (std::isnan(value)) {
-      values.Set(index, to_js_reason(env, row.absences[metrics[index]]));
+      values.Set(index, to_js_reason(env, row.absence(metrics[index])));
     } else {
       values.Set(index, value);
     }

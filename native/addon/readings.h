@@ -4,18 +4,18 @@
 
 #include <vector>
 
-#include "reading/metrics.h"
+#include "source/target.h"
 
 namespace isometer {
-
-// From an array of names. Throws a TypeError on one that no reader knows.
-std::vector<Metric> metrics_from(Napi::Value names);
 
 // The `Reason` of lib/metrics/reasons.ts.
 Napi::Object to_js_reason(Napi::Env env, Reason reason);
 
 // It has a hole wherever nothing is absent.
 Napi::Array to_js_absences(Napi::Env env, const std::vector<Reason>& absences);
+
+// The `TargetStatus` of lib/native/source.ts.
+Napi::Object to_js_status(Napi::Env env, const TargetStatus& status);
 
 // The `Reading` of lib/native/reading.ts, in the order of `metrics`.
 Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics);

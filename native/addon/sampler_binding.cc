@@ -7,85 +7,23 @@
 #include "addon/specs.h"
 #include "addon/values.h"
 #include "os/clock.h"
-#include "sampler/file_sources.h"
-#include "sampler/perf_source.h"
-#include "sampler/posted_source.h"
 #include "sampler/sampler.h"
 
 namespace isometer {
 namespace {
 
-constexpr int64_t kMostColumns = 2 * kMostEvents + 1024;
 constexpr int64_t kMostBufferBytes = int64_t{1} << 30;
 // A year. Sums of a few such spans and the time since boot still fit.
 constexpr int64_t kLongestNs = 365 * 86'400 * kNanosPerSecond;
 
 struct Handle {
   explicit Handle(SamplerOptions options)
-      : sampler(std::make_shared<Sampler>(options)), delivery(options.columns) {}
+      : sampler(std::make_shared<Sampler>(options)), delivery(options.layout) {}
   ~Handle() { sampler->close(); }
 
   std::shared_ptr<Sampler> sampler;
   Delivery delivery;
 };
-
-// Sources write to their columns unchecked, so each must be below the row's `width`.
-std::vector<int> indexes_from(Napi::Object source, int64_t width) {
-  return vector_from(source.Get("columns"), [=](Napi::Value column) {
-    return static_cast<int>(integer_from(column, 0, width - 1));
-  });
-}
-
-MetricColumns columns_from(Napi::Object source, int64_t width) {
-  std::vector<Metric> metrics = metrics_from(source.Get("metrics"));
-  std::vector<int> indexes = indexes_from(source, width);
-  MetricColumns columns;
-  for (size_t at = 0; at < metrics.size(); at++) columns.push_back({metrics[at], size_t(indexes.at(at))});
-  return columns;
-}
-
-ProcessTreeOptions tree_options_from(Napi::Object source) {
-  return {.metrics = {},
-          .root_is_launcher = source.Get("rootIsLauncher").ToBoolean(),
-          .follows_children = source.Get("descendants").ToBoolean()};
-}
-
-PerfSourceOptions perf_options_from(Napi::Object source, int64_t width) {
-  PerfSourceOptions options;
-  if (source.Has("cgroup")) {
-    options.cgroup = string_from(source.Get("cgroup"));
-  } else {
-    options.pid = int_from(source.Get("pid"));
-    options.tree = tree_options_from(source);
-  }
-  options.counts_per_unit = vector_from(source.Get("countsPerUnit"), double_from);
-  int64_t event_count = std::ssize(options.counts_per_unit);
-  options.groups = groups_from(source.Get("groups"), event_count);
-  options.first_column = integer_from(source.Get("firstColumn"), 0, width - 2 * event_count);
-  return options;
-}
-
-using SharedPostbox = std::shared_ptr<Postbox>;
-
-std::unique_ptr<Source> source_from(Napi::Value value, int64_t width) {
-  Napi::Object source = value.ToObject();
-  std::string kind = string_from(source.Get("kind"));
-  if (kind == "process") {
-    return make_process_source(int_from(source.Get("pid")), tree_options_from(source),
-                               columns_from(source, width));
-  }
-  if (kind == "pid") return make_pid_source(int_from(source.Get("pid")));
-  if (kind == "cgroup") {
-    return make_cgroup_source(cgroups_from(source.Get("cgroups").ToObject()),
-                              string_from(source.Get("directory")), columns_from(source, width));
-  }
-  if (kind == "host") return make_host_source(columns_from(source, width));
-  if (kind == "perf") return make_perf_source(perf_options_from(source, width));
-  if (kind == "posted") {
-    return make_posted_source(handle_from<SharedPostbox>(source.Get("postbox")), indexes_from(source, width));
-  }
-  throw Napi::TypeError::New(value.Env(), "no source of the kind " + kind);
-}
 
 // One allocation: times, ticks and each column as doubles, then the targets as 32-bit words.
 Napi::ArrayBuffer to_js_table(Napi::Env env, const Ring& ring) {
@@ -105,19 +43,29 @@ Napi::ArrayBuffer to_js_table(Napi::Env env, const Ring& ring) {
   return buffer;
 }
 
-Napi::Object to_js_status(Napi::Env env, uint32_t target, const TargetStatus& status) {
-  Napi::Object result = Napi::Object::New(env);
-  result.Set("target", target);
-  result.Set("absences", to_js_absences(env, status.absences));
-  result.Set("name", status.notes.name);
-  result.Set("userModeOnly", status.notes.counts_user_mode_only);
-  return result;
-}
-
 Napi::Array to_js_ids(Napi::Env env, const std::vector<uint32_t>& targets) {
   Napi::Array ids = Napi::Array::New(env);
   for (uint32_t target : targets) ids.Set(ids.Length(), target);
   return ids;
+}
+
+// The `DeliveredTable` of lib/native/sampler.ts.
+Napi::Object to_js_delivered(Napi::Env env, const DeliveredTable& table) {
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("rows", to_js_table(env, table.rows));
+  if (!table.statuses.empty()) {
+    Napi::Array statuses = Napi::Array::New(env);
+    for (auto& [target, delivered] : table.statuses) {
+      Napi::Object status = to_js_status(env, delivered.status);
+      status.Set("target", target);
+      status.Set("parent", delivered.parent);
+      status.Set("pid", delivered.pid);
+      statuses.Set(statuses.Length(), status);
+    }
+    result.Set("statuses", statuses);
+  }
+  if (!table.ended.empty()) result.Set("ended", to_js_ids(env, table.ended));
+  return result;
 }
 
 int64_t nanos_from(Napi::Value value, double nanos_per_unit) {
@@ -135,7 +83,7 @@ Napi::Value create_sampler(const Napi::CallbackInfo& info) {
   int64_t epoch_ns = given.Get("epochNs").As<Napi::BigInt>().Int64Value(&is_lossless);
   if (!is_lossless || epoch_ns < 0) throw Napi::RangeError::New(info.Env(), "expected a time since boot");
   return make_handle<Handle>(info.Env(),
-                             SamplerOptions{.columns = size_t(get("columns", 0, kMostColumns)),
+                             SamplerOptions{.layout = layout_from(given),
                                             .buffer_bytes = size_t(get("bufferBytes", 0, kMostBufferBytes)),
                                             .epoch_ns = epoch_ns,
                                             .interval_ns = get("intervalNs", kNanosPerMilli, kLongestNs),
@@ -151,8 +99,7 @@ Napi::Value start_sampler(const Napi::CallbackInfo& info) {
 
 Napi::Value add_target(const Napi::CallbackInfo& info) {
   auto& [sampler, delivery] = handle_from<Handle>(info[0]);
-  auto convert = [width = delivery.rows.columns()](Napi::Value source) { return source_from(source, width); };
-  sampler->add(int_from(info[1]), vector_from(info[2], convert));
+  sampler->add(int_from(info[1]), sources_from(info[2], delivery.own.rows.columns()));
   return info.Env().Undefined();
 }
 
@@ -182,16 +129,11 @@ Napi::Value take_samples(const Napi::CallbackInfo& info) {
   Napi::Env env = info.Env();
   auto& [sampler, delivery] = handle_from<Handle>(info[0]);
   sampler->take(delivery);
-  Napi::Object result = Napi::Object::New(env);
-  result.Set("table", to_js_table(env, delivery.rows));
-  if (!delivery.statuses.empty()) {
-    Napi::Array statuses = Napi::Array::New(env);
-    for (auto& [target, status] : delivery.statuses)
-      statuses.Set(statuses.Length(), to_js_status(env, target, status));
-    result.Set("statuses", statuses);
-  }
-  if (!delivery.ended.empty()) result.Set("ended", to_js_ids(env, delivery.ended));
-  return result;
+  Napi::Array tables = Napi::Array::New(env, 1 + delivery.families.size());
+  uint32_t index = 0;
+  tables.Set(index++, to_js_delivered(env, delivery.own));
+  for (const DeliveredTable& family : delivery.families) tables.Set(index++, to_js_delivered(env, family));
+  return tables;
 }
 
 Napi::Value sampler_stats(const Napi::CallbackInfo& info) {
@@ -200,6 +142,7 @@ Napi::Value sampler_stats(const Napi::CallbackInfo& info) {
   result.Set("samples", static_cast<double>(stats.samples));
   result.Set("missed", static_cast<double>(stats.missed));
   result.Set("dropped", static_cast<double>(stats.dropped));
+  result.Set("droppedTargets", static_cast<double>(stats.dropped_children));
   result.Set("discarded", static_cast<double>(stats.discarded));
   return result;
 }

@@ -1,6 +1,11 @@
 #include "addon/specs.h"
 
+#include <algorithm>
+
+#include "addon/handles.h"
 #include "addon/values.h"
+#include "source/file_sources.h"
+#include "source/perf_source.h"
 
 namespace isometer {
 namespace {
@@ -28,11 +33,95 @@ GroupSpec group_from(Napi::Object group, size_t event_count) {
   return spec;
 }
 
+// The index of a name in one of the lists of reading/metrics.h.
+size_t index_from(Napi::Value value, std::span<const std::string_view> names) {
+  std::string name = string_from(value);
+  auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw Napi::TypeError::New(value.Env(), "no reader for the metric " + name);
+  return found - names.begin();
+}
+
+// Sources write to their columns unchecked, so each must be below the row's `width`.
+std::vector<int> indexes_from(Napi::Object source, int64_t width) {
+  return vector_from(source.Get("columns"), [=](Napi::Value column) {
+    return static_cast<int>(integer_from(column, 0, width - 1));
+  });
+}
+
+MetricColumns columns_from(Napi::Object source, int64_t width) {
+  std::vector<Metric> metrics = metrics_from(source.Get("metrics"));
+  std::vector<int> indexes = indexes_from(source, width);
+  MetricColumns columns;
+  for (size_t at = 0; at < metrics.size(); at++) columns.push_back({metrics[at], uint32_t(indexes.at(at))});
+  return columns;
+}
+
+ProcessTreeOptions tree_options_from(Napi::Object source) {
+  return {.metrics = {},
+          .root_is_launcher = source.Get("rootIsLauncher").ToBoolean(),
+          .follows_children = source.Get("descendants").ToBoolean()};
+}
+
+PerfSourceOptions perf_options_from(Napi::Object source, int64_t width) {
+  PerfSourceOptions options;
+  if (source.Has("cgroup")) {
+    options.cgroup = string_from(source.Get("cgroup"));
+  } else {
+    options.pid = int_from(source.Get("pid"));
+    options.tree = tree_options_from(source);
+  }
+  options.counts_per_unit = vector_from(source.Get("countsPerUnit"), double_from);
+  int64_t event_count = std::ssize(options.counts_per_unit);
+  options.groups = groups_from(source.Get("groups"), event_count);
+  options.first_column = integer_from(source.Get("firstColumn"), 0, width - 2 * event_count);
+  return options;
+}
+
+std::unique_ptr<Source> source_from(Napi::Value value, int64_t width) {
+  Napi::Object source = value.ToObject();
+  std::string kind = string_from(source.Get("kind"));
+  if (kind == "process") {
+    return make_process_source(int_from(source.Get("pid")), tree_options_from(source),
+                               columns_from(source, width));
+  }
+  if (kind == "pid") return make_pid_source(int_from(source.Get("pid")));
+  if (kind == "cgroup") {
+    return make_cgroup_source(cgroups_from(source.Get("cgroups").ToObject()),
+                              string_from(source.Get("directory")), columns_from(source, width),
+                              source.Get("keepsFiles").ToBoolean());
+  }
+  if (kind == "host") return make_host_source(columns_from(source, width));
+  if (kind == "perf") return make_perf_source(perf_options_from(source, width));
+  if (kind == "posted") {
+    return make_posted_source(handle_from<SharedPostbox>(source.Get("postbox")), indexes_from(source, width));
+  }
+  throw Napi::TypeError::New(value.Env(), "no source of the kind " + kind);
+}
+
 }  // namespace
+
+std::vector<Metric> metrics_from(Napi::Value names) {
+  return vector_from(names, [](Napi::Value name) { return Metric(index_from(name, kMetricNames)); });
+}
+
+RowLayout layout_from(Napi::Object layout) {
+  constexpr int64_t kMostColumns = 2 * kMostEvents + 1024;
+  auto family_from = [](Napi::Value value) {
+    Napi::Object given = value.ToObject();
+    return FamilyColumns{Family(index_from(given.Get("family"), kFamilyNames)),
+                         metrics_from(given.Get("metrics"))};
+  };
+  return {size_t(integer_from(layout.Get("columns"), 0, kMostColumns)),
+          vector_from(layout.Get("families"), family_from)};
+}
+
+Sources sources_from(Napi::Value sources, size_t columns) {
+  return vector_from(sources, [=](Napi::Value source) { return source_from(source, columns); });
+}
 
 Cgroups cgroups_from(Napi::Object cgroups) {
   auto get = [&](const char* name) { return cgroup_from(cgroups.Get(name)); };
-  return {get("cpuacct"), get("cpu"), get("memory"), get("io"), get("members"), get("unified")};
+  return {get("cpuacct"), get("cpu"), get("memory"), get("io"), get("members"), get("unified"), get("pids")};
 }
 
 std::vector<GroupSpec> groups_from(Napi::Value groups, size_t event_count) {

@@ -4,10 +4,18 @@
 
 #include "cgroup/cgroup.h"
 #include "perf/counter_set.h"
+#include "source/posted_source.h"
 
 namespace isometer {
 
-// From the `CgroupSources` of lib/native/cgroup.ts.
+using SharedPostbox = std::shared_ptr<Postbox>;
+
+// From an array of names. Throws a TypeError on one that no reader knows.
+std::vector<Metric> metrics_from(Napi::Value names);
+
+// These three read the `RowLayout`, `SourceSpec` and `CgroupSources` of lib/native/source.ts.
+RowLayout layout_from(Napi::Object layout);
+Sources sources_from(Napi::Value sources, size_t columns);
 Cgroups cgroups_from(Napi::Object cgroups);
 
 // Several times as many as there are tracepoints.

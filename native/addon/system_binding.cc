@@ -7,6 +7,7 @@
 #include "addon/bindings.h"
 #include "addon/off_thread.h"
 #include "addon/values.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/seccomp.h"
 #include "os/system_error.h"
@@ -101,12 +102,17 @@ std::string launcher_path() {
   return path.substr(0, path.rfind('/') + 1) + "isometer-launcher";
 }
 
+Napi::Value scheduler_tick(const Napi::CallbackInfo& info) {
+  return Napi::Number::New(info.Env(), scheduler_tick_seconds());
+}
+
 }  // namespace
 
 void export_system(Napi::Object exports) {
   try_calls_with(launcher_path());
   export_function(exports, "readKernelFile", read_kernel_file);
   export_function(exports, "writeKernelFile", write_kernel_file);
+  export_function(exports, "schedulerTickSeconds", scheduler_tick);
   export_function(exports, "tryLock", try_lock);
   export_function(exports, "reapOrphans", reap_orphans);
   export_function(exports, "findUser", look_up_user);

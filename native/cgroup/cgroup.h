@@ -20,6 +20,7 @@ struct Cgroups {
   Cgroup io;
   Cgroup members;
   Cgroup unified;
+  Cgroup pids;
 };
 
 inline int read_cgroup_file(KernelFile& file, const Cgroup& cgroup, const char* name, TextBuffer& buffer) {

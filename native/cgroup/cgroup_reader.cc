@@ -1,10 +1,12 @@
 #include "cgroup/cgroup_reader.h"
 
+#include <sys/sysmacros.h>
+
 #include <algorithm>
-#include <ctime>
 #include <utility>
 
 #include "cgroup/stat_files.h"
+#include "os/clock.h"
 #include "reading/prefetch.h"
 #include "reading/text.h"
 
@@ -30,12 +32,6 @@ void parse_single_limit(std::string_view text, Row& row) {
   parse_limit(text, metric, units_per_value, row);
 }
 
-// The coarse clock advances at scheduler ticks.
-double scheduler_tick_seconds() {
-  timespec resolution{};
-  return clock_getres(CLOCK_MONOTONIC_COARSE, &resolution) == 0 ? resolution.tv_nsec / 1e9 : kAbsent;
-}
-
 double count_oom_kills(std::string_view text) { return keyed_count(text, "oom_kill"); }
 void parse_memory_events(std::string_view text, Row& row) {
   row[kOomKills] = count_oom_kills(text);
@@ -43,6 +39,16 @@ void parse_memory_events(std::string_view text, Row& row) {
 }
 double count_lines(std::string_view text) {
   return static_cast<double>(std::count(text.begin(), text.end(), '\n'));
+}
+
+// As in `vda`, or `254:0` for a device that sysfs does not know.
+std::string name_of(dev_t device) {
+  std::string number = std::to_string(major(device)) + ":" + std::to_string(minor(device));
+  char link[PATH_MAX];
+  ssize_t length = readlink(Path{"/sys/dev/block/", number}.c_str(), link, sizeof link);
+  if (length <= 0) return number;
+  std::string_view path(link, length);
+  return std::string(path.substr(path.rfind('/') + 1));
 }
 
 const MetricSet kCpuTime = metric_set({kUserSeconds, kSystemSeconds});
@@ -82,7 +88,7 @@ const CgroupFileSource kFileSources[] = {
     {&Cgroups::memory, 2, "memory.swap.max", parse_single_limit<kSwapLimit>, metric_set({kSwapLimit})},
     {&Cgroups::memory, 2, "memory.min", parse_single_limit<kMemoryReservation>,
      metric_set({kMemoryReservation})},
-    {&Cgroups::members, 2, "pids.max", parse_single_limit<kThreadLimit>, metric_set({kThreadLimit})},
+    {&Cgroups::pids, 2, "pids.max", parse_single_limit<kThreadLimit>, metric_set({kThreadLimit})},
 
     {&Cgroups::cpu, 1, "cpu.cfs_quota_us", parse_single_limit<kCpuQuota, 1'000'000>, metric_set({kCpuQuota})},
     {&Cgroups::cpu, 1, "cpu.cfs_period_us", parse_single_limit<kCpuPeriod, 1'000'000>,
@@ -94,7 +100,7 @@ const CgroupFileSource kFileSources[] = {
      metric_set({kSwapLimit})},
     {&Cgroups::memory, 1, "memory.soft_limit_in_bytes", parse_single_limit<kMemoryReservation>,
      metric_set({kMemoryReservation})},
-    {&Cgroups::members, 1, "pids.max", parse_single_limit<kThreadLimit>, metric_set({kThreadLimit})},
+    {&Cgroups::pids, 1, "pids.max", parse_single_limit<kThreadLimit>, metric_set({kThreadLimit})},
 };
 
 // Files that cover one cgroup alone, and so are added up over its descendants.
@@ -138,14 +144,14 @@ void CgroupReader::prefetch_for_read() const {
   prefetch(&cgroups_.io, sizeof cgroups_.io);
 }
 
-void CgroupReader::read(Row& row, CgroupRound* round) {
+void CgroupReader::read(Row& row, KeyedRows& children, CgroupRound* round) {
   constexpr size_t kManyFiles = 6;
   CgroupFiles files(!std::exchange(has_opened_files_, keeps_files_) && sources_.size() >= kManyFiles, round);
   row.clear();
   if (reads_cpu_time_v1_) read_cpu_time_v1(row);
   read_files(files, row);
   if (metrics_[kCpuTick]) row[kCpuTick] = scheduler_tick_seconds();
-  if (wants({kReadBytes, kWriteBytes}) && cgroups_.io.version) io_.read(cgroups_.io, row);
+  if (wants({kReadBytes, kWriteBytes}) || children.wants(Family::kDisk)) read_io(row, children);
   for (const SubtreeSource& source : kSubtreeSources) {
     const Cgroup& cgroup = cgroups_.*source.cgroup;
     if (!metrics_[source.metric] || cgroup.version != source.version) continue;
@@ -184,6 +190,25 @@ void CgroupReader::read_files(CgroupFiles& files, Row& row) {
   }
 }
 
+void CgroupReader::read_io(Row& row, KeyedRows& children) {
+  if (!cgroups_.io.version) return;
+  // Counting operations takes a second file on v1.
+  if (!children.wants(Family::kDisk)) io_.omit_operations();
+  io_.read(cgroups_.io, row);
+  if (!children.wants(Family::kDisk)) return;
+  if (Reason failure = row.absence(kReadBytes)) return children.fail(Family::kDisk, failure);
+  for (const DeviceIo& io : io_.devices()) {
+    Row disk;
+    disk[kReadBytes] = io.read_bytes;
+    disk[kWriteBytes] = io.write_bytes;
+    disk[kReads] = io.reads;
+    disk[kWrites] = io.writes;
+    // The kernel's own form of a device number: 20 bits of minor beneath the major.
+    uint64_t key = uint64_t{major(io.device)} << 20 | minor(io.device);
+    children.add(Family::kDisk, key, children.knows(Family::kDisk, key) ? "" : name_of(io.device), disk);
+  }
+}
+
 void CgroupReader::read_cpu_time_v1(Row& row) {
   TextBuffer& buffer = thread_buffer();
   int error = read_cgroup_file(cpu_total_v1_, cgroups_.cpuacct, "cpuacct.usage", buffer);
@@ -196,6 +221,8 @@ void CgroupReader::read_cpu_time_v1(Row& row) {
   if (error || std::isnan(user_ticks + system_ticks))
     return row.explain(kCpuTime, {Reason::kCgroupFile, error, "cpuacct.stat"});
 
+  // Whoever may write to cpuacct.usage can set it back to 0.
+  if (total_ns < std::exchange(cpu_total_ns_, total_ns)) cpu_split_ = {};
   cpu_split_.advance(total_ns / 1e9, user_ticks, system_ticks);
   row[kUserSeconds] = cpu_split_.user_seconds;
   row[kSystemSeconds] = cpu_split_.system_seconds;

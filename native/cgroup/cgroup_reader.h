@@ -7,7 +7,7 @@
 #include "cgroup/cgroup_files.h"
 #include "cgroup/io_reader.h"
 #include "reading/cpu_split.h"
-#include "reading/metrics.h"
+#include "reading/keyed_rows.h"
 
 namespace isometer {
 
@@ -22,12 +22,9 @@ class CgroupReader {
   void prefetch_for_read() const;
 
   // A file that cannot be read costs only its own metrics.
-  void read(Row& row, CgroupRound* round = nullptr);
+  void read(Row& row, KeyedRows& children, CgroupRound* round = nullptr);
 
   const std::vector<DeviceIo>& devices() const { return io_.devices(); }
-
-  // Saves a file on v1, for those who want no `devices`.
-  void omit_io_operations() { io_.omit_operations(); }
 
   // For one that is seldom read. Each open file holds a page of the kernel's memory.
   void keep_no_files();
@@ -46,6 +43,7 @@ class CgroupReader {
 
   bool wants(std::initializer_list<Metric> metrics) const { return (metrics_ & metric_set(metrics)).any(); }
   void read_files(CgroupFiles& files, Row& row);
+  void read_io(Row& row, KeyedRows& children);
   void read_cpu_time_v1(Row& row);
 
   MetricSet metrics_;
@@ -57,6 +55,7 @@ class CgroupReader {
   KernelFile threads_file_;
   KernelFile cpu_total_v1_;
   KernelFile cpu_ticks_v1_;
+  double cpu_total_ns_ = 0;
   CpuSplit cpu_split_;
   IoReader io_;
   Cgroups cgroups_;

@@ -75,7 +75,7 @@ void parse_limit(std::string_view text, Metric metric, double units_per_value, R
   std::string_view word = take_word(text);
   double limit = parse_count(word);
   if (word == "max" || word == "-1" || limit >= kUnlimited) {
-    row.absences[metric] = Reason::kNoLimit;
+    row.explain(metric_set({metric}), Reason::kNoLimit);
   } else {
     row[metric] = limit / units_per_value;
   }

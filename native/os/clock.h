@@ -16,4 +16,11 @@ inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
 
 inline timespec to_timespec(int64_t nanos) { return {nanos / kNanosPerSecond, nanos % kNanosPerSecond}; }
 
+// The coarse clock advances at scheduler ticks.
+inline double scheduler_tick_seconds() {
+  timespec resolution{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+  return resolution.tv_nsec / 1e9;
+}
+
 }  // namespace isometer

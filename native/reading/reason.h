@@ -11,6 +11,7 @@ namespace isometer {
   X(kCgroupFile, "cgroup-file")         \
   X(kHostFile, "host-file")             \
   X(kProcessFile, "process-file")       \
+  X(kRootFile, "root-file")             \
   X(kNoLimit, "no-limit")               \
   X(kIoNotCounted, "io-not-counted")    \
   X(kCgroupRemoved, "cgroup-removed")   \
@@ -30,7 +31,7 @@ namespace isometer {
 #define ISOMETER_REASON_NAME(id, name) name,
 constexpr const char* kReasonNames[] = {ISOMETER_REASONS(ISOMETER_REASON_NAME)};
 
-// Why a value is absent. It takes 16 bytes, since every reading clears a row of them.
+// Why a value is absent.
 struct Reason {
   enum Kind : uint8_t { ISOMETER_REASONS(ISOMETER_REASON_ID) };
 

@@ -1,62 +1,88 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <vector>
 
 #include "sampler/ring.h"
-#include "sampler/source.h"
+#include "source/target.h"
 
 namespace isometer {
 
-struct TargetStatus {
-  // Why each column was last absent.
-  std::vector<Reason> absences;
-  TargetNotes notes;
-};
+// What has happened to the targets, or to their children of one family, since the last delivery. Children go
+// by numbers that the outbox gives them.
+struct DeliveredTable {
+  struct Status {
+    TargetStatus status;
+    // These two are only for a child.
+    uint32_t parent = 0;
+    pid_t pid = 0;
+  };
+  struct End {
+    uint32_t child;
+    int64_t tick;
+  };
 
-// All that has happened since the last was taken.
-struct Delivery {
-  explicit Delivery(size_t columns) : rows(columns) {}
+  explicit DeliveredTable(size_t columns) : rows(columns) {}
 
   Ring rows;
-  // Only the latest for each target, so that a consumer that never comes costs no memory.
-  std::map<uint32_t, TargetStatus> statuses;
+  // Only the latest for each, so that a consumer that never comes costs no memory. A new child always has
+  // one.
+  std::map<uint32_t, Status> statuses;
   std::vector<uint32_t> ended;
+  // Children that have both begun and ended, oldest first. Each is forgotten once its rows are dropped.
+  // Taking the delivery moves the rest to `ended`.
+  std::deque<End> brief;
+};
+
+struct Delivery {
+  explicit Delivery(const RowLayout& layout);
+
+  DeliveredTable own;
+  std::deque<DeliveredTable> families;
 };
 
 // Holds results until the consumer takes them, and tells it when to. The caller does the locking.
 class Outbox {
  public:
-  Outbox(size_t columns, size_t buffer_bytes)
-      : pending_(columns), least_rows_(buffer_bytes / Ring::row_bytes(columns)) {}
+  // Each table has a buffer of `buffer_bytes`, or more if two ticks need it.
+  Outbox(const RowLayout& layout, size_t buffer_bytes) : pending_(layout), buffer_bytes_(buffer_bytes) {}
 
-  // However small the buffer, whole ticks must fit.
-  void make_room_for(size_t targets);
-
-  void add_row(RowHeader header, std::span<const double> values);
-  void set_status(uint32_t target, const TargetStatus& status) { pending_.statuses[target] = status; }
-  void add_end(uint32_t target) { pending_.ended.push_back(target); }
-  const std::vector<uint32_t>& ended() const { return pending_.ended; }
-  // Removes all that it holds of `targets`, which must be sorted.
+  // Adds the latest reading of a target and its children, with any status that the consumer has not had yet.
+  void publish(RowHeader header, Target& target);
+  // The end of a target is the end of its children too.
+  void add_end(uint32_t target) { pending_.own.ended.push_back(target); }
+  const std::vector<uint32_t>& ended() const { return pending_.own.ended; }
+  // Removes all that it holds of `targets`, which must be sorted, and of their children.
   void drop(std::span<const uint32_t> targets);
 
   uint64_t dropped_ticks() const { return dropped_ticks_; }
-  bool is_half_full() const { return 2 * pending_.rows.size() >= pending_.rows.capacity(); }
+  uint64_t dropped_children() const { return dropped_children_; }
+  bool is_half_full() const;
 
   // Calls `callback` once, as soon as there has been an `announce` since the last `take`, or
   // another callback takes its place.
   void when_ready(std::function<void()> callback);
   void announce();
 
-  // Swaps buffers with `delivery`, so that no copy is made under the lock.
+  // Swaps buffers with `delivery`, so that no row is copied under the lock.
   void take(Delivery& delivery);
 
  private:
+  void publish_children(RowHeader parent, KeyedRows::Table& family, DeliveredTable& table);
+  void add_row(DeliveredTable& table, RowHeader header, std::span<const double> values);
+  void make_room(DeliveredTable& table);
+
   Delivery pending_;
-  size_t least_rows_;
+  size_t buffer_bytes_;
+  int64_t newest_tick_ = 0;
   uint64_t dropped_ticks_ = 0;
+  uint64_t dropped_children_ = 0;
   int64_t last_dropped_tick_ = -1;
+  // The numbers of the newest child, and of the newest that the consumer has been told of.
+  uint32_t last_child_ = 0;
+  uint32_t last_child_taken_ = 0;
   bool is_ready_ = false;
   std::function<void()> callback_;
 };

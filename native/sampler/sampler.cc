@@ -12,9 +12,9 @@
 namespace isometer {
 namespace {
 
-// More than one, because any read can be preempted.
+// It takes several slow reads to move a target off the tick thread, because any one can be preempted.
 constexpr int kReadsToChangeSides = 3;
-// Targets tend to stick together, as on one lock, and the rest must not wait out each in turn.
+// Targets often hang together, as on one lock. After the first, the rest of that tick gets little patience.
 constexpr int64_t kPatienceAfterTakeoverNs = 2 * kNanosPerMilli;
 
 auto to_time_point(int64_t monotonic_ns) {
@@ -34,8 +34,7 @@ bool try_thread(Start start) {
 
 }  // namespace
 
-Sampler::Sampler(SamplerOptions options)
-    : options_(options), outbox_(options.columns, options.buffer_bytes) {}
+Sampler::Sampler(SamplerOptions options) : options_(options), outbox_(options.layout, options.buffer_bytes) {}
 
 void Sampler::start() {
   Lock lock(mutex_);
@@ -47,11 +46,10 @@ void Sampler::start() {
 }
 
 void Sampler::add(uint32_t id, Sources sources) {
-  auto slot = std::make_shared<Slot>(Slot{Target(id, std::move(sources), options_.columns)});
+  auto slot = std::make_shared<Slot>(Slot{id, Target(std::move(sources), options_.layout)});
   Lock lock(mutex_);
   if (is_closed_) return;
   if (live_slots_.contains(id)) throw std::invalid_argument("the sampler has that target already");
-  outbox_.make_room_for(live_slots_.size() + 1);
   slots_.push_back(slot);
   live_slots_[id] = slot;
   if (has_started_) read_aside(slot);
@@ -96,6 +94,7 @@ void Sampler::take(Delivery& delivery) {
 SamplerStats Sampler::stats() {
   Lock lock(mutex_);
   stats_.dropped = outbox_.dropped_ticks();
+  stats_.dropped_children = outbox_.dropped_children();
   return stats_;
 }
 
@@ -210,7 +209,7 @@ void Sampler::read(Lock& lock, const SharedSlot& slot, int64_t tick) {
 
   if (took_ns <= options_.deadline_ns) {
     double time_ns = began_ns + took_ns / 2 - options_.epoch_ns;
-    slot->target.publish(time_ns / kNanosPerSecond, tick, outbox_);
+    outbox_.publish({time_ns / kNanosPerSecond, tick, slot->id}, slot->target);
   } else {
     stats_.discarded++;
   }
@@ -252,9 +251,9 @@ void Sampler::skip(Slot& slot) {
 
 void Sampler::retire(Slot& slot) {
   slot.is_retired = true;
-  outbox_.add_end(slot.target.id());
+  outbox_.add_end(slot.id);
   if (!slot.is_being_read) release(slot);
-  live_slots_.erase(slot.target.id());
+  live_slots_.erase(slot.id);
 }
 
 void Sampler::release(Slot& slot) {

@@ -7,12 +7,11 @@
 #include <vector>
 
 #include "sampler/outbox.h"
-#include "sampler/target.h"
 
 namespace isometer {
 
 struct SamplerOptions {
-  size_t columns = 0;
+  RowLayout layout;
   size_t buffer_bytes = 0;
   // Rows are timed from this moment of the monotonic clock.
   int64_t epoch_ns = 0;
@@ -31,6 +30,8 @@ struct SamplerStats {
   uint64_t dropped = 0;
   // Readings of one target.
   uint64_t discarded = 0;
+  // Children that began and ended within the ticks that were dropped.
+  uint64_t dropped_children = 0;
 };
 
 // Reads its targets in turn at every tick, on a thread of its own. A second thread watches the first: if a
@@ -68,6 +69,7 @@ class Sampler : public std::enable_shared_from_this<Sampler> {
   using Lock = std::unique_lock<std::mutex>;
 
   struct Slot {
+    uint32_t id;
     Target target;
     bool is_being_read = false;
     bool is_read_aside = false;
@@ -75,7 +77,8 @@ class Sampler : public std::enable_shared_from_this<Sampler> {
     bool is_leaving = false;
     bool is_retired = false;
     int64_t read_since_ns = 0;
-    // Reads in a row that speak against where it is being read.
+    // Consecutive reads that were slow on the tick thread, or fast on a worker. Enough of them move the
+    // target to the other.
     int contrary_reads = 0;
   };
   using SharedSlot = std::shared_ptr<Slot>;

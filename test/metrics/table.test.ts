@@ -16,7 +16,7 @@ test('the addon knows every metric of the kernel, and refuses others', async () 
 test('each metric of cgroups, asked for alone, makes the reader look for a file', async () => {
   const cgroup = { path: scratchDirectory(), hierarchy: '/', version: 2 };
   const sources = Object.fromEntries(
-    ['unified', 'cpu', 'cpuacct', 'memory', 'io', 'members'].map((source) => [source, cgroup]),
+    ['unified', 'cpu', 'cpuacct', 'memory', 'io', 'members', 'pids'].map((source) => [source, cgroup]),
   );
   for (const { name } of METRICS.filter(({ sources }) => sources.includes('cgroup'))) {
     const [value] = (await cgroupBinding().readCgroups(sources, [name])).values;

@@ -28,6 +28,10 @@ const source = () =>
     { kind: 'perf', ...tree(), groups: groups(), countsPerUnit: [1], firstColumn: 0 },
     { kind: 'posted', postbox: misuser.from('createPostbox'), columns: [0, 1] },
   ]);
+const layout = () => ({
+  columns: 2,
+  families: [{ family: pick(['perCpu', 'perDisk', 'perThread']), metrics: metrics() }],
+});
 const only = (maker) => () => [misuser.from(maker)];
 let targets = 0;
 
@@ -44,9 +48,9 @@ const recipes = {
   treesMayUseGpu: () => [[process.pid]],
   setDeviceFilter: () => [cgroup, 195, 254, [0]],
   writeDeviceRules: () => [file, ['c 195:0 rw']],
-  openProcessTree: () => [process.pid, metrics(), false, true],
-  readProcessTree: only('openProcessTree'),
-  closeProcessTree: only('openProcessTree'),
+  openProbe: () => [layout(), [source(), source()]],
+  readProbes: () => [[[misuser.from('openProbe')], [misuser.from('openProbe')]], false],
+  closeProbe: only('openProbe'),
   readProcesses: () => [[process.pid]],
   readProcessTable: only('openProcessTable'),
   openCounters: () => [
@@ -66,7 +70,7 @@ const recipes = {
   watchV1Oom: () => [cgroup, () => {}],
   createSampler: () => [
     {
-      columns: 2,
+      ...layout(),
       bufferBytes: 100,
       epochNs: 0n,
       intervalNs: 5e6,
@@ -101,6 +105,7 @@ const recipes = {
   readKernelFile: () => [file],
   writeKernelFile: () => [file, '1'],
   tryLock: () => [descriptor],
+  schedulerTickSeconds: () => [],
   reapOrphans: () => [],
   findUser: () => [`${process.getuid()}`],
   findGroup: () => ['no-such-group'],
@@ -120,7 +125,7 @@ const RELEASES = {
   createSampler: addon.closeSampler,
   openCounters: addon.closeCounters,
   openOutput: addon.closeOutput,
-  openProcessTree: addon.closeProcessTree,
+  openProbe: addon.closeProbe,
   spawnLauncher: ({ reap }) => reap(),
   watchV1Oom: (stop) => stop(),
 };

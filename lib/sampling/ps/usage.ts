@@ -58,5 +58,8 @@ export async function usageFromPs(
   const totals = totalsOf(tree.filter(({ state }) => state !== 'ended'));
   const metrics = [...metricsOf('process', [...parts, 'pids']), ...metricsOf('gpu', parts)];
   const values = metrics.map(({ name }): number | Reason => totals[name] ?? { kind: 'not-in-ps' });
-  return toUsage(metrics, { values }, { method: () => 'ps' });
+  return toUsage(
+    metrics.map((metric) => ({ metric, origins: [{ source: 'process', method: 'ps' }] })),
+    values,
+  );
 }

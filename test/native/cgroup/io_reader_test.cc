@@ -92,7 +92,7 @@ TEST_CASE("v1 gives 0 only when every disk in use is being counted") {
   const std::string root_bytes = "cgroup/blkio.throttle.io_service_bytes";
   for (const char* uncounted : {"Total 0\n", "8:0 Read 1\nTotal 1\n", "8:0 Read 1\n8:16 Read 0\nTotal 1\n"}) {
     machine.write(root_bytes, uncounted);
-    CHECK(machine.read(1).absences[kReadBytes].kind == Reason::kIoNotCounted);
+    CHECK(machine.read(1).absence(kReadBytes).kind == Reason::kIoNotCounted);
   }
   machine.write(root_bytes, "8:0 Read 1\n8:16 Write 1\nTotal 2\n");
   CHECK(machine.read(1)[kReadBytes] == 0);

@@ -23,7 +23,10 @@ Row parsed(Parser parse, std::string_view text, double current_bytes = 0) {
 bool is_amount(double value) { return value >= 0 && std::isfinite(value); }
 
 void expect_amounts_or_absent(const Row& row) {
-  for (double value : row.values) EXPECT(std::isnan(value) || is_amount(value));
+  for (int metric = 0; metric < kMetricCount; metric++) {
+    double value = row[Metric(metric)];
+    EXPECT(std::isnan(value) || is_amount(value));
+  }
 }
 
 void expect_amounts(const std::vector<DeviceIo>& devices) {

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "os/clock.h"
-#include "sampler/posted_source.h"
+#include "source/posted_source.h"
 
 using namespace isometer;
 using namespace std::chrono_literals;
@@ -63,7 +63,7 @@ class HungSource : public Source {
 };
 
 std::shared_ptr<Sampler> fast_sampler(size_t columns) {
-  return std::make_shared<Sampler>(SamplerOptions{.columns = columns,
+  return std::make_shared<Sampler>(SamplerOptions{.layout = {columns},
                                                   .buffer_bytes = 1024,
                                                   .epoch_ns = now_ns(),
                                                   .interval_ns = kNanosPerMilli,
@@ -94,20 +94,20 @@ TEST_CASE("a full ring drops its oldest tick whole, and keeps its order as it gr
 TEST_CASE("targets that come, stall and go are read one call at a time, and each ends once") {
   constexpr uint32_t kTargets = 200;
   auto sampler = fast_sampler(1);
-  Delivery delivery(1);
+  Delivery delivery(RowLayout{1});
   std::multiset<uint32_t> ended;
   std::vector<double> last_values(kTargets);
   auto consume = [&] {
     sampler->when_ready([] {});
     sampler->take(delivery);
-    for (size_t row = 0; row < delivery.rows.size(); row++) {
-      uint32_t id = delivery.rows.header(row).target;
-      double value = delivery.rows.values(row)[0];
+    for (size_t row = 0; row < delivery.own.rows.size(); row++) {
+      uint32_t id = delivery.own.rows.header(row).target;
+      double value = delivery.own.rows.values(row)[0];
       REQUIRE(!ended.contains(id));
       REQUIRE(value > last_values[id]);
       last_values[id] = value;
     }
-    ended.insert(delivery.ended.begin(), delivery.ended.end());
+    ended.insert(delivery.own.ended.begin(), delivery.own.ended.end());
     return ended.size() >= kTargets;
   };
 
@@ -155,8 +155,8 @@ TEST_CASE("every method can be called from several threads, through hung reads a
 
     auto take = [&](Delivery& delivery) {
       sampler->take(delivery);
-      for (size_t row = 0; row < delivery.rows.size(); row++) {
-        auto values = delivery.rows.values(row);
+      for (size_t row = 0; row < delivery.own.rows.size(); row++) {
+        auto values = delivery.own.rows.values(row);
         if (values[1] == -values[2]) {
           whole_rows++;
         } else {
@@ -165,7 +165,7 @@ TEST_CASE("every method can be called from several threads, through hung reads a
       }
     };
     auto drive = [&](uint32_t thread) {
-      Delivery delivery(3);
+      Delivery delivery(RowLayout{3});
       for (uint32_t step = 0; step < kSteps; step++) {
         uint32_t id = step * kThreads + thread;
         postbox->post({1.0 * id, -1.0 * id}, {}, 3600 * kNanosPerSecond);

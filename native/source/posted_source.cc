@@ -1,4 +1,4 @@
-#include "sampler/posted_source.h"
+#include "source/posted_source.h"
 
 #include "os/clock.h"
 

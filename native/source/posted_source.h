@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "sampler/source.h"
+#include "source/source.h"
 
 namespace isometer {
 

@@ -1,4 +1,4 @@
-#include "sampler/perf_source.h"
+#include "source/perf_source.h"
 
 #include <algorithm>
 #include <optional>

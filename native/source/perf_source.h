@@ -6,7 +6,7 @@
 
 #include "perf/counter_set.h"
 #include "proc/process_tree.h"
-#include "sampler/source.h"
+#include "source/source.h"
 
 namespace isometer {
 

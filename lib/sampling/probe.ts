@@ -1,0 +1,183 @@
+import { IsometerError } from '../common/errors.js';
+import type { Reason } from '../metrics/reasons.js';
+import type { FamilyName, Metric } from '../metrics/table.js';
+import type { Usage } from '../metrics/usage.js';
+import { type ProbeBatch, type ProbeHandle, probeBinding } from '../native/probe.js';
+import { absenceOfFamily, type ColumnPlan, planSources, rowLayoutOf } from './plan.js';
+import { SerialSource } from './serial-source.js';
+import type { Subject } from './subject.js';
+import { toUsage } from './to-usage.js';
+
+const DEADLINE_MS = 10_000;
+/** Few enough that a scrape which runs out of time, on a starved host, has most of what was read. */
+const MOST_IN_BATCH = 256;
+const NONE: readonly never[] = [];
+
+export interface ProbeOptions {
+  readonly families?: readonly FamilyName[];
+  /** With `false`, a cgroup's files are opened for each read, so that any number of probes holds none. */
+  readonly keepsFiles?: boolean;
+}
+
+export interface ChildReading {
+  readonly family: FamilyName;
+  /** What identifies it in its family, such as a disk's device number. */
+  readonly key: number;
+  readonly name: string;
+  /** In the order of `metricsOfFamily`. NaN is absent. */
+  readonly values: readonly number[];
+}
+
+export interface Reading {
+  /** In the order of the probe's metrics. NaN is absent. */
+  readonly values: Float64Array;
+  /** Why a value is NaN. Elsewhere it may hold an older reason. It is the same array until a reason changes. */
+  readonly absences: readonly (Reason | undefined)[];
+  readonly children: readonly ChildReading[];
+  /** The families whose children could not be listed, and why. */
+  readonly unlisted: readonly (readonly [FamilyName, Reason])[];
+  /** Its process has exited, or its cgroup was removed. */
+  readonly hasEnded: boolean;
+}
+
+/** Where one probe's results will be. `offset` is that of its first value. */
+interface Place {
+  readonly batch: Promise<ProbeBatch>;
+  readonly index: number;
+  readonly offset: number;
+}
+
+interface OpenBatch {
+  readonly probes: ProbeHandle[];
+  readonly batch: Promise<ProbeBatch>;
+  width: number;
+}
+
+/** The reads of cgroups that have been asked for in this turn. They go to the threads together, in a few jobs. */
+let round: { readonly batches: OpenBatch[]; readonly sent: Promise<Promise<ProbeBatch>[]> } | undefined;
+
+function beginRound(): NonNullable<typeof round> {
+  const batches: OpenBatch[] = [];
+  const sent = Promise.resolve().then(() => {
+    round = undefined;
+    const probes = batches.map((open) => open.probes);
+    return probeBinding().readProbes(probes, true);
+  });
+  return { batches, sent };
+}
+
+function readInRound(probe: ProbeHandle, width: number): Place {
+  round ??= beginRound();
+  const { batches, sent } = round;
+  let open = batches.at(-1);
+  if (!open || open.probes.length === MOST_IN_BATCH) {
+    const index = batches.length;
+    open = { probes: [], batch: sent.then((all) => all[index] as Promise<ProbeBatch>), width: 0 };
+    batches.push(open);
+  }
+  const place = { batch: open.batch, index: open.probes.push(probe) - 1, offset: open.width };
+  open.width += width;
+  return place;
+}
+
+function readAlone(probe: ProbeHandle): Place {
+  return {
+    batch: probeBinding().readProbes([[probe]], false)[0] as Promise<ProbeBatch>,
+    index: 0,
+    offset: 0,
+  };
+}
+
+/** Reads a target on demand, from the same sources that a monitor reads on ticks. Close it to free its files. */
+export class Probe {
+  readonly columns: readonly ColumnPlan[];
+  readonly #families: readonly FamilyName[];
+  readonly #unplanned: Reading['unlisted'];
+  /** A read of /proc can hang, so it has a job of its own and a deadline. That of a cgroup's files cannot. */
+  readonly #mayHang: boolean;
+  readonly #reads: SerialSource<Reading>;
+  readonly #handle: ProbeHandle;
+  #absences: Reading['absences'];
+  #isClosed = false;
+  #isReading = false;
+
+  constructor(
+    subject: Subject,
+    metrics: readonly Metric[],
+    { families = NONE, keepsFiles }: ProbeOptions = {},
+  ) {
+    const plan = planSources(subject, metrics, families, keepsFiles);
+    this.columns = plan.columns;
+    this.#families = families;
+    this.#unplanned = families.flatMap((family, index) => {
+      const absence = absenceOfFamily(plan.families[index] ?? NONE);
+      return absence ? [[family, absence] as const] : [];
+    });
+    this.#absences = plan.columns.map(({ absence }) => absence);
+    this.#mayHang = plan.sources.some(({ kind }) => kind !== 'cgroup');
+    const what = subject.process ? `the tree of process ${subject.process.pid}` : subject.name;
+    this.#reads = new SerialSource(
+      () => this.#read(),
+      this.#mayHang ? DEADLINE_MS : undefined,
+      `reading ${what}`,
+    );
+    this.#handle = probeBinding().openProbe(rowLayoutOf(metrics.length, families), plan.sources);
+  }
+
+  /** A `background` read that hangs does not keep this process alive. Rejects with DEADLINE_EXCEEDED or CLOSED. */
+  read(options?: { background?: boolean }): Promise<Reading> {
+    return this.#reads.read(options);
+  }
+
+  toUsage({ values, absences }: Reading): Usage {
+    const figures = Array.from(values, (value, at) =>
+      Number.isNaN(value) ? (absences[at] ?? { kind: 'unread' as const }) : value,
+    );
+    return toUsage(this.columns, figures);
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    // A read that waits for its round has yet to be given the handle.
+    if (!this.#isReading) probeBinding().closeProbe(this.#handle);
+  }
+
+  async #read(): Promise<Reading> {
+    if (this.#isClosed) throw new IsometerError('CLOSED', 'the probe was closed');
+    const width = this.columns.length;
+    const { batch, index, offset } = this.#mayHang
+      ? readAlone(this.#handle)
+      : readInRound(this.#handle, width);
+    this.#isReading = true;
+    try {
+      const { values, remarks } = await batch;
+      const { status, children = NONE, unlisted = NONE, hasEnded = false } = remarks[index] ?? {};
+      if (status) {
+        this.#absences = Array.from(status.absences, (reason, at) => reason ?? this.columns[at]?.absence);
+      }
+      const familyAt = (family: number) => this.#families[family] as FamilyName;
+      return {
+        values: values.subarray(offset, offset + width),
+        absences: this.#absences,
+        children: children.map((child) => ({ ...child, family: familyAt(child.family) })),
+        unlisted: this.#unplanned.concat(
+          unlisted.map((family) => [familyAt(family), this.#absences[width + family] as Reason]),
+        ),
+        hasEnded,
+      };
+    } finally {
+      this.#isReading = false;
+      if (this.#isClosed) this.close();
+    }
+  }
+}
+
+/** Reads a target once. What cannot be read is absent, with its reason. */
+export async function readUsage(subject: Subject, metrics: readonly Metric[]): Promise<Usage> {
+  const probe = new Probe(subject, metrics, { keepsFiles: false });
+  try {
+    return probe.toUsage(await probe.read());
+  } finally {
+    probe.close();
+  }
+}
