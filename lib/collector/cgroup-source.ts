@@ -7,7 +7,7 @@ import { type CgroupReader, cgroupBinding } from '../native/cgroup.js';
 import type { CgroupSources } from '../native/source.js';
 import { cgroupSourcesOf, controllerOf } from '../sampling/plan.js';
 import { readInBatch } from './cgroup-batch.js';
-import { noValues, type Reading, slotOf, TABLE, valueAt } from './values.js';
+import { type Measurement, noValues, slotOf, TABLE, valueAt } from './values.js';
 
 const QUOTA = slotOf('spec.cpuQuotaSeconds');
 const READ_BYTES = slotOf('io.readBytes');
@@ -79,7 +79,7 @@ export class CgroupSource {
   }
 
   /** Nothing if the cgroup has gone, or is going. The next read overwrites its values. */
-  async read(): Promise<Reading | undefined> {
+  async read(): Promise<Measurement | undefined> {
     const values = this.#values;
     const now = performance.now();
     const usage = this.#usageReader();

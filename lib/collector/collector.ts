@@ -7,9 +7,9 @@ import { gpuSubject } from '../sampling/subject.js';
 import type { TargetSpec } from '../sampling/target.js';
 import { type GpuReport, Gpus } from './gpus.js';
 import type { Ledger } from './ledger.js';
-import type { Settings } from './options.js';
+import type { ExportSettings } from './options.js';
 import { OwnContainers } from './own-containers.js';
-import { type Live, Registry } from './registry.js';
+import { type LiveWorkload, Registry } from './registry.js';
 import type { Frame } from './sampler.js';
 import { Targets } from './targets.js';
 import type { Workload } from './workload.js';
@@ -52,7 +52,7 @@ const isOwn = ({ description }: Workload) => description.kind === 'own';
 
 /** What every exporter draws on. Counters are read when they are asked for; samplers find the peaks in between. */
 export class Collector {
-  readonly settings: Settings;
+  readonly settings: ExportSettings;
   /** Gets the samples of each `interval`. */
   onFrame: (frame: Frame) => void = ignore;
   readonly #registry: Registry;
@@ -65,7 +65,7 @@ export class Collector {
   #failuresSoFar = 0;
 
   /** Throws as `monitor` does for a target that does not exist. */
-  constructor(settings: Settings, { ledger, terminations = [] }: Persistence = {}) {
+  constructor(settings: ExportSettings, { ledger, terminations = [] }: Persistence = {}) {
     const { containerizer } = settings;
     const registry = new Registry(settings, (frame) => this.onFrame(frame));
     const targets = new Targets(registry);
@@ -126,7 +126,7 @@ export class Collector {
     const beganSeconds = monotonicSeconds();
     this.#targets.findAgain();
     const gpuRead = this.#gpus.read();
-    const unread = new Set<Live>();
+    const unread = new Set<LiveWorkload>();
     await withDeadline(this.#readAll(unread), DEADLINE_MS, 'reading').catch(ignore);
     const gpuSnapshot = await gpuRead;
     let failures = 0;
@@ -168,7 +168,7 @@ export class Collector {
   }
 
   /** Takes each workload out of `unread` as its reading arrives. */
-  async #readAll(unread: Set<Live>): Promise<void> {
+  async #readAll(unread: Set<LiveWorkload>): Promise<void> {
     const registry = this.#registry;
     for (const live of registry.live.values()) unread.add(live);
     await this.#containers?.caughtUp();

@@ -7,7 +7,7 @@ import { findGpuHost } from '../gpu/host.js';
 import { driverVersion } from '../gpu/inventory.js';
 import { type GpuSnapshot, takeSnapshot } from '../gpu/snapshot.js';
 import { isReason } from '../metrics/reasons.js';
-import type { Live } from './registry.js';
+import type { LiveWorkload } from './registry.js';
 import { noValues, slotOf, TABLE, type Values } from './values.js';
 
 /** A scrape waits no longer than this for the driver. */
@@ -39,8 +39,8 @@ function valuesOf(state: DeviceState): Values {
 /** Reads the GPUs at each scrape: whole, and each workload's own share. Without a driver it costs one stat. */
 export class Gpus {
   readonly #isWanted: (state: DeviceState) => boolean;
-  readonly #accounts = new WeakMap<Live, GpuAccount>();
-  readonly #seenOnGpu = new WeakSet<Live>();
+  readonly #accounts = new WeakMap<LiveWorkload, GpuAccount>();
+  readonly #seenOnGpu = new WeakSet<LiveWorkload>();
   readonly #failures = new Map<number, number>();
   #driverVersion: string | undefined;
 
@@ -68,10 +68,10 @@ export class Gpus {
   }
 
   /** A workload gets series of its own once it has been seen on a GPU. */
-  attribute(snapshot: GpuSnapshot, live: Live): void {
+  attribute(snapshot: GpuSnapshot, live: LiveWorkload): void {
     let account = this.#accounts.get(live);
     if (!account) {
-      const { isOnGpu } = live.probe;
+      const { isOnGpu } = live.reader;
       if (!isOnGpu) return;
       account = new GpuAccount(isOnGpu);
       this.#accounts.set(live, account);

@@ -14,7 +14,7 @@ const SCHEMA_VERSION = 1;
 /** With the deadline of the reading before it, less than the 10 s that Prometheus allows a scrape by default. */
 const DEADLINE_MS = 4000;
 
-export interface Entry {
+export interface LedgerEntry {
   readonly description: Description;
   /** By metric name. */
   readonly totals: Readonly<Record<string, number>>;
@@ -28,7 +28,7 @@ export interface Entry {
   readonly peaks?: { readonly cpus: number | null; readonly bytes: number | null };
 }
 
-function toEntry(workload: Workload): Entry {
+function toEntry(workload: Workload): LedgerEntry {
   const { description, floors, values, devices, events, seenAt, endedAtSeconds, exitStatus } = workload;
   const totals = TABLE.flatMap(({ name }, slot) => {
     const value = valueAt(slot === MEMORY_PEAK ? values : floors, slot);
@@ -50,7 +50,7 @@ function toEntry(workload: Workload): Entry {
   };
 }
 
-export function restore(workload: Workload, entry: Entry): void {
+export function restore(workload: Workload, entry: LedgerEntry): void {
   TABLE.forEach(({ name, kind }, slot) => {
     workload.values[slot] = entry.totals[name] ?? Number.NaN;
     if (kind === 'counter') workload.floors[slot] = valueAt(workload.values, slot);
@@ -61,14 +61,14 @@ export function restore(workload: Workload, entry: Entry): void {
   workload.memoryPeak.add(peaks?.bytes ?? Number.NaN, endedAtSeconds ?? monotonicSeconds());
 }
 
-const isEntry = (entry: Entry | null) =>
+const isEntry = (entry: LedgerEntry | null) =>
   typeof entry?.description?.containerId === 'string' &&
   typeof entry.description.names?.id === 'string' &&
   Object.values(entry.totals ?? [null]).every(Number.isFinite) &&
   [entry.events, entry.devices ?? []].every(Array.isArray);
 
 /** When a living container was last seen changes at every reading, and is no reason to write. */
-const essenceOf = (entry: Entry) =>
+const essenceOf = (entry: LedgerEntry) =>
   entry.endedAtSeconds === undefined ? { ...entry, seenAt: entry.seenAt !== undefined } : entry;
 
 /** One JSON file. It need not survive a reboot, since no container does, and so it is never synced. */
@@ -88,7 +88,7 @@ export class Ledger {
     this.#warn = warn;
   }
 
-  load(): Entry[] {
+  load(): LedgerEntry[] {
     try {
       const { schemaVersion, bootId, containers } = JSON.parse(readFileSync(this.#path, 'utf8'));
       if (schemaVersion !== SCHEMA_VERSION)

@@ -26,7 +26,14 @@ export interface ExportOptions {
   gracePeriod?: Duration;
 }
 
-export interface Settings {
+/** Closing it stops the sampling and takes the metrics away. */
+export interface Registration extends Disposable {
+  close(): void;
+}
+
+export const registrationOf = (close: () => void): Registration => ({ close, [Symbol.dispose]: close });
+
+export interface ExportSettings {
   readonly targets: readonly TargetSpec[];
   readonly containerizer: Containerizer | undefined;
   readonly intervalMs: number;
@@ -54,7 +61,7 @@ function parseSamplingInterval(value: Duration, option: string): number {
   throw invalidArgument(`${option}: "${value}" is too short for a rate of CPU time. Give 10ms or more.`);
 }
 
-export function parseExportOptions(options: ExportOptions): Settings {
+export function parseExportOptions(options: ExportOptions): ExportSettings {
   checkOptionNames(options, NAMES, 'the options of an exporter');
   const { containerizer, peakScope = 'containers' } = options;
   const targets = [options.targets ?? []].flat();

@@ -4,13 +4,12 @@ import type { Containerizer, ContainerStatus } from '../containers/containerizer
 import type { Termination } from '../containers/termination.js';
 import { isInCgroups, isInTree } from '../gpu/membership.js';
 import { CgroupSource } from './cgroup-source.js';
+import { describeOwn, processStartTime } from './descriptions.js';
 import { EventTotals, eventAbsences } from './event-totals.js';
-import { type Entry, type Ledger, restore } from './ledger.js';
-import { describeOwn } from './own-names.js';
-import type { Probe, Registry } from './registry.js';
-import { processStartTime } from './start-times.js';
+import { type Ledger, type LedgerEntry, restore } from './ledger.js';
+import type { Registry, WorkloadReader } from './registry.js';
 import { directoriesIn, type Targets } from './targets.js';
-import { type Reading, readingOf } from './values.js';
+import { type Measurement, measurementOf } from './values.js';
 import type { Workload } from './workload.js';
 
 /** A burst of launches or exits is saved once. */
@@ -33,7 +32,7 @@ export interface OwnSetup {
 }
 
 /** Where both have a value, the cgroup's is used. */
-function overlay(base: Reading, cgroup: Reading): Reading {
+function overlay(base: Measurement, cgroup: Measurement): Measurement {
   const values = cgroup.values.map((value, slot) =>
     Number.isNaN(value) ? (base.values[slot] ?? value) : value,
   );
@@ -124,7 +123,7 @@ export class OwnContainers {
     });
   }
 
-  #adopt(workload: Workload, directories: readonly string[], entry?: Entry): Own {
+  #adopt(workload: Workload, directories: readonly string[], entry?: LedgerEntry): Own {
     const id = workload.description.containerId as string;
     if (entry) restore(workload, entry);
     const former = this.#byId.get(id);
@@ -142,7 +141,7 @@ export class OwnContainers {
   }
 
   /** There is no status if it has ended already. */
-  #begin(id: string, status: ContainerStatus | undefined, entry?: Entry): void {
+  #begin(id: string, status: ContainerStatus | undefined, entry?: LedgerEntry): void {
     const { registry, targets } = this.#setup;
     const known = this.#byId.get(id)?.workload;
     if (known && registry.live.has(known)) return;
@@ -153,7 +152,7 @@ export class OwnContainers {
       entry?.description.startedAt ?? absentIfShort(() => processStartTime(pid)) ?? Date.now();
     const workload = registry.create({ ...describeOwn(id, target?.cgroups), pid, startedAt });
     const own = this.#adopt(workload, directories, entry);
-    if (status) registry.start(workload, this.#probeOf(own, status));
+    if (status) registry.start(workload, this.#readerOf(own, status));
   }
 
   #end(termination: Termination): void {
@@ -165,10 +164,10 @@ export class OwnContainers {
     if (workload.hasEnded) return;
     workload.exitStatus = exitStatusOf(termination);
     workload.events = events.figuresOf(usage, true);
-    registry.end(workload, readingOf(withOomCounted(termination)));
+    registry.end(workload, measurementOf(withOomCounted(termination)));
   }
 
-  #probeOf({ workload, events, directories }: Own, { id, target }: ContainerStatus): Probe {
+  #readerOf({ workload, events, directories }: Own, { id, target }: ContainerStatus): WorkloadReader {
     const { containerizer } = this.#setup;
     const { cgroups = {}, pid } = target;
     const source = directories.length > 0 ? new CgroupSource(cgroups) : undefined;
@@ -186,8 +185,8 @@ export class OwnContainers {
           needsTree || mayCountEvents ? await containerizer.usage(id).catch(unlessEnded) : undefined;
         const own = await source?.read();
         if (source ? !own : !usage) return;
-        const fromTree = needsTree && usage ? readingOf(usage) : undefined;
-        workload.update((fromTree && own ? overlay(fromTree, own) : (own ?? fromTree)) as Reading);
+        const fromTree = needsTree && usage ? measurementOf(usage) : undefined;
+        workload.update((fromTree && own ? overlay(fromTree, own) : (own ?? fromTree)) as Measurement);
         if (!usage) return;
         mayCountEvents = usage.perfWindow !== undefined;
         await events.learnMode(usage, () => containerizer.usage(id)).catch(ignore);

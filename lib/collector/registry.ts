@@ -4,13 +4,13 @@ import { monotonicSeconds } from '../common/time.js';
 import type { Membership } from '../gpu/membership.js';
 import { cgroupBinding } from '../native/cgroup.js';
 import type { TargetSpec } from '../sampling/target.js';
-import type { Settings } from './options.js';
+import type { ExportSettings } from './options.js';
 import { type Frame, Sampler } from './sampler.js';
-import type { Reading } from './values.js';
+import type { Measurement } from './values.js';
 import { type Description, Workload } from './workload.js';
 
 /** How a live workload is measured. */
-export interface Probe {
+export interface WorkloadReader {
   /** What to sample between scrapes. */
   readonly spec: TargetSpec;
   readonly isOnGpu?: Membership;
@@ -19,9 +19,9 @@ export interface Probe {
   close?(): void;
 }
 
-export interface Live {
+export interface LiveWorkload {
   readonly workload: Workload;
-  readonly probe: Probe;
+  readonly reader: WorkloadReader;
   readonly stops: (() => void)[];
   /** The read that is out. There is never a second. */
   reading?: Promise<void> | undefined;
@@ -37,15 +37,15 @@ const LONGEST_TICK_SECONDS = 0.01;
 export class Registry {
   /** By their `id` label, which is therefore never shared. */
   readonly workloads = new Map<string, Workload>();
-  readonly live = new Map<Workload, Live>();
+  readonly live = new Map<Workload, LiveWorkload>();
   readonly samplers: { readonly base: Sampler; readonly peak: Sampler };
   readonly machine = { cpus: machineCpus(), tickSeconds: LONGEST_TICK_SECONDS };
-  readonly #settings: Settings;
+  readonly #settings: ExportSettings;
   /** In the order in which they ended. */
   readonly #ended = new Set<Workload>();
   #isClosed = false;
 
-  constructor(settings: Settings, onFrame: (frame: Frame) => void) {
+  constructor(settings: ExportSettings, onFrame: (frame: Frame) => void) {
     const { intervalMs, peakIntervalMs } = settings;
     const { machine } = this;
     // One of our own containers ends with its termination, which has the final figures.
@@ -87,33 +87,34 @@ export class Registry {
   }
 
   /** Samples it, and reads it once at once, so that it has values however soon it ends. */
-  start(workload: Workload, probe: Probe): void {
+  start(workload: Workload, reader: WorkloadReader): void {
     if (this.#isClosed) {
-      probe.close?.();
+      reader.close?.();
       return;
     }
-    const live: Live = { workload, probe, stops: [] };
+    const live: LiveWorkload = { workload, reader, stops: [] };
     this.live.set(workload, live);
-    live.stops.push(this.samplers.base.add(workload, probe.spec));
-    if (this.#wantsPeaks(workload.description)) live.stops.push(this.samplers.peak.add(workload, probe.spec));
+    live.stops.push(this.samplers.base.add(workload, reader.spec));
+    if (this.#wantsPeaks(workload.description))
+      live.stops.push(this.samplers.peak.add(workload, reader.spec));
     void this.read(live);
   }
 
   /** Never rejects. */
-  read(live: Live): Promise<void> {
+  read(live: LiveWorkload): Promise<void> {
     const settle = (hasFailed: boolean) => {
       live.reading = undefined;
       live.hasFailed = hasFailed;
       if (hasFailed) live.workload.forgetReading();
     };
-    live.reading ??= live.probe.read().then(
+    live.reading ??= live.reader.read().then(
       () => settle(false),
       () => settle(true),
     );
     return live.reading;
   }
 
-  end(workload: Workload, final?: Reading): void {
+  end(workload: Workload, final?: Measurement): void {
     this.#stop(workload);
     workload.end(final);
     if (this.workloads.get(workload.description.names.id) === workload) this.#ended.add(workload);
@@ -139,7 +140,7 @@ export class Registry {
   close(): void {
     this.#isClosed = true;
     for (const sampler of Object.values(this.samplers)) sampler.close();
-    for (const { probe } of this.live.values()) probe.close?.();
+    for (const { reader } of this.live.values()) reader.close?.();
     this.live.clear();
   }
 
@@ -153,6 +154,6 @@ export class Registry {
     const live = this.live.get(workload);
     this.live.delete(workload);
     for (const stop of live?.stops ?? []) stop();
-    live?.probe.close?.();
+    live?.reader.close?.();
   }
 }

@@ -1,11 +1,12 @@
 import { ignore } from '../common/promises.js';
+import { limitsAt, RateMeter } from '../metrics/rates.js';
 import type { Batch } from '../sampling/batch.js';
 import type { MetricChoice } from '../sampling/columns.js';
 import { backgroundMonitor, type Monitor, type MonitorStats } from '../sampling/monitor.js';
 import type { Target, TargetSpec } from '../sampling/target.js';
 import type { Workload } from './workload.js';
 
-/** One batch of samples, and whose each row is. */
+/** One batch of samples, with the workload of each row. */
 export interface Frame {
   readonly batch: Batch;
   readonly workloads: readonly (Workload | undefined)[];
@@ -25,11 +26,10 @@ export interface SamplerSetup {
   readonly onEnd?: (workload: Workload) => void;
 }
 
-interface Followed {
+interface SampledWorkload {
   readonly workload: Workload;
-  timeSeconds: number;
-  cpuSeconds: number;
-  /** How long after its tick was due that row is dated. */
+  readonly cpuMeter: RateMeter;
+  /** How long after its tick was due the last row that gave a rate was read. */
   lateSeconds: number;
 }
 
@@ -38,9 +38,9 @@ const NO_STATS: MonitorStats = { samples: 0, missed: 0, dropped: 0, discarded: 0
 /** Samples workloads between scrapes, and feeds their peaks. Its threads start with the first of them. */
 export class Sampler {
   readonly #setup: SamplerSetup;
-  readonly #byTargetId = new Map<number, Followed>();
+  readonly #byTargetId = new Map<number, SampledWorkload>();
   #monitor: Monitor | undefined;
-  /** When tick 0 was due, as the most punctual row so far tells it. */
+  /** When tick 0 was due, estimated from the least late row so far. */
   #originSeconds = Number.POSITIVE_INFINITY;
   /** On the monotonic clock. */
   newestSampleSeconds = Number.NaN;
@@ -57,7 +57,7 @@ export class Sampler {
     return this.#byTargetId.size;
   }
 
-  /** Returns what stops sampling it. */
+  /** Returns a function that stops sampling it. */
   add(workload: Workload, spec: TargetSpec): () => void {
     const { intervalMs: interval, batchIntervalMs: batchInterval, metrics } = this.#setup;
     if (!this.#monitor) {
@@ -65,12 +65,9 @@ export class Sampler {
       this.#consume(this.#monitor).catch(ignore);
     }
     const target = this.#monitor.add(spec)[0] as Target;
-    this.#byTargetId.set(target.id, {
-      workload,
-      timeSeconds: Number.NaN,
-      cpuSeconds: Number.NaN,
-      lateSeconds: 0,
-    });
+    const cpuMeter = new RateMeter(limitsAt(this.intervalSeconds, this.#setup.machine.cpus));
+    this.#byTargetId.set(target.id, { workload, cpuMeter, lateSeconds: 0 });
+    workload.ioMethod ??= target.method.io;
     return () => this.#monitor?.remove(target);
   }
 
@@ -106,9 +103,9 @@ export class Sampler {
     const charged = columns['memory.currentBytes'] as Float64Array;
     const resident = columns['memory.rssBytes'];
     for (let row = 0; row < length; row++) {
-      const followed = this.#byTargetId.get(targetIds[row] as number);
-      if (!followed) continue;
-      const { sampled, memoryPeak } = followed.workload;
+      const entry = this.#byTargetId.get(targetIds[row] as number);
+      if (!entry) continue;
+      const { sampled, memoryPeak } = entry.workload;
       const time = epochSeconds + (timeSeconds[row] as number);
       const bytes = charged[row] as number;
       memoryPeak.add(Number.isNaN(bytes) ? (resident?.[row] ?? bytes) : bytes, time);
@@ -117,7 +114,7 @@ export class Sampler {
       if (Number.isNaN(cpuSeconds)) continue;
       const origin = time - (ticks[row] as number) * this.intervalSeconds;
       this.#originSeconds = Math.min(this.#originSeconds, origin);
-      this.#noteCpu(followed, cpuSeconds, time, origin - this.#originSeconds);
+      this.#noteCpu(entry, cpuSeconds, time, origin - this.#originSeconds);
       const at = startedAt + 1000 * (timeSeconds[row] as number);
       if (at < sampled.at) continue;
       sampled.userSeconds = user[row] as number;
@@ -126,20 +123,15 @@ export class Sampler {
     }
   }
 
-  #noteCpu(followed: Followed, cpuSeconds: number, time: number, lateSeconds: number): void {
-    const { cpus, tickSeconds } = this.#setup.machine;
-    const { workload } = followed;
-    const seconds = time - followed.timeSeconds;
-    // A first or last row is read off the beat, and can be too near its neighbour to give a rate.
-    if (seconds < this.intervalSeconds / 2) return;
-    // The longest span over which the CPU time can have been used. The earlier reading may have lagged by a tick,
-    // and a row that is late may be so because its read was held up, and then is dated that roughly.
-    const longest = seconds + tickSeconds + followed.lateSeconds + lateSeconds;
-    const rate = Math.min((cpuSeconds - followed.cpuSeconds) / longest, cpus);
-    followed.lateSeconds = lateSeconds;
-    followed.timeSeconds = time;
-    followed.cpuSeconds = cpuSeconds;
-    if (!(rate >= 0)) return;
+  #noteCpu(entry: SampledWorkload, cpuSeconds: number, time: number, lateSeconds: number): void {
+    const { workload, cpuMeter } = entry;
+    // A peak must never be overstated, so the span is the longest over which the CPU time can have been used. The
+    // earlier count may have lagged by a scheduler tick, and a late row may have been read at any time in its delay.
+    const slackSeconds = this.#setup.machine.tickSeconds + entry.lateSeconds + lateSeconds;
+    const rate = cpuMeter.read(time, cpuSeconds, slackSeconds);
+    if (rate === undefined) return;
+    entry.lateSeconds = lateSeconds;
+    if (Number.isNaN(rate)) return;
     workload.cpuPeak.add(rate, time);
     if (!(workload.recentCpuPeak >= rate)) workload.recentCpuPeak = rate;
   }

@@ -14,13 +14,11 @@ import { subjectOf } from '../sampling/selection.js';
 import type { Subject } from '../sampling/subject.js';
 import type { TargetSpec } from '../sampling/target.js';
 import { CgroupSource } from './cgroup-source.js';
+import { bootTime, cgroupStartTime, describeCgroup, describeOwn, processStartTime } from './descriptions.js';
 import { hostPid, Networks, readInterfaces } from './network.js';
 import { watchOomKills } from './oom-watch.js';
-import { describeOwn } from './own-names.js';
 import type { Registry } from './registry.js';
-import { describeCgroup } from './runtime-names.js';
-import { bootTime, cgroupStartTime, processStartTime } from './start-times.js';
-import { MEMORY_LIMIT, readingOf } from './values.js';
+import { MEMORY_LIMIT, measurementOf } from './values.js';
 import type { Description, Workload } from './workload.js';
 
 const LIMITS_LAST_MS = 30_000;
@@ -184,7 +182,7 @@ export class Targets {
       async read() {
         try {
           const usage = await tree.read({ background: true });
-          workload.update({ ...readingOf(usage), absences: usage.unavailable });
+          workload.update({ ...measurementOf(usage), absences: usage.unavailable });
         } catch (error) {
           if (codeOf(error) !== 'NO_SUCH_PROCESS') throw error;
           registry.end(workload);
@@ -204,7 +202,7 @@ export class Targets {
         for await (const batch of monitor({ host: true }, { metrics: HOST_METRICS, buffer: '4KiB' })) {
           const [row] = batch.rows();
           if (!row) continue;
-          workload.update({ ...readingOf(row), absences: row.unavailable });
+          workload.update({ ...measurementOf(row), absences: row.unavailable });
           workload.interfaces = readInterfaces(pid) ?? [];
           return;
         }

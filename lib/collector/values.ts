@@ -21,7 +21,7 @@ export const MEMORY_LIMIT = slotOf('spec.memoryLimitBytes');
 export const OOM_KILLS = slotOf('memory.oomKills');
 
 /** Everything that one read of one workload gave. */
-export interface Reading {
+export interface Measurement {
   readonly values: Values;
   /** Where I/O is known by device. */
   devices?: readonly DeviceIoUsage[];
@@ -31,7 +31,7 @@ export interface Reading {
 
 const PATHS = TABLE.map(({ name }) => name.split('.'));
 
-export function readingOf(usage: Usage): Reading {
+export function measurementOf(usage: Usage): Measurement {
   const values = Float64Array.from(PATHS, (path) => Number(valueAtPath(usage, path)));
   // A sampled peak of resident memory must not pass for the kernel's high-water mark.
   if (hasTrait(usage.method?.memory, 'sampled')) values[MEMORY_PEAK] = Number.NaN;

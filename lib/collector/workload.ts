@@ -3,17 +3,16 @@ import type { DeviceIoUsage } from '../metrics/usage.js';
 import {
   MEMORY,
   MEMORY_PEAK,
+  type Measurement,
   noValues,
   OOM_KILLS,
   RESIDENT,
-  type Reading,
   SYSTEM,
   TABLE,
   USER,
   type Values,
   valueAt,
 } from './values.js';
-import { WindowPeak } from './window-peak.js';
 
 /** Its labels in Prometheus. Only the outermost container has a name and an image, so that sums count each once. */
 export type Names = {
@@ -58,6 +57,40 @@ const COUNTERS = TABLE.flatMap(({ kind }, slot) => (kind === 'counter' ? [slot] 
 /** What means nothing once a workload has ended, and would spoil a sum over the living. */
 const LEVELS = TABLE.flatMap(({ kind }, slot) => (kind === 'gauge' && slot !== MEMORY_PEAK ? [slot] : []));
 
+/** The highest value within a sliding window. Asking resets nothing, so every scraper is told the same. */
+export class WindowPeak {
+  readonly seconds: number;
+  /** Oldest and highest first. A value that a later one matches can never be the peak again, and is dropped. */
+  readonly #values: number[] = [];
+  readonly #times: number[] = [];
+
+  constructor(seconds: number) {
+    this.seconds = seconds;
+  }
+
+  add(value: number, timeSeconds: number): void {
+    if (Number.isNaN(value)) return;
+    const values = this.#values;
+    const times = this.#times;
+    // Several samplers feed it, each a little late.
+    const time = Math.max(timeSeconds, times.at(-1) ?? timeSeconds);
+    let at = values.length;
+    while (at > 0 && (values[at - 1] as number) <= value) at--;
+    values[at] = value;
+    times[at] = time;
+    if (values.length > at + 1) values.length = times.length = at + 1;
+    while ((times[0] as number) < time - this.seconds) {
+      values.shift();
+      times.shift();
+    }
+  }
+
+  /** NaN if the window holds nothing. */
+  at(timeSeconds: number): number {
+    return this.#values[this.#times.findIndex((time) => time >= timeSeconds - this.seconds)] ?? Number.NaN;
+  }
+}
+
 /** What is known of one thing that is exported. */
 export class Workload {
   readonly description: Description;
@@ -78,6 +111,8 @@ export class Workload {
   endedAtSeconds: number | undefined;
   /** 128 + n for signal n. */
   exitStatus: number | undefined;
+  /** How the sampler reads its I/O, which says what `io.writeBytes` counts. */
+  ioMethod: string | undefined;
   /** The highest rate of CPU use since the last frame of the stream. */
   recentCpuPeak = Number.NaN;
   /** The last sample between scrapes. It stands in for a last reading, which a cgroup that has gone cannot give. */
@@ -100,7 +135,7 @@ export class Workload {
     return Object.assign(new Workload(this.description, 0), this, { values: this.values.slice() });
   }
 
-  update({ values, devices, absences = {} }: Reading): void {
+  update({ values, devices, absences = {} }: Measurement): void {
     if (this.hasEnded) return;
     const now = Date.now();
     this.#notePeak(values, now);
@@ -125,7 +160,7 @@ export class Workload {
   }
 
   /** Keeps the totals and peaks: those of `final`, or else the last that were seen. */
-  end(final?: Reading): void {
+  end(final?: Measurement): void {
     if (this.hasEnded) return;
     const values = this.floors.slice();
     values[MEMORY_PEAK] = valueAt(this.values, MEMORY_PEAK);

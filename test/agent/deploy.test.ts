@@ -7,7 +7,7 @@ import { createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { PLACES } from '../../lib/collector/runtime-names.js';
+import { RUNTIME_FILES } from '../../lib/collector/descriptions.js';
 import { startAgent } from '../support/agent.js';
 import { scratchDirectory } from '../support/containers.js';
 import { eventually } from '../support/machine.js';
@@ -49,7 +49,7 @@ test('the DaemonSet mounts, read-only and where they are on the host, the files 
     ({ name, mountPath, readOnly }) =>
       readOnly && volumes.find((each) => each.name === name).hostPath?.path === mountPath,
   );
-  for (const [place] of PLACES)
+  for (const [place] of RUNTIME_FILES)
     expect(
       mounted.filter(({ mountPath }) => `/${place('ID')}`.startsWith(`${mountPath}/`)),
       place('ID'),

@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { describeCgroup } from '../../lib/collector/runtime-names.js';
-import { WindowPeak } from '../../lib/collector/window-peak.js';
+import { describeCgroup } from '../../lib/collector/descriptions.js';
+import { WindowPeak } from '../../lib/collector/workload.js';
 import { registerMetrics } from '../../lib/export/prometheus/index.js';
 import { startActor } from '../support/actor.js';
 import {

@@ -2,9 +2,8 @@
 import fc from 'fast-check';
 import { expect, vi } from 'vitest';
 import { readConditions } from '../../lib/bench/conditions.js';
+import { bootTime, describeCgroup } from '../../lib/collector/descriptions.js';
 import { readInterfaces } from '../../lib/collector/network.js';
-import { describeCgroup } from '../../lib/collector/runtime-names.js';
-import { bootTime } from '../../lib/collector/start-times.js';
 import { hasCapability } from '../../lib/common/capabilities.js';
 import { startTicksOf } from '../../lib/common/process-identity.js';
 import { accepted, anyText, checkProperties, nearly, nearlyData, textOf } from './support.js';

@@ -20,6 +20,7 @@ const rounded = (value: number, steps: number) => Math.round(value * steps) / st
 export class SampleHistory {
   readonly #numbers = new Float64Array(CAPACITY * FIELDS.length);
   readonly #names: Names[] = [];
+  readonly #ioMethods: (string | undefined)[] = [];
   /** The number that the next sample will have. */
   end = 0;
 
@@ -36,7 +37,7 @@ export class SampleHistory {
     for (let row = 0; row < batch.length; row++) {
       const workload = workloads[row];
       if (!workload) continue;
-      let at = this.#claim(workload.description.names);
+      let at = this.#claim(workload.description.names, workload.ioMethod);
       numbers[at++] = rounded(startedAt + 1000 * (batch.timeSeconds[row] as number), 10);
       numbers[at++] = batch.ticks[row] as number;
       numbers[at++] = rounded((user[row] as number) + (system[row] as number), 1e6);
@@ -59,6 +60,7 @@ export class SampleHistory {
       const value = this.#numbers[slot * FIELDS.length + index];
       if (!Number.isNaN(value)) sample[field] = value;
     });
+    if (sample.writeBytes !== undefined) sample.ioMethod = this.#ioMethods[slot];
     if (sample.tick === undefined) sample.ended = true;
     return sample as unknown as Sample;
   }
@@ -74,9 +76,10 @@ export class SampleHistory {
     return number;
   }
 
-  #claim(names: Names): number {
+  #claim(names: Names, ioMethod?: string): number {
     const slot = this.end++ % CAPACITY;
     this.#names[slot] = names;
+    this.#ioMethods[slot] = ioMethod;
     return slot * FIELDS.length;
   }
 }

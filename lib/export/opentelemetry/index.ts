@@ -1,7 +1,11 @@
 import type { BatchObservableResult, Meter, Observable } from '@opentelemetry/api';
 import { Collector } from '../../collector/collector.js';
-import { type ExportOptions, parseExportOptions } from '../../collector/options.js';
-import { type Registration, registrationOf } from '../../collector/registration.js';
+import {
+  type ExportOptions,
+  parseExportOptions,
+  type Registration,
+  registrationOf,
+} from '../../collector/options.js';
 import { invalidArgument } from '../../common/errors.js';
 import { type Family, presentLabels } from '../families.js';
 import { openTelemetryFamilies } from './families.js';
