@@ -41,3 +41,33 @@ export class RateMeter {
     return rate;
   }
 }
+
+/** How far a counter of time can be behind the truth when it is read. */
+export interface Staleness {
+  /** It may not have been updated for this long. */
+  readonly lagSeconds: number;
+  /** It is rounded down to a multiple of this. */
+  readonly stepSeconds: number;
+}
+
+/** The scheduler's tick, where it is not known. Linux has none that is longer. */
+export const LONGEST_TICK_SECONDS = 0.01;
+/** /proc/stat counts in units of 1/USER_HZ. */
+const USER_HZ_SECONDS = 0.01;
+const KINDS_IN_USER_HZ = ['host', 'cpu'];
+
+/** The most that a column of this kind of target can gain in a second. Only counters of time have a bound. */
+export function highestRateOf(column: string, kind: string, cpus: number): number {
+  if (/^pressure\.|^io\.busySeconds$/.test(column)) return 1;
+  if (kind === 'cpu' || kind === 'thread') return column.endsWith('Seconds') ? 1 : Number.POSITIVE_INFINITY;
+  return /^cpu\.\w+Seconds$|^perf\.(task|cpu)_clock\b/.test(column) ? cpus : Number.POSITIVE_INFINITY;
+}
+
+/** The kernel adds to CPU time, and to a disk's busy time, at scheduler ticks. */
+export function stalenessOf(column: string, kind: string, tickSeconds = LONGEST_TICK_SECONDS): Staleness {
+  const isCpuTime = column.startsWith('cpu.');
+  return {
+    lagSeconds: isCpuTime || column === 'io.busySeconds' ? tickSeconds : 0,
+    stepSeconds: isCpuTime && KINDS_IN_USER_HZ.includes(kind) ? USER_HZ_SECONDS : 0,
+  };
+}

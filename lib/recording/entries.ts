@@ -8,6 +8,8 @@ export interface Header {
   readonly startedAt: string;
   readonly host: string;
   readonly cpus: number;
+  /** The scheduler's tick, by which CPU time advances. Version 1 does not have it. */
+  readonly tickSeconds?: number;
   /** Only for `run`. */
   readonly command?: readonly string[];
   /** Those of the targets that are nobody's child. It is empty if only children were recorded. */

@@ -1,3 +1,4 @@
+import { rateOf } from '../metrics/rates.js';
 import type { SpanSink } from './tracks.js';
 
 export interface Figures {
@@ -22,7 +23,6 @@ interface Bin {
 
 /** A series' figures, in memory that depends on the range of its values and not on their number. */
 export class Statistics implements SpanSink {
-  readonly #isRate: boolean;
   readonly #report: (figures: Figures) => void;
   readonly #bins = new Map<number, Bin>();
   #lastBin: Bin = { seconds: 0, highest: 0 };
@@ -33,8 +33,7 @@ export class Statistics implements SpanSink {
   #peakAtSeconds = 0;
 
   /** `report` is called at the end, if there was any span. */
-  constructor(isRate: boolean, report: (figures: Figures) => void) {
-    this.#isRate = isRate;
+  constructor(report: (figures: Figures) => void) {
     this.#report = report;
   }
 
@@ -52,17 +51,20 @@ export class Statistics implements SpanSink {
   }
 
   gap(startSeconds: number, endSeconds: number, meanRate: number): void {
-    if (this.#isRate) this.span(startSeconds, endSeconds, meanRate);
+    if (!Number.isNaN(meanRate)) this.span(startSeconds, endSeconds, meanRate);
   }
 
-  finish(): void {
+  finish(counter?: { total: number; highestRate: number }): void {
     if (this.#bins.size === 0) return;
+    const meanLevel = this.#seconds > 0 ? this.#area / this.#seconds : this.#peak;
+    const mean = counter ? rateOf(counter.total, this.#seconds, counter.highestRate) : meanLevel;
     this.#report({
-      mean: this.#seconds > 0 ? this.#area / this.#seconds : this.#peak,
+      mean,
       p99: this.#p99(),
-      peak: this.#peak,
+      // The spans of CPU time may follow the task clock, which can be a little under the kernel's total.
+      peak: counter ? Math.max(this.#peak, mean) : this.#peak,
       peakAtSeconds: this.#peakAtSeconds,
-      ...(this.#isRate ? { total: this.#area } : {}),
+      ...(counter && { total: counter.total }),
     });
   }
 

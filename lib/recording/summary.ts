@@ -1,13 +1,21 @@
+import { type WriteKind, writeKindOf } from '../metrics/method.js';
 import type { Cost, Entry, EntrySink, Header, Losses, Readings, RecordedTarget } from './entries.js';
-import { type Series, seriesOf } from './series.js';
+import type { Series } from './series.js';
 import { type Figures, Statistics } from './statistics.js';
-import { Tracker } from './tracker.js';
+import { Tracker } from './tracks.js';
+
+export interface SeriesSummary extends Figures {
+  readonly unit: string;
+  /** Only for `io.writeBytes`. */
+  readonly counts?: WriteKind;
+}
 
 export interface TargetSummary extends RecordedTarget {
   readonly readings: number;
-  readonly firstSeconds: number;
-  readonly lastSeconds: number;
-  readonly series: Readonly<Record<string, Figures & { readonly unit: string }>>;
+  /** A parent that is here only for its children has no readings, and so no times. */
+  readonly firstSeconds?: number;
+  readonly lastSeconds?: number;
+  readonly series: Readonly<Record<string, SeriesSummary>>;
   /** By event: the mean share of the time for which it had a counter. */
   readonly coverage: Readonly<Record<string, number>>;
 }
@@ -19,9 +27,11 @@ export interface Summary extends Header {
   readonly toSeconds?: number;
   readonly readings: number;
   readonly lost: Losses;
+  /** False if it is still being written, or its recorder was killed. */
+  readonly finished: boolean;
   readonly cost?: Cost;
   readonly warnings: readonly string[];
-  /** The busiest first. */
+  /** The busiest first. Each is followed by its children, a kind at a time and again the busiest first. */
   readonly targets: readonly TargetSummary[];
 }
 
@@ -30,26 +40,49 @@ interface Tally {
   readings: number;
   firstSeconds: number;
   lastSeconds: number;
-  readonly figures: Map<Series, Figures>;
+  childKind?: string;
+  /** Each series that had a value. One that was read too few times has no figures. */
+  readonly figures: Map<Series, Figures | undefined>;
   readonly coverage: Map<string, { sum: number; count: number }>;
+}
+
+export const WRITE_BYTES = 'io.writeBytes';
+
+/** The series that say how busy a target is: its first, or if that is a flow of bytes, every such flow. */
+export function leadingSeries(series: TargetSummary['series']): string[] {
+  const names = Object.keys(series);
+  const flows = names.filter((name) => series[name]?.unit === 'bytes/s');
+  return flows[0] === names[0] ? flows : names.slice(0, 1);
+}
+
+/** The children of each parent, by kind, in the order in which they come. */
+export function childrenByParent(
+  targets: readonly TargetSummary[],
+): Map<number, Map<string, TargetSummary[]>> {
+  const parents = new Map<number, Map<string, TargetSummary[]>>();
+  for (const target of targets) {
+    if (target.parent === undefined) continue;
+    const kinds = parents.get(target.parent) ?? new Map<string, TargetSummary[]>();
+    parents.set(target.parent, kinds);
+    if (!kinds.has(target.kind)) kinds.set(target.kind, []);
+    kinds.get(target.kind)?.push(target);
+  }
+  return parents;
 }
 
 export class Summarizer implements EntrySink {
   readonly #header: Header;
-  readonly #series: readonly Series[];
   readonly #tracker: Tracker;
   readonly #tallies = new Map<number, Tally>();
   readonly #lost: Losses = { missed: 0, dropped: 0, discarded: 0 };
-  #cost: Cost | undefined;
+  #stopped: { readonly cost?: Cost } | undefined;
 
   constructor(header: Header) {
     this.#header = header;
-    this.#series = seriesOf(header);
-    this.#tracker = new Tracker(
-      this.#series,
-      (id, series) =>
-        new Statistics(series.isRate, (figures) => this.#tallies.get(id)?.figures.set(series, figures)),
-    );
+    this.#tracker = new Tracker(header, (id, series) => {
+      const figures = this.#tallies.get(id)?.figures.set(series, undefined);
+      return new Statistics((found) => figures?.set(series, found));
+    });
   }
 
   add(entry: Entry): void {
@@ -69,7 +102,7 @@ export class Summarizer implements EntrySink {
     } else if (entry.type === 'lost') {
       for (const kind of ['missed', 'dropped', 'discarded'] as const) this.#lost[kind] += entry[kind];
     } else if (entry.type === 'stopped') {
-      this.#cost = entry.cost;
+      this.#stopped = entry;
     }
   }
 
@@ -79,34 +112,62 @@ export class Summarizer implements EntrySink {
 
   /** After `finish`. */
   summary(warnings: readonly string[]): Summary {
-    const targets = [...this.#tallies.values()]
-      .filter(({ readings }) => readings > 0)
-      .map((tally) => this.#conclude(tally));
-    const load = ({ series }: TargetSummary) => {
-      const figures = series[this.#series[0]?.name ?? ''];
-      return figures?.total ?? figures?.mean ?? -1;
-    };
-    const extent = targets.length > 0 && {
-      fromSeconds: targets.reduce((least, target) => Math.min(least, target.firstSeconds), Infinity),
-      toSeconds: targets.reduce((most, target) => Math.max(most, target.lastSeconds), -Infinity),
+    const tallies = [...this.#tallies.values()];
+    const read = tallies.filter(({ readings }) => readings > 0);
+    const extent = read.length > 0 && {
+      fromSeconds: read.reduce((least, tally) => Math.min(least, tally.firstSeconds), Infinity),
+      toSeconds: read.reduce((most, tally) => Math.max(most, tally.lastSeconds), -Infinity),
     };
     return {
       schemaVersion: 1,
       ...this.#header,
       ...extent,
-      readings: targets.reduce((sum, { readings }) => sum + readings, 0),
+      readings: read.reduce((sum, { readings }) => sum + readings, 0),
       lost: this.#lost,
-      cost: this.#cost,
+      finished: this.#stopped !== undefined,
+      cost: this.#stopped?.cost,
       warnings,
-      targets: targets.sort((a, b) => load(b) - load(a)),
+      targets: this.#ordered(tallies),
     };
   }
 
-  #count({ length, targetIds, timeSeconds, coverage }: Readings): void {
+  #ordered(tallies: readonly Tally[]): TargetSummary[] {
+    const ranked = tallies
+      .map((tally) => {
+        const target = this.#conclude(tally);
+        return { target, load: this.#loadOf(target, tally.childKind) };
+      })
+      .sort((a, b) => b.load - a.load)
+      .map(({ target }) => target);
+    const children = childrenByParent(ranked.filter(({ readings }) => readings > 0));
+    const { columns, children: families = [] } = this.#header;
+    // Where only children were recorded, a parent that has none is listed for the reason that it gives.
+    return ranked
+      .filter(
+        ({ id, parent, readings }) =>
+          parent === undefined && (readings > 0 || children.has(id) || columns.length === 0),
+      )
+      .flatMap((parent) => [
+        parent,
+        ...families.flatMap(({ kind }) => children.get(parent.id)?.get(kind) ?? []),
+      ]);
+  }
+
+  /** A target that lacks the first series of its family cannot be compared, and comes last. */
+  #loadOf({ series }: TargetSummary, childKind: string | undefined): number {
+    if (!series[this.#tracker.seriesOf(childKind)[0]?.name ?? '']) return -1;
+    return leadingSeries(series).reduce(
+      (sum, name) => sum + (series[name]?.total ?? series[name]?.mean ?? 0),
+      0,
+    );
+  }
+
+  #count({ childKind, length, targetIds, timeSeconds, coverage }: Readings): void {
     const events = Object.entries(coverage);
     for (let row = 0; row < length; row++) {
       const tally = this.#tallies.get(targetIds[row] as number);
       if (!tally) continue;
+      tally.childKind = childKind;
       tally.readings++;
       tally.firstSeconds = Math.min(tally.firstSeconds, timeSeconds[row] as number);
       tally.lastSeconds = Math.max(tally.lastSeconds, timeSeconds[row] as number);
@@ -118,15 +179,27 @@ export class Summarizer implements EntrySink {
     }
   }
 
-  #conclude({ target, figures, coverage, ...extent }: Tally): TargetSummary {
-    const series: Record<string, Figures & { unit: string }> = {};
+  #conclude({
+    target,
+    childKind,
+    figures,
+    coverage,
+    readings,
+    firstSeconds,
+    lastSeconds,
+  }: Tally): TargetSummary {
+    const series: Record<string, SeriesSummary> = {};
     const unavailable = { ...target.unavailable };
-    for (const one of this.#series) {
+    for (const one of readings > 0 ? this.#tracker.seriesOf(childKind) : []) {
       const found = figures.get(one);
-      if (found) series[one.name] = { unit: one.unit, ...found };
-      else for (const column of one.columns) unavailable[column] ??= 'it was read too few times';
+      const counts = one.name === WRITE_BYTES && { counts: writeKindOf(target.method.io) };
+      if (found) series[one.name] = { unit: one.unit, ...counts, ...found };
+      // A child that never had a value, and gives no reason, is of a parent for which the column does not exist.
+      else if (childKind === undefined || figures.has(one))
+        for (const column of one.columns) unavailable[column] ??= 'it was read too few times';
     }
     const shares = [...coverage].map(([name, { sum, count }]) => [name, sum / count]);
-    return { ...target, unavailable, ...extent, series, coverage: Object.fromEntries(shares) };
+    const extent = readings > 0 && { firstSeconds, lastSeconds };
+    return { ...target, unavailable, readings, ...extent, series, coverage: Object.fromEntries(shares) };
   }
 }

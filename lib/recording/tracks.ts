@@ -1,16 +1,23 @@
 // From readings to spans of time, each with one value.
-import type { Series } from './series.js';
+import { highestRateOf, limitsAt, type RateLimits, rateOf, stalenessOf } from '../metrics/rates.js';
+import { CounterLine, type LinePoint, type LineReading, type LineSetup } from './counter-line.js';
+import type { Entry, EntrySink, Header, Readings } from './entries.js';
+import { type Series, seriesOf, TASK_CLOCK } from './series.js';
 
 export interface SpanSink {
   span(startSeconds: number, endSeconds: number, value: number): void;
-  /** Readings were due here and are missing. A counter still gives its mean rate; a gauge gives NaN. */
+  /** A span in which readings were due and are missing. A counter still gives its mean rate; a gauge gives NaN. */
   gap(startSeconds: number, endSeconds: number, meanRate: number): void;
-  finish?(): void;
+  /** Told of each gap once, as soon as it is seen. A counter's spans come later, and may cut it in parts. */
+  missed?(startSeconds: number, endSeconds: number): void;
+  /** A counter gives exactly how much it grew, and the bound on its rate. */
+  finish?(counter?: { total: number; highestRate: number }): void;
 }
 
 /** One series of one target. */
-export interface Track {
-  read(seconds: number, tick: number, value: number): void;
+interface Track {
+  /** `clockSeconds` is the task clock, for CPU time where that is counted, and otherwise NaN. */
+  read(seconds: number, tick: number, value: number, clockSeconds: number): void;
   finish(): void;
 }
 
@@ -31,7 +38,10 @@ class GaugeTrack implements Track {
     if (seconds >= this.#seconds) {
       const end = tick - this.#tick > 1 ? Math.min(seconds, this.#seconds + this.#intervalSeconds) : seconds;
       this.#sink.span(this.#seconds, end, this.#value);
-      if (end < seconds) this.#sink.gap(end, seconds, Number.NaN);
+      if (end < seconds) {
+        this.#sink.missed?.(end, seconds);
+        this.#sink.gap(end, seconds, Number.NaN);
+      }
     }
     this.#seconds = seconds;
     this.#tick = tick;
@@ -44,107 +54,191 @@ class GaugeTrack implements Track {
   }
 }
 
-/** Where a span begins. `seconds` is NaN if there is no such span. */
-interface Start {
-  seconds: number;
-  value: number;
-  isGap: boolean;
+interface Span {
+  readonly start: number;
+  end: number;
 }
 
-type Point = Pick<Start, 'seconds' | 'value'>;
-
-const rateBetween = (start: Point, end: Point) => (end.value - start.value) / (end.seconds - start.seconds);
-
-/**
- * Rates come from the readings' own times. Two readings can be a moment apart, as a target's last two are, so too
- * short a span, or an impossible one, joins its neighbour. For that, the newest two spans are held back.
- */
+/** Gives a counter's rates, from the readings' own times. */
 class CounterTrack implements Track {
   readonly #sink: SpanSink;
-  readonly #shortestSeconds: number;
-  readonly #highestRate: number;
-  /** It ends where the held span begins. */
-  readonly #earlier: Start = { seconds: Number.NaN, value: 0, isGap: false };
-  readonly #held: Start = { seconds: Number.NaN, value: 0, isGap: false };
-  /** Where the held span ends, and the next begins. */
-  readonly #edge = { seconds: Number.NaN, value: 0 };
-  readonly #last = { seconds: Number.NaN, value: 0, tick: 0 };
+  readonly #limits: RateLimits;
+  readonly #setup: LineSetup;
+  #line: CounterLine | undefined;
+  #total = 0;
+  #value = Number.NaN;
+  #clockSeconds = Number.NaN;
+  #last: LineReading | undefined;
+  /** The newest reading that ends a span. It is held back because the last reading of all takes its place. */
+  #edge: LineReading | undefined;
+  #edgeSeconds = Number.NaN;
+  /** The newest span, held back because it may have to give room to one that passes the bound. */
+  #held: (Span & { readonly rate: number }) | undefined;
+  /** What the held span had no room for. */
+  #carry = 0;
+  readonly #gaps: Span[] = [];
 
-  constructor({ shortestSeconds, highestRate }: Series, sink: SpanSink) {
+  constructor(limits: RateLimits, setup: LineSetup, sink: SpanSink) {
     this.#sink = sink;
-    this.#shortestSeconds = shortestSeconds;
-    this.#highestRate = highestRate;
+    this.#limits = limits;
+    this.#setup = setup;
   }
 
-  read(seconds: number, tick: number, value: number): void {
+  read(seconds: number, tick: number, value: number, clockSeconds: number): void {
     const last = this.#last;
-    if (!(seconds >= last.seconds && value >= last.value)) {
+    const gain = value - this.#value;
+    const clockGain = clockSeconds - this.#clockSeconds;
+    this.#value = value;
+    this.#clockSeconds = clockSeconds;
+    if (!last || !this.#line || !(gain >= 0 && seconds >= last.seconds)) {
       // The first reading, or a counter that was reset.
       this.#flush();
-      this.#moveEdge(seconds, value);
-    } else if (tick - last.tick > 1 && seconds - last.seconds >= this.#shortestSeconds) {
-      if (!Number.isNaN(this.#held.seconds)) this.#moveEdge(last.seconds, last.value);
-      this.#extend(seconds, value, true);
-    } else if (seconds - this.#edge.seconds >= this.#shortestSeconds) {
-      this.#extend(seconds, value, false);
+      this.#last = { seconds, tick, value: 0, isExact: false };
+      this.#line = new CounterLine(this.#setup, this.#last, (from, to) => this.#addSpan(from, to));
+      this.#edgeSeconds = seconds;
+      return;
     }
-    last.seconds = seconds;
-    last.value = value;
-    last.tick = tick;
+    this.#total += gain;
+    const isExact = clockGain >= 0 && this.#line.isSmoothed;
+    this.#last = { seconds, tick, value: last.value + (isExact ? clockGain : gain), isExact };
+    const { shortestSeconds } = this.#limits;
+    if (tick - last.tick > 1 && seconds - last.seconds >= shortestSeconds) {
+      this.#gaps.push({ start: last.seconds, end: seconds });
+      this.#sink.missed?.(last.seconds, seconds);
+    }
+    if (seconds - this.#edgeSeconds < shortestSeconds) return;
+    if (this.#edge) this.#line.read(this.#edge);
+    this.#edge = this.#last;
+    this.#edgeSeconds = seconds;
   }
 
   finish(): void {
     this.#flush();
-    this.#sink.finish?.();
-  }
-
-  get #isHeldImpossible(): boolean {
-    return rateBetween(this.#held, this.#edge) > this.#highestRate;
-  }
-
-  #extend(endSeconds: number, endValue: number, isGap: boolean): void {
-    const held = this.#held;
-    if (this.#isHeldImpossible) {
-      held.isGap ||= isGap;
-    } else {
-      this.#release(this.#earlier, held);
-      this.#earlier.seconds = held.seconds;
-      this.#earlier.value = held.value;
-      this.#earlier.isGap = held.isGap;
-      held.seconds = this.#edge.seconds;
-      held.value = this.#edge.value;
-      held.isGap = isGap;
-    }
-    this.#moveEdge(endSeconds, endValue);
+    this.#sink.finish?.({ total: this.#total, highestRate: this.#limits.highestRate });
   }
 
   #flush(): void {
-    const { seconds, value } = this.#last;
-    if (Number.isNaN(this.#held.seconds)) this.#extend(seconds, value, false);
-    else this.#moveEdge(seconds, value);
-    if (this.#isHeldImpossible && !Number.isNaN(this.#earlier.seconds)) {
-      this.#earlier.isGap ||= this.#held.isGap;
-      this.#release(this.#earlier, this.#edge);
-      this.#held.seconds = Number.NaN;
-    } else {
-      this.#release(this.#earlier, this.#held);
-      this.#release(this.#held, this.#edge);
-    }
+    if (this.#last) this.#line?.finish(this.#last);
+    this.#release();
+    this.#edge = this.#held = undefined;
+    this.#carry = 0;
   }
 
-  #moveEdge(seconds: number, value: number): void {
-    this.#edge.seconds = seconds;
-    this.#edge.value = value;
+  /** A span that passes the bound begins earlier, as far back as the one before. The next gets what is still over. */
+  #addSpan(from: LinePoint, to: LinePoint): void {
+    const { highestRate } = this.#limits;
+    const held = this.#held;
+    const end = to.seconds;
+    let start = from.seconds;
+    let gain = Math.max(to.value - from.value, 0) + this.#carry;
+    const excess = gain - highestRate * (end - start);
+    if (held && excess > 0) {
+      start = Math.max(start - excess / (highestRate - held.rate), held.start);
+      gain += (held.end - start) * held.rate;
+      held.end = start;
+    }
+    this.#release();
+    this.#held = { start, end, rate: rateOf(gain, end - start, highestRate) };
+    this.#carry = Math.max(gain - highestRate * (end - start) - this.#carry, 0);
   }
 
-  #release(start: Start, end: Point): void {
-    if (end.seconds > start.seconds) {
-      if (start.isGap) this.#sink.gap(start.seconds, end.seconds, rateBetween(start, end));
-      else this.#sink.span(start.seconds, end.seconds, rateBetween(start, end));
+  /** Hands over the held span, cut at the edges of gaps. */
+  #release(): void {
+    if (!this.#held) return;
+    const { end, rate } = this.#held;
+    for (let { start } = this.#held; start < end; ) {
+      const gap = this.#gaps[0];
+      const isInGap = gap !== undefined && gap.start <= start;
+      const until = Math.min(end, (isInGap ? gap.end : gap?.start) ?? end);
+      if (isInGap) this.#sink.gap(start, until, rate);
+      else this.#sink.span(start, until, rate);
+      if (until === gap?.end) this.#gaps.shift();
+      start = until;
     }
-    start.seconds = Number.NaN;
   }
 }
 
-export const newTrack = (series: Series, sink: SpanSink): Track =>
-  series.isRate ? new CounterTrack(series, sink) : new GaugeTrack(series, sink);
+function newTrack(series: Series, kind: string, header: Header, sink: SpanSink): Track {
+  if (!series.isRate) return new GaugeTrack(series, sink);
+  const { columns, intervalSeconds } = series;
+  const column = columns[0] as string;
+  const highestRate = highestRateOf(column, kind, header.cpus);
+  const { lagSeconds, stepSeconds } = stalenessOf(column, kind, header.tickSeconds);
+  // Each column of a sum is rounded by itself.
+  const staleness = { lagSeconds, stepSeconds: stepSeconds * columns.length };
+  const setup = { intervalSeconds, staleness: Number.isFinite(highestRate) ? staleness : undefined };
+  return new CounterTrack(limitsAt(intervalSeconds, highestRate), setup, sink);
+}
+
+function sumOf({ columns }: Readings, series: Series): Float64Array | undefined {
+  const [first, ...rest] = series.columns.map((name) => columns[name]);
+  if (!first || rest.length === 0) return first;
+  const sum = first.slice();
+  for (const values of rest) {
+    for (let row = 0; row < sum.length; row++)
+      sum[row] = (sum[row] as number) + (values?.[row] ?? Number.NaN);
+  }
+  return sum;
+}
+
+/** Hands each target's series, as spans, to a sink of its own. It holds nothing of a target that has ended. */
+export class Tracker implements EntrySink {
+  readonly #header: Header;
+  readonly #open: (targetId: number, series: Series) => SpanSink;
+  readonly #seriesByKind = new Map<string | undefined, readonly Series[]>();
+  readonly #targets = new Map<number, { kind: string; tracks: (Track | undefined)[] }>();
+
+  /** `open` is called at the first value that is not absent. */
+  constructor(header: Header, open: (targetId: number, series: Series) => SpanSink) {
+    this.#header = header;
+    this.#open = open;
+    for (const kind of [undefined, ...(header.children ?? []).map(({ kind }) => kind)])
+      this.#seriesByKind.set(kind, seriesOf(header, kind));
+  }
+
+  /** The series of the children of one kind, or without a kind those of the other targets. */
+  seriesOf(childKind: string | undefined): readonly Series[] {
+    return this.#seriesByKind.get(childKind) ?? [];
+  }
+
+  add(entry: Entry): void {
+    if (entry.type === 'target' && !this.#targets.has(entry.id))
+      this.#targets.set(entry.id, { kind: entry.kind, tracks: [] });
+    if (entry.type === 'readings') this.#read(entry);
+    if (entry.type === 'ended') this.#end(entry.id);
+  }
+
+  finish(): void {
+    for (const id of this.#targets.keys()) this.#end(id);
+  }
+
+  #read(readings: Readings): void {
+    const all = this.seriesOf(readings.childKind);
+    const sums = all.map((series) => sumOf(readings, series));
+    const clockMs = readings.columns[TASK_CLOCK];
+    for (let row = 0; row < readings.length; row++) {
+      const id = readings.targetIds[row] as number;
+      const target = this.#targets.get(id);
+      for (let index = 0; target && index < all.length; index++) {
+        const value = sums[index]?.[row] ?? Number.NaN;
+        if (!Number.isFinite(value)) continue;
+        const series = all[index] as Series;
+        const track =
+          target.tracks[index] ?? newTrack(series, target.kind, this.#header, this.#open(id, series));
+        target.tracks[index] = track;
+        const clockSeconds = series.name === 'cpu' ? (clockMs?.[row] ?? Number.NaN) / 1000 : Number.NaN;
+        track.read(
+          readings.timeSeconds[row] as number,
+          readings.ticks[row] as number,
+          value * series.scale,
+          clockSeconds,
+        );
+      }
+    }
+  }
+
+  #end(id: number): void {
+    for (const track of this.#targets.get(id)?.tracks ?? []) track?.finish();
+    this.#targets.delete(id);
+  }
+}

@@ -1,0 +1,134 @@
+// A counter of time is always a little stale when it is read, and each reading's own time is a little uncertain. Read
+// each 10 ms under a 4 ms scheduler tick, one busy thread gains 8 ms, then 12. So a reading is not taken as a point,
+// but as a gate that the true counter must have passed through, and the rates come from the shortest line through all
+// the gates. That line bends only where the readings prove a change, and no true counter can have had a lower peak.
+import type { Staleness } from '../metrics/rates.js';
+
+export interface LinePoint {
+  readonly seconds: number;
+  readonly value: number;
+}
+
+export interface LineReading extends LinePoint {
+  readonly tick: number;
+  /** It is from the task clock, which is not stale. */
+  readonly isExact: boolean;
+}
+
+export interface LineSetup {
+  readonly intervalSeconds: number;
+  /** Only for a counter of time. The line of any other goes straight from one reading to the next. */
+  readonly staleness: Staleness | undefined;
+}
+
+/** Where the error of one interval's rate is no more than this share of a core, readings are taken as they are. */
+const TOLERATED_ERROR = 0.03;
+/** The line starts and ends exactly at a reading. It may be off by this rate while it makes up for their errors. */
+const CATCH_UP_RATE = 0.02;
+/** A first reading opens files and a last one is off the beat, so their times can be wrong by this much. */
+const END_ERROR_SECONDS = 0.002;
+
+/** The line stays under the ceiling and over the floor. Each is the sign of the turns that it forces. */
+const [CEILING, FLOOR] = [1, -1] as const;
+
+/** Positive if `point` is above the line from `from` through `to`. */
+const sideOf = (from: LinePoint, to: LinePoint, point: LinePoint) =>
+  (to.seconds - from.seconds) * (point.value - from.value) -
+  (to.value - from.value) * (point.seconds - from.seconds);
+
+/** Turns a counter's readings into straight pieces, which add up to exactly what it gained. */
+export class CounterLine {
+  readonly isSmoothed: boolean;
+  readonly #intervalSeconds: number;
+  readonly #staleness: Staleness;
+  readonly #onPiece: (from: LinePoint, to: LinePoint) => void;
+  readonly #startSeconds: number;
+  /** The gates within this time of either end are wider. Readings wait that long, until it is known if they are. */
+  readonly #reachSeconds: number;
+  readonly #waiting: LineReading[] = [];
+  /** When tick 0 was due, as the most punctual reading tells it. */
+  #originSeconds = Number.POSITIVE_INFINITY;
+  /** Gates overlap, and their corners must be taken in order of time. */
+  readonly #laterFloor: LinePoint[] = [];
+  #cornerSeconds: number;
+  /** The line is settled up to here. */
+  #apex: LinePoint;
+  /** The corners beyond the apex that it may yet bend around. */
+  readonly #ceiling: LinePoint[] = [];
+  readonly #floor: LinePoint[] = [];
+
+  constructor(
+    { intervalSeconds, staleness }: LineSetup,
+    first: LinePoint,
+    onPiece: (from: LinePoint, to: LinePoint) => void,
+  ) {
+    this.#intervalSeconds = intervalSeconds;
+    this.#staleness = staleness ?? { lagSeconds: 0, stepSeconds: 0 };
+    const errorSeconds = this.#staleness.lagSeconds + this.#staleness.stepSeconds + END_ERROR_SECONDS;
+    this.isSmoothed = staleness !== undefined && errorSeconds > TOLERATED_ERROR * intervalSeconds;
+    this.#reachSeconds = errorSeconds / CATCH_UP_RATE;
+    this.#onPiece = onPiece;
+    this.#apex = first;
+    this.#startSeconds = this.#cornerSeconds = first.seconds;
+  }
+
+  read(reading: LineReading): void {
+    if (!this.isSmoothed) {
+      this.#settle(reading);
+      return;
+    }
+    const waiting = this.#waiting;
+    waiting.push(reading);
+    this.#originSeconds = Math.min(
+      this.#originSeconds,
+      reading.seconds - reading.tick * this.#intervalSeconds,
+    );
+    while ((waiting[0] as LineReading).seconds < reading.seconds - this.#reachSeconds)
+      this.#addGate(waiting.shift() as LineReading, Number.POSITIVE_INFINITY);
+  }
+
+  finish(last: LinePoint): void {
+    for (const reading of this.#waiting) this.#addGate(reading, last.seconds);
+    this.#addCeiling(last);
+    for (const corner of this.#ceiling) this.#settle(corner);
+  }
+
+  #addGate({ seconds, tick, value, isExact }: LineReading, endSeconds: number): void {
+    const lag = isExact ? 0 : this.#staleness.lagSeconds;
+    const step = this.#staleness.stepSeconds;
+    // A reading is dated at the middle of its read, which began no sooner than it was due.
+    const late = seconds - tick * this.#intervalSeconds - this.#originSeconds;
+    const nearEnd = Math.max(
+      1 - Math.min(seconds - this.#startSeconds, endSeconds - seconds) / this.#reachSeconds,
+      0,
+    );
+    const doubt = late + nearEnd * END_ERROR_SECONDS;
+    this.#laterFloor.push({ seconds: seconds + doubt + nearEnd * lag, value: value - nearEnd * step });
+    this.#addCeiling({ seconds: seconds - doubt - lag, value: value + step });
+  }
+
+  #addCeiling(corner: LinePoint): void {
+    while ((this.#laterFloor[0]?.seconds ?? Number.NaN) <= corner.seconds)
+      this.#addCorner(this.#laterFloor.shift() as LinePoint, FLOOR);
+    this.#addCorner(corner, CEILING);
+  }
+
+  /** The funnel algorithm for the shortest path through a corridor. */
+  #addCorner(corner: LinePoint, side: typeof CEILING | typeof FLOOR): void {
+    if (corner.seconds < this.#cornerSeconds) return;
+    this.#cornerSeconds = corner.seconds;
+    const own = side === CEILING ? this.#ceiling : this.#floor;
+    const other = side === CEILING ? this.#floor : this.#ceiling;
+    while (own.length > 0 && side * sideOf(own.at(-2) ?? this.#apex, own.at(-1) as LinePoint, corner) <= 0)
+      own.pop();
+    while (own.length === 0 && other[0] && side * sideOf(this.#apex, other[0], corner) <= 0)
+      this.#settle(other.shift() as LinePoint);
+    own.push(corner);
+  }
+
+  #settle(point: LinePoint): void {
+    if (point.seconds <= this.#apex.seconds) return;
+    this.#onPiece(this.#apex, point);
+    this.#apex = point;
+  }
+}
