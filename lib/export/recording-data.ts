@@ -16,12 +16,20 @@ export interface LineData {
 export interface TargetData {
   readonly label: string;
   readonly caveats: readonly string[];
-  /** In the order of `series`. */
+  /** In the order of its group's `series`. */
   readonly lines: readonly (LineData | null)[];
+  readonly children: readonly GroupData[];
 }
 
-export interface RecordingData {
+/** Targets that share charts: those that are nobody's child, or one parent's children of one kind. */
+export interface GroupData {
   readonly title: string;
+  readonly series: readonly { readonly name: string; readonly unit: string }[];
+  /** The busiest first. */
+  readonly targets: readonly TargetData[];
+}
+
+export interface RecordingData extends GroupData {
   readonly facts: readonly string[];
   readonly warnings: readonly string[];
   readonly notes: readonly string[];
@@ -30,8 +38,6 @@ export interface RecordingData {
   readonly toSeconds: number;
   /** The width of the finest detail. */
   readonly detailSeconds: number;
-  readonly series: readonly { readonly name: string; readonly unit: string }[];
-  readonly targets: readonly TargetData[];
   /**
    * Deflated, in base 64: all the starts, then all the ends, and so on, as doubles. So that they compress, times
    * are whole microseconds since the time before, and values have a float's precision.

@@ -1,13 +1,22 @@
 import { deflateSync } from 'node:zlib';
 import type { Entry, EntrySink, Header } from '../recording/entries.js';
-import { type Series, seriesOf } from '../recording/series.js';
-import type { Summary } from '../recording/summary.js';
-import { Tracker } from '../recording/tracker.js';
+import type { Series } from '../recording/series.js';
+import { childrenByParent, type Summary, type TargetSummary } from '../recording/summary.js';
+import { Tracker } from '../recording/tracks.js';
 import { renderPage } from './page.js';
 import { formatSpan } from './quantity.js';
-import { END, HIGH, LOW, MEAN, type RecordingData, START, STRIDE } from './recording-data.js';
+import { END, type GroupData, HIGH, LOW, MEAN, type RecordingData, START, STRIDE } from './recording-data.js';
 import { type Segments, Timelines } from './timelines.js';
-import { caveatsOf, factsOf, labelOf, resolutionNotes, titleOf } from './wording.js';
+import {
+  caveatsOf,
+  countedChildren,
+  factsOf,
+  labelOf,
+  notesOf,
+  parentsOf,
+  seriesTitleOf,
+  titleOf,
+} from './wording.js';
 
 function pack(lists: readonly Segments[], count: number): string {
   const packed = new Float64Array(count * STRIDE);
@@ -27,18 +36,28 @@ function pack(lists: readonly Segments[], count: number): string {
   return deflateSync(packed, { level: 3 }).toString('base64');
 }
 
+/** One for each series that any target has. Writes get one for each thing that they count. */
+function chartsOf(all: readonly Series[], targets: readonly TargetSummary[]) {
+  return all.flatMap(({ name, unit }) => {
+    const titles = targets.flatMap(({ series }) => (series[name] ? seriesTitleOf(name, series[name]) : []));
+    return [...new Set(titles)].map((title) => ({ name, unit, title }));
+  });
+}
+
 /** Gathers a recording's timelines, in bounded memory, for one offline page. */
 export class RecordingPage implements EntrySink {
-  readonly #series: readonly Series[];
   readonly #intervalSeconds: number;
   readonly #timelines: Timelines;
   readonly #tracker: Tracker;
 
   constructor(header: Header) {
-    this.#series = seriesOf(header);
-    this.#intervalSeconds = Math.min(...header.columns.map(({ intervalSeconds }) => intervalSeconds));
+    this.#intervalSeconds = Math.min(
+      ...[header, ...(header.children ?? [])]
+        .flatMap(({ columns }) => columns)
+        .map(({ intervalSeconds }) => intervalSeconds),
+    );
     this.#timelines = new Timelines(this.#intervalSeconds);
-    this.#tracker = new Tracker(this.#series, (id, { name }) => this.#timelines.open(id, name));
+    this.#tracker = new Tracker(header, (id, { name }) => this.#timelines.open(id, name));
   }
 
   add(entry: Entry): void {
@@ -59,28 +78,37 @@ export class RecordingPage implements EntrySink {
       count += segments.count;
       return [count - segments.count, count] as const;
     };
-    const targets = summary.targets.map((target) => ({
-      label: labelOf(target),
-      caveats: caveatsOf(target),
-      lines: this.#series.map(({ name }) => {
-        const [figures, timeline] = [target.series[name], timelines.get(`${target.id} ${name}`)];
-        return figures && timeline
-          ? { ...figures, read: place(timeline.read), bridged: place(timeline.bridged) }
-          : null;
-      }),
-    }));
+    const children = childrenByParent(summary.targets);
+    const groupOf = (title: string, targets: readonly TargetSummary[], childKind?: string): GroupData => {
+      const charts = chartsOf(this.#tracker.seriesOf(childKind), targets);
+      return {
+        title,
+        series: charts.map(({ title, unit }) => ({ name: title, unit })),
+        targets: targets.map((target) => ({
+          label: labelOf(target),
+          caveats: caveatsOf(target),
+          lines: charts.map(({ name, title }) => {
+            const [figures, timeline] = [target.series[name], timelines.get(`${target.id} ${name}`)];
+            return figures && timeline && seriesTitleOf(name, figures) === title
+              ? { ...figures, read: place(timeline.read), bridged: place(timeline.bridged) }
+              : null;
+          }),
+          children: [...(children.get(target.id) ?? [])].map(([kind, siblings]) =>
+            groupOf(`${countedChildren(siblings.length, kind)} of ${labelOf(target)}`, siblings, kind),
+          ),
+        })),
+      };
+    };
     const thinned = `This page holds the lowest, mean and highest value of each ${formatSpan(widthSeconds)}. For every reading, make one of a shorter range with --from and --to.`;
     const data: RecordingData = {
-      title: titleOf(summary),
+      ...groupOf(titleOf(summary), parentsOf(summary)),
       facts: factsOf(summary),
       warnings: summary.warnings,
-      notes: [...resolutionNotes(summary), ...(widthSeconds > 0 ? [thinned] : [])],
+      notes: [...notesOf(summary), ...(widthSeconds > 0 ? [thinned] : [])],
       startedAt: summary.startedAt,
       fromSeconds: summary.fromSeconds ?? 0,
       toSeconds: summary.toSeconds ?? 0,
       detailSeconds: widthSeconds || this.#intervalSeconds,
-      series: this.#series.map(({ name, unit }) => ({ name, unit })),
-      targets,
       segments: pack(lists, count),
     };
     return renderPage({ name: 'recording', title: `${data.title} - isometer`, data });

@@ -1,8 +1,9 @@
 // Chrome's trace-event JSON, which Perfetto opens. Each target is a process, and each series one of its counters.
-import type { EntrySink, Header } from '../recording/entries.js';
-import { type Series, seriesOf } from '../recording/series.js';
-import { Tracker } from '../recording/tracker.js';
-import type { SpanSink } from '../recording/tracks.js';
+import { WRITES, writeKindOf } from '../metrics/method.js';
+import type { EntrySink, Header, RecordedTarget } from '../recording/entries.js';
+import type { Series } from '../recording/series.js';
+import { WRITE_BYTES } from '../recording/summary.js';
+import { type SpanSink, Tracker } from '../recording/tracks.js';
 import { labelOf } from './wording.js';
 
 const microsOf = (seconds: number) => Math.round(seconds * 1e6);
@@ -11,6 +12,7 @@ const pidOf = (targetId: number) => targetId + 1;
 
 export function traceExport(header: Header, write: (text: string) => void): EntrySink {
   const extents = new Map<number, { start: number; end: number; gapEnd: number }>();
+  const targets = new Map<number | undefined, RecordedTarget>();
   let separator = '';
   const emit = (json: string) => {
     write(`${separator}\n${json}`);
@@ -21,7 +23,10 @@ export function traceExport(header: Header, write: (text: string) => void): Entr
 
   // A counter cannot be absent in this format: it holds its last value. So slices say when it was being read.
   const open = (id: number, { name, unit }: Series): SpanSink => {
-    const head = `{"ph":"C","name":${JSON.stringify(name)},"pid":${pidOf(id)},"args":{${JSON.stringify(unit)}:`;
+    // Perfetto names a track by its counter and this key.
+    const key =
+      name === WRITE_BYTES ? `${unit} ${WRITES[writeKindOf(targets.get(id)?.method.io)].label}` : unit;
+    const head = `{"ph":"C","name":${JSON.stringify(name)},"pid":${pidOf(id)},"args":{${JSON.stringify(key)}:`;
     const extent = extents.get(id) ?? { start: Infinity, end: -Infinity, gapEnd: -Infinity };
     extents.set(id, extent);
     let shown = Number.NaN;
@@ -32,36 +37,35 @@ export function traceExport(header: Header, write: (text: string) => void): Entr
       shown = value;
       emit(`${head}${value}},"ts":${microsOf(startSeconds)}}`);
     };
-    const gap = (startSeconds: number, endSeconds: number, meanRate: number) => {
-      span(startSeconds, endSeconds, meanRate);
+    const missed = (startSeconds: number, endSeconds: number) => {
       // Each series meets the same gap, and slices must not overlap.
       if (microsOf(startSeconds) < extent.gapEnd) return;
       extent.gapEnd = microsOf(endSeconds);
       slice(id, 'gap', microsOf(startSeconds), extent.gapEnd);
     };
-    return { span, gap };
+    return { span, gap: span, missed };
   };
   const conclude = (id: number) => {
     const extent = extents.get(id);
     if (extent && extent.end >= extent.start) slice(id, 'recorded', extent.start, extent.end);
     extents.delete(id);
+    targets.delete(id);
+  };
+  // A child's name begins with its parent's, so that they sort together.
+  const announce = (target: RecordedTarget) => {
+    const parent = targets.get(target.parent);
+    const name = `${parent ? `${labelOf(parent)} / ` : ''}${labelOf(target)}`;
+    targets.set(target.id, target);
+    emit(JSON.stringify({ ph: 'M', name: 'process_name', pid: pidOf(target.id), args: { name } }));
   };
 
-  const tracker = new Tracker(seriesOf(header), open);
+  const tracker = new Tracker(header, open);
   write(`{"otherData":${JSON.stringify({ startedAt: header.startedAt, host: header.host })},"traceEvents":[`);
   return {
     add(entry) {
       tracker.add(entry);
       if (entry.type === 'ended') conclude(entry.id);
-      if (entry.type === 'target')
-        emit(
-          JSON.stringify({
-            ph: 'M',
-            name: 'process_name',
-            pid: pidOf(entry.id),
-            args: { name: labelOf(entry) },
-          }),
-        );
+      if (entry.type === 'target') announce(entry);
     },
     finish() {
       tracker.finish();

@@ -1,9 +1,10 @@
 // What the terminal and the page both say of a recording.
 import { printable, quoteCommand } from '../common/text.js';
 import { eventModeNotes, formatBytes, formatCount } from '../metrics/format.js';
-import type { Cost, Losses, RecordedTarget } from '../recording/entries.js';
-import { CPU_COLUMNS } from '../recording/series.js';
-import type { Summary, TargetSummary } from '../recording/summary.js';
+import { WRITES } from '../metrics/method.js';
+import { allColumnsOf, type Cost, type Losses, type RecordedTarget } from '../recording/entries.js';
+import { CPU_COLUMNS, TASK_CLOCK } from '../recording/series.js';
+import type { SeriesSummary, Summary, TargetSummary } from '../recording/summary.js';
 import { formatQuantity, formatSpan, formatWallTime } from './quantity.js';
 
 /** Below this interval, a scheduler tick is a visible share of it. */
@@ -15,8 +16,24 @@ export const counted = (count: number, noun: string) =>
 export const labelOf = ({ name, pid }: RecordedTarget) =>
   printable(pid === undefined ? name : `${name} (${pid})`);
 
-export function titleOf({ command, targets, host }: Summary): string {
+const KIND_NOUNS = new Map([
+  ['cpu', 'CPU'],
+  ['filesystem', 'file system'],
+]);
+
+/** As in "64 CPUs". */
+export const countedChildren = (count: number, kind: string) => counted(count, KIND_NOUNS.get(kind) ?? kind);
+
+/** A series' name, and for writes what they count. */
+export const seriesTitleOf = (name: string, { counts }: SeriesSummary) =>
+  counts ? `${name} (${WRITES[counts].label})` : name;
+
+export const parentsOf = ({ targets }: Summary) => targets.filter(({ parent }) => parent === undefined);
+
+export function titleOf(summary: Summary): string {
+  const { command, host } = summary;
   if (command) return quoteCommand(command);
+  const targets = parentsOf(summary);
   return targets.length === 1
     ? labelOf(targets[0] as TargetSummary)
     : printable(`${counted(targets.length, 'target')} on ${host}`);
@@ -38,33 +55,39 @@ export function describeCost({ cpuSeconds, wallSeconds, peakRssBytes }: Cost): s
   return `cost ${formatQuantity(cpuSeconds / wallSeconds, 'ratio')} of a core and ${formatBytes(peakRssBytes)}`;
 }
 
-export function factsOf({
-  startedAt,
-  fromSeconds,
-  toSeconds = 0,
-  columns,
-  readings,
-  lost,
-  cost,
-}: Summary): string[] {
+export function factsOf(summary: Summary): string[] {
+  const { startedAt, fromSeconds, toSeconds = 0, readings, lost, finished, cost } = summary;
   if (fromSeconds === undefined) return ['no readings'];
   return [
     `${formatSpan(toSeconds - fromSeconds)} from ${formatWallTime(startedAt, fromSeconds).slice(0, -4)}`,
-    `${counted(readings, 'reading')} at ${formatSpan(columns[0]?.intervalSeconds ?? 0)}`,
+    `${counted(readings, 'reading')} at ${formatSpan(allColumnsOf(summary)[0]?.intervalSeconds ?? 0)}`,
     describeLosses(lost),
     ...(cost ? [describeCost(cost)] : []),
+    ...(finished ? [] : ['not finished: it is still being written, or its recorder was killed']),
   ];
 }
 
-export function resolutionNotes({ columns, cpus }: Summary): string[] {
-  const cpu = columns.find(({ name }) => CPU_COLUMNS.includes(name));
+function cpuNotes(summary: Summary): string[] {
+  const cpu = allColumnsOf(summary).find(({ name }) => CPU_COLUMNS.includes(name));
   if (!cpu) return [];
-  const scale = `100% of cpu is one core, of ${cpus}.`;
+  const scale = `100% of cpu is one core, of ${summary.cpus}.`;
   if (cpu.intervalSeconds >= COARSE_CPU_SECONDS) return [scale];
-  const exact = columns.some(({ name }) => name === 'perf.task_clock')
-    ? 'perf.task_clock is exact'
-    : 'record with -e task-clock for exact ones';
-  return [`${scale} It advances in kernel ticks of up to 10 ms, so its peaks are rough: ${exact}.`];
+  const rough = 'The kernel counts CPU time in ticks, so a brief peak can read low.';
+  if (summary.targets.some(({ series }) => series[TASK_CLOCK]))
+    return [`${scale} ${rough} Where ${TASK_CLOCK} is counted, cpu follows it and does not.`];
+  const canCount = parentsOf(summary).some(({ kind }) => kind !== 'host');
+  return [`${scale} ${rough}${canCount ? ' Record with -e task-clock for exact ones.' : ''}`];
+}
+
+/** How to read the figures: the scale of CPU time, and what each kind of write means. */
+export function notesOf(summary: Summary): string[] {
+  const writes = summary.targets.flatMap(({ series }) =>
+    Object.values(series).flatMap(({ counts, peak }) => (counts && peak > 0 ? [WRITES[counts]] : [])),
+  );
+  return [
+    ...cpuNotes(summary),
+    ...[...new Set(writes)].map(({ label, meaning }) => `"${label}": ${meaning}`),
+  ];
 }
 
 /** One line for each reason, for each event that was multiplexed, and for a mode that events leave out. */
@@ -80,4 +103,14 @@ export function caveatsOf({ unavailable, series, coverage, method }: TargetSumma
     ...scaled.map(([name, share]) => `${name} is scaled from ${formatQuantity(share, 'ratio')} of the time`),
     ...eventModeNotes([method]),
   ].map(printable);
+}
+
+/** The caveats of siblings, each once. It names those that it is about, unless that is all of them. */
+export function sharedCaveatsOf(siblings: readonly TargetSummary[]): string[] {
+  const owners = new Map<string, string[]>();
+  for (const target of siblings)
+    for (const line of caveatsOf(target)) owners.set(line, [...(owners.get(line) ?? []), labelOf(target)]);
+  return [...owners].map(([line, labels]) =>
+    labels.length === siblings.length ? line : `${labels.join(', ')}: ${line}`,
+  );
 }

@@ -22,3 +22,6 @@ export function swatch(color: string): HTMLElement {
   node.style.background = color;
   return node;
 }
+
+export const paragraphs = (lines: readonly string[], className = '') =>
+  lines.map((line) => element('p', { className }, line));

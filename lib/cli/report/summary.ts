@@ -1,53 +1,141 @@
 import { printable } from '../../common/text.js';
 import { formatOffset, formatQuantity, formatWallTime } from '../../export/quantity.js';
-import { caveatsOf, counted, factsOf, labelOf, resolutionNotes, titleOf } from '../../export/wording.js';
-import type { Summary, TargetSummary } from '../../recording/summary.js';
+import {
+  caveatsOf,
+  counted,
+  countedChildren,
+  factsOf,
+  labelOf,
+  notesOf,
+  parentsOf,
+  seriesTitleOf,
+  sharedCaveatsOf,
+  titleOf,
+} from '../../export/wording.js';
+import { WRITES } from '../../metrics/method.js';
+import { seriesOf } from '../../recording/series.js';
+import {
+  childrenByParent,
+  leadingSeries,
+  type Summary,
+  type TargetSummary,
+} from '../../recording/summary.js';
 
 const HEADINGS = ['', 'mean', 'p99', 'peak', 'when', '', 'total'];
 
-function rowsOf({ series }: TargetSummary, startedAt: string): string[][] {
-  return Object.entries(series).map(([name, { unit, mean, p99, peak, peakAtSeconds, total }]) => [
-    name,
-    ...[mean, p99, peak].map((value) => formatQuantity(value, unit)),
-    ...(peak === 0
-      ? ['', '']
-      : [formatOffset(peakAtSeconds), formatWallTime(startedAt, peakAtSeconds).slice(11)]),
-    total === undefined ? '' : formatQuantity(total, unit.slice(0, -'/s'.length)),
-  ]);
-}
+const indent = (lines: readonly string[]) => lines.map((line) => `  ${line}`);
 
-export function formatReport(summary: Summary, top: number): string {
-  const shown = summary.targets
-    .slice(0, top)
-    .map((target) => ({ target, rows: rowsOf(target, summary.startedAt) }));
-  const all = [HEADINGS, ...shown.flatMap(({ rows }) => rows)];
-  const widths = HEADINGS.map((_, column) =>
-    all.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
+/** Gives what lays out any of these rows, with the first column to the left and the rest to the right. */
+function alignerOf(rows: readonly (readonly string[])[]): (row: readonly string[]) => string {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
   );
-  const align = (row: string[]) =>
+  return (row) =>
     row
       .map((cell, column) =>
         column === 0 ? cell.padEnd(widths[0] ?? 0) : cell.padStart(widths[column] ?? 0),
       )
       .join('  ')
       .trimEnd();
-  const sections = shown.flatMap(({ target, rows }) => [
-    '',
-    ...(summary.targets.length > 1 ? [`${labelOf(target)}: ${target.kind}`] : []),
-    ...[...[HEADINGS, ...rows].map(align), ...caveatsOf(target)].map((line) => `  ${line}`),
-  ]);
-  const hidden = summary.targets.length - shown.length;
+}
+
+/** A row for each series, under the headings. */
+function rowsOf({ series }: TargetSummary, startedAt: string): string[][] {
+  const rows = Object.entries(series).map(([name, figures]) => {
+    const { unit, mean, p99, peak, peakAtSeconds, total } = figures;
+    return [
+      seriesTitleOf(name, figures),
+      ...[mean, p99, peak].map((value) => formatQuantity(value, unit)),
+      ...(peak === 0
+        ? ['', '']
+        : [formatOffset(peakAtSeconds), formatWallTime(startedAt, peakAtSeconds).slice(11)]),
+      total === undefined ? '' : formatQuantity(total, unit.slice(0, -'/s'.length)),
+    ];
+  });
+  return rows.length > 0 ? [HEADINGS, ...rows] : [];
+}
+
+/** The cells say the unit, so `network.receivedBytes` is headed "received". */
+function headingOf(name: string, siblings: readonly TargetSummary[]): string {
+  const counts = siblings.find(({ series }) => series[name])?.series[name]?.counts;
+  return counts ? WRITES[counts].label : name.replace(/^[^.]*\.|(Seconds|Bytes)$/g, '');
+}
+
+/** A row for each of the busiest, with its means. The series by which they are ranked have their peaks too. */
+function siblingTable(siblings: readonly TargetSummary[], names: readonly string[], top: number): string[] {
+  const shown = siblings.slice(0, top);
+  const measured = names.filter((name) => siblings.some(({ series }) => series[name]));
+  const zeros = measured.filter((name) => siblings.every(({ series }) => !series[name]?.peak));
+  const leading = leadingSeries(siblings[0]?.series ?? {});
+  const columns = measured
+    .filter((name) => !zeros.includes(name))
+    .flatMap((name) => [
+      { name, figure: 'mean' as const, heading: headingOf(name, siblings) },
+      ...(leading.includes(name) ? [{ name, figure: 'peak' as const, heading: 'peak' }] : []),
+    ]);
+  const rows = [
+    ['', ...columns.map(({ heading }) => heading)],
+    ...shown.map((target) => [
+      labelOf(target),
+      ...columns.map(({ name, figure }) => {
+        const figures = target.series[name];
+        return figures ? formatQuantity(figures[figure], figures.unit) : '-';
+      }),
+    ]),
+  ];
+  return [
+    ...rows.slice(columns.length > 0 ? 0 : 1).map(alignerOf(rows)),
+    ...(zeros.length > 0 ? [`zero throughout: ${zeros.join(', ')}`] : []),
+    ...sharedCaveatsOf(shown),
+  ];
+}
+
+/** An only child is shown in full, as a parent is. */
+function childSection(
+  summary: Summary,
+  kind: string,
+  siblings: readonly TargetSummary[],
+  top: number,
+): string[] {
+  const [only] = siblings;
+  if (only && siblings.length === 1) {
+    const rows = rowsOf(only, summary.startedAt);
+    return [`${labelOf(only)}: ${kind}`, ...indent([...rows.map(alignerOf(rows)), ...caveatsOf(only)])];
+  }
+  const names = seriesOf(summary, kind).map(({ name }) => name);
+  const which = siblings.length > top ? `the ${top} busiest` : 'each';
+  return [
+    `${countedChildren(siblings.length, kind)}: means of ${which}`,
+    ...indent(siblingTable(siblings, names, top)),
+  ];
+}
+
+export function formatReport(summary: Summary, top: number): string {
+  const parents = parentsOf(summary);
+  const children = childrenByParent(summary.targets);
+  const shown = parents.slice(0, top).map((target) => ({
+    target,
+    rows: rowsOf(target, summary.startedAt),
+    families: [...(children.get(target.id) ?? [])],
+  }));
+  const align = alignerOf(shown.flatMap(({ rows }) => rows));
+  const sections = shown.flatMap(({ target, rows, families }) => {
+    const own = [
+      ...(parents.length > 1 ? [`${labelOf(target)}: ${target.kind}`] : []),
+      ...indent([...rows.map(align), ...caveatsOf(target)]),
+    ];
+    return [own, ...families.map(([kind, siblings]) => indent(childSection(summary, kind, siblings, top)))];
+  });
+  const hidden = parents.length - shown.length;
+  const hidesChildren = shown.some(({ families }) => families.some(([, siblings]) => siblings.length > top));
   const notes = [
-    ...(hidden > 0
-      ? [`Not shown: ${counted(hidden, 'quieter target')}. See them with --top, --target or --html.`]
-      : []),
-    ...(shown.length > 0 ? resolutionNotes(summary) : []),
+    ...(hidden > 0 ? [`Not shown: ${counted(hidden, 'quieter target')}.`] : []),
+    ...(hidden > 0 || hidesChildren ? ['See the rest with --top, --target or --html.'] : []),
+    ...(shown.length > 0 ? notesOf(summary) : []),
   ];
-  const lines = [
-    titleOf(summary),
-    factsOf(summary).join('; '),
-    ...sections,
-    ...(notes.length > 0 ? ['', ...notes] : []),
-  ];
-  return `${lines.map(printable).join('\n')}\n`;
+  const blocks = [[titleOf(summary), factsOf(summary).join('; ')], ...sections, notes];
+  return `${blocks
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.map(printable).join('\n'))
+    .join('\n\n')}\n`;
 }

@@ -1,19 +1,21 @@
 import { formatOffset, formatQuantity, formatWallTime } from '../../export/quantity.js';
-import type { LineData, RecordingData } from '../../export/recording-data.js';
+import type { GroupData, LineData, RecordingData } from '../../export/recording-data.js';
 import { chart, type uPlot } from '../chart.js';
 import { element, swatch } from '../dom.js';
 import { axesFor } from './axes.js';
 import type { Envelope, SegmentTable } from './segments.js';
-import type { View } from './view.js';
+import type { TargetChoice, TimeView } from './view.js';
 
 const GREY = '#8a93a3';
 /** How many of the finest details are in view after a click on a peak. */
 const DETAILS_AROUND_PEAK = 40;
 
-export interface Recording {
+export interface PanelContext {
   readonly data: RecordingData;
   readonly table: SegmentTable;
-  readonly view: View;
+  readonly view: TimeView;
+  readonly group: GroupData;
+  readonly choice: TargetChoice;
 }
 
 interface Drawn {
@@ -28,15 +30,15 @@ interface Drawn {
 
 /** One series: its chart, and its figures for each target in view. */
 export class Panel {
-  readonly #recording: Recording;
+  readonly #context: PanelContext;
   readonly #unit: string;
   readonly #drawn: Drawn[];
   readonly #cursorTime = element('th', { className: 'readout' });
   readonly #plot: uPlot;
 
-  constructor(parent: HTMLElement, recording: Recording, index: number) {
-    const { data, view } = recording;
-    const { name, unit } = data.series[index] as RecordingData['series'][number];
+  constructor(parent: HTMLElement, context: PanelContext, index: number) {
+    const { group, choice } = context;
+    const { name, unit } = group.series[index] as GroupData['series'][number];
     const entry = (
       label: string,
       color: string,
@@ -49,11 +51,11 @@ export class Panel {
       isRest,
       readout: element('td', { className: 'readout' }),
     });
-    const rest = data.targets.filter((target) => !view.shown.has(target) && target.lines[index]);
-    this.#recording = recording;
+    const rest = group.targets.filter((target) => !choice.shown.has(target) && target.lines[index]);
+    this.#context = context;
     this.#unit = unit;
     this.#drawn = [
-      ...[...view.shown].map(([{ label, lines }, color]) => entry(label, color, [lines[index]], false)),
+      ...[...choice.shown].map(([{ label, lines }, color]) => entry(label, color, [lines[index]], false)),
       entry(
         `highest of the other ${rest.length}`,
         GREY,
@@ -72,7 +74,7 @@ export class Panel {
   }
 
   draw(): void {
-    const { table, view } = this.#recording;
+    const { table, view } = this.#context;
     const [from, to] = view.range;
     const columns = Math.max(Math.round(this.#plot.width - 100), 100);
     const times = Array.from(
@@ -109,7 +111,7 @@ export class Panel {
   }
 
   #options(): Omit<uPlot.Options, 'width'> {
-    const { view } = this.#recording;
+    const { view } = this.#context;
     const series: uPlot.Series[] = [{}];
     const bands: uPlot.Band[] = [];
     const add = (style: uPlot.Series) => series.push({ points: { show: false }, ...style }) - 1;
@@ -147,7 +149,7 @@ export class Panel {
   }
 
   #listen(): void {
-    const { view } = this.#recording;
+    const { view } = this.#context;
     const { over } = this.#plot;
     over.addEventListener('dblclick', () => view.zoom(view.whole));
     over.addEventListener('wheel', (event) => {
@@ -162,7 +164,7 @@ export class Panel {
     if (width < 1) return;
     const range = [plot.posToVal(left, 'x'), plot.posToVal(left + width, 'x')] as const;
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    this.#recording.view.zoom(range);
+    this.#context.view.zoom(range);
   }
 
   #readOut({ cursor: { idx }, data: [times] }: uPlot): void {
@@ -182,16 +184,16 @@ export class Panel {
   }
 
   #row({ label, color, lines, isRest, readout }: Drawn): HTMLElement {
-    const { data, view } = this.#recording;
+    const { data, view, group, choice } = this.#context;
     const { mean, p99, peak, peakAtSeconds } = lines.reduce((most, line) =>
       line.peak > most.peak ? line : most,
     );
-    const owner = data.targets.find((target) =>
+    const owner = group.targets.find((target) =>
       target.lines.some((line) => line && lines.includes(line) && line.peak === peak),
     );
     const reach = (data.detailSeconds * DETAILS_AROUND_PEAK) / 2;
     const onclick = () => {
-      if (isRest && owner) view.toggle(owner);
+      if (isRest && owner) choice.toggle(owner);
       view.zoom([peakAtSeconds - reach, peakAtSeconds + reach]);
     };
     const title = `Zoom to ${formatWallTime(data.startedAt, peakAtSeconds)}`;

@@ -1,6 +1,6 @@
 import { END, HIGH, LOW, MEAN, START, STRIDE } from '../../export/recording-data.js';
 
-export type Range = readonly [from: number, to: number];
+export type TimeRange = readonly [from: number, to: number];
 /** A value for each column of pixels. Null is a gap. */
 type Pixels = (number | null)[];
 
@@ -36,7 +36,7 @@ export class SegmentTable {
   }
 
   /** Every segment marks each column that it touches, so no spike is too narrow to be drawn. */
-  envelope(lines: readonly Range[], [from, to]: Range, columns: number): Envelope {
+  envelope(lines: readonly TimeRange[], [from, to]: TimeRange, columns: number): Envelope {
     const low = new Float64Array(columns).fill(Infinity);
     const high = new Float64Array(columns).fill(-Infinity);
     const area = new Float64Array(columns);

@@ -1,13 +1,13 @@
 import { formatQuantity } from '../../export/quantity.js';
-import type { RecordingData, TargetData } from '../../export/recording-data.js';
+import type { GroupData, TargetData } from '../../export/recording-data.js';
 import { element } from '../dom.js';
-import type { View } from './view.js';
+import type { TargetChoice } from './view.js';
 
 /** A longer list is slow to draw, and the filter finds the rest. */
 const MOST_ROWS = 500;
 
 /** Chooses the targets to draw. Call `markChosen` when the choice has changed. */
-export function targetList({ targets, series }: RecordingData, view: View) {
+export function targetList({ targets, series }: GroupData, choice: TargetChoice) {
   const orders = series.flatMap(({ name, unit }, index) =>
     targets.some(({ lines }) => lines[index])
       ? (['mean', 'peak'] as const).map((figure) => ({ name, unit, index, figure }))
@@ -32,7 +32,7 @@ export function targetList({ targets, series }: RecordingData, view: View) {
       .sort((a, b) => (figureOf(b) ?? -1) - (figureOf(a) ?? -1));
     boxes.clear();
     const rows = found.slice(0, MOST_ROWS).map((target) => {
-      const box = element('input', { type: 'checkbox', onchange: () => view.toggle(target) });
+      const box = element('input', { type: 'checkbox', onchange: () => choice.toggle(target) });
       const value = figureOf(target);
       boxes.set(target, box);
       return element(
@@ -50,8 +50,8 @@ export function targetList({ targets, series }: RecordingData, view: View) {
 
   function markChosen(): void {
     for (const [target, box] of boxes) {
-      box.checked = view.shown.has(target);
-      box.style.accentColor = view.shown.get(target) ?? '';
+      box.checked = choice.shown.has(target);
+      box.style.accentColor = choice.shown.get(target) ?? '';
     }
   }
 

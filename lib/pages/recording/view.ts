@@ -1,26 +1,22 @@
 import type { RecordingData, TargetData } from '../../export/recording-data.js';
 import { COLORS } from '../chart.js';
-import type { Range } from './segments.js';
+import type { TimeRange } from './segments.js';
 
 const FIRST_SHOWN = 5;
 const SHORTEST_ZOOM_SECONDS = 0.001;
 
-/** What all charts share: the range of time, and the targets that are drawn. */
-export class View {
-  readonly whole: Range;
-  range: Range;
-  /** With the colour of each. */
-  readonly shown = new Map<TargetData, string>();
+/** The range of time that all charts share. */
+export class TimeView {
+  readonly whole: TimeRange;
+  range: TimeRange;
   onZoom = () => {};
-  onChoice = () => {};
 
-  constructor({ fromSeconds, toSeconds, targets }: RecordingData) {
+  constructor({ fromSeconds, toSeconds }: RecordingData) {
     this.whole = [fromSeconds, Math.max(toSeconds, fromSeconds + SHORTEST_ZOOM_SECONDS)];
     this.range = this.whole;
-    for (const target of targets.slice(0, FIRST_SHOWN)) this.toggle(target);
   }
 
-  zoom([from, to]: Range): void {
+  zoom([from, to]: TimeRange): void {
     const [first, last] = this.whole;
     const seconds = Math.min(Math.max(to - from, SHORTEST_ZOOM_SECONDS), last - first);
     const start = Math.min(Math.max(from, first), last - seconds);
@@ -39,6 +35,17 @@ export class View {
   panBy(share: number): void {
     const [from, to] = this.range;
     this.zoom([from + (to - from) * share, to + (to - from) * share]);
+  }
+}
+
+/** The targets of one group that are drawn. At first they are the busiest. */
+export class TargetChoice {
+  /** With the colour of each. */
+  readonly shown = new Map<TargetData, string>();
+  onChoice = () => {};
+
+  constructor(targets: readonly TargetData[]) {
+    for (const target of targets.slice(0, FIRST_SHOWN)) this.toggle(target);
   }
 
   toggle(target: TargetData): void {

@@ -1,0 +1,75 @@
+import type { GroupData } from '../../export/recording-data.js';
+import { element, paragraphs } from '../dom.js';
+import { Panel, type PanelContext } from './panel.js';
+import { targetList } from './target-list.js';
+import { TargetChoice } from './view.js';
+
+type Recording = Omit<PanelContext, 'group' | 'choice'>;
+
+/** The charts of one group and the list that chooses its targets. Beneath come the children of those chosen. */
+export class GroupCharts {
+  readonly #context: PanelContext;
+  readonly #node = element('div');
+  readonly #charts = element('div');
+  readonly #notes = element('div', { className: 'muted' });
+  readonly #list: ReturnType<typeof targetList> | undefined;
+  readonly #children = new Map<GroupData, GroupCharts>();
+  #panels: Panel[] = [];
+
+  /** `parent` must be in the document. */
+  constructor(parent: HTMLElement, recording: Recording, group: GroupData) {
+    const choice = new TargetChoice(group.targets);
+    this.#context = { ...recording, group, choice };
+    this.#list = group.targets.length > 1 ? targetList(group, choice) : undefined;
+    const main = element('main', {}, this.#charts, this.#notes);
+    if (group !== recording.data) this.#node.append(element('h2', { className: 'group' }, group.title));
+    this.#node.append(element('div', { className: 'columns' }, this.#list?.node ?? '', main));
+    parent.append(this.#node);
+    choice.onChoice = () => {
+      const { scrollY } = window;
+      this.#rebuild();
+      window.scrollTo({ top: scrollY });
+    };
+    this.#rebuild();
+  }
+
+  draw(): void {
+    for (const part of [...this.#panels, ...this.#children.values()]) part.draw();
+  }
+
+  destroy(): void {
+    for (const part of [...this.#panels, ...this.#children.values()]) part.destroy();
+    this.#node.remove();
+  }
+
+  #rebuild(): void {
+    const { group, choice } = this.#context;
+    for (const panel of this.#panels) panel.destroy();
+    this.#charts.replaceChildren();
+    const isZero = (index: number) => group.targets.every(({ lines }) => !lines[index]?.peak);
+    this.#panels = group.series.flatMap((_, index) =>
+      isZero(index) ? [] : new Panel(this.#charts, this.#context, index),
+    );
+    const zeros = group.series.filter((_, index) => isZero(index)).map(({ name }) => name);
+    const caveats = [...choice.shown.keys()].flatMap(({ label, caveats }) =>
+      caveats.map((line) => (this.#list ? `${label}: ${line}` : line)),
+    );
+    this.#notes.replaceChildren(
+      ...paragraphs([...(zeros.length > 0 ? [`Zero throughout: ${zeros.join(', ')}.`] : []), ...caveats]),
+    );
+    this.#list?.markChosen();
+    this.#showChildren();
+  }
+
+  #showChildren(): void {
+    const wanted = [...this.#context.choice.shown.keys()].flatMap(({ children }) => children);
+    for (const [group, charts] of this.#children) {
+      if (wanted.includes(group)) continue;
+      charts.destroy();
+      this.#children.delete(group);
+    }
+    for (const group of wanted)
+      if (!this.#children.has(group))
+        this.#children.set(group, new GroupCharts(this.#node, this.#context, group));
+  }
+}
