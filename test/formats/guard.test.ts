@@ -28,6 +28,7 @@ const PROTOCOLS = ['export/live-data.ts', 'launcher/protocol.ts'];
 
 /** The files that write to disk, and declare no version of their own because they write: */
 const OTHER_WRITERS = {
+  'agent/standard-error.ts': 'standard error',
   'bench/timed-run.ts': "a workload's output",
   'cli/output.ts': 'what a command gives it: results, whose versions are above, and exports',
   'cli/record/progress.ts': 'standard error',
