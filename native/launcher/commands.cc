@@ -166,9 +166,20 @@ void Session::leave_process_group() {
   setpgid(0, 0);
 }
 
+// To the kernel, a process whose parent is in another group of the same session keeps its own group from
+// being orphaned. When such a workload exited, the stopped members of a daemon's group would get SIGHUP. So
+// once the workload is in the owner's group, the launcher leaves the session. A group's leader may not, so it
+// rejoins the owner's group for a moment.
+void Session::leave_session() {
+  if (spec_.new_session) return;
+  if (spec_.process_group > 0) setpgid(0, spec_.process_group);
+  setsid();
+}
+
 void Session::fork_workload() {
   leave_process_group();
   workload_.fork(spec_);
+  leave_session();
   relay_.start();
   leave_process_group();
   // Hold on to nothing of the workload's: pipes must see end of file, and file systems must unmount.

@@ -27,6 +27,7 @@ class Session {
   bool arrange_cgroups(const Command& command);
   bool control_workload(const Command& command);
   void leave_process_group();
+  void leave_session();
   void fork_workload();
   void answer_sync(const Command& command);
   void announce_progress();

@@ -242,6 +242,20 @@ describe.for([true, false])('nothing is left, with cgroup: %s', (cgroup) => {
   });
 });
 
+test("a stopped process in a daemon's own group is not hung up when the command ends", async () => {
+  const program = nodeProgram(`
+    import { spawn } from 'node:child_process';
+    import { readFileSync } from 'node:fs';
+    const sibling = spawn('sleep', ['600']);
+    const state = () => readFileSync('/proc/' + sibling.pid + '/stat', 'utf8').split(' ')[2];
+    sibling.kill('SIGSTOP');
+    while (state() !== 'T') await new Promise((resolve) => setTimeout(resolve, 5));
+    await isometer.run(['true']);
+    console.log(state());
+    sibling.kill('SIGKILL');`);
+  expect(await startProcess(program, { detached: true }).ended).toMatchObject({ code: 0, stdout: 'T\n' });
+});
+
 test('if its launcher is killed, the status is unknown and the rest is cleaned up', async (context) => {
   needCgroups(context, 'cpuacct');
   const result = await capture(sh('sleep 600 & echo $!; sleep 0.5; kill -KILL $PPID; sleep 0.2'));
