@@ -50,8 +50,6 @@ export interface Staleness {
   readonly stepSeconds: number;
 }
 
-/** The scheduler's tick, where it is not known. Linux has none that is longer. */
-export const LONGEST_TICK_SECONDS = 0.01;
 /** /proc/stat counts in units of 1/USER_HZ. */
 const USER_HZ_SECONDS = 0.01;
 const KINDS_IN_USER_HZ = ['host', 'cpu'];
@@ -64,7 +62,7 @@ export function highestRateOf(column: string, kind: string, cpus: number): numbe
 }
 
 /** The kernel adds to CPU time, and to a disk's busy time, at scheduler ticks. */
-export function stalenessOf(column: string, kind: string, tickSeconds = LONGEST_TICK_SECONDS): Staleness {
+export function stalenessOf(column: string, kind: string, tickSeconds: number): Staleness {
   const isCpuTime = column.startsWith('cpu.');
   return {
     lagSeconds: isCpuTime || column === 'io.busySeconds' ? tickSeconds : 0,

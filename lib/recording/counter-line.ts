@@ -18,7 +18,7 @@ export interface LineReading extends LinePoint {
 export interface LineSetup {
   readonly intervalSeconds: number;
   /** Only for a counter of time. The line of any other goes straight from one reading to the next. */
-  readonly staleness: Staleness | undefined;
+  readonly staleness?: Staleness;
 }
 
 /** Where the error of one interval's rate is no more than this share of a core, readings are taken as they are. */

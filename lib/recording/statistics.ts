@@ -57,15 +57,21 @@ export class Statistics implements SpanSink {
   finish(counter?: { total: number; highestRate: number }): void {
     if (this.#bins.size === 0) return;
     const meanLevel = this.#seconds > 0 ? this.#area / this.#seconds : this.#peak;
-    const mean = counter ? rateOf(counter.total, this.#seconds, counter.highestRate) : meanLevel;
+    const total = counter && this.#totalOf(counter.total);
+    const mean = counter ? rateOf(total as number, this.#seconds, counter.highestRate) : meanLevel;
     this.#report({
       mean,
       p99: this.#p99(),
       // The spans of CPU time may follow the task clock, which can be a little under the kernel's total.
       peak: counter ? Math.max(this.#peak, mean) : this.#peak,
       peakAtSeconds: this.#peakAtSeconds,
-      ...(counter && { total: counter.total }),
+      ...(counter && { total }),
     });
+  }
+
+  /** Earlier summaries give the sum of the spans, so that stands where it differs only in the rounding of a fraction. */
+  #totalOf(exact: number): number {
+    return !Number.isInteger(exact) && Math.abs(this.#area - exact) < 1e-12 * exact ? this.#area : exact;
   }
 
   #binOf(value: number): Bin {

@@ -2,7 +2,7 @@
 import { highestRateOf, limitsAt, type RateLimits, rateOf, stalenessOf } from '../metrics/rates.js';
 import { CounterLine, type LinePoint, type LineReading, type LineSetup } from './counter-line.js';
 import type { Entry, EntrySink, Header, Readings } from './entries.js';
-import { type Series, seriesOf, TASK_CLOCK } from './series.js';
+import { CPU_COLUMNS, type Series, seriesOf, TASK_CLOCK } from './series.js';
 
 export interface SpanSink {
   span(startSeconds: number, endSeconds: number, value: number): void;
@@ -68,6 +68,8 @@ class CounterTrack implements Track {
   #total = 0;
   #value = Number.NaN;
   #clockSeconds = Number.NaN;
+  /** How much more the task clock has gained than the counter. The line follows the clock. */
+  #clockLead = 0;
   #last: LineReading | undefined;
   /** The newest reading that ends a span. It is held back because the last reading of all takes its place. */
   #edge: LineReading | undefined;
@@ -93,14 +95,16 @@ class CounterTrack implements Track {
     if (!last || !this.#line || !(gain >= 0 && seconds >= last.seconds)) {
       // The first reading, or a counter that was reset.
       this.#flush();
-      this.#last = { seconds, tick, value: 0, isExact: false };
+      this.#last = { seconds, tick, value, isExact: false };
+      this.#clockLead = 0;
       this.#line = new CounterLine(this.#setup, this.#last, (from, to) => this.#addSpan(from, to));
       this.#edgeSeconds = seconds;
       return;
     }
     this.#total += gain;
     const isExact = clockGain >= 0 && this.#line.isSmoothed;
-    this.#last = { seconds, tick, value: last.value + (isExact ? clockGain : gain), isExact };
+    if (isExact) this.#clockLead += clockGain - gain;
+    this.#last = { seconds, tick, value: value + this.#clockLead, isExact };
     const { shortestSeconds } = this.#limits;
     if (tick - last.tick > 1 && seconds - last.seconds >= shortestSeconds) {
       this.#gaps.push({ start: last.seconds, end: seconds });
@@ -158,16 +162,28 @@ class CounterTrack implements Track {
   }
 }
 
+/** Over 1 ms, one busy core reads as 0, 0, 0 and 4. */
+const SHORTEST_CPU_SECONDS = 0.008;
+
 function newTrack(series: Series, kind: string, header: Header, sink: SpanSink): Track {
   if (!series.isRate) return new GaugeTrack(series, sink);
   const { columns, intervalSeconds } = series;
   const column = columns[0] as string;
   const highestRate = highestRateOf(column, kind, header.cpus);
+  const limits = limitsAt(intervalSeconds, highestRate);
+  if (!Number.isFinite(highestRate)) return new CounterTrack(limits, { intervalSeconds }, sink);
+  if (header.tickSeconds === undefined) {
+    // A recording of version 1 does not give the scheduler's tick, so its readings are taken as they are.
+    const shortestSeconds = Math.max(
+      limits.shortestSeconds,
+      CPU_COLUMNS.includes(column) ? SHORTEST_CPU_SECONDS : 0,
+    );
+    return new CounterTrack({ highestRate, shortestSeconds }, { intervalSeconds }, sink);
+  }
   const { lagSeconds, stepSeconds } = stalenessOf(column, kind, header.tickSeconds);
   // Each column of a sum is rounded by itself.
   const staleness = { lagSeconds, stepSeconds: stepSeconds * columns.length };
-  const setup = { intervalSeconds, staleness: Number.isFinite(highestRate) ? staleness : undefined };
-  return new CounterTrack(limitsAt(intervalSeconds, highestRate), setup, sink);
+  return new CounterTrack(limits, { intervalSeconds, staleness }, sink);
 }
 
 function sumOf({ columns }: Readings, series: Series): Float64Array | undefined {
