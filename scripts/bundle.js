@@ -31,8 +31,10 @@ await bundleCli(forNode);
 
 // lib/export/page.ts puts a page's script and styles into its HTML.
 await build({
-  entryPoints: ['lib/pages/*/main.ts'],
-  entryNames: '[dir]',
+  entryPoints: ['benchmark', 'live', 'recording'].map((name) => ({
+    in: `lib/pages/${name}/main.ts`,
+    out: name,
+  })),
   outdir: 'dist/pages',
   bundle: true,
   minify: true,
