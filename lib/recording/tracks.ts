@@ -71,7 +71,7 @@ class CounterTrack implements Track {
   /** How much more the task clock has gained than the counter. The line follows the clock. */
   #clockLead = 0;
   #last: LineReading | undefined;
-  /** The newest reading that ends a span. It is held back because the last reading of all takes its place. */
+  /** The newest reading that ends a span. It is held back because the last one before a gap or the end takes its place. */
   #edge: LineReading | undefined;
   #edgeSeconds = Number.NaN;
   /** The newest span, held back because it may have to give room to one that passes the bound. */
@@ -109,6 +109,7 @@ class CounterTrack implements Track {
     if (tick - last.tick > 1 && seconds - last.seconds >= shortestSeconds) {
       this.#gaps.push({ start: last.seconds, end: seconds });
       this.#sink.missed?.(last.seconds, seconds);
+      this.#edge &&= last;
     }
     if (seconds - this.#edgeSeconds < shortestSeconds) return;
     if (this.#edge) this.#line.read(this.#edge);
