@@ -12,7 +12,7 @@ export interface Hello {
 }
 
 /** One reading of one workload, or its end. What could not be measured is absent. */
-export interface Sample {
+export interface LiveSample {
   /** Its `id` label on /metrics. */
   readonly id: string;
   /** Only a container has one. */

@@ -1,6 +1,6 @@
 import type { Frame } from '../../collector/sampler.js';
 import type { Names } from '../../collector/workload.js';
-import type { Sample } from '../../export/live-data.js';
+import type { LiveSample } from '../../export/live-data.js';
 
 const FIELDS = [
   'timestamp',
@@ -52,7 +52,7 @@ export class SampleHistory {
     }
   }
 
-  at(number: number): Sample {
+  at(number: number): LiveSample {
     const slot = number % CAPACITY;
     const { id, name, nested } = this.#names[slot] as Names;
     const sample: Record<string, unknown> = { id, name: name ?? nested };
@@ -62,7 +62,7 @@ export class SampleHistory {
     });
     if (sample.writeBytes !== undefined) sample.ioMethod = this.#ioMethods[slot];
     if (sample.tick === undefined) sample.ended = true;
-    return sample as unknown as Sample;
+    return sample as unknown as LiveSample;
   }
 
   /** The number of the oldest sample that was taken since then. */

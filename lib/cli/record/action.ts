@@ -3,9 +3,8 @@ import { LONGEST_TIMER_MS } from '../../common/time.js';
 import { Recorder } from '../../recording/recorder.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
 import { stopSignals } from '../signals.js';
-import type { RecordFlags } from './define.js';
-import { Progress } from './progress.js';
-import { defaultFileName, monitorOptionsOf, secondsOf, targetsOf } from './settings.js';
+import { RecordProgress } from './progress.js';
+import { defaultFileName, monitorOptionsOf, type RecordFlags, secondsOf, targetsOf } from './settings.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -15,7 +14,7 @@ function stopAt(recorder: Recorder, seconds: number): void {
   else setTimeout(stopAt, Math.min(leftMs, LONGEST_TIMER_MS), recorder, seconds).unref();
 }
 
-async function record(recorder: Recorder, writer: RecordingWriter, progress: Progress): Promise<void> {
+async function record(recorder: Recorder, writer: RecordingWriter, progress: RecordProgress): Promise<void> {
   try {
     const recorded = recorder.run((entries) => {
       writer.write(entries, recorder.nowSeconds);
@@ -53,7 +52,7 @@ export async function recordCommand(flags: RecordFlags): Promise<void> {
     }
     stopAt(recorder, durationSeconds);
     const writer = new RecordingWriter(path, recorder.header, { replace, keepSeconds });
-    const progress = new Progress(recorder, writer, path, quiet);
+    const progress = new RecordProgress(recorder, writer, path, quiet);
     writer.opened.then(() => progress.begin(), ignore);
     await record(recorder, writer, progress);
   } finally {

@@ -1,23 +1,6 @@
 import type { Command } from 'commander';
 import { collect } from '../workload-flags.js';
-
-export interface RecordFlags {
-  pid?: string[];
-  descendants: boolean;
-  cgroup?: string[];
-  under?: string[];
-  gpu?: string[];
-  host?: boolean;
-  all?: boolean;
-  interval: string;
-  metrics?: string[];
-  events?: string[];
-  duration?: string;
-  output?: string;
-  force?: boolean;
-  keep?: string;
-  quiet?: boolean;
-}
+import type { RecordFlags } from './settings.js';
 
 const EXAMPLES = `
 Examples:

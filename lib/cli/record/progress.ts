@@ -16,7 +16,7 @@ const PATIENCE_MS = 1000;
 const inPlace = (line: string) => `\r\x1b[?7l${line}\x1b[K\x1b[?7h`;
 
 /** Says on standard error how a recording is going, and what it costs. A pipe gets only the first and last lines. */
-export class Progress {
+export class RecordProgress {
   readonly #recorder: Recorder;
   readonly #writer: RecordingWriter;
   readonly #path: string;

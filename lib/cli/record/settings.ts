@@ -4,7 +4,24 @@ import { parseDuration } from '../../metrics/units.js';
 import type { MetricChoice } from '../../sampling/columns.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
 import type { TargetSpec } from '../../sampling/target.js';
-import type { RecordFlags } from './define.js';
+
+export interface RecordFlags {
+  pid?: string[];
+  descendants: boolean;
+  cgroup?: string[];
+  under?: string[];
+  gpu?: string[];
+  host?: boolean;
+  all?: boolean;
+  interval: string;
+  metrics?: string[];
+  events?: string[];
+  duration?: string;
+  output?: string;
+  force?: boolean;
+  keep?: string;
+  quiet?: boolean;
+}
 
 const itemsOf = (lists: readonly string[] = []) => lists.flatMap((list) => list.split(','));
 

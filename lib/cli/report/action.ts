@@ -10,9 +10,21 @@ import { RecordingReader } from '../../recording/reader.js';
 import { type Selection, select } from '../../recording/select.js';
 import { Summarizer } from '../../recording/summary.js';
 import { openOutput, prepareOutput, writeError } from '../output.js';
-import type { ReportFlags } from './define.js';
 import { checkDestinations } from './destinations.js';
 import { formatReport } from './summary.js';
+
+export interface ReportFlags {
+  html?: string;
+  trace?: string;
+  csv?: string;
+  jsonl?: string;
+  json?: string;
+  from?: string;
+  to?: string;
+  target?: string[];
+  top: string;
+  quiet?: boolean;
+}
 
 const STREAMED = { trace: traceExport, csv: csvExport, jsonl: jsonLinesExport };
 

@@ -1,18 +1,6 @@
 import type { Command } from 'commander';
 import { collect } from '../workload-flags.js';
-
-export interface ReportFlags {
-  html?: string;
-  trace?: string;
-  csv?: string;
-  jsonl?: string;
-  json?: string;
-  from?: string;
-  to?: string;
-  target?: string[];
-  top: string;
-  quiet?: boolean;
-}
+import type { ReportFlags } from './action.js';
 
 const EXAMPLES = `
 Examples:

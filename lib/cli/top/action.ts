@@ -4,10 +4,23 @@ import { didYouMean } from '../../common/suggest.js';
 import { parseDuration } from '../../metrics/units.js';
 import { locateCgroup } from '../../sampling/cgroup-location.js';
 import { noSuchProcess } from '../../sampling/process-tree.js';
-import { type Subject, sortsOf } from './columns.js';
-import type { TopFlags } from './define.js';
-import { Machine } from './machine.js';
+import { sortsOf, type TopSubject } from './columns.js';
+import { TopModels } from './machine.js';
 import { printRows } from './piped.js';
+
+export interface TopFlags {
+  cgroup?: string;
+  processes?: boolean;
+  pid?: string;
+  interval: string;
+  sort: string;
+  reverse?: boolean;
+  flat?: boolean;
+  filter?: string;
+  iterations?: string;
+  plain?: boolean;
+  json?: boolean;
+}
 
 /** CPU clocks move at ticks of up to 10 ms, so a shorter interval would show mostly noise. */
 const SHORTEST_INTERVAL_MS = 100;
@@ -23,7 +36,7 @@ function parseWhole(text: string, option: string): number {
   throw invalidArgument(`${option}: "${text}" is not a whole number above 0.`);
 }
 
-function checkSort(sort: string, subject: Subject): string {
+function checkSort(sort: string, subject: TopSubject): string {
   const sorts = sortsOf(subject);
   if (sorts.includes(sort)) return sort;
   const hint = didYouMean(sort, sorts) || ` The choices are: ${sorts.join(', ')}.`;
@@ -37,7 +50,7 @@ export async function topCommand(flags: TopFlags): Promise<void> {
   const pid = flags.pid === undefined ? undefined : parseWhole(flags.pid, '--pid');
   const named = flags.cgroup === undefined ? undefined : locateCgroup(flags.cgroup).path;
   const top = named ?? (currentLayout().find(({ root }) => root === '/') ?? currentLayout()[0])?.root;
-  const subject: Subject =
+  const subject: TopSubject =
     flags.processes || pid !== undefined || top === undefined ? 'processes' : 'cgroups';
   const ordering = {
     sort: checkSort(flags.sort, subject),
@@ -50,7 +63,7 @@ export async function topCommand(flags: TopFlags): Promise<void> {
   // Loaded first, so that the first interval is not cut short.
   const live = isLive ? await import('./live.js') : undefined;
 
-  const machine = await Machine.open({
+  const machine = await TopModels.open({
     intervalMs,
     cgroup: live ? top : cgroup,
     readsProcesses: isLive || subject === 'processes',

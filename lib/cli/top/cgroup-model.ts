@@ -5,7 +5,7 @@ import { machineCpus } from '../../common/machine-cpus.js';
 import { limitsAt, RateMeter } from '../../metrics/rates.js';
 import type { Batch } from '../../sampling/batch.js';
 import type { Target } from '../../sampling/target.js';
-import { type Entry, Figures } from './entry.js';
+import { type TopEntry, TopFigures } from './entry.js';
 
 const LIMITS_REFRESH_MS = 10_000;
 
@@ -19,7 +19,7 @@ const SOURCES: Record<string, string> = {
 
 /** Turns one target's rows into rates. */
 class Meter {
-  readonly total = new Figures();
+  readonly total = new TopFigures();
   #meters: Record<'cpu' | 'read' | 'write', RateMeter> | undefined;
 
   /** True if the row ended an interval. The first does not, nor does one that is too near the last. */
@@ -45,7 +45,7 @@ class Meter {
   }
 }
 
-class CgroupEntry extends Meter implements Entry {
+class CgroupEntry extends Meter implements TopEntry {
   readonly name: string;
   readonly path: string;
   readonly #parentPath: string | undefined;
@@ -61,7 +61,7 @@ class CgroupEntry extends Meter implements Entry {
     this.#model = model;
   }
 
-  get parent(): Entry | undefined {
+  get parent(): TopEntry | undefined {
     return this.#parentPath === undefined ? undefined : this.#model.find(this.#parentPath);
   }
 
@@ -83,15 +83,15 @@ export class CgroupModel {
   #limits = limitReader();
   #limitsReadAt = performance.now();
 
-  get host(): Figures {
+  get host(): TopFigures {
     return this.#host.total;
   }
 
-  get entries(): Entry[] {
+  get entries(): TopEntry[] {
     return [...this.#byPath.values()];
   }
 
-  find(path: string): Entry | undefined {
+  find(path: string): TopEntry | undefined {
     return this.#byPath.get(path);
   }
 

@@ -1,21 +1,21 @@
 import { findGpuHost } from '../../gpu/host.js';
-import { type Entry, type Figures, HISTORY_LENGTH } from './entry.js';
+import { HISTORY_LENGTH, type TopEntry, type TopFigures } from './entry.js';
 
-export type Subject = 'cgroups' | 'processes';
+export type TopSubject = 'cgroups' | 'processes';
 
-export interface Column {
+export interface TopColumn {
   readonly title: string;
   readonly width: number;
   /** On a narrow terminal the highest goes first. */
   readonly dropOrder: number;
-  readonly only?: Subject;
+  readonly only?: TopSubject;
   /** Its field in JSON. A column with none is only drawn on a terminal. */
   readonly field?: string;
   /** Its name for `--sort`. */
   readonly sort?: string;
   /** NaN is an absent value, and Infinity no limit. */
-  value(figures: Figures, entry: Entry): number;
-  format(value: number, figures: Figures): string;
+  value(figures: TopFigures, entry: TopEntry): number;
+  format(value: number, figures: TopFigures): string;
 }
 
 export const SHOWS_GPUS = findGpuHost() !== undefined;
@@ -40,22 +40,22 @@ export function sparkline(percents: readonly number[]): string {
 }
 
 const percent = (value: number) => value.toFixed(value < 9999.95 ? 1 : 0);
-const memoryLimit = ({ limits }: Entry) => limits?.memoryBytes ?? Number.NaN;
+const memoryLimit = ({ limits }: TopEntry) => limits?.memoryBytes ?? Number.NaN;
 
 const gpuFigure = (field: string) => ({
   field,
-  value: ({ gpu }: Figures) => (typeof gpu?.[field] === 'number' ? gpu[field] : Number.NaN),
+  value: ({ gpu }: TopFigures) => (typeof gpu?.[field] === 'number' ? gpu[field] : Number.NaN),
 });
 
 // biome-ignore format: one row to a line
-const GPU_COLUMNS: readonly Column[] = [
+const GPU_COLUMNS: readonly TopColumn[] = [
   { title: 'GPU%', width: 6, dropOrder: 2, sort: 'gpu', ...gpuFigure('gpuPercent'), format: percent },
   { title: 'GPU MEM', width: 8, dropOrder: 2, sort: 'gpu-memory', ...gpuFigure('gpuMemoryBytes'), format: shortBytes },
 ];
 
 /** In the order in which they are shown. The name comes after them all. */
 // biome-ignore format: one row to a line
-export const COLUMNS: readonly Column[] = [
+export const COLUMNS: readonly TopColumn[] = [
   { title: 'PID', width: 7, dropOrder: 1, only: 'processes', field: 'pid', sort: 'pid', value: (_, entry) => entry.pid ?? Number.NaN, format: String },
   { title: 'CPU%', width: 6, dropOrder: 0, field: 'cpuPercent', sort: 'cpu', value: (figures) => figures.cpuPercent, format: percent },
   { title: 'CPU HISTORY', width: HISTORY_LENGTH, dropOrder: 3, value: () => 0, format: (_, figures) => sparkline(figures.cpuHistory) },
@@ -70,14 +70,14 @@ export const COLUMNS: readonly Column[] = [
   { title: 'THREADS', width: 8, dropOrder: 10, field: 'threads', sort: 'threads', value: (figures) => figures.threads, format: String },
 ];
 
-export const columnsOf = (subject: Subject) => COLUMNS.filter(({ only = subject }) => only === subject);
+export const columnsOf = (subject: TopSubject) => COLUMNS.filter(({ only = subject }) => only === subject);
 
-export const sortsOf = (subject: Subject) => [
+export const sortsOf = (subject: TopSubject) => [
   ...columnsOf(subject).flatMap(({ sort }) => sort ?? []),
   'name',
 ];
 
-export function cellOf(column: Column, figures: Figures, entry: Entry): string {
+export function cellOf(column: TopColumn, figures: TopFigures, entry: TopEntry): string {
   const value = column.value(figures, entry);
   return Number.isFinite(value) ? column.format(value, figures) : '-';
 }

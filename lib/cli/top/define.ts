@@ -1,18 +1,5 @@
 import { type Command, Option } from 'commander';
-
-export interface TopFlags {
-  cgroup?: string;
-  processes?: boolean;
-  pid?: string;
-  interval: string;
-  sort: string;
-  reverse?: boolean;
-  flat?: boolean;
-  filter?: string;
-  iterations?: string;
-  plain?: boolean;
-  json?: boolean;
-}
+import type { TopFlags } from './action.js';
 
 const EXAMPLES = `
 Examples:

@@ -5,7 +5,7 @@ import { describeReason, isReason } from '../../metrics/reasons.js';
 export const HISTORY_LENGTH = 12;
 
 /** What was used in the last interval. NaN is an absent value. */
-export class Figures {
+export class TopFigures {
   cpuPercent = Number.NaN;
   memoryBytes = Number.NaN;
   readBytesPerSecond = Number.NaN;
@@ -23,22 +23,22 @@ export class Figures {
 }
 
 /** A cgroup or a process. */
-export interface Entry {
+export interface TopEntry {
   /** Users' text. */
   readonly name: string;
   readonly path?: string;
   readonly pid?: number;
-  readonly parent: Entry | undefined;
+  readonly parent: TopEntry | undefined;
   /** With everything beneath it. */
-  readonly total: Figures;
+  readonly total: TopFigures;
   /** A process by itself. */
-  readonly own?: Figures;
+  readonly own?: TopFigures;
   readonly limits?: EffectiveLimits;
   /** Why a figure is absent, if there is more to say than that it needs two readings. */
   whyAbsent(figure: string): string | undefined;
 }
 
-export function whyAbsent(field: string, figures: Figures, entry: Entry): string | undefined {
+export function whyAbsent(field: string, figures: TopFigures, entry: TopEntry): string | undefined {
   const reason = figures.gpu?.[field];
   return isReason(reason) ? describeReason(reason) : entry.whyAbsent(field);
 }

@@ -7,11 +7,11 @@ import type { GpuSnapshot } from '../../gpu/snapshot.js';
 import { watchGpus } from '../../gpu/watch.js';
 import { describeReason, isReason } from '../../metrics/reasons.js';
 import { SHOWS_GPUS, shortBytes } from './columns.js';
-import type { Entry, Figures } from './entry.js';
+import type { TopEntry, TopFigures } from './entry.js';
 
 const LONGEST_POLL_MS = 500;
 
-function membershipOf({ path, pid = 0 }: Entry): Membership {
+function membershipOf({ path, pid = 0 }: TopEntry): Membership {
   if (path === undefined) return ({ lineage }) => lineage.includes(pid);
   return ({ cgroups }) => cgroups.split('\n').some((line) => isWithin(line.replace(/^\d+:[^:]*:/, ''), path));
 }
@@ -49,14 +49,14 @@ export class GpuModel {
   }
 
   /** Sets each entry's GPU figures. */
-  annotate(entries: readonly Entry[]): void {
+  annotate(entries: readonly TopEntry[]): void {
     for (const entry of entries) {
       this.#fill(entry.total, membershipOf(entry));
       if (entry.own) this.#fill(entry.own, isProcess(entry.pid ?? 0));
     }
   }
 
-  #fill(figures: Figures, isMember: Membership): void {
+  #fill(figures: TopFigures, isMember: Membership): void {
     const account = new GpuAccount(isMember);
     account.note(this.#snapshot);
     const { utilizationPercent, memoryBytes } = account.levels;

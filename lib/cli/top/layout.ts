@@ -1,9 +1,9 @@
 import { hostname, totalmem } from 'node:os';
 import { machineCpus } from '../../common/machine-cpus.js';
-import { type Column, cellOf, columnsOf, shortBytes } from './columns.js';
-import { type Figures, whyAbsent } from './entry.js';
+import { cellOf, columnsOf, shortBytes, type TopColumn } from './columns.js';
+import { type TopFigures, whyAbsent } from './entry.js';
 import { fit, widthOf } from './fit.js';
-import type { Place, Row } from './rows.js';
+import type { TopPlace, TopRow } from './rows.js';
 import type { View } from './view.js';
 
 export interface Line {
@@ -11,7 +11,7 @@ export interface Line {
   readonly style?: 'title' | 'heading' | 'selected' | 'faint';
 }
 
-export interface Size {
+export interface ScreenSize {
   readonly width: number;
   readonly height: number;
 }
@@ -35,9 +35,9 @@ const HELP = `
   A cgroup's MEM includes page cache. A process's is resident memory.
   A dash is no limit, or not measured: the line below the table says why.`.split('\n');
 
-function columnsThatFit(place: Place, sort: string, width: number): Column[] {
+function columnsThatFit(place: TopPlace, sort: string, width: number): TopColumn[] {
   const all = columnsOf(place.subject);
-  const rank = (column: Column) => (column.sort === sort ? -1 : column.dropOrder);
+  const rank = (column: TopColumn) => (column.sort === sort ? -1 : column.dropOrder);
   let room = width - Math.min(LEAST_NAME_CELLS, width / 2);
   const kept = all
     .toSorted((left, right) => rank(left) - rank(right))
@@ -48,20 +48,20 @@ function columnsThatFit(place: Place, sort: string, width: number): Column[] {
   return all.filter((column) => kept.includes(column));
 }
 
-function describeHost({ cpuPercent, memoryBytes }: Figures): string {
+function describeHost({ cpuPercent, memoryBytes }: TopFigures): string {
   const cpu = Number.isNaN(cpuPercent) ? '-' : `${cpuPercent.toFixed(0)}%`;
   const most = Number.isFinite(machineCpus()) ? ` of ${100 * machineCpus()}%` : '';
   const memory = Number.isNaN(memoryBytes) ? '-' : shortBytes(memoryBytes);
   return `isometer top  ${hostname()}  CPU ${cpu}${most}  memory ${memory} of ${shortBytes(totalmem())}`;
 }
 
-function describePlace({ subject, cgroup, process, filter }: Place): string {
+function describePlace({ subject, cgroup, process, filter }: TopPlace): string {
   const where = process ? ` under ${process.pid} ${process.name}` : cgroup ? ` in ${cgroup}` : '';
   return `${subject === 'cgroups' ? 'Cgroups' : 'Processes'}${filter && ` matching "${filter}"`}${where}`;
 }
 
 /** The whole name, and why the first absent figure is absent. */
-function describeRow({ entry, figures }: Row, columns: readonly Column[]): string {
+function describeRow({ entry, figures }: TopRow, columns: readonly TopColumn[]): string {
   const [reason] = columns.flatMap((column) => {
     const why =
       column.field && Number.isNaN(column.value(figures, entry)) && whyAbsent(column.field, figures, entry);
@@ -71,7 +71,7 @@ function describeRow({ entry, figures }: Row, columns: readonly Column[]): strin
 }
 
 /** In a deep tree, the outer branches give way to the name. */
-function nameOf({ entry, branches }: Row, isFlat: boolean, cells: number): string {
+function nameOf({ entry, branches }: TopRow, isFlat: boolean, cells: number): string {
   if (isFlat && entry.path !== undefined) {
     const inside = entry.path.slice(0, entry.path.lastIndexOf('/'));
     return inside ? `${entry.name}  in ${inside}` : entry.name;
@@ -80,10 +80,10 @@ function nameOf({ entry, branches }: Row, isFlat: boolean, cells: number): strin
   return (branches.length > room ? `…${branches.slice(1 - room)}` : branches) + entry.name;
 }
 
-function table(view: View, columns: readonly Column[], { width, height }: Size): Line[] {
+function table(view: View, columns: readonly TopColumn[], { width, height }: ScreenSize): Line[] {
   const { sort, isReversed, isFlat } = view.ordering;
   const arrow = (sort === 'name' || sort === 'pid') !== isReversed ? '↑' : '↓';
-  const join = (cell: (column: Column) => string) =>
+  const join = (cell: (column: TopColumn) => string) =>
     columns.map((column) => `${cell(column).padStart(column.width)} `).join('');
   const titles = join((column) => (column.sort === sort ? arrow : '') + column.title);
   const lines = view.page(height - 1).map(
@@ -108,8 +108,8 @@ function gpusThatFit(gpus: readonly string[], room: number): readonly string[] {
 /** Exactly `height` lines of exactly `width` cells. */
 export function layOut(
   view: View,
-  host: Figures,
-  { width, height }: Size,
+  host: TopFigures,
+  { width, height }: ScreenSize,
   gpus: readonly string[] = [],
 ): Line[] {
   const { place, mode, selected, rows, ordering } = view;

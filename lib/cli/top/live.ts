@@ -1,14 +1,14 @@
 import { describeGpu } from './gpu-model.js';
 import { layOut } from './layout.js';
-import type { Machine } from './machine.js';
-import type { Ordering, Place } from './rows.js';
+import type { TopModels } from './machine.js';
+import type { Ordering, TopPlace } from './rows.js';
 import { Terminal } from './terminal.js';
 import { View } from './view.js';
 
 /** Shows the machine on the terminal until the user quits. */
 export async function showLive(
-  machine: Machine,
-  place: Place,
+  machine: TopModels,
+  place: TopPlace,
   ordering: Ordering,
   iterations: number,
 ): Promise<void> {

@@ -1,9 +1,7 @@
-import { childCgroupNames } from '../../cgroup/owned-names.js';
 import { withDeadline } from '../../common/deadline.js';
 import { codeOf } from '../../common/errors.js';
-import { readOrEmpty } from '../../common/kernel-text.js';
 import { openProcessTable, type ProcessRecord } from '../../native/process-table.js';
-import { cgroupsAt, locateCgroup } from '../../sampling/cgroup-location.js';
+import { cgroupsAt, listMembers, locateCgroup } from '../../sampling/cgroup-location.js';
 import { type Monitor, monitor } from '../../sampling/monitor.js';
 import { cgroupSourcesOf } from '../../sampling/plan.js';
 import type { TargetSpec } from '../../sampling/target.js';
@@ -16,21 +14,16 @@ const SCAN_DEADLINE_MS = 10_000;
 /** Counting a cgroup's processes lists them all, once for each level above. */
 const FASTEST_COUNT_MS = 3000;
 
-export interface MachineOptions {
+export interface TopModelOptions {
   readonly intervalMs: number;
   /** The path of the highest cgroup to read, if any. */
   readonly cgroup: string | undefined;
   readonly readsProcesses: boolean;
 }
 
-function listMembers(directory: string): number[] {
-  const own = readOrEmpty(`${directory}/cgroup.procs`).split('\n').slice(0, -1).map(Number);
-  return own.concat(childCgroupNames(directory).flatMap((name) => listMembers(`${directory}/${name}`)));
-}
-
 /** Keeps the models up to date. */
-export class Machine {
-  readonly options: MachineOptions;
+export class TopModels {
+  readonly options: TopModelOptions;
   readonly cgroups = new CgroupModel();
   readonly processes = new ProcessModel();
   readonly gpus: GpuModel;
@@ -39,13 +32,13 @@ export class Machine {
   readonly #readTable: (() => Promise<ProcessRecord[]>) | undefined;
   #scannedAt = 0;
 
-  static async open(options: MachineOptions): Promise<Machine> {
-    const machine = new Machine(options);
+  static async open(options: TopModelOptions): Promise<TopModels> {
+    const machine = new TopModels(options);
     await machine.#scan();
     return machine;
   }
 
-  private constructor(options: MachineOptions) {
+  private constructor(options: TopModelOptions) {
     this.#readTable = options.readsProcesses ? openProcessTable() : undefined;
     const { intervalMs, cgroup } = options;
     this.options = options;

@@ -5,19 +5,19 @@ import { printable } from '../../common/text.js';
 import type { DeviceState } from '../../gpu/device-reader.js';
 import { splitFigures } from '../../gpu/figure.js';
 import { describeReason } from '../../metrics/reasons.js';
-import { type Column, cellOf, columnsOf } from './columns.js';
+import { cellOf, columnsOf, type TopColumn } from './columns.js';
 import { whyAbsent } from './entry.js';
 import { describeGpu } from './gpu-model.js';
-import type { Machine } from './machine.js';
-import { type Ordering, type Place, type Row, rowsAt } from './rows.js';
+import type { TopModels } from './machine.js';
+import { type Ordering, rowsAt, type TopPlace, type TopRow } from './rows.js';
 
 const SCHEMA_VERSION = 1;
 
 const jsonLine = (fields: object) => `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, ...fields })}\n`;
 
-function toPlain(rows: readonly Row[], columns: readonly Column[], now: Date): string {
+function toPlain(rows: readonly TopRow[], columns: readonly TopColumn[], now: Date): string {
   const time = now.toTimeString().slice(0, 8);
-  const join = (cell: (column: Column) => string) =>
+  const join = (cell: (column: TopColumn) => string) =>
     columns.map((column) => cell(column).padStart(column.width)).join(' ');
   const lines = rows.map(({ entry, figures, branches }) => {
     const name = printable(entry.path ?? ' '.repeat(branches.length) + entry.name);
@@ -26,7 +26,7 @@ function toPlain(rows: readonly Row[], columns: readonly Column[], now: Date): s
   return `TIME     ${join(({ title }) => title)}  NAME\n${lines.join('')}`;
 }
 
-function toJsonLines(rows: readonly Row[], columns: readonly Column[], now: Date): string {
+function toJsonLines(rows: readonly TopRow[], columns: readonly TopColumn[], now: Date): string {
   const lines = rows.map(({ entry, figures }) => {
     const { name, path, parent } = entry;
     const fields: Record<string, unknown> = {
@@ -66,15 +66,15 @@ function write(text: string): Promise<boolean> {
   });
 }
 
-function hasEnded({ subject, cgroup, process }: Place, machine: Machine): boolean {
+function hasEnded({ subject, cgroup, process }: TopPlace, machine: TopModels): boolean {
   if (process) return machine.processes.find(process.pid ?? 0) !== process;
   return (subject === 'cgroups' || cgroup !== undefined) && !machine.cgroups.find(cgroup ?? '/');
 }
 
 /** Prints every row after each interval, until the count is reached, the reader goes or the subject ends. */
 export async function printRows(
-  machine: Machine,
-  place: Place,
+  machine: TopModels,
+  place: TopPlace,
   ordering: Ordering,
   iterations: number,
   asJson: boolean,

@@ -1,7 +1,7 @@
 import { machineCpus } from '../../common/machine-cpus.js';
 import { rateOf } from '../../metrics/rates.js';
 import type { ProcessRecord } from '../../native/process-table.js';
-import { type Entry, Figures } from './entry.js';
+import { type TopEntry, TopFigures } from './entry.js';
 
 /** What the kernel adds to a parent's totals when it reaps a child. */
 const INHERITED = ['reapedCpuSeconds', 'readBytes', 'writeBytes'] as const;
@@ -10,9 +10,9 @@ type Amounts = Record<(typeof INHERITED)[number], number>;
 /** The kernel rounds a start down to 10 ms, and a scan takes time. */
 const BIRTH_SLACK_SECONDS = 0.1;
 
-class ProcessEntry implements Entry {
-  readonly total = new Figures();
-  readonly own = new Figures();
+class ProcessEntry implements TopEntry {
+  readonly total = new TopFigures();
+  readonly own = new TopFigures();
   parent: ProcessEntry | undefined;
   record: ProcessRecord;
   /** Since the last scan. */
@@ -95,11 +95,11 @@ export class ProcessModel {
   #scans = 0;
   #lastScanSeconds = Number.NaN;
 
-  get entries(): Entry[] {
+  get entries(): TopEntry[] {
     return [...this.#byPid.values()];
   }
 
-  find(pid: number): Entry | undefined {
+  find(pid: number): TopEntry | undefined {
     return this.#byPid.get(pid);
   }
 

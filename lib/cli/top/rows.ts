@@ -1,14 +1,14 @@
-import { COLUMNS, type Subject } from './columns.js';
-import type { Entry, Figures } from './entry.js';
-import type { Machine } from './machine.js';
+import { COLUMNS, type TopSubject } from './columns.js';
+import type { TopEntry, TopFigures } from './entry.js';
+import type { TopModels } from './machine.js';
 
 /** What is listed. */
-export interface Place {
-  readonly subject: Subject;
+export interface TopPlace {
+  readonly subject: TopSubject;
   /** The cgroup at the top, or the one whose processes these are. */
   readonly cgroup?: string;
   /** The process at the top. */
-  readonly process?: Entry;
+  readonly process?: TopEntry;
   filter: string;
 }
 
@@ -18,22 +18,22 @@ export interface Ordering {
   isFlat: boolean;
 }
 
-export interface Row {
-  readonly entry: Entry;
-  readonly figures: Figures;
+export interface TopRow {
+  readonly entry: TopEntry;
+  readonly figures: TopFigures;
   /** The branches that lead to it in the tree, two cells for each level. */
   readonly branches: string;
 }
 
-export type Listing = Pick<Machine, 'cgroups' | 'processes' | 'membersOf'>;
+export type TopListing = Pick<TopModels, 'cgroups' | 'processes' | 'membersOf'>;
 
-function isUnder(entry: Entry | undefined, top: Entry | undefined): boolean {
+function isUnder(entry: TopEntry | undefined, top: TopEntry | undefined): boolean {
   let at = entry;
   while (at && at !== top) at = at.parent;
   return at !== undefined;
 }
 
-function entriesAt({ subject, cgroup, process }: Place, machine: Listing): Entry[] {
+function entriesAt({ subject, cgroup, process }: TopPlace, machine: TopListing): TopEntry[] {
   if (subject === 'cgroups') {
     const top = machine.cgroups.find(cgroup ?? '/');
     return machine.cgroups.entries.filter((entry) => isUnder(entry, top));
@@ -45,11 +45,11 @@ function entriesAt({ subject, cgroup, process }: Place, machine: Listing): Entry
   return entries.filter(({ pid = 0 }) => members.has(pid));
 }
 
-export function matches({ name, path = '', pid }: Entry, filter: string): boolean {
+export function matches({ name, path = '', pid }: TopEntry, filter: string): boolean {
   return `${name}\n${path}`.toLowerCase().includes(filter.toLowerCase()) || `${pid ?? ''}` === filter;
 }
 
-function matching(entries: Entry[], filter: string, withAncestors: boolean): Set<Entry> {
+function matching(entries: TopEntry[], filter: string, withAncestors: boolean): Set<TopEntry> {
   const all = new Set(entries);
   if (filter === '') return all;
   const kept = new Set(entries.filter((entry) => matches(entry, filter)));
@@ -57,13 +57,13 @@ function matching(entries: Entry[], filter: string, withAncestors: boolean): Set
   return kept;
 }
 
-const figuresOf = (entry: Entry, isFlat: boolean) => (isFlat && entry.own) || entry.total;
+const figuresOf = (entry: TopEntry, isFlat: boolean) => (isFlat && entry.own) || entry.total;
 
 /** Names and pids rise, figures fall, and absent values come last either way. */
-function comparator({ sort, isReversed, isFlat }: Ordering): (left: Entry, right: Entry) => number {
+function comparator({ sort, isReversed, isFlat }: Ordering): (left: TopEntry, right: TopEntry) => number {
   const column = COLUMNS.find((candidate) => candidate.sort === sort);
   const sign = isReversed ? -1 : 1;
-  const byName = (left: Entry, right: Entry) =>
+  const byName = (left: TopEntry, right: TopEntry) =>
     Number(left.name > right.name) - Number(left.name < right.name);
   if (!column) return (left, right) => sign * byName(left, right);
   const direction = sort === 'pid' ? sign : -sign;
@@ -79,10 +79,10 @@ function comparator({ sort, isReversed, isFlat }: Ordering): (left: Entry, right
   };
 }
 
-export function rowsAt(place: Place, ordering: Ordering, machine: Listing): Row[] {
+export function rowsAt(place: TopPlace, ordering: Ordering, machine: TopListing): TopRow[] {
   const { isFlat } = ordering;
   const kept = matching(entriesAt(place, machine), place.filter, !isFlat);
-  const children = new Map<Entry | undefined, Entry[]>();
+  const children = new Map<TopEntry | undefined, TopEntry[]>();
   for (const entry of kept) {
     const parent = isFlat ? undefined : entry.parent;
     const key = parent && kept.has(parent) ? parent : undefined;
@@ -91,10 +91,10 @@ export function rowsAt(place: Place, ordering: Ordering, machine: Listing): Row[
     else children.set(key, [entry]);
   }
   const compare = comparator(ordering);
-  const rows: Row[] = [];
+  const rows: TopRow[] = [];
   // A stack, because a chain of processes can be deeper than recursion may go.
-  const pending: { entry: Entry; branches: string; trunk: string }[] = [];
-  const pushChildren = (parent: Entry | undefined, trunk: string) => {
+  const pending: { entry: TopEntry; branches: string; trunk: string }[] = [];
+  const pushChildren = (parent: TopEntry | undefined, trunk: string) => {
     children
       .get(parent)
       ?.sort(compare)

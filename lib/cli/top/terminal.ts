@@ -1,6 +1,6 @@
 import { emitKeypressEvents, type Interface, type Key } from 'node:readline';
 import { unlessIgnored } from '../signals.js';
-import type { Line, Size } from './layout.js';
+import type { Line, ScreenSize } from './layout.js';
 
 /** The alternate screen, with no cursor and no wrapping, and the way back. */
 const ENTER = '\x1b[?1049h\x1b[?25l\x1b[?7l';
@@ -48,7 +48,7 @@ export class Terminal {
     this.#enter();
   }
 
-  get size(): Size {
+  get size(): ScreenSize {
     return { width: process.stdout.columns || 80, height: process.stdout.rows || 24 };
   }
 

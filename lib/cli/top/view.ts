@@ -1,18 +1,18 @@
 import type { Key } from 'node:readline';
 import { printable } from '../../common/text.js';
 import { sortsOf } from './columns.js';
-import type { Entry } from './entry.js';
-import { type Listing, matches, type Ordering, type Place, type Row, rowsAt } from './rows.js';
+import type { TopEntry } from './entry.js';
+import { matches, type Ordering, rowsAt, type TopListing, type TopPlace, type TopRow } from './rows.js';
 
 interface Visit {
-  readonly place: Place;
+  readonly place: TopPlace;
   /** Once the user has moved, the cursor stays with its entry as the order changes. */
-  chosen?: Entry;
+  chosen?: TopEntry;
   cursor: number;
   firstShown: number;
 }
 
-const visitTo = (place: Place): Visit => ({ place, cursor: 0, firstShown: 0 });
+const visitTo = (place: TopPlace): Visit => ({ place, cursor: 0, firstShown: 0 });
 
 const SORT_KEYS = new Map([
   ['c', 'cpu'],
@@ -24,26 +24,26 @@ const SORT_KEYS = new Map([
 export class View {
   readonly ordering: Ordering;
   mode: 'browsing' | 'filtering' | 'help' = 'browsing';
-  rows: Row[] = [];
-  readonly #machine: Listing;
+  rows: TopRow[] = [];
+  readonly #machine: TopListing;
   readonly #trail: Visit[] = [];
   /** The path of the highest cgroup, if there is one. */
   readonly #topCgroup: string | undefined;
   #visit: Visit;
   #pageRows = 1;
 
-  constructor(machine: Listing, place: Place, ordering: Ordering, topCgroup: string | undefined) {
+  constructor(machine: TopListing, place: TopPlace, ordering: Ordering, topCgroup: string | undefined) {
     this.#machine = machine;
     this.#visit = visitTo(place);
     this.ordering = ordering;
     this.#topCgroup = topCgroup;
   }
 
-  get place(): Place {
+  get place(): TopPlace {
     return this.#visit.place;
   }
 
-  get selected(): Row | undefined {
+  get selected(): TopRow | undefined {
     return this.rows[this.#visit.cursor];
   }
 
@@ -60,7 +60,7 @@ export class View {
   }
 
   /** The rows that fit in `height` lines, scrolled so as to show the cursor. */
-  page(height: number): Row[] {
+  page(height: number): TopRow[] {
     const visit = this.#visit;
     this.#pageRows = Math.max(height, 1);
     const least = Math.max(visit.cursor - height + 1, 0);

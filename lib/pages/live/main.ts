@@ -1,4 +1,4 @@
-import type { Sample } from '../../export/live-data.js';
+import type { LiveSample } from '../../export/live-data.js';
 import { formatSpan } from '../../export/quantity.js';
 import { formatBytes } from '../../metrics/format.js';
 import { element } from '../dom.js';
@@ -38,7 +38,7 @@ let model: Model | undefined;
 let panels: LivePanel[] = [];
 let drawn: (readonly [Track, string])[] | undefined;
 /** What has come during a pause. */
-let held: Sample[] | undefined;
+let held: LiveSample[] | undefined;
 let isConnected = false;
 
 function followBusiest(): void {
@@ -53,7 +53,7 @@ function togglePause(): void {
   draw();
 }
 
-function receive(samples: readonly Sample[]): void {
+function receive(samples: readonly LiveSample[]): void {
   if (held) {
     held.push(...samples);
     // Nothing older could be drawn.

@@ -1,4 +1,4 @@
-import type { Hello, Sample } from '../../export/live-data.js';
+import type { Hello, LiveSample } from '../../export/live-data.js';
 import { limitsAt, RateMeter } from '../../metrics/rates.js';
 
 export const LONGEST_SECONDS = 600;
@@ -39,7 +39,7 @@ export class Model {
     this.hello = hello;
   }
 
-  add(sample: Sample): void {
+  add(sample: LiveSample): void {
     const { id, name, tick, timestamp, ended } = sample;
     const kind = id === '/' ? 'host' : name ? 'container' : 'cgroup';
     const label = id === '/' ? 'whole host' : (name ?? id);
