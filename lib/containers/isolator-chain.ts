@@ -3,10 +3,12 @@ import { withDeadline } from '../common/deadline.js';
 import { codeOf, IsometerError, isShortage, messageOf } from '../common/errors.js';
 import { allSettledOrThrow } from '../common/promises.js';
 import type { ContainerInfo, Isolator, LaunchAdditions, Limitation, Warn } from '../isolators/isolator.js';
+import { ProcessIsolator } from '../isolators/process/index.js';
 import { hasTrait } from '../metrics/method.js';
 import type { Usage } from '../metrics/usage.js';
 import { type Allotment, limitName, type ResolvedLimits, TIME_LIMITS } from '../resources/limits.js';
 import { adviseSampling, type MergedUsage, mergeUsage } from './merge-usage.js';
+import { ContainerMeter } from './meter.js';
 
 const QUESTION_DEADLINE_MS = 15_000;
 const CLEANUP_DEADLINE_MS = 60_000;
@@ -33,6 +35,7 @@ export class IsolatorChain {
   /** Those that know of the container now: from the last `prepare`, or its recovery, until `cleanup` begins. */
   #active: readonly Isolator[] = [];
   #couldSample = false;
+  #meter: ContainerMeter | undefined;
   #lastStatus: Promise<unknown> = Promise.resolve();
 
   constructor(id: string, isolators: readonly Isolator[], warn: Warn) {
@@ -78,7 +81,9 @@ export class IsolatorChain {
   /** Every isolator has prepared or recovered the container, and may now be asked about it. */
   activate(container: ContainerInfo): void {
     this.#active = this.#isolators;
-    this.#couldSample = this.names.includes('posix') && !hasTrait(container.plan.peakRss?.method, 'sampled');
+    const hasTree = this.#isolators.some((isolator) => isolator instanceof ProcessIsolator);
+    this.#meter = new ContainerMeter(container, this.#isolators, hasTree);
+    this.#couldSample = hasTree && !hasTrait(container.plan.peakRss?.method, 'sampled');
   }
 
   watch(limited: (limitation: Limitation) => void, failed: (message: string) => void): void {
@@ -101,9 +106,14 @@ export class IsolatorChain {
   }
 
   async usage(): Promise<MergedUsage> {
+    if (!this.#meter) return mergeUsage([]);
+    const posix = this.#active.find((isolator) => isolator instanceof ProcessIsolator)?.name;
     const failed = (name: string, reason: string): Usage => ({ unavailable: { [name]: reason } });
-    const answers = await this.#ask('usage', (isolator) => isolator.usage?.(this.#id), failed);
-    const merged = mergeUsage(answers.map(([, usage]) => usage));
+    const asking = this.#ask('usage', (isolator) => isolator.usage?.(this.#id), failed);
+    const tree = asking.then((answers) => answers.find(([name]) => name === posix)?.[1]);
+    const rows = await this.#meter.read(tree);
+    const others = (await asking).flatMap(([name, usage]) => (name === posix ? [] : [usage]));
+    const merged = mergeUsage([rows, ...others]);
     return this.#couldSample ? adviseSampling(merged) : merged;
   }
 
@@ -128,6 +138,8 @@ export class IsolatorChain {
   async cleanup(): Promise<string[]> {
     const failures: string[] = [];
     this.#active = [];
+    this.#meter?.close();
+    this.#meter = undefined;
     for (const isolator of this.#isolators.toReversed()) {
       try {
         await inTime(isolator.cleanup?.(this.#id), CLEANUP_DEADLINE_MS, 'cleanup');

@@ -3,7 +3,7 @@ import { hasTrait } from '../metrics/method.js';
 import { describeReason } from '../metrics/reasons.js';
 import type { IoUsage, Usage } from '../metrics/usage.js';
 
-/** A cgroup misses writes still in the page cache, and rusage misses children that nobody waited for. */
+/** Each way of counting I/O misses something, so the larger figure stands. The method names those that gave one. */
 function mergeIo(earlier: Usage, later: Usage): { io: IoUsage | undefined; method: string | undefined } {
   const [first, second] = [earlier.io, later.io];
   if (!first || !second) return { io: first ?? second, method: (first ? earlier : later).method?.io };
@@ -33,7 +33,7 @@ function isPresent(usage: Usage, path: string): boolean {
 
 export type MergedUsage = Usage & Required<Pick<Usage, 'method' | 'unavailable'>>;
 
-/** Joins the isolators' figures. Where two have one, the later wins. */
+/** Joins the isolators' figures. Where two have one, the later wins, except for I/O. */
 export function mergeUsage(parts: readonly Usage[]): MergedUsage {
   const { method = {}, unavailable = {}, ...usage } = parts.reduce(mergeTwo, {});
   // The sum over processes can stand in for a cgroup's peak. The largest process alone cannot.

@@ -42,6 +42,7 @@ export interface RunResult {
 
 const REPORTED_PATHS =
   /^(?:(?:cpu|memory|io)$|cpu\.(?:user|system)|memory\.peak|io\.|pressure|perf|posix|cgroups\/)/;
+const UNREPORTED_PARTS = ['pids', 'faults', 'scheduler', 'spec'];
 const REPORTED_GPU_PATHS = /^gpu(?:$|\/|\.unread|(?:\.devices\.\d+)?\.(?:peak|mean|energy))/;
 
 function gpuTotals({ peakMemoryBytes, meanUtilizationPercent, devices = [] }: GpuUsage): RunResult['gpu'] {
@@ -87,7 +88,9 @@ export function toRunResult(
   setUpNanos = 0,
 ): RunResult {
   const { memory, io, pressure, perf: counts = {} } = usage;
-  const { pids: _, ...method } = usage.method;
+  const method = Object.fromEntries(
+    Object.entries(usage.method).filter(([part]) => !UNREPORTED_PARTS.includes(part)),
+  );
   const unavailable = Object.fromEntries(
     Object.entries(usage.unavailable).filter(
       ([path]) => REPORTED_PATHS.test(path) || REPORTED_GPU_PATHS.test(path),

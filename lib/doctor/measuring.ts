@@ -3,7 +3,8 @@ import type { Obstacle } from '../cgroup/obstacles.js';
 import { hasOwnProc } from '../common/process-identity.js';
 import { hasTrait } from '../metrics/method.js';
 import { gapOf } from '../metrics/reasons.js';
-import { readCgroupUsage } from '../sampling/cgroup-usage.js';
+import { metricsOf } from '../metrics/table.js';
+import { readUsage } from '../sampling/probe.js';
 import { cgroupGap } from './cgroup-gaps.js';
 import { type Check, type CheckFinding, type Evidence, type Gap, missing, ok, partial } from './check.js';
 
@@ -39,7 +40,12 @@ async function cgroups({ parentCgroups, plainRun }: Evidence): Promise<CheckFind
 async function pressure({ parentCgroups }: Evidence): Promise<CheckFinding> {
   const { parents, obstacles } = await parentCgroups();
   if (!parents.unified) return behind(obstacles.unified, 'unified');
-  const usage = await readCgroupUsage({ unified: parents.unified }, ['pressure']);
+  const subject = {
+    kind: 'cgroup',
+    name: parents.unified.path,
+    cgroups: { unified: parents.unified },
+  } as const;
+  const usage = await readUsage(subject, metricsOf('cgroup', ['pressure']));
   return usage.pressure ? ok(Object.keys(usage.pressure).join(', ')) : missing(NO_PRESSURE);
 }
 

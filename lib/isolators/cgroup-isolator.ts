@@ -1,17 +1,15 @@
 import { mkdir } from 'node:fs/promises';
 import type { Cgroup, Controller } from '../cgroup/cgroups.js';
-import { describeObstacle, inOneLine, type Obstacle, obstructed } from '../cgroup/obstacles.js';
+import { inOneLine, obstructed } from '../cgroup/obstacles.js';
 import { baseOf } from '../cgroup/owned-names.js';
 import { bringBack, unitThatLosesWorkloads, wasEmptied } from '../cgroup/strays.js';
 import { explainUndelegated, hasSystemd, undelegatedUnitOf } from '../cgroup/systemd-unit.js';
 import { isShortage, messageOf } from '../common/errors.js';
 import { type Deferred, defer, ignore } from '../common/promises.js';
-import { metricsOf, type Part } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
+import type { CgroupSources } from '../native/source.js';
 import type { StopWatching } from '../native/system.js';
 import { type Allotment, NO_ALLOTMENT, type ResolvedLimits } from '../resources/limits.js';
-import { readCgroupUsage } from '../sampling/cgroup-usage.js';
-import { cgroupSourcesOf, controllerOf } from '../sampling/plan.js';
 import { ContainerTable } from './container-table.js';
 import type { ContainerInfo, Isolator, Limitation, RecoveredContainer, Warn } from './isolator.js';
 import { Patrol } from './patrol.js';
@@ -35,26 +33,17 @@ export interface LimitSensor {
   check(cgroup: Cgroup, tracked: Tracked, notified: boolean): Promise<Limitation | undefined>;
 }
 
-const FINAL_METRICS = {
-  all: undefined,
-  totals: /^(cpu\.|io\.|memory\.(peakBytes|oomKills))/,
-  'totals-and-pressure': /^(cpu\.|io\.|memory\.(peakBytes|oomKills)|pressure\.)/,
-};
-
 /** The isolators of one run, or of one containerizer, share a `warn`, and tell it of an undelegated unit once. */
 const toldOfUnit = new WeakSet<Warn>();
-
-function obstacleTo(controller: Controller, { obstacles }: ContainerInfo): Obstacle {
-  return obstacles?.[controller] ?? { kind: 'no-cgroup', controller };
-}
 
 /** The lifecycle that the isolators for one cgroup controller share. */
 export abstract class CgroupIsolator implements Isolator {
   abstract readonly name: string;
   readonly supportsNesting = 'own-cgroups';
   abstract readonly enforces: readonly (keyof ResolvedLimits)[];
+  /** The cgroups whose metrics a container's usage has, if the container has this isolator. */
+  abstract readonly measures: readonly (keyof CgroupSources)[];
   protected abstract readonly controller: Controller;
-  protected abstract readonly parts: readonly Part[];
   protected readonly sensor?: LimitSensor;
   protected readonly containers = new ContainerTable<Tracked>();
   protected readonly warn: Warn;
@@ -103,7 +92,9 @@ export abstract class CgroupIsolator implements Isolator {
     tracked.allotment = next;
     const limit = this.limitNeedingController(next);
     if (!cgroup) {
-      if (limit) throw obstructed(limit, obstacleTo(this.controller, container));
+      const { controller } = this;
+      if (limit)
+        throw obstructed(limit, container.obstacles?.[controller] ?? { kind: 'no-cgroup', controller });
       return;
     }
     this.#listen(tracked);
@@ -127,13 +118,15 @@ export abstract class CgroupIsolator implements Isolator {
       : undefined;
   }
 
-  async usage(id: string): Promise<Usage> {
-    const { container } = this.containers.require(id);
-    if (this.parts.length === 0 || (container.plan.figures !== 'all' && this.parts.includes('pids')))
-      return {};
-    if (container.cgroups[this.controller]) return this.read(container);
-    return this.unmeasured(container, this.controller);
+  /** Which cgroup of a container has figures that miss a part of its work, and why. */
+  gapOf(id: string): { cgroup: string; reason: string } | undefined {
+    const { container, gap } = this.containers.get(id) ?? {};
+    const cgroup = container?.cgroups[this.controller];
+    return cgroup && gap ? { cgroup: cgroup.path, reason: gap } : undefined;
   }
+
+  /** Sees each reading of a container. It was asked for at `askedAtMs`, by `performance.now()`. */
+  checkUsage?(id: string, usage: Usage, askedAtMs: number): void;
 
   /** It gives a promise only if there is something to wait for, since each one costs a timer for its deadline. */
   cleanup(id: string): Promise<void> | undefined {
@@ -147,31 +140,6 @@ export abstract class CgroupIsolator implements Isolator {
 
   async close(): Promise<void> {
     await Promise.all([...this.containers.keys()].map((id) => this.cleanup(id)));
-  }
-
-  /** `run` reports only a few figures, and pays for no others. */
-  protected async read(container: ContainerInfo): Promise<Usage> {
-    const { id, cgroups, plan } = container;
-    const only = FINAL_METRICS[plan.figures];
-    const gap = this.containers.get(id)?.gap;
-    if (!gap) return readCgroupUsage(cgroups, this.parts, only);
-    const spoiled = cgroups[this.controller]?.path;
-    const whole = Object.fromEntries(Object.entries(cgroups).filter(([, { path }]) => path !== spoiled));
-    const sources = cgroupSourcesOf(cgroups);
-    const lost = metricsOf('cgroup', this.parts).filter(
-      (metric) => sources[controllerOf(metric)]?.path === spoiled,
-    );
-    const usage = await readCgroupUsage(whole, this.parts, only);
-    const reasons = Object.fromEntries(lost.map(({ name }) => [name, gap]));
-    return { ...usage, unavailable: { ...usage.unavailable, ...reasons } };
-  }
-
-  protected unmeasured(container: ContainerInfo, lacking: Controller): Usage {
-    const reason = describeObstacle(obstacleTo(lacking, container));
-    const paths = metricsOf('cgroup', this.parts).flatMap(({ name, part }) =>
-      part !== 'pressure' ? name : container.plan.figures === 'totals' ? [] : part,
-    );
-    return { unavailable: Object.fromEntries(paths.map((path) => [path, reason])) };
   }
 
   async #warnIfUndelegated({ path }: Cgroup): Promise<void> {

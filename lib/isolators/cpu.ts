@@ -25,8 +25,8 @@ interface QuotaStart {
 export class CpuIsolator extends CgroupIsolator {
   readonly name = 'cgroups/cpu';
   readonly enforces = ['cpus', 'cpuWeight'] as const;
+  readonly measures = ['cpuacct', 'cpu', 'unified'] as const;
   protected readonly controller = 'cpu';
-  protected readonly parts = ['cpu', 'pressure'] as const;
   readonly #capRequests: boolean;
   readonly #quotaStarts = new WeakMap<Tracked, QuotaStart | 'unjudged'>();
 
@@ -53,14 +53,9 @@ export class CpuIsolator extends CgroupIsolator {
     this.#quotaStarts.delete(tracked);
   }
 
-  override async usage(id: string): Promise<Usage> {
-    const tracked = this.containers.require(id);
-    const { container } = tracked;
-    if (!container.cgroups.cpuacct) return this.unmeasured(container, 'cpuacct');
-    const askedAtMs = performance.now();
-    const usage = await this.read(container);
-    if (usage.cpu) this.#checkQuota(tracked, askedAtMs, usage.cpu.userSeconds + usage.cpu.systemSeconds);
-    return usage;
+  override checkUsage(id: string, { cpu }: Usage, askedAtMs: number): void {
+    const tracked = this.containers.get(id);
+    if (tracked && cpu) this.#checkQuota(tracked, askedAtMs, cpu.userSeconds + cpu.systemSeconds);
   }
 
   protected override limitNeedingController(allotment: Allotment) {

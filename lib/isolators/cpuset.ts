@@ -8,8 +8,8 @@ import { Patrol } from './patrol.js';
 export class CpusetIsolator extends CgroupIsolator {
   readonly name = 'cgroups/cpuset';
   readonly enforces = ['cpuset'] as const;
+  readonly measures = [] as const;
   protected readonly controller = 'cpuset';
-  protected readonly parts = [];
   /** The last warning about each. */
   readonly #warned = new WeakMap<Tracked, string>();
   readonly #patrol = new Patrol<Tracked>((tracked) =>

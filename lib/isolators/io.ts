@@ -7,8 +7,8 @@ import { CgroupIsolator } from './cgroup-isolator.js';
 export class IoIsolator extends CgroupIsolator {
   readonly name = 'cgroups/blkio';
   readonly enforces = ['io'] as const;
+  readonly measures = ['io'] as const;
   protected readonly controller = 'io';
-  protected readonly parts = ['io'] as const;
 
   override controllers(): readonly Controller[] {
     return [this.controller];

@@ -9,9 +9,10 @@ import {
 } from '../cgroup/limits/memory.js';
 import { hasOwnProc } from '../common/process-identity.js';
 import { formatBytes } from '../metrics/format.js';
+import { metricsOf } from '../metrics/table.js';
 import { systemBinding } from '../native/system.js';
 import type { Allotment } from '../resources/limits.js';
-import { readCgroupUsage } from '../sampling/cgroup-usage.js';
+import { readUsage } from '../sampling/probe.js';
 import { CgroupIsolator, type LimitSensor } from './cgroup-isolator.js';
 import type { Limitation, Warn } from './isolator.js';
 
@@ -35,7 +36,10 @@ const OUT_OF_MEMORY: LimitSensor = {
     if (!(await ranOutOfMemory(cgroup, notified))) return undefined;
     const [limit, { memory }] = await Promise.all([
       readMemoryLimit(cgroup),
-      readCgroupUsage({ memory: cgroup }, ['memory']),
+      readUsage(
+        { kind: 'cgroup', name: cgroup.path, cgroups: { memory: cgroup } },
+        metricsOf('cgroup', ['memory']),
+      ),
     ]);
     const figures = { limit, peak: memory?.peakBytes, anon: memory?.anonBytes, file: memory?.fileBytes };
     const known = Object.entries(figures).flatMap(([name, bytes]) =>
@@ -48,8 +52,8 @@ const OUT_OF_MEMORY: LimitSensor = {
 export class MemoryIsolator extends CgroupIsolator {
   readonly name = 'cgroups/mem';
   readonly enforces = ['memoryBytes', 'swapBytes'] as const;
+  readonly measures = ['memory'] as const;
   protected readonly controller = 'memory';
-  protected readonly parts = ['memory'] as const;
   protected override readonly sensor = OUT_OF_MEMORY;
   readonly #limitSwap: boolean;
 

@@ -25,8 +25,8 @@ const REFUSED_FORKS: LimitSensor = {
 export class PidsIsolator extends CgroupIsolator {
   readonly name = 'cgroups/pids';
   readonly enforces = ['pids'] as const;
+  readonly measures = ['pids', 'members'] as const;
   protected readonly controller = 'pids';
-  protected readonly parts = ['pids'] as const;
   protected override readonly sensor = REFUSED_FORKS;
   /** As they stood when the container got its limit. */
   readonly #refusalsAbove = new WeakMap<Cgroup, Awaited<ReturnType<typeof countRefusalsAbove>>>();

@@ -30,7 +30,7 @@ export interface IsolationOptions {
 
 type Entry = readonly [names: readonly string[], create: (options: IsolationOptions, warn: Warn) => Isolator];
 
-/** In the order in which they run. Where two report a figure, the later one's is used. */
+/** In the order in which they run. */
 const BUILT_IN: readonly Entry[] = [
   [['posix/cpu', 'posix/mem'], () => new ProcessIsolator()],
   [['cgroups/cpu'], ({ capCpuRequests }, warn) => new CpuIsolator(warn, capCpuRequests)],

@@ -26,6 +26,8 @@ const PLAIN = {
   'no-io-accounting': 'this kernel was built without CONFIG_TASK_IO_ACCOUNTING',
   'not-sampled':
     'resident memory was not sampled throughout: see the interval option, and the limit on open files (ulimit -n)',
+  'no-isolator': "none of the container's isolators measures it: see the isolation option",
+  'only-on-request': 'it is costly, and is read only on request: name it in the metrics of monitor',
   'no-memory-cgroup': 'it has no memory cgroup',
   'sample-instead': 'set interval (--interval), and sampled resident memory stands in for the peak',
   'not-for-host': 'the kernel does not keep it for the whole host',

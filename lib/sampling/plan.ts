@@ -62,6 +62,12 @@ function whyAbsent(sources: readonly MetricSource[], { kind, process, cgroups }:
   return { kind: sources.includes('process') ? 'only-for-processes' : 'only-for-host' };
 }
 
+/**
+ * A cgroup misses writes that are still in the page cache, and a tree misses children that nobody waited for. So
+ * I/O is read from both, and the larger stands.
+ */
+export const isReadFromBoth = ({ part }: Metric) => part === 'io';
+
 /** Plans each metric of a subject, or with `family` each metric of those children. */
 export function planColumns(subject: Subject, metrics: readonly Metric[], family?: FamilyName): ColumnPlan[] {
   const cgroups = subject.cgroups && cgroupSourcesOf(subject.cgroups);
@@ -81,9 +87,7 @@ export function planColumns(subject: Subject, metrics: readonly Metric[], family
     const cgroup = sources.includes('cgroup') ? cgroups?.[controllerOf(metric)] : undefined;
     if (!cgroup) return fromTree;
     const fromCgroup: Origin = { source: 'cgroup', method: `cgroup-v${cgroup.version}`, cgroup: cgroup.path };
-    // A cgroup misses writes that are still in the page cache, and a tree misses children that nobody waited
-    // for. So I/O is read from both, and the larger stands.
-    return metric.part === 'io' ? [fromCgroup, ...fromTree] : [fromCgroup];
+    return isReadFromBoth(metric) ? [fromCgroup, ...fromTree] : [fromCgroup];
   };
 
   return metrics.map((metric) => {
@@ -145,7 +149,9 @@ export function planSources(
     sources.push({ kind: 'pid', pid: process.pid });
   }
   if (cgroups?.members) {
-    const directory = firstOf('cgroup')?.cgroup ?? cgroups.members.path;
+    // On v1, systemd may remove the cgroups of a container that runs on, but never that of the freezer.
+    const freezer = subject.kind === 'container' ? subject.cgroups?.freezer : undefined;
+    const directory = freezer?.path ?? firstOf('cgroup')?.cgroup ?? cgroups.members.path;
     sources.push({ kind: 'cgroup', cgroups, directory, keepsFiles, ...filledBy('cgroup') });
   }
   if (firstOf('host')) sources.push({ kind: 'host', ...filledBy('host') });

@@ -1,7 +1,7 @@
 import { IsometerError } from '../common/errors.js';
 import type { Reason } from '../metrics/reasons.js';
-import type { FamilyName, Metric } from '../metrics/table.js';
-import type { Usage } from '../metrics/usage.js';
+import { type FamilyName, type Metric, metricsOfFamily } from '../metrics/table.js';
+import type { DeviceIoUsage, Usage } from '../metrics/usage.js';
 import { type ProbeBatch, type ProbeHandle, probeBinding } from '../native/probe.js';
 import { absenceOfFamily, type ColumnPlan, planSources, rowLayoutOf } from './plan.js';
 import { SerialSource } from './serial-source.js';
@@ -88,6 +88,30 @@ function readAlone(probe: ProbeHandle): Place {
   };
 }
 
+export function figureAt({ values, absences }: Reading, at: number): number | Reason {
+  const value = values[at] as number;
+  return Number.isNaN(value) ? (absences[at] ?? { kind: 'unread' }) : value;
+}
+
+const DISK_METRICS = metricsOfFamily('perDisk').map(({ name }) => name);
+
+/** A cgroup's disks as `io.devices` has them, from a reading of `perDisk` alone. Nothing if they were not listed. */
+export function devicesOf({ children, unlisted }: Reading): DeviceIoUsage[] | undefined {
+  if (unlisted.length > 0) return undefined;
+  return children.map(({ key, values }) => {
+    const count = (field: string) => values[DISK_METRICS.indexOf(`io.${field}`)] as number;
+    // The key is the kernel's form of a device number, with 20 bits of minor beneath the major.
+    const device = `${Math.floor(key / 2 ** 20)}:${key % 2 ** 20}`;
+    return {
+      device,
+      readBytes: count('readBytes'),
+      writeBytes: count('writeBytes'),
+      reads: count('reads'),
+      writes: count('writes'),
+    };
+  });
+}
+
 /** Reads a target on demand, from the same sources that a monitor reads on ticks. Close it to free its files. */
 export class Probe {
   readonly columns: readonly ColumnPlan[];
@@ -129,11 +153,11 @@ export class Probe {
     return this.#reads.read(options);
   }
 
-  toUsage({ values, absences }: Reading): Usage {
-    const figures = Array.from(values, (value, at) =>
-      Number.isNaN(value) ? (absences[at] ?? { kind: 'unread' as const }) : value,
+  toUsage(reading: Reading): Usage {
+    return toUsage(
+      this.columns,
+      this.columns.map((_, at) => figureAt(reading, at)),
     );
-    return toUsage(this.columns, figures);
   }
 
   close(): void {

@@ -1,7 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { mergeUsage } from '../../lib/containers/merge-usage.js';
 import { monitor } from '../../lib/index.js';
+import { METRICS } from '../../lib/metrics/table.js';
 import {
   actor,
   containerizer,
@@ -81,22 +83,59 @@ test('wall time leaves out a slow set-up', async () => {
   expect(wallSeconds).toBeLessThan((performance.now() - before) / 1000 - 0.29);
 });
 
-test('every statistic is there, or has a reason', async () => {
-  const owner = containerizer();
-  await owner.launch('job', { command: SLEEP });
-  const usage = await owner.usage('job');
-  const memory = ['anonBytes', 'fileBytes', 'kernelBytes', 'swapBytes', 'workingSetBytes', 'rssBytes'];
-  const paths = [
-    ...memory.map((name) => `memory.${name}`),
-    'io.readBytes',
-    'threads',
-    'pressure.cpu.someSeconds',
-  ];
-  for (const path of paths) {
-    const value = path.split('.').reduce((part, key) => part?.[key], usage);
-    const reason = usage.unavailable[path] ?? usage.unavailable[path.split('.')[0]];
-    expect([path, typeof value === 'number']).toEqual([path, reason === undefined]);
+const ROWS = METRICS.filter(({ sources }) =>
+  ['cgroup', 'process', 'network'].some((one) => sources.includes(one)),
+);
+const valueAt = (usage, path: string) => path.split('.').reduce((part, key) => part?.[key], usage);
+
+test.for([
+  [{}],
+  [{ cgroup: false }],
+  [{ cgroup: false }, '10ms'],
+  [{ isolation: 'cgroups/cpu' }],
+  [{ isolation: 'posix/mem' }],
+])('every metric is there or has a reason, and never both, with %j', async ([options, interval]) => {
+  const owner = containerizer(options);
+  await owner.launch('job', { command: SLEEP, interval });
+  await owner.launch('job.step', { command: SLEEP });
+  const live = [await owner.usage('job'), await owner.usage('job.step')];
+  for (const usage of [...live, (await owner.destroy('job')).usage]) {
+    const isWrong = ({ name, part }) =>
+      valueAt(usage, name) === undefined
+        ? !(usage.unavailable[name] ?? usage.unavailable[part])
+        : name in usage.unavailable;
+    expect(ROWS.filter(isWrong).map(({ name }) => name)).toEqual([]);
   }
+});
+
+test('with no cgroup, faults and switches are counted, and those of a nested container stay after its end', async () => {
+  const owner = containerizer({ cgroup: false });
+  const command = sh('for i in 1 2 3 4 5 6 7 8 9 10; do sleep 0.001; done; echo; read end');
+  await firstLine((await owner.launch('job', { command, stdio: 'pipe' })).stdout);
+  const before = await owner.usage('job');
+  expect(before.scheduler.voluntarySwitches).toBeGreaterThanOrEqual(10);
+  // Each `hold` touches 1 MiB, which is too little for a huge page.
+  await (await owner.launch('job.step', { command: actor('repeat 64 [ hold 1 ]') })).wait();
+  const pages = (64 * MiB) / Number(execFileSync('getconf', ['PAGESIZE']));
+  const added = (await owner.usage('job')).faults.minor - before.faults.minor;
+  expect(added).toBeGreaterThan(pages);
+  expect(added).toBeLessThan(pages + 1000);
+  // Switches that were never seen are lost, so the final figures claim none.
+  const { usage } = await owner.destroy('job');
+  expect([usage.scheduler, usage.unavailable.scheduler]).toEqual([
+    undefined,
+    expect.stringContaining('exited'),
+  ]);
+});
+
+test('only the cgroups of the isolators that were chosen are read', async (context) => {
+  needCgroups(context, 'cpuacct', 'memory');
+  const owner = containerizer({ isolation: 'posix/cpu,cgroups/mem' });
+  await owner.launch('job', { command: SLEEP });
+  const { method, pressure } = await owner.usage('job');
+  const [tree, cgroup] = ['process-tree', expect.stringMatching(/^cgroup-v/)];
+  expect(method).toMatchObject({ cpu: tree, pids: tree, io: tree, memory: cgroup, faults: cgroup });
+  expect(pressure).toBeUndefined();
 });
 
 test('perf is there at once, and then follows the windows', async (context) => {

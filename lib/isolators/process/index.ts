@@ -1,13 +1,16 @@
 import { existsSync } from 'node:fs';
 import { IsometerError } from '../../common/errors.js';
+import { valueAtPath } from '../../common/objects.js';
+import { ignore } from '../../common/promises.js';
 import type { Method } from '../../metrics/method.js';
 import { describeReason } from '../../metrics/reasons.js';
+import { type Metric, metricsOf } from '../../metrics/table.js';
 import type { Usage } from '../../metrics/usage.js';
 import type { Allotment } from '../../resources/limits.js';
-import { ProcessTree } from '../../sampling/process-tree.js';
+import { Probe } from '../../sampling/probe.js';
+import { setPath } from '../../sampling/to-usage.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer } from '../isolator.js';
-import { addUsage } from './add-usage.js';
 import { finalUsage } from './final-usage.js';
 import { PeakSampler } from './peak-sampler.js';
 
@@ -17,14 +20,75 @@ interface Measured {
   /** Nested containers have launchers of their own, so they are not in this one's tree. */
   readonly nested: Set<Measured>;
   /** What the nested containers that have ended used. */
-  ended: Usage;
+  ended?: Usage;
   pid?: number;
-  tree?: ProcessTree;
+  /** One for each list of metrics, of the tree beneath `rootPid`. */
+  readonly probes: Map<readonly Metric[], Probe>;
   rootPid?: number;
   sampler?: PeakSampler;
+  /** A nested container's counters that the launcher's totals lack, as they were last read. */
+  lastRead?: Pick<Usage, 'faults' | 'scheduler'>;
 }
 
-const NOTHING: Usage = { cpu: { userSeconds: 0, systemSeconds: 0 }, io: { readBytes: 0, writeBytes: 0 } };
+const TOTALS = metricsOf('process', ['cpu', 'memory', 'io', 'pids']);
+const ALL = [...TOTALS, ...metricsOf('process', ['faults', 'scheduler'])];
+const SAMPLED = metricsOf('process', ['memory', 'pids']);
+
+/** Every counter, at 0. */
+const NOTHING: Usage = {};
+for (const { name, kind } of ALL) if (kind === 'counter') setPath(NOTHING, name, 0);
+
+/** `own` with a nested container's figures added. Nothing is added to a figure that `own` lacks. */
+function addUsage(own: Usage, nested: Usage | undefined): Usage {
+  if (!nested) return own;
+  const total = structuredClone(own);
+  for (const { name } of ALL) {
+    const [value, more] = [own, nested].map((usage) => valueAtPath(usage, name.split('.')));
+    if (typeof value === 'number' && typeof more === 'number') setPath(total, name, value + more);
+  }
+  return total;
+}
+
+function closeProbes({ probes }: Measured): void {
+  for (const probe of probes.values()) probe.close();
+  probes.clear();
+}
+
+async function readTree(measured: Measured, metrics: readonly Metric[]): Promise<Usage> {
+  const { container, probes } = measured;
+  // The launcher adopts every orphan, so its tree is whole where the first process's is not.
+  const launcherPid = container.supervision?.launcherPid;
+  const pid = launcherPid ?? measured.pid;
+  if (pid === undefined) return {};
+  if (measured.rootPid !== pid) closeProbes(measured);
+  measured.rootPid = pid;
+  const process = { pid, descendants: true, rootIsLauncher: launcherPid !== undefined };
+  const probe = probes.get(metrics) ?? new Probe({ kind: 'tree', name: container.id, process }, metrics);
+  probes.set(metrics, probe);
+  const usage = probe.toUsage(await probe.read({ background: metrics === SAMPLED }));
+  if (measured.parent && usage.faults)
+    measured.lastRead = { faults: usage.faults, scheduler: usage.scheduler };
+  return usage;
+}
+
+/** Once the container has ended, the launcher's totals stand in for its tree. */
+async function readOwn(measured: Measured, metrics: readonly Metric[]): Promise<Usage> {
+  const { container, parent, sampler } = measured;
+  const { exit, launcherPid } = container.supervision ?? {};
+  if (!exit) return readTree(measured, metrics);
+  // A parent goes on counting the faults, which the launcher has gathered from all that it reaped.
+  if (parent && launcherPid !== undefined && metrics === ALL) await readTree(measured, metrics).catch(ignore);
+  return { ...measured.lastRead, ...finalUsage(exit, container.plan.peakRss?.method, sampler?.peakBytes) };
+}
+
+/** The container's own tree, and those of all that are or were nested in it. */
+async function readWithNested(measured: Measured, metrics: readonly Metric[]): Promise<Usage> {
+  // Taken together, so that one that ends meanwhile is counted once.
+  const { ended } = measured;
+  const nested = [...measured.nested].map((child) => readWithNested(child, metrics).catch(ignore));
+  const own = await readOwn(measured, metrics);
+  return (await Promise.all(nested)).reduce<Usage>(addUsage, addUsage(own, ended));
+}
 
 /** With no cgroup to count it, the launcher finds CPU time in /proc. That of an outer pid namespace will do. */
 function checkCpuTimeLimit({ cgroups }: ContainerInfo, { limits }: Allotment): void {
@@ -59,13 +123,15 @@ export class ProcessIsolator implements Isolator {
     measured.pid = pid;
     const { peakRss } = measured.container.plan;
     if (peakRss?.method === 'sampled-rss')
-      measured.sampler = new PeakSampler(() => this.#read(measured, true), peakRss.intervalMs);
+      measured.sampler = new PeakSampler(() => readWithNested(measured, SAMPLED), peakRss.intervalMs);
   }
 
   async usage(id: string): Promise<Usage> {
     const measured = this.#containers.require(id);
-    const usage = await this.#read(measured, false);
-    const { sampler } = measured;
+    const { sampler, container } = measured;
+    const usage = await readWithNested(measured, container.plan.figures === 'all' ? ALL : TOTALS);
+    // The kernel forgets these when a thread exits, so the final figures would lack all that was never seen.
+    if (container.supervision?.exit) delete usage.scheduler;
     if (!sampler || usage.memory?.rssBytes === undefined) return usage;
     sampler.note(usage);
     if (sampler.peakBytes === undefined)
@@ -84,12 +150,13 @@ export class ProcessIsolator implements Isolator {
     const measured = this.#containers.take(id);
     if (!measured) return;
     measured.sampler?.stop();
-    measured.tree?.close();
-    const { parent, container, ended } = measured;
+    closeProbes(measured);
+    const { parent, container, ended, lastRead } = measured;
     if (!parent) return;
     parent.nested.delete(measured);
     const exit = container.supervision?.exit;
-    if (exit) parent.ended = addUsage(addUsage(parent.ended, ended), finalUsage(exit));
+    if (exit)
+      parent.ended = addUsage(addUsage(parent.ended ?? NOTHING, ended), { ...lastRead, ...finalUsage(exit) });
   }
 
   close(): void {
@@ -99,31 +166,8 @@ export class ProcessIsolator implements Isolator {
   #add(container: ContainerInfo): Measured {
     const { id } = container;
     const parent = this.#containers.get(id.slice(0, Math.max(id.lastIndexOf('.'), 0)));
-    const measured = this.#containers.add(id, { container, parent, nested: new Set(), ended: NOTHING });
+    const measured = this.#containers.add(id, { container, parent, nested: new Set(), probes: new Map() });
     parent?.nested.add(measured);
     return measured;
-  }
-
-  async #read(measured: Measured, background: boolean): Promise<Usage> {
-    // Taken together, so that one that ends meanwhile is counted once.
-    const { ended } = measured;
-    const nested = [...measured.nested].map((child) => this.#read(child, background).catch(() => ({})));
-    const own = await this.#readOwn(measured, background);
-    return (await Promise.all(nested)).reduce(addUsage, addUsage(own, ended));
-  }
-
-  #readOwn(measured: Measured, background: boolean): Usage | Promise<Usage> {
-    const { container, pid, sampler } = measured;
-    const { exit, launcherPid } = container.supervision ?? {};
-    if (exit) return finalUsage(exit, container.plan.peakRss?.method, sampler?.peakBytes);
-    if (pid === undefined) return {};
-    // The launcher adopts every orphan, so its tree is whole where the first process's is not.
-    const rootPid = launcherPid ?? pid;
-    if (!measured.tree || measured.rootPid !== rootPid) {
-      measured.tree?.close();
-      measured.tree = new ProcessTree(rootPid, { rootIsLauncher: launcherPid !== undefined });
-      measured.rootPid = rootPid;
-    }
-    return measured.tree.read({ background });
   }
 }
