@@ -62,6 +62,57 @@ class HungSource : public Source {
   std::shared_future<void> released_;
 };
 
+// At each read one thread is born, and it is listed by that read and the next.
+class ThreadSource : public Source {
+ public:
+  Life read(Sample& sample) override {
+    if (is_failing) {
+      sample.children.fail(Family::kThread, {Reason::kProcessFile, EMFILE});
+      return Life::kContinues;
+    }
+    for (int thread = std::max(reads_ - 1, 0); thread <= reads_; thread++) {
+      Row row;
+      row[kUserSeconds] = thread;
+      sample.children.add(Family::kThread, thread, "thread " + std::to_string(thread), row);
+    }
+    reads_++;
+    return Life::kContinues;
+  }
+
+  bool is_failing = false;
+
+ private:
+  int reads_ = 0;
+};
+
+// One target with such threads, published by hand.
+struct Threads {
+  explicit Threads(size_t rows) : outbox(layout, rows * Ring::row_bytes(1)) {}
+
+  void tick(int count) {
+    for (int done = 0; done < count; done++) {
+      target.read();
+      outbox.publish({0, ticks++, 7}, target);
+    }
+  }
+  DeliveredTable& take() {
+    outbox.take(delivery);
+    return delivery.families[0];
+  }
+
+  RowLayout layout{0, {{Family::kThread, {kUserSeconds}}}};
+  ThreadSource* source = new ThreadSource;
+  Target target{[&] {
+                  Sources sources;
+                  sources.emplace_back(source);
+                  return sources;
+                }(),
+                layout};
+  Outbox outbox;
+  Delivery delivery{layout};
+  int64_t ticks = 0;
+};
+
 std::shared_ptr<Sampler> fast_sampler(size_t columns) {
   return std::make_shared<Sampler>(SamplerOptions{.layout = {columns},
                                                   .buffer_bytes = 1024,
@@ -89,6 +140,68 @@ TEST_CASE("a full ring drops its oldest tick whole, and keeps its order as it gr
   ring.reserve(8);
   REQUIRE(ring.size() == 4);
   for (size_t row = 0; row < 4; row++) CHECK(ring.values(row)[0] == row + 2);
+}
+
+TEST_CASE("children that come and go between two deliveries are all in the second") {
+  Threads threads(1000);
+  threads.tick(100);
+  DeliveredTable& table = threads.take();
+  CHECK(table.rows.size() == 199);
+  CHECK(table.statuses.size() == 100);
+  CHECK(table.ended.size() == 98);
+  for (size_t row = 0; row < table.rows.size(); row++) {
+    const DeliveredTable::Status& child = table.statuses.at(table.rows.header(row).target);
+    CHECK(child.parent == 7);
+    CHECK(child.status.notes.name == "thread " + std::to_string(int(table.rows.values(row)[0])));
+  }
+  CHECK(threads.delivery.own.rows.size() == 0);
+}
+
+TEST_CASE("children that nobody comes for are forgotten with their rows, unless they were announced") {
+  Threads threads(20);
+  threads.tick(2);
+  REQUIRE(threads.take().statuses.size() == 2);
+  threads.tick(10'000);
+  DeliveredTable& table = threads.take();
+  CHECK(table.statuses.size() < 20);
+  CHECK(threads.outbox.dropped_children() + table.statuses.size() == 10'000);
+  for (size_t row = 0; row < table.rows.size(); row++)
+    CHECK(table.statuses.contains(table.rows.header(row).target));
+  CHECK(std::ranges::count(table.ended, 1) == 1);
+  CHECK(std::ranges::count(table.ended, 2) == 1);
+}
+
+TEST_CASE("children that cannot be listed have no row and do not end, and their parent says why") {
+  Threads threads(1000);
+  threads.tick(1);
+  threads.take();
+  threads.source->is_failing = true;
+  threads.tick(3);
+  DeliveredTable& table = threads.take();
+  CHECK(table.rows.size() + table.ended.size() == 0);
+  CHECK(threads.delivery.own.statuses.at(7).status.absences.at(0).error == EMFILE);
+  threads.source->is_failing = false;
+  threads.tick(1);
+  CHECK(threads.take().rows.header(0).target == 1);
+}
+
+TEST_CASE("where two sources fill a column the larger stands, and does not fall when the first fails") {
+  Sample sample(RowLayout{1});
+  MetricColumns first{{kWriteBytes, 0}}, second{{kWriteBytes, 0}};
+  auto read = [&](double from_first, double from_second) {
+    sample.values[0] = kAbsent;
+    Row row;
+    row[kWriteBytes] = from_first;
+    sample.fill(row, first);
+    row[kWriteBytes] = from_second;
+    sample.fill(row, second);
+    return sample.values[0];
+  };
+  CHECK(read(50, 0) == 50);
+  CHECK(read(60, kAbsent) == 60);
+  CHECK(read(kAbsent, 10) == 60);
+  CHECK(read(70, 80) == 80);
+  CHECK(std::isnan(read(kAbsent, kAbsent)));
 }
 
 TEST_CASE("targets that come, stall and go are read one call at a time, and each ends once") {
