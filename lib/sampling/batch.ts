@@ -46,18 +46,13 @@ export interface BatchLayout {
   readonly events: readonly Column[];
 }
 
-export interface BatchTargets extends Pick<Batch, 'began' | 'ended' | 'changed'> {
-  /** Must go on finding a target after it has ended. */
-  find(id: number): Target | undefined;
-}
-
 const DOUBLE = Float64Array.BYTES_PER_ELEMENT;
 
 export const widthOf = ({ metrics, events }: BatchLayout) => metrics.length + 2 * events.length;
 
 /** The last array of a delivered table. */
-export function targetIdsIn(table: ArrayBuffer, layout: BatchLayout): Uint32Array {
-  const rowBytes = (2 + widthOf(layout)) * DOUBLE;
+export function targetIdsIn(table: ArrayBuffer, width: number): Uint32Array {
+  const rowBytes = (2 + width) * DOUBLE;
   const length = table.byteLength / (rowBytes + Uint32Array.BYTES_PER_ELEMENT);
   return new Uint32Array(table, length * rowBytes, length);
 }
@@ -71,14 +66,14 @@ export class TableBatch implements Batch {
   readonly targetIds: Uint32Array;
   readonly columns: Record<string, Float64Array> = {};
   readonly coverage: Record<string, Float64Array> = {};
-  readonly began: readonly Target[];
-  readonly ended: readonly Target[];
-  readonly changed: readonly Target[];
+  began: readonly Target[] = [];
+  ended: readonly Target[] = [];
+  changed: readonly Target[] = [];
   readonly #layout: BatchLayout;
-  readonly #targets: BatchTargets;
+  readonly #targets: ReadonlyMap<number, Target>;
 
-  constructor(table: ArrayBuffer, layout: BatchLayout, targets: BatchTargets) {
-    this.targetIds = targetIdsIn(table, layout);
+  constructor(table: ArrayBuffer, layout: BatchLayout, targets: ReadonlyMap<number, Target>) {
+    this.targetIds = targetIdsIn(table, widthOf(layout));
     const { length } = this.targetIds;
     let taken = 0;
     const nextColumn = () => new Float64Array(table, taken++ * length * DOUBLE, length);
@@ -92,15 +87,12 @@ export class TableBatch implements Batch {
       this.columns[name] = nextColumn();
       this.coverage[name] = nextColumn();
     }
-    this.began = targets.began;
-    this.ended = targets.ended;
-    this.changed = targets.changed;
     this.#layout = layout;
     this.#targets = targets;
   }
 
   rows(): Row[] {
-    return Array.from(this.targetIds, (id, index) => this.#row(this.#targets.find(id) as Target, index));
+    return Array.from(this.targetIds, (id, index) => this.#row(this.#targets.get(id) as Target, index));
   }
 
   #row(target: Target, index: number): Row {

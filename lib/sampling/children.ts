@@ -1,12 +1,13 @@
-import { FAMILIES, type FamilyName } from '../metrics/table.js';
-import type { DeliveredStatus } from '../native/sampler.js';
+import { FAMILIES, type FamilyName, metricsOfFamily } from '../metrics/table.js';
+import type { DeliveredStatus, DeliveredTable } from '../native/sampler.js';
+import { targetIdsIn } from './batch.js';
 import { type ColumnPlan, describeAbsence, methodsOf } from './plan.js';
 import { type OwnTarget, type Target, updateField } from './target.js';
 
 /** What one delivery says of targets. */
 export interface TargetNews {
-  readonly began: Target[];
-  readonly changed: Target[];
+  began: Target[];
+  changed: Target[];
   ended: Target[];
 }
 
@@ -21,12 +22,14 @@ interface Child {
  */
 export class Children {
   readonly #family: FamilyName;
+  readonly #width: number;
   readonly #byNumber = new Map<number, Child>();
   /** By a parent's id: how its children are read, and their numbers. */
   readonly #parents = new Map<number, { columns: readonly ColumnPlan[]; numbers: Set<number> }>();
 
   constructor(family: FamilyName) {
     this.#family = family;
+    this.#width = metricsOfFamily(family).length;
   }
 
   get targets(): Target[] {
@@ -37,21 +40,10 @@ export class Children {
     this.#parents.set(id, { columns, numbers: new Set() });
   }
 
-  update(status: DeliveredStatus, nextId: () => number, news: TargetNews): void {
-    const known = this.#byNumber.get(status.target);
-    const { target, columns } = known ?? this.#begin(status, nextId());
-    let hasChanged = updateField(target, 'name', status.name);
-    columns.forEach((column, at) => {
-      const absence = status.absences[at] ?? column.absence;
-      if (absence && updateField(target.unavailable, column.metric.name, describeAbsence(column, absence)))
-        hasChanged = true;
-    });
-    if (!known) news.began.push(target);
-    else if (hasChanged) news.changed.push(target);
-  }
-
-  /** Replaces each native number with its child's id. */
-  renumber(numbers: Uint32Array): void {
+  /** Takes in the statuses, and in the rows replaces each child's native number with its id. */
+  receive({ rows, statuses = [] }: DeliveredTable, nextId: () => number, news: TargetNews): void {
+    for (const status of statuses) this.#update(status, nextId, news);
+    const numbers = targetIdsIn(rows, this.#width);
     for (let row = 0; row < numbers.length; row++)
       numbers[row] = (this.#byNumber.get(numbers[row] as number) as Child).target.id;
   }
@@ -69,6 +61,19 @@ export class Children {
     const numbers = this.#parents.get(id)?.numbers ?? [];
     this.#parents.delete(id);
     return [...numbers].flatMap((number) => this.end(number));
+  }
+
+  #update(status: DeliveredStatus, nextId: () => number, news: TargetNews): void {
+    const known = this.#byNumber.get(status.target);
+    const { target, columns } = known ?? this.#begin(status, nextId());
+    let hasChanged = updateField(target, 'name', status.name);
+    columns.forEach((column, at) => {
+      const absence = status.absences[at] ?? column.absence;
+      if (absence && updateField(target.unavailable, column.metric.name, describeAbsence(column, absence)))
+        hasChanged = true;
+    });
+    if (!known) news.began.push(target);
+    else if (hasChanged) news.changed.push(target);
   }
 
   #begin({ target: number, parent, name, pid }: DeliveredStatus, id: number): Child {

@@ -163,12 +163,12 @@ class SamplingMonitor implements Monitor {
     this.#ready.delete(schedule);
     if (!this.#isClosed) this.#listen(schedule);
     const batches = this.#roster.receive(schedule, delivery);
-    const endedByItself = batches.at(-1)?.ended.filter((target) => this.#selection.forget(target)).length;
+    let endedByItself = false;
+    for (const target of batches.at(-1)?.ended ?? [])
+      if (this.#selection.forget(target)) endedByItself = true;
     if (endedByItself && this.#roster.size === 0 && !this.#stayOpen && !this.#selection.isFollowing)
       this.close();
-    return batches.filter(
-      ({ length, began, changed, ended }) => length + began.length + changed.length + ended.length > 0,
-    );
+    return batches;
   }
 
   #listen(schedule: Schedule): void {

@@ -1,6 +1,6 @@
 import type { DeliveredStatus, DeliveredTable, Delivery } from '../native/sampler.js';
 import { perfMethod } from '../perf/counters.js';
-import { type Batch, type BatchLayout, TableBatch, targetIdsIn } from './batch.js';
+import { type Batch, type BatchLayout, TableBatch } from './batch.js';
 import type { TargetNews } from './children.js';
 import type { Feed } from './feed.js';
 import type { Schedule } from './schedule.js';
@@ -85,45 +85,43 @@ export class Roster {
     for (const schedule of this.#watched.get(id)?.feeds.keys() ?? []) schedule.remove(id);
   }
 
-  /** Takes in a delivery, and gives a batch for each of its tables that has rows, or one with none. */
-  receive(schedule: Schedule, [own, ...families]: Delivery): Batch[] {
-    const news: TargetNews = {
-      began: this.#began,
-      changed: own.statuses?.flatMap((status) => this.#update(schedule, status) ?? []) ?? [],
-      ended: [],
-    };
+  /** Takes in a delivery, and gives a batch for each of its tables that has rows, or one if it has only news. */
+  receive(schedule: Schedule, delivery: Delivery): Batch[] {
+    const news: TargetNews = { began: this.#began, changed: [], ended: [] };
     this.#began = [];
     this.#nextDropAt = this.#room;
-    const tables = [{ rows: own.rows, layout: schedule.layouts[0] }];
-    schedule.children.forEach((children, index) => {
-      const { rows, statuses = [] } = families[index] as DeliveredTable;
-      const layout = schedule.layouts[index + 1] as BatchLayout;
-      for (const status of statuses) children.update(status, () => this.#nextId++, news);
-      children.renumber(targetIdsIn(rows, layout));
-      tables.push({ rows, layout });
-    });
+    const own = delivery[0];
+    if (own.statuses) news.changed = own.statuses.flatMap((status) => this.#update(schedule, status) ?? []);
+    const { children, layouts } = schedule;
+    for (let family = 0; family < children.length; family++)
+      children[family]?.receive(delivery[family + 1] as DeliveredTable, () => this.#nextId++, news);
+
     // It is made before any target ends, because their last rows are in this delivery.
     if (news.began.length > 0 || !this.#snapshot)
       this.#snapshot = new Map(this.targets.map((target) => [target.id, target]));
     const snapshot = this.#snapshot;
-    news.ended = schedule.children
-      .flatMap((children, index) => [
-        ...(families[index]?.ended?.flatMap((number) => children.end(number)) ?? []),
-        ...(own.ended?.flatMap((id) => children.endParent(id)) ?? []),
-      ])
-      .concat(own.ended?.flatMap((id) => this.#end(schedule, id) ?? []) ?? []);
+    if (own.ended || children.length > 0) news.ended = this.#endAll(schedule, delivery);
     if (news.ended.length > 0) this.#snapshot = undefined;
 
-    const withRows = tables.filter(({ rows }) => rows.byteLength > 0);
-    return (withRows.length > 0 ? withRows : tables.slice(0, 1)).map(
-      ({ rows, layout }, index, all) =>
-        new TableBatch(rows, layout, {
-          began: index === 0 ? news.began : [],
-          changed: index === 0 ? news.changed : [],
-          ended: index === all.length - 1 ? news.ended : [],
-          find: (id) => snapshot.get(id),
-        }),
-    );
+    const batches: TableBatch[] = [];
+    for (let table = 0; table < layouts.length; table++) {
+      const { rows } = delivery[table] as DeliveredTable;
+      if (rows.byteLength > 0) batches.push(new TableBatch(rows, layouts[table] as BatchLayout, snapshot));
+    }
+    if (news.began.length + news.changed.length + news.ended.length === 0) return batches;
+    batches[0] ??= new TableBatch(own.rows, layouts[0], snapshot);
+    Object.assign(batches[0], { began: news.began, changed: news.changed });
+    Object.assign(batches.at(-1) as Batch, { ended: news.ended });
+    return batches;
+  }
+
+  /** Children come before their parents. */
+  #endAll(schedule: Schedule, [{ ended = [] }, ...families]: Delivery): Target[] {
+    const children = schedule.children.flatMap((family, index) => [
+      ...(families[index]?.ended ?? []).flatMap((number) => family.end(number)),
+      ...ended.flatMap((id) => family.endParent(id)),
+    ]);
+    return children.concat(ended.flatMap((id) => this.#end(schedule, id) ?? []));
   }
 
   /**

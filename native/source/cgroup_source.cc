@@ -25,7 +25,8 @@ class CgroupSource : public Source {
 
   Life read(Sample& sample) override {
     Row row;
-    reader_.read(row, sample.children, sample.round);
+    if (!columns_.empty() || sample.children.wants(Family::kDisk))
+      reader_.read(row, sample.children, sample.round);
     size_t present = sample.fill(row, columns_);
     if (!may_be_removed(present) || (inode_ != 0 && find_inode() == inode_)) return Life::kContinues;
     // Whatever was opened by name may have come from a new cgroup in its place.
