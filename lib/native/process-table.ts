@@ -16,6 +16,8 @@ export interface ProcessRecord {
   /** Of the children that it has waited for. */
   readonly reapedCpuSeconds: number;
   readonly rssBytes: number;
+  /** An older process has the same address space, as the parent has after vfork. A sum should count it once. */
+  readonly sharesMemory: boolean;
   /** A zombie has none. */
   readonly threads: number;
   /** With those of reaped children. NaN if they cannot be read, and 0 from `readProcesses`. */
@@ -61,6 +63,7 @@ function unpack({ numbers, names }: PackedRecords): ProcessRecord[] {
       cpuSeconds: next(),
       reapedCpuSeconds: next(),
       rssBytes: next(),
+      sharesMemory: next() === 1,
       threads: next(),
       readBytes: next(),
       writeBytes: next(),

@@ -34,7 +34,7 @@ void append(std::vector<double>& numbers, const ProcessRecord& record, int64_t s
       {number(record.pid), number(record.error), number(stat.parent), seconds(record.read_ns), start_seconds,
        seconds(record.read_ns + suspended_ns) - start_seconds, seconds(sample.clock_ns),
        number(stat.reaped_user_ticks + stat.reaped_system_ticks) / ticks_per_second,
-       number(stat.rss_pages) * page_bytes, number(stat.live_threads()),
+       number(record.rss_pages) * page_bytes, number(record.shares_memory), number(stat.live_threads()),
        sample.io_error ? NAN : number(sample.io.read_bytes),
        sample.io_error ? NAN : number(sample.io.write_bytes)});
 }

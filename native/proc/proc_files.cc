@@ -6,8 +6,10 @@ namespace isometer {
 namespace {
 
 constexpr int kStateField = 3;
-constexpr int kRssField = 24;
-constexpr int64_t kExitingFlag = 0x4;  // PF_EXITING
+constexpr int kStartField = 22;
+constexpr int64_t kExitingFlag = 0x4;             // PF_EXITING
+constexpr int64_t kForkedWithoutExecFlag = 0x40;  // PF_FORKNOEXEC
+constexpr int64_t kKernelThreadFlag = 0x200000;   // PF_KTHREAD
 
 std::optional<int64_t> parse_amount(std::string_view word, int64_t most = INT64_MAX) {
   std::optional<int64_t> amount = parse_integer<int64_t>(word);
@@ -39,8 +41,8 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   std::string_view state = take_word(text);
   if (state.size() != 1) return std::nullopt;
 
-  int64_t fields[kRssField + 1];
-  for (int field = kStateField + 1; field <= kRssField; field++) {
+  int64_t fields[kStartField + 1];
+  for (int field = kStateField + 1; field <= kStartField; field++) {
     std::optional<int64_t> value = parse_integer<int64_t>(take_word(text));
     if (!value) return std::nullopt;
     fields[field] = *value;
@@ -53,6 +55,8 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
       .parent = static_cast<pid_t>(fields[4]),
       .session = static_cast<pid_t>(fields[6]),
       .is_exiting = (fields[9] & kExitingFlag) != 0,
+      .is_kernel_thread = (fields[9] & kKernelThreadFlag) != 0,
+      .has_called_exec = (fields[9] & kForkedWithoutExecFlag) == 0,
       // Every child faults in a page, even one that takes less than a tick.
       .has_reaped = fields[11] > 0,
       .minor_faults = fields[10],
@@ -64,9 +68,16 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
       .reaped_user_ticks = fields[16],
       .reaped_system_ticks = fields[17],
       .threads = fields[20],
-      .start_ticks = fields[22],
-      .rss_pages = fields[kRssField],
+      .start_ticks = fields[kStartField],
   };
+}
+
+std::optional<ProcessMemory> parse_process_memory(std::string_view statm) {
+  std::optional<int64_t> virtual_pages = parse_amount(take_word(statm));
+  std::optional<int64_t> resident_pages = parse_amount(take_word(statm));
+  std::optional<int64_t> file_pages = parse_amount(take_word(statm));
+  if (!virtual_pages || !resident_pages || !file_pages) return std::nullopt;
+  return ProcessMemory{*virtual_pages, *resident_pages, *file_pages};
 }
 
 std::optional<ProcessIo> parse_process_io(std::string_view text) {

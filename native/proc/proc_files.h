@@ -41,6 +41,9 @@ struct ProcessStat {
   pid_t parent = 0;
   pid_t session = 0;
   bool is_exiting = false;
+  bool is_kernel_thread = false;
+  // False from its fork or clone until its first exec.
+  bool has_called_exec = false;
   bool has_reaped = false;
   int64_t minor_faults = 0;
   int64_t reaped_minor_faults = 0;
@@ -52,12 +55,20 @@ struct ProcessStat {
   int64_t reaped_system_ticks = 0;
   int64_t threads = 0;
   int64_t start_ticks = 0;
-  int64_t rss_pages = 0;
 
   bool is_being_reaped() const { return state == 'X' || threads == 0; }
 
   // A main thread that has exited shows as a zombie, and is counted, while other threads run on.
   int64_t live_threads() const { return state == 'Z' && threads > 0 ? threads - 1 : threads; }
+};
+
+// From /proc/PID/statm, described in proc_pid_statm(5). The kernel counts resident pages on each CPU apart.
+// Recent kernels add up those counts for this file, but never for /proc/PID/stat, whose figure is too low.
+struct ProcessMemory {
+  int64_t virtual_pages = 0;
+  int64_t resident_pages = 0;
+  // The resident pages that are those of files or of shared memory.
+  int64_t file_pages = 0;
 };
 
 // From /proc/PID/io, described in proc_pid_io(5).
@@ -72,6 +83,7 @@ struct ContextSwitches {
 };
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text);
+std::optional<ProcessMemory> parse_process_memory(std::string_view statm);
 std::optional<ProcessIo> parse_process_io(std::string_view text);
 std::optional<ContextSwitches> parse_context_switches(std::string_view status);
 // In nanoseconds.

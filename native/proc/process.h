@@ -31,18 +31,27 @@ class Process {
   int read_io(ProcessIo& io);
   int read_main_thread_io(ProcessIo& io);
 
-  // Takes the lock on the process's memory, and walks all of it. ESRCH also means that it has none.
+  // For these two, ESRCH also means that it has no memory, as a zombie or a kernel thread has none.
+  int read_memory(ProcessMemory& memory);
+  // Takes the lock on the process's memory, and walks all of it.
   int read_pss(int64_t& bytes) const;
+
+  // The pid, unless the last read_stat found that the main thread had exited and others had not.
+  pid_t thread_with_memory() const;
 
   Threads& threads() { return threads_; }
 
  private:
   int classify(int error) const;
-  int64_t rss_pages_of_any_thread() const;
+  template <typename Read>
+  int read_through_other_threads(int error, Read read) const;
 
   pid_t pid_;
   std::optional<int64_t> start_ticks_;
+  bool has_other_threads_ = false;
+  bool main_thread_is_exiting_ = false;
   KernelFile stat_file_;
+  KernelFile statm_file_;
   KernelFile io_file_;
   KernelFile main_thread_io_file_;
   Threads threads_;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "proc/address_spaces.h"
 #include "proc/process.h"
 
 namespace isometer {
@@ -16,6 +17,9 @@ struct ProcessRecord {
   // On the monotonic clock.
   int64_t read_ns = 0;
   ProcessSample sample;
+  int64_t rss_pages = 0;
+  // An older process has the same address space, so a sum should leave this one's memory out.
+  bool shares_memory = false;
 };
 
 // Reads a process once, without its I/O, and keeps no file open.
@@ -34,6 +38,8 @@ class ProcessTable {
     Process process;
     ProcessRecord record;
     int64_t refresh_due_ns = 0;
+    bool is_new = true;
+    bool rss_is_stale = true;
   };
 
   bool has_lost_parent(const ProcessStat& stat) const;
@@ -41,7 +47,11 @@ class ProcessTable {
 
   // A parent is read before its children, so none is seen both alive and as reaped.
   std::list<Entry> entries_;
-  std::unordered_map<pid_t, const Entry*> by_pid_;
+  std::unordered_map<pid_t, Entry*> by_pid_;
+  AddressSpaces address_spaces_{[this](pid_t pid) {
+    auto found = by_pid_.find(pid);
+    return found == by_pid_.end() ? nullptr : &found->second->process;
+  }};
 };
 
 }  // namespace isometer

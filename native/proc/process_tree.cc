@@ -16,6 +16,7 @@ constexpr const char* kStatFile = "/proc/PID/stat";
 const int64_t kNanosPerTick = kNanosPerSecond / sysconf(_SC_CLK_TCK);
 const int64_t kPageBytes = sysconf(_SC_PAGESIZE);
 const MetricSet kIoMetrics = metric_set({kReadBytes, kWriteBytes});
+const MetricSet kMemoryMetrics = metric_set({kRssBytes, kPssBytes});
 const MetricSet kSwitchMetrics = metric_set({kVoluntarySwitches, kInvoluntarySwitches});
 
 TreeCounts own_counts(const ProcessSample& sample) {
@@ -41,7 +42,10 @@ TreeCounts most_reaped_counts(const ProcessSample& sample) {
 }  // namespace
 
 ProcessTree::ProcessTree(pid_t root, ProcessTreeOptions options)
-    : options_(options), finder_(options.scans_host) {
+    : options_(options), finder_(options.scans_host), address_spaces_([this](pid_t pid) {
+        Member* member = find(pid);
+        return member && !is_launcher(*member) ? &member->process : nullptr;
+      }) {
   by_pid_[root] = &members_.emplace_back(root);
   root_error_ = members_.front().process.pin();
 }
@@ -118,8 +122,12 @@ int ProcessTree::refresh(Member& member) {
   if (sample.stat.is_exiting && sample.stat.state != member.sample.stat.state) pass_.saw_exit = true;
   bool must_retry = member.refresh_due_ns == 0;
   bool may_have_run = !pass_.trusts_clocks || *clock_ns != member.sample.clock_ns || sample.stat.state == 'R';
+  bool is_new = member.sample.stat.state == 0;
   member.sample = sample;
-  member.was_refreshed = true;
+  member.was_refreshed = member.rss_is_stale = true;
+  if (is_new && options_.follows_children && (options_.metrics & kMemoryMetrics).any()) {
+    address_spaces_.add(member.process, sample.stat);
+  }
 
   // Spread over the period by pid, so that idle processes do not all fall due at once.
   int64_t period = std::max<int64_t>(options_.idle_refresh_ns, 1);
@@ -256,23 +264,27 @@ void ProcessTree::balance_ledger() {
 void ProcessTree::fill(Row& row) {
   if (pass_.failure) return row.explain(options_.metrics, pass_.failure);
   TreeCounts total = ledger_.departed();
-  int64_t processes = 0, threads = 0, rss_pages = 0;
-  bool all_are_exiting = true;
+  int64_t processes = 0, threads = 0;
+  std::optional<int64_t> rss_pages;
+  int rss_error = 0;
+  find_shared_memory();
   const ProcessSample& root = members_.front().sample;
   int io_error = root.io_error;
   if (!options_.follows_children) {
     total[kBytesRead] = root.io.read_bytes;
     total[kBytesWritten] = root.io.write_bytes;
   }
-  for (const Member& member : members_) {
+  for (Member& member : members_) {
     if (is_launcher(member)) continue;
     const ProcessSample& sample = member.sample;
     total += own_counts(sample);
     if (sample.stat.live_threads() == 0) continue;
     processes++;
     threads += sample.stat.live_threads();
-    rss_pages += sample.stat.rss_pages;
-    all_are_exiting &= sample.stat.is_exiting;
+    if (options_.metrics[kRssBytes] && !member.shares_memory) {
+      if (int error = refresh_rss(member)) rss_error = error;
+      if (member.rss_pages) rss_pages = rss_pages.value_or(0) + *member.rss_pages;
+    }
     // Only root can open the io file of an exiting process. Its parent is about to inherit the counts.
     bool is_ending = sample.stat.is_exiting && sample.stat.state != 'Z';
     if (sample.io_error && !is_ending) io_error = sample.io_error;
@@ -286,9 +298,9 @@ void ProcessTree::fill(Row& row) {
   row[kMinorFaults] = total[kMinorFaultCount];
   row[kMajorFaults] = total[kMajorFaultCount];
   has_exited_ = processes == 0 && root.stat.live_threads() == 0;
-  // A process gives its memory up a moment before it becomes a zombie.
-  if (rss_pages > 0 || !all_are_exiting) row[kRssBytes] = rss_pages * kPageBytes;
-  row.explain(metric_set({kRssBytes}), Reason::kExited);
+  if (rss_pages && !rss_error) row[kRssBytes] = *rss_pages * kPageBytes;
+  row.explain(metric_set({kRssBytes}),
+              rss_error ? Reason(Reason::kProcessFile, rss_error, "/proc/PID/statm") : Reason::kExited);
   if ((options_.metrics & kIoMetrics).any() && !io_error) {
     row[kReadBytes] = total[kBytesRead];
     row[kWriteBytes] = total[kBytesWritten];
@@ -296,6 +308,25 @@ void ProcessTree::fill(Row& row) {
   row.explain(kIoMetrics, {Reason::kProcessFile, io_error, "/proc/PID/io"});
   if ((options_.metrics & kSwitchMetrics).any() || options_.metrics[kWaitSeconds]) fill_scheduler(row);
   if (options_.metrics[kPssBytes]) fill_pss(row);
+}
+
+void ProcessTree::find_shared_memory() {
+  for (const AddressSpaces::Sharer& sharer : address_spaces_.update()) {
+    Member& member = *find(sharer.pid);
+    member.shares_memory = sharer.is_duplicate;
+    // Another process can change its memory while it sleeps.
+    member.rss_is_stale = true;
+  }
+}
+
+int ProcessTree::refresh_rss(Member& member) {
+  if (!member.rss_is_stale) return 0;
+  ProcessMemory memory;
+  int error = member.sample.stat.is_kernel_thread ? 0 : member.process.read_memory(memory);
+  if (error && error != ESRCH) return error;
+  member.rss_pages = error ? std::nullopt : std::optional(memory.resident_pages);
+  member.rss_is_stale = false;
+  return 0;
 }
 
 // The kernel forgets these counts when a thread exits, so each thread counts as it was last read.
@@ -326,11 +357,10 @@ void ProcessTree::fill_scheduler(Row& row) {
 void ProcessTree::fill_pss(Row& row) {
   std::optional<int64_t> total;
   for (const Member& member : members_) {
-    if (is_launcher(member) || member.sample.stat.live_threads() == 0) continue;
+    if (is_launcher(member) || member.shares_memory || member.sample.stat.live_threads() == 0) continue;
     int64_t bytes = 0;
     int error = member.process.read_pss(bytes);
-    bool has_no_memory = error == ESRCH && member.sample.stat.state != 'Z';
-    if (has_no_memory) continue;
+    if (error == ESRCH) continue;
     if (error)
       return row.explain(metric_set({kPssBytes}), {Reason::kProcessFile, error, "/proc/PID/smaps_rollup"});
     total = total.value_or(0) + bytes;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "os/clock.h"
+#include "proc/address_spaces.h"
 #include "proc/child_finder.h"
 #include "proc/ledger.h"
 #include "proc/process.h"
@@ -49,6 +50,11 @@ class ProcessTree {
     Process process;
     ProcessSample sample;
     int64_t refresh_due_ns = 0;
+    // As last read. A zombie has none, and a process gives its memory up a moment before it becomes one.
+    std::optional<int64_t> rss_pages;
+    bool rss_is_stale = true;
+    // An earlier member has the same address space, and its memory is counted there.
+    bool shares_memory = false;
     // Its files have been read since its threads last were.
     bool was_refreshed = false;
     bool may_have_new_children = false;
@@ -80,6 +86,8 @@ class ProcessTree {
   void balance_ledger();
   void fill(Row& row);
   void fill_scheduler(Row& row);
+  void find_shared_memory();
+  int refresh_rss(Member& member);
   void fill_pss(Row& row);
 
   ProcessTreeOptions options_;
@@ -88,6 +96,7 @@ class ProcessTree {
   std::list<Member> members_;
   std::unordered_map<pid_t, Member*> by_pid_;
   ChildFinder finder_;
+  AddressSpaces address_spaces_;
   // The members that may have new children.
   std::vector<pid_t> expecting_;
   std::vector<pid_t> candidates_;

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -69,7 +69,10 @@ test('the fields of a process of known size agree with the original, whatever it
   const ours = await pidusage(actor.pid);
   const theirs = await original(actor.pid);
   const gap = Date.now() - before;
-  expect(ours).toMatchObject({ pid: actor.pid, ppid: self, memory: theirs.memory });
+  expect(ours).toMatchObject({ pid: actor.pid, ppid: self });
+  // The original reads /proc/PID/stat, which is short by up to a batch of 32 pages of each kind on each CPU.
+  const vmRss = /^VmRSS:\s+(\d+)/m.exec(readFileSync(`/proc/${actor.pid}/status`, 'latin1'))[1];
+  expect(ours.memory).toBe(Number(vmRss) * 1024);
   expect(ours.memory / MiB).toBeGreaterThan(63);
   expect(ours.ctime).toBeGreaterThanOrEqual(200);
   expect(Math.abs(ours.ctime - theirs.ctime)).toBeLessThan(25);

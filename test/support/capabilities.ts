@@ -125,6 +125,7 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
     () => isRoot && read('/proc/2/comm') === 'kthreadd',
   ],
   'proc-children': ["a kernel that lists a task's children", () => existsSync('/proc/thread-self/children')],
+  kcmp: ['the kcmp system call', () => kernelAllows('kcmp')],
   schedstat: ["the scheduler's statistics of a task", () => /[1-9]/.test(read('/proc/self/schedstat'))],
   pressure: [
     'pressure stall information, of the host and of v2 cgroups',

@@ -6,10 +6,13 @@
 //   reap           wait for every child                 stay         sleep until stdin is closed
 //   subreaper      adopt orphans                        no-zombies   ignore SIGCHLD
 //   end-thread     end only this thread                 user UID     become that user
+//   vfork [ STEP... ]    clone-vm [ STEP... ]   a child in the same address space, which only vfork waits for
+//   exec STEP...   run the remaining steps in a new program
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,6 +65,15 @@ static char** end_of_block(char** step) {
   }
 }
 
+static void* act(void* steps);
+
+static int act_in_clone(void* steps) { _exit(act(steps) != NULL); }
+
+static void clone_vm(char** steps, int flags) {
+  enum { kStackBytes = 1 << 16 };
+  check(clone(act_in_clone, hold(kStackBytes) + kStackBytes, CLONE_VM | SIGCHLD | flags, steps) > 0, "clone");
+}
+
 static void* act(void* steps) {
   for (char** step = steps; *step && strcmp(*step, "]") != 0; step++) {
     const char* verb = *step;
@@ -72,6 +84,11 @@ static void* act(void* steps) {
       check(child >= 0, "fork");
       if (child == 0) _exit(act(step + 2) != NULL);
       step = end_of_block(step + 1);
+    } else if (strcmp(verb, "vfork") == 0 || strcmp(verb, "clone-vm") == 0) {
+      clone_vm(step + 2, *verb == 'v' ? CLONE_VFORK : 0);
+      step = end_of_block(step + 1);
+    } else if (strcmp(verb, "exec") == 0) {
+      check(execv("/proc/thread-self/exe", step) == 0, "exec");
     } else if (strcmp(verb, "thread") == 0) {
       check(pthread_create(&thread, NULL, act, step + 2) == 0, "pthread_create");
       step = end_of_block(step + 1);

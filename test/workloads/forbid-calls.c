@@ -24,6 +24,7 @@ int main(int argc, char** argv) {
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) return 125;
   if (strstr(argv[1], "perf_event_open") && forbid(SYS_perf_event_open)) return 125;
   if (strstr(argv[1], "bpf") && forbid(SYS_bpf)) return 125;
+  if (strstr(argv[1], "kcmp") && forbid(SYS_kcmp)) return 125;
   execvp(argv[2], argv + 2);
   return 127;
 }

@@ -1,6 +1,7 @@
 // Exits with 0 if the kernel allows this, so that a test can ask without going through the library:
 //   kernel-allows perf TYPE CONFIG user|kernel [CGROUP]    perf_event_open, for this process or for a cgroup
 //   kernel-allows clone-into CGROUP                        clone3 with CLONE_INTO_CGROUP
+//   kernel-allows kcmp                                     kcmp, on its own address space
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -33,5 +34,6 @@ static long clone_into(const char* cgroup) {
 int main(int argc, char** argv) {
   if (argc >= 5 && strcmp(argv[1], "perf") == 0) return open_event(argv + 2) < 0;
   if (argc == 3 && strcmp(argv[1], "clone-into") == 0) return clone_into(argv[2]) < 0;
+  if (argc == 2 && strcmp(argv[1], "kcmp") == 0) return syscall(SYS_kcmp, getpid(), getpid(), 1, 0, 0) != 0;
   return 2;
 }

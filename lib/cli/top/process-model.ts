@@ -74,7 +74,8 @@ class ProcessEntry implements TopEntry {
     total.recordCpu(Math.min(this.treeCores, machineCpus()));
     if (!parent) return;
     parent.treeCores += this.treeCores;
-    parent.total.memoryBytes += total.memoryBytes || 0;
+    parent.total.memoryBytes +=
+      (total.memoryBytes || 0) - (this.record.sharesMemory ? this.record.rssBytes : 0);
     parent.total.readBytesPerSecond += total.readBytesPerSecond;
     parent.total.writeBytesPerSecond += total.writeBytesPerSecond;
     parent.total.processes += total.processes;

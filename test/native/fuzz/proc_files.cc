@@ -20,6 +20,7 @@ using namespace isometer;
 
 void parse_any_text(std::string_view text) {
   if (auto stat = parse_process_stat(text)) EXPECT(stat->name.back() == '\0' && stat->live_threads() >= 0);
+  if (auto memory = parse_process_memory(text)) EXPECT(memory->resident_pages >= 0);
   if (auto io = parse_process_io(text)) EXPECT(io->read_bytes >= 0 && io->write_bytes >= 0);
   if (auto switches = parse_context_switches(text))
     EXPECT(switches->voluntary >= 0 && switches->involuntary >= 0);
@@ -55,7 +56,7 @@ static void parse_valid_stat(FuzzedDataProvider& values) {
     EXPECT(stat.major_faults == field[12] && stat.reaped_major_faults == field[13]);
     EXPECT(stat.user_ticks == field[14] && stat.system_ticks == field[15]);
     EXPECT(stat.reaped_user_ticks == field[16] && stat.reaped_system_ticks == field[17]);
-    EXPECT(stat.threads == field[20] && stat.start_ticks == field[22] && stat.rss_pages == field[24]);
+    EXPECT(stat.threads == field[20] && stat.start_ticks == field[22]);
   };
   expect_right(parse_process_stat(text).value());
   size_t cut = values.ConsumeIntegralInRange<size_t>(0, text.size());
@@ -82,6 +83,8 @@ void parse_valid_files(FuzzedDataProvider& values) {
   EXPECT(parse_run_queue_wait(keyed_line(std::to_string(first), second, " 3\n")) == second);
   EXPECT(parse_pss_bytes(keyed_line("Pss_Anon:", second, " kB\n") + keyed_line("Pss:    ", first, " kB\n")) ==
          first * 1024);
+  EXPECT(parse_process_memory(keyed_line(std::to_string(first), second, " 3 4 0 5 0\n"))->resident_pages ==
+         second);
   parse_valid_stat(values);
 
   Pids pids(values.ConsumeIntegralInRange(0, 8));

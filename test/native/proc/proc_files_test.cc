@@ -9,8 +9,9 @@ using namespace isometer;
 
 namespace {
 
-const std::string kUpToRss = " S 7 8 9 0 -1 4194304 101 3 0 0 14 15 16 17 20 0 2 0 2222 8192 240";
-const std::string kAfterName = kUpToRss + " 18446744073709551615 1 1 0 0 0 0 0 0 0 0 0 0 17 1 0 0 0 0 0\n";
+const std::string kUpToStart = " S 7 8 9 0 -1 4194304 101 3 0 0 14 15 16 17 20 0 2 0 2222";
+const std::string kAfterName =
+    kUpToStart + " 8192 240 18446744073709551615 1 1 0 0 0 0 0 0 0 0 0 0 17 1 0 0 0 0 0\n";
 
 }  // namespace
 
@@ -31,18 +32,26 @@ TEST_CASE("stat fields are the same whatever the name") {
                                 stat->reaped_user_ticks,
                                 stat->reaped_system_ticks,
                                 stat->threads,
-                                stat->start_ticks,
-                                stat->rss_pages};
-    REQUIRE(fields == std::vector<int64_t>{'S', 7, 9, 14, 15, 16, 17, 2, 2222, 240});
+                                stat->start_ticks};
+    REQUIRE(fields == std::vector<int64_t>{'S', 7, 9, 14, 15, 16, 17, 2, 2222});
   }
 }
 
 TEST_CASE("a stat line that is cut short or malformed is refused") {
-  std::string line = "42 (a)" + kUpToRss;
+  std::string line = "42 (a)" + kUpToStart;
   for (size_t length = 0; length <= line.size(); length++)
     CHECK_FALSE(parse_process_stat(line.substr(0, length)));
   CHECK_FALSE(parse_process_stat("42 (a) S 7x" + kAfterName.substr(4)));
   CHECK_FALSE(parse_process_stat("42 (a) S 99999999999999999999" + kAfterName.substr(4)));
+}
+
+TEST_CASE("statm gives the virtual, resident and file pages") {
+  auto memory = parse_process_memory("2774 836 400 6 0 120 0\n");
+  REQUIRE(memory);
+  CHECK(std::vector{memory->virtual_pages, memory->resident_pages, memory->file_pages} ==
+        std::vector<int64_t>{2774, 836, 400});
+  CHECK_FALSE(parse_process_memory("2774 836"));
+  CHECK_FALSE(parse_process_memory("2774 -1 400 6 0 120 0\n"));
 }
 
 TEST_CASE("io takes bytes of storage, not characters or cancelled writes") {
