@@ -21,6 +21,8 @@ const PLAIN = {
     'Mount a /proc for this pid namespace, as with `unshare --mount-proc`',
   ],
   'hidden-pids': ['/proc does not list every process', 'Run as root, or mount /proc without hidepid'],
+  'shared-network': "it shares the host's network namespace, and the kernel counts traffic by namespace",
+  'no-process-in-network': 'it has no live process of its own, through which to read a network namespace',
   'launcher-died': 'its launcher died before it did',
   'never-started': 'the command never started',
   'no-io-accounting': 'this kernel was built without CONFIG_TASK_IO_ACCOUNTING',
@@ -86,6 +88,7 @@ export type Reason =
       readonly file: string;
       readonly code?: string;
     }
+  | { readonly kind: 'links-unknown'; readonly code: string }
   | { readonly kind: 'hidden-from-ps'; readonly pid: number }
   | { readonly kind: 'event-refused' | 'counting-failed'; readonly code: string }
   | { readonly kind: 'paranoid'; readonly scope: keyof typeof MOST_PARANOID; readonly level: number }
@@ -179,6 +182,11 @@ function wordingOf(reason: Reason, context: ReasonContext = {}): Wording {
       if (reason.code === 'EACCES' || reason.code === 'EPERM')
         return `not allowed to read ${reason.file} of a process in the tree: run as its user, or as root`;
       return unread(`${reason.file} of a process in the tree`, reason.code);
+    case 'links-unknown':
+      return [
+        `several interfaces are in use, and netlink cannot be asked which are stacked on others (${reason.code})`,
+        'Use perInterface, or run with CAP_SYS_ADMIN',
+      ];
     case 'hidden-from-ps':
       return `ps may not read process ${reason.pid} of the tree`;
     case 'event-refused':

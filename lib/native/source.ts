@@ -45,8 +45,8 @@ export type SourceSpec =
   | { kind: 'pid'; pid: number }
   | ({ kind: 'cgroup'; cgroups: CgroupSources; directory: string; keepsFiles: boolean } & MetricColumns)
   | ({ kind: 'host' } & MetricColumns)
-  /** The network namespace of a process, of a cgroup's members, or with neither of the host. */
-  | ({ kind: 'network'; pid?: number; cgroup?: string } & MetricColumns)
+  /** The network namespace of `pid`, of the processes in the first of these files to list any, or of the host. */
+  | ({ kind: 'network'; pid?: number; pidLists: readonly string[] } & MetricColumns)
   | { kind: 'posted'; postbox: PostboxHandle; columns: readonly number[] }
   | ({ kind: 'perf' } & (ProcessScope | { cgroup: string }) & EventColumns);
 

@@ -120,6 +120,15 @@ export const rowLayoutOf = (columns: number, families: readonly FamilyName[]): R
   families: families.map((family) => ({ family, metrics: metricsOfFamily(family).map(({ name }) => name) })),
 });
 
+function networkOwnerOf(process: Subject['process'], cgroups: CgroupSources | undefined) {
+  // isometer, Podman and systemd may each keep a container's processes one level down.
+  const levels = ['.', 'leaf', 'container', 'init.scope'];
+  const directory = cgroups?.members?.path;
+  if (directory) return { pidLists: levels.map((level) => `${directory}/${level}/cgroup.procs`) };
+  if (process?.rootIsLauncher) return { pidLists: [`/proc/${process.pid}/task/${process.pid}/children`] };
+  return { ...(process && { pid: process.pid }), pidLists: [] };
+}
+
 /** The sources that fill the columns of `metrics`, in that order, and list the children of `families`. */
 export function planSources(
   subject: Subject,
@@ -155,9 +164,7 @@ export function planSources(
     sources.push({ kind: 'cgroup', cgroups, directory, keepsFiles, ...filledBy('cgroup') });
   }
   if (firstOf('host')) sources.push({ kind: 'host', ...filledBy('host') });
-  if (firstOf('network')) {
-    const scope = cgroups?.members ? { cgroup: cgroups.members.path } : process && { pid: process.pid };
-    sources.push({ kind: 'network', ...scope, ...filledBy('network') });
-  }
+  if (firstOf('network'))
+    sources.push({ kind: 'network', ...networkOwnerOf(process, cgroups), ...filledBy('network') });
   return { sources, columns, families: keyed };
 }

@@ -91,6 +91,11 @@ std::unique_ptr<Source> source_from(Napi::Value value, int64_t width) {
                               source.Get("keepsFiles").ToBoolean());
   }
   if (kind == "host") return make_host_source(columns_from(source, width));
+  if (kind == "network") {
+    pid_t pid = source.Has("pid") ? int_from(source.Get("pid")) : 0;
+    return make_network_source({pid, vector_from(source.Get("pidLists"), string_from)},
+                               columns_from(source, width));
+  }
   if (kind == "perf") return make_perf_source(perf_options_from(source, width));
   if (kind == "posted") {
     return make_posted_source(handle_from<SharedPostbox>(source.Get("postbox")), indexes_from(source, width));

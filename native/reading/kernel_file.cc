@@ -12,9 +12,6 @@ namespace isometer {
 namespace {
 
 constexpr size_t kPageBytes = 4096;
-// The kernel hands out a list a page at a time, less the entry that did not fit. A shorter read is the last,
-// which saves the call that would find the end.
-constexpr size_t kShortestPartialRead = kPageBytes - 64;
 
 std::atomic<rlim_t> files_kept{0};
 
@@ -29,20 +26,20 @@ bool take_from_budget(const UniqueFd& file) {
 
 }  // namespace
 
-int TextBuffer::read(int fd) {
+int TextBuffer::read(int fd, size_t longest_line) {
   length_ = 0;
   for (;;) {
     if (bytes_.size() < length_ + kPageBytes) bytes_.resize(2 * (length_ + kPageBytes));
     ssize_t count = TEMP_FAILURE_RETRY(pread(fd, &bytes_[length_], bytes_.size() - length_, length_));
     if (count < 0) return errno;
     length_ += count;
-    if (static_cast<size_t>(count) < kShortestPartialRead) return 0;
+    if (static_cast<size_t>(count) < kPageBytes - longest_line) return 0;
   }
 }
 
-int TextBuffer::read_once(const char* path, int directory) {
+int TextBuffer::read_once(const char* path, int directory, size_t longest_line) {
   UniqueFd file(openat(directory < 0 ? AT_FDCWD : directory, path, O_RDONLY | O_CLOEXEC));
-  return file ? read(file.get()) : errno;
+  return file ? read(file.get(), longest_line) : errno;
 }
 
 TextBuffer& thread_buffer() {
@@ -76,7 +73,7 @@ int KernelFile::pin(const Path& path) {
 int KernelFile::open_and_read(TextBuffer& buffer, const char* path, int directory) {
   UniqueFd file(openat(directory < 0 ? AT_FDCWD : directory, path, O_RDONLY | O_CLOEXEC));
   if (!file) return errno;
-  int error = buffer.read(file.get());
+  int error = buffer.read(file.get(), longest_line_);
   if (!error && may_keep_ && take_from_budget(file)) fd_ = std::move(file);
   return error;
 }

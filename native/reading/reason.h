@@ -6,25 +6,28 @@
 namespace isometer {
 
 // Each name is a kind of `Reason` in lib/metrics/reasons.ts, which says what it means and words it.
-#define ISOMETER_REASONS(X)             \
-  X(kNone, "unread")                    \
-  X(kCgroupFile, "cgroup-file")         \
-  X(kHostFile, "host-file")             \
-  X(kProcessFile, "process-file")       \
-  X(kRootFile, "root-file")             \
-  X(kNoLimit, "no-limit")               \
-  X(kIoNotCounted, "io-not-counted")    \
-  X(kCgroupRemoved, "cgroup-removed")   \
-  X(kReaped, "reaped")                  \
-  X(kExited, "exited")                  \
-  X(kNoMemory, "no-memory")             \
-  X(kHiddenPids, "hidden-pids")         \
-  X(kEventRefused, "event-refused")     \
-  X(kCountingFailed, "counting-failed") \
-  X(kNeverCounted, "never-counted")     \
-  X(kCpuHotplug, "cpu-hotplug")         \
-  X(kNothingPosted, "gpu-not-read")     \
-  X(kPostExpired, "gpu-stale")          \
+#define ISOMETER_REASONS(X)                       \
+  X(kNone, "unread")                              \
+  X(kCgroupFile, "cgroup-file")                   \
+  X(kHostFile, "host-file")                       \
+  X(kProcessFile, "process-file")                 \
+  X(kRootFile, "root-file")                       \
+  X(kNoLimit, "no-limit")                         \
+  X(kIoNotCounted, "io-not-counted")              \
+  X(kCgroupRemoved, "cgroup-removed")             \
+  X(kReaped, "reaped")                            \
+  X(kExited, "exited")                            \
+  X(kNoMemory, "no-memory")                       \
+  X(kHiddenPids, "hidden-pids")                   \
+  X(kSharedNetwork, "shared-network")             \
+  X(kNoProcessInNetwork, "no-process-in-network") \
+  X(kLinksUnknown, "links-unknown")               \
+  X(kEventRefused, "event-refused")               \
+  X(kCountingFailed, "counting-failed")           \
+  X(kNeverCounted, "never-counted")               \
+  X(kCpuHotplug, "cpu-hotplug")                   \
+  X(kNothingPosted, "gpu-not-read")               \
+  X(kPostExpired, "gpu-stale")                    \
   X(kPosted, "posted")
 
 #define ISOMETER_REASON_ID(id, name) id,

@@ -37,11 +37,14 @@ std::optional<Integer> parse_integer(std::string_view word) {
   return value;
 }
 
-// The number that `text` starts with, or kAbsent.
-inline double parse_count(std::string_view text) {
+// Removes the next word from `text`, and returns it as a number, or kAbsent.
+inline double take_count(std::string_view& text) {
   std::optional<uint64_t> count = parse_integer(take_word(text));
   return count ? static_cast<double>(*count) : kAbsent;
 }
+
+// The number that `text` starts with, or kAbsent.
+inline double parse_count(std::string_view text) { return take_count(text); }
 
 // What follows `key` and a space at the start of a line; empty if there is no such line.
 inline std::string_view find_line(std::string_view text, std::string_view key) {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cgroup/cgroup.h"
+#include "network/network_reader.h"
 #include "proc/process_tree.h"
 #include "source/source.h"
 
@@ -17,5 +18,7 @@ std::unique_ptr<Source> make_pid_source(pid_t pid);
 std::unique_ptr<Source> make_cgroup_source(Cgroups cgroups, std::string directory, MetricColumns columns,
                                            bool keeps_files);
 std::unique_ptr<Source> make_host_source(MetricColumns columns);
+// It does not tell when its target has ended.
+std::unique_ptr<Source> make_network_source(NetworkOwner owner, MetricColumns columns);
 
 }  // namespace isometer

@@ -10,7 +10,7 @@ class HostSource : public Source {
 
   Life read(Sample& sample) override {
     Row row;
-    reader_.read(row);
+    reader_.read(row, sample.children);
     sample.fill(row, columns_);
     return Life::kContinues;
   }

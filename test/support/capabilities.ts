@@ -119,6 +119,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
     'ip, and the right to make a network namespace with a veth pair',
     () => succeeds('unshare -n ip link add eth0 type veth peer name veth0'),
   ],
+  bridge: [
+    'ip, nsenter, bash, and the right to make a bridge in a network namespace',
+    () => succeeds('command -v nsenter; command -v bash; unshare -n ip link add br0 type bridge'),
+  ],
 
   'kernel-threads': [
     "root, and a view of the kernel's threads",
@@ -153,7 +157,12 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
       return isRoot && memory && !all.some(isForeign);
     },
   ],
+  'v1-memory-root': [
+    "a view of cgroup v1's root memory cgroup",
+    () => existsSync(`${ownCgroup(1, 'memory')?.hierarchy}/release_agent`),
+  ],
 
+  'loop-device': ['root, and a free loop device', () => isRoot && succeeds('test -w "$(losetup --find)"')],
   'block-device': ['a block device', () => existsSync('/sys/block') && readdirSync('/sys/block').length > 0],
   'tmp-on-disk': [
     'a temporary directory on a disk',
@@ -233,6 +242,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
   'released-build': [
     "the released commit, which scripts/build-released.sh builds from git's history",
     () => existsSync(`${projectRoot}/build-released/commit`),
+  ],
+  sysstat: [
+    "sysstat's sadf, and its sadc in /usr/lib/sysstat",
+    () => succeeds('sadf -V; test -x /usr/lib/sysstat/sadc'),
   ],
   chromium: ['chromium on the PATH', findChromium],
   pyarrow: [

@@ -1,11 +1,9 @@
-// The statistics files of cgroups, v1 and v2, and those of the host.
+// The statistics files of cgroups, v1 and v2.
 #include "cgroup/block_devices.cc"
 #include "cgroup/io_files.cc"
 #include "cgroup/stat_files.cc"
 #include "fuzz.h"
-#include "host/host_reader.cc"
 #include "os/files.cc"
-#include "reading/kernel_file.cc"
 
 using namespace isometer;
 
@@ -34,20 +32,6 @@ void expect_amounts(const std::vector<DeviceIo>& devices) {
     for (double count : {io.read_bytes, io.write_bytes, io.reads, io.writes}) EXPECT(is_amount(count));
   }
 }
-
-// Lines of counts, each beside one whose key only resembles its own.
-struct KeyedFile {
-  FuzzedDataProvider& values;
-  const char* end = "\n";
-  std::string text = {};
-
-  double add(const std::string& key, int64_t least = 0) {
-    int64_t count = least + any_count(values);
-    std::string decoy = keyed_line(values.ConsumeBool() ? key + "_x" : "x_" + key, count + 1, end);
-    text.insert(values.ConsumeBool() ? 0 : text.size(), decoy + keyed_line(key, count, end));
-    return count;
-  }
-};
 
 void parse_valid_cpu(FuzzedDataProvider& values) {
   KeyedFile file{values};
@@ -114,26 +98,6 @@ void parse_valid_io(FuzzedDataProvider& values) {
   for (const DeviceIo& io : devices) EXPECT(io.reads == 3 && io.writes == 4);
 }
 
-void parse_valid_host(FuzzedDataProvider& values) {
-  KeyedFile meminfo{values, " kB\n"};
-  double anon = meminfo.add("AnonPages:");
-  double cached = meminfo.add("Cached:"), buffers = meminfo.add("Buffers:");
-  Row memory = parsed(parse_meminfo, meminfo.text);
-  EXPECT(memory[kCurrentBytes] == (anon + cached + buffers) * 1024 && memory[kFileBytes] == (cached + buffers) * 1024);
-
-  KeyedFile vmstat{values};
-  double in = vmstat.add("pgpgin"), out = vmstat.add("pgpgout");
-  Row io = parsed(parse_vmstat, vmstat.text);
-  EXPECT(io[kReadBytes] == in * 1024 && io[kWriteBytes] == out * 1024);
-
-  int64_t count = any_count(values);
-  Row cpu = parsed(parse_stat,
-                   keyed_line("cpu ", count, " 1 20 300 4000 50000 600000 7 8 9\ncpu0 1 1 1 1 1 1 1\n"));
-  EXPECT(cpu[kUserSeconds] == (count + 1) / kTicksPerSecond &&
-         cpu[kSystemSeconds] == 650020 / kTicksPerSecond);
-  EXPECT(parsed(parse_loadavg, "0.10 0.20 0.30 2/" + std::to_string(count) + " 99\n")[kThreads] == count);
-}
-
 void parse_valid_disk(FuzzedDataProvider& values) {
   int64_t sectors_read = any_count(values), sectors_written = any_count(values);
   std::string stat =
@@ -149,7 +113,7 @@ void parse_any_text(std::string_view text) {
     expect_amounts_or_absent(parsed(parse, text));
   }
   for (Parser parse : {parse_cpu_max, parse_cpu_weight}) expect_amounts_or_absent(parsed(parse, text));
-  for (const HostFileSource& source : kFileSources) expect_amounts_or_absent(parsed(source.parse, text));
+  expect_amounts_or_absent(parsed(parse_pressure<kCpuSome, kCpuFull>, text));
   EXPECT(!has_moved_data(text) || text.find_first_of("123456789") != text.npos);
   std::vector<DeviceIo> devices;
   if (parse_blkio(text, &DeviceIo::reads, &DeviceIo::writes, devices)) expect_amounts(devices);
@@ -157,6 +121,5 @@ void parse_any_text(std::string_view text) {
 }
 
 void parse_valid_files(FuzzedDataProvider& values) {
-  values.PickValueInArray(
-      {parse_valid_cpu, parse_valid_memory, parse_valid_io, parse_valid_host, parse_valid_disk})(values);
+  values.PickValueInArray({parse_valid_cpu, parse_valid_memory, parse_valid_io, parse_valid_disk})(values);
 }

@@ -24,6 +24,20 @@ inline std::string keyed_line(const std::string& key, int64_t count, const char*
   return key + " " + std::to_string(count) + end;
 }
 
+// Lines of counts, each beside one whose key only resembles its own.
+struct KeyedFile {
+  FuzzedDataProvider& values;
+  const char* end = "\n";
+  std::string text = {};
+
+  double add(const std::string& key, int64_t least = 0) {
+    int64_t count = least + any_count(values);
+    std::string decoy = keyed_line(values.ConsumeBool() ? key + "_x" : "x_" + key, count + 1, end);
+    text.insert(values.ConsumeBool() ? 0 : text.size(), decoy + keyed_line(key, count, end));
+    return count;
+  }
+};
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   parse_any_text({reinterpret_cast<const char*>(data), size});
   FuzzedDataProvider values(data, size);
