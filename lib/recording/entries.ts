@@ -48,12 +48,15 @@ export interface Cost {
   readonly peakRssBytes: number;
 }
 
+/** lib/recording/kinds.ts has a descriptor for each type. */
 export type Note = { readonly timeSeconds: number } & (
   | ({ readonly type: 'target' } & RecordedTarget)
   | { readonly type: 'ended'; readonly id: number }
   | ({ readonly type: 'lost' } & Losses)
   | { readonly type: 'stopped'; readonly cost?: Cost }
 );
+
+export type TargetNote = Extract<Note, { type: 'target' }>;
 
 /** Rows of one family. NaN is an absent value, and a column that is absent in every row may be left out. */
 export interface Readings

@@ -1,48 +1,73 @@
 import { closeSync, openSync } from 'node:fs';
 import { asIsometerError, IsometerError } from '../common/errors.js';
-import { FORMAT_VERSION, HEADER_KEY, VERSION_KEY } from './arrow.js';
-import { decodeEntries, decodeHeader, decodeMetadata } from './decode.js';
-import type { Entry, Header } from './entries.js';
-import { readMessage, type Stop } from './messages.js';
+import { ArrowDecoder, decodeHeader } from './decode.js';
+import type { Entry, Header, Readings, TargetNote } from './entries.js';
+import { checksumOf, FORMAT_VERSION, HEADER_KEY, isHeadIntact, VERSION_KEY } from './format.js';
+import { type MessageFault, MessageStream, metadataOf, orUndefined } from './messages.js';
 
-function orUndefined<T>(decode: () => T): T | undefined {
-  try {
-    return decode();
-  } catch {
-    return undefined;
-  }
-}
+/** A batch's metadata takes about as much for each column as the schema does. This leaves room to spare. */
+const LARGEST_HEAD_PER_SCHEMA_BYTE = 4;
+
+const TRUNCATED =
+  'the recording is truncated: it ends in the middle of a batch. This is up to its last whole one.';
 
 /** Reads a recording once from start to end, a batch at a time. A pipe will do. */
 export class RecordingReader {
   readonly header: Header;
-  /** Once the entries have been read: why they stopped short, if they did. */
-  warning: string | undefined;
   readonly #path: string;
   readonly #fd: number;
-  readonly #schema: Buffer;
+  readonly #stream: MessageStream;
+  readonly #decoder: ArrowDecoder;
+  readonly #largestHeadBytes: number;
+  /** What the checksums of batches start from. Version 1 has none. */
+  readonly #seed: number | undefined;
+  /** The targets whose note has been read, and that have not ended. */
+  readonly #targets = new Set<number>();
+  readonly #damage = { places: 0, bytes: 0, firstOffset: 0 };
+  #isTruncated = false;
 
   /** Throws RECORDING_UNREADABLE, NOT_A_RECORDING, RECORDING_TRUNCATED or RECORDING_TOO_NEW. */
   constructor(path: string) {
     this.#path = path;
     this.#fd = this.#attempt(() => openSync(path, 'r'));
+    this.#stream = new MessageStream(this.#fd);
     try {
-      this.#schema = this.#readSchema();
-      this.header = this.#headerOf(this.#schema);
+      const schema = this.#readSchema();
+      const hasChecksums = this.#versionOf(schema) > 1;
+      const header = orUndefined(() => decodeHeader(metadataOf(schema, HEADER_KEY) ?? ''));
+      if (!header || (hasChecksums && !isHeadIntact(schema, 0)))
+        throw new IsometerError('RECORDING_UNREADABLE', `the header of ${path} is damaged.`);
+      this.header = header;
+      this.#decoder = new ArrowDecoder(header, hasChecksums);
+      this.#seed = hasChecksums ? checksumOf(schema) : undefined;
+      this.#largestHeadBytes = schema.length * LARGEST_HEAD_PER_SCHEMA_BYTE;
+      this.#stream.skip(schema.length);
     } catch (error) {
       this.close();
       throw error;
     }
   }
 
+  /**
+   * Once the entries have been read: what could not be. A file that stops after a whole batch has no warning, since
+   * that is how a recording looks while it is being written. It only lacks a `stopped` note.
+   */
+  get warning(): string | undefined {
+    const { places, bytes, firstOffset } = this.#damage;
+    if (places === 0) return this.#isTruncated ? TRUNCATED : undefined;
+    const where = places === 1 ? 'at byte' : `in ${places} places, from byte`;
+    const damaged = `the recording is damaged ${where} ${firstOffset}. ${bytes} bytes were left out, and the rest was read.`;
+    return this.#isTruncated ? `${damaged} It is also truncated.` : damaged;
+  }
+
   *entries(): Generator<Entry> {
-    for (let offset = this.#schema.length; ; ) {
-      const message = this.#attempt(() => readMessage(this.#fd));
-      if (typeof message === 'string') return this.#stop(message, offset);
-      const entries = orUndefined(() => decodeEntries(this.#schema, message, this.header));
-      if (!entries) return this.#stop('damaged', offset);
-      yield* entries;
-      offset += message.length;
+    for (let entries = this.#next(); entries; entries = this.#next()) {
+      for (const entry of entries) {
+        if (entry.type === 'target') this.#targets.add(entry.id);
+        if (entry.type === 'ended') this.#targets.delete(entry.id);
+        if (entry.type === 'readings' && this.#damage.places > 0) yield* this.#lostNotesOf(entry);
+        yield entry;
+      }
     }
   }
 
@@ -50,17 +75,48 @@ export class RecordingReader {
     closeSync(this.#fd);
   }
 
-  #stop(stop: Stop, offset: number): void {
-    if (stop === 'damaged')
-      this.warning = `the recording is damaged at byte ${offset}. This is what came before.`;
-    if (stop !== 'cut') return;
-    this.warning =
-      'the recording is truncated: it is still being written, or its recorder was killed or ran out of disk. ' +
-      'This is up to its last whole batch.';
+  /** The entries of the next batch that is intact, or nothing at the end of the file. */
+  #next(): Entry[] | undefined {
+    const stream = this.#stream;
+    const start = stream.offset;
+    let fault: MessageFault | undefined;
+    return this.#attempt(() => {
+      while (!stream.isAtEnd) {
+        const found = stream.batch(this.#largestHeadBytes, this.#seed);
+        const entries =
+          typeof found === 'string' ? undefined : orUndefined(() => this.#decoder.entriesOf(found));
+        if (typeof found !== 'string' && entries) {
+          if (fault) this.#noteDamage(start);
+          stream.skip(found.bytes);
+          return entries;
+        }
+        fault ??= found === 'cut' ? 'cut' : 'damaged';
+        stream.skipToMarker();
+      }
+      // A length that leads past the end of the file is damage, and no cut, if anything whole comes after it.
+      this.#isTruncated = fault === 'cut';
+      if (fault === 'damaged') this.#noteDamage(start);
+      return undefined;
+    });
+  }
+
+  #noteDamage(start: number): void {
+    if (this.#damage.places++ === 0) this.#damage.firstOffset = start;
+    this.#damage.bytes += this.#stream.offset - start;
+  }
+
+  /** Stands in for the notes that were in a damaged batch, so that their targets' readings are not lost too. */
+  *#lostNotesOf({ targetIds, timeSeconds, childKind: kind = 'unknown' }: Readings): Generator<TargetNote> {
+    for (const id of new Set(targetIds)) {
+      if (this.#targets.has(id)) continue;
+      this.#targets.add(id);
+      const target = { id, kind, name: `target ${id}`, method: {}, unavailable: {} };
+      yield { type: 'target', timeSeconds: timeSeconds[0] as number, ...target };
+    }
   }
 
   #readSchema(): Buffer {
-    const schema = this.#attempt(() => readMessage(this.#fd));
+    const schema = this.#attempt(() => this.#stream.head());
     if (typeof schema !== 'string') return schema;
     if (schema !== 'cut') throw this.#foreign('it is not an Arrow IPC stream');
     throw new IsometerError(
@@ -69,19 +125,14 @@ export class RecordingReader {
     );
   }
 
-  #headerOf(schema: Buffer): Header {
-    const metadata = orUndefined(() => decodeMetadata(schema));
-    const version = Number(metadata?.get(VERSION_KEY));
+  #versionOf(schema: Buffer): number {
+    const version = Number(orUndefined(() => metadataOf(schema, VERSION_KEY)));
     if (!version) throw this.#foreign('it begins like an Arrow IPC stream, but another program wrote it');
-    if (version > FORMAT_VERSION) {
-      throw new IsometerError(
-        'RECORDING_TOO_NEW',
-        `${this.#path} is from a newer isometer: its format is ${version}, and this one reads up to ${FORMAT_VERSION}. Upgrade isometer.`,
-      );
-    }
-    const header = orUndefined(() => decodeHeader(metadata?.get(HEADER_KEY) ?? ''));
-    if (!header) throw new IsometerError('RECORDING_UNREADABLE', `the header of ${this.#path} is damaged.`);
-    return header;
+    if (version <= FORMAT_VERSION) return version;
+    throw new IsometerError(
+      'RECORDING_TOO_NEW',
+      `${this.#path} is from a newer isometer: its format is ${version}, and this one reads up to ${FORMAT_VERSION}. Upgrade isometer.`,
+    );
   }
 
   #foreign(why: string): IsometerError {

@@ -1,15 +1,29 @@
 import { availableParallelism, cpus, hostname } from 'node:os';
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import type { Batch } from '../sampling/batch.js';
 import { type Monitor, monitor } from '../sampling/monitor.js';
 import type { MonitorOptions } from '../sampling/monitor-options.js';
 import type { TargetSpec } from '../sampling/target.js';
 import type { Entry, Header, Losses } from './entries.js';
-import { freeNow } from './memory.js';
 
 /** The most that SIGKILL loses. Shorter batches would cost more CPU and more disk. */
 const BATCH_INTERVAL = '500ms';
 /** For a first or last reading that is stuck. */
 export const PATIENCE_MS = 2000;
+
+let closedPort: MessagePort | undefined;
+
+/**
+ * Frees a buffer at once, by transferring it to a closed port. A recorder makes so little other garbage that V8
+ * would let 30 MiB or more of dead buffers wait for a collection.
+ */
+function freeNow({ buffer }: Float64Array): void {
+  if (!closedPort) {
+    closedPort = new MessageChannel().port1;
+    closedPort.close();
+  }
+  closedPort.postMessage(null, [buffer as ArrayBuffer]);
+}
 
 /** Turns a monitor's batches into the entries of a recording. */
 export class Recorder {

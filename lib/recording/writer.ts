@@ -3,15 +3,16 @@ import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/err
 import { defer, ignore } from '../common/promises.js';
 import { formatCount } from '../metrics/format.js';
 import { OutputFile } from '../native/output-file.js';
-import { ArrowEncoder, END_OF_STREAM } from './arrow.js';
+import { ArrowEncoder } from './encode.js';
 import type { Entry, Header, Note } from './entries.js';
-import { HeldNotes } from './held-notes.js';
+import { END_OF_STREAM } from './format.js';
+import { noteKindOf } from './kinds.js';
 
 /** Readings that come while more than this waits for the output are discarded. */
 const MOST_BACKLOG_BYTES = 16 * 2 ** 20;
 /** How long `finish` waits for an output that takes nothing. A busy disk gets longer than a pipe. */
 const PATIENCE_MS = { regular: 10_000, other: 2000 };
-/** What any output gets, so that a healthy one can write the last entries. */
+/** The least that `finish` waits, so that a healthy output can write the last entries. */
 const LEAST_PATIENCE_MS = 500;
 const POLL_MS = 50;
 
@@ -33,7 +34,7 @@ function refuseToOverwrite(path: string): void {
   if (stats?.isFile() && stats.size > 0) throw exists(path);
 }
 
-/** Before any work that would be wasted, and before a file is made that a second try would have to replace. */
+/** Throws if the path cannot take a recording. Call it before any work is done and any file is made. */
 export function checkRecordingPath(path: string, { replace, keepSeconds = Infinity }: WriterOptions): void {
   if (path === '-' || path === '' || path.endsWith('/'))
     throw invalidArgument(`"${path}" cannot hold a recording. Give the name of a file.`);
@@ -57,15 +58,16 @@ export class RecordingWriter {
   readonly #givenPath: string;
   readonly #encoder: ArrowEncoder;
   readonly #keepSeconds: number;
-  /** What a successor must be told first. */
-  readonly #liveTargets = new Map<number, Note>();
-  readonly #held = new HeldNotes();
+  /** The latest note of each thing that has not ended, by what it describes. A successor begins with these. */
+  readonly #live = new Map<string, Note>();
+  /** Notes that came while the output was too far behind. There is one at most of each type for each thing. */
+  readonly #held = new Map<string, Note>();
   readonly #failure = defer<never>();
   /** Resolves once the file is open, which for a FIFO takes a reader. */
   readonly opened: Promise<void>;
   #file: OutputFile;
   #successor: OutputFile | undefined;
-  /** Known once a successor is sure to be possible. */
+  /** The file's resolved path and its mode. It is set once a trial has shown that a successor can be made. */
   #original: { path: string; mode: number } | undefined;
   #turnoverSeconds: number;
   /** Readings that are queued, and not known to be written. */
@@ -97,10 +99,12 @@ export class RecordingWriter {
   /** `nowSeconds` is no earlier than any of the entries. */
   write(entries: readonly Entry[], nowSeconds: number): void {
     if (this.#noteProgress() <= MOST_BACKLOG_BYTES) {
-      this.#append([...this.#held.take(), ...entries], nowSeconds);
+      this.#append([...this.#takeHeld(), ...entries], nowSeconds);
       return;
     }
-    for (const entry of entries) this.#held.add(entry, nowSeconds, (id) => this.#liveTargets.has(id));
+    const lost = { type: 'lost', timeSeconds: nowSeconds, missed: 0, dropped: 0 } as const;
+    for (const entry of entries)
+      this.#hold(entry.type === 'readings' ? { ...lost, discarded: entry.length } : entry);
     this.discarded += readingsIn(entries);
   }
 
@@ -118,7 +122,7 @@ export class RecordingWriter {
   /** Marks the stream as whole, and closes it. Rejects with RECORDING_FAILED if it has failed, or stays stalled. */
   async finish(): Promise<void> {
     this.#noteProgress();
-    this.#append(this.#held.take(), -Infinity);
+    this.#append(this.#takeHeld(), -Infinity);
     this.#file.append(END_OF_STREAM);
     this.close();
     const beganMs = performance.now();
@@ -126,24 +130,45 @@ export class RecordingWriter {
     await Promise.race([this.failed, this.flushed()]).finally(() => clearInterval(watch));
   }
 
-  /** Without the mark of `finish`. It can be repeated. */
+  /** Closes the files without the end-of-stream mark. It can be repeated. */
   close(): void {
     this.#file.close();
     this.#successor?.close();
+  }
+
+  #hold(note: Note): void {
+    const { describes, ends, merge } = noteKindOf(note);
+    const ended = ends?.(note);
+    // The recording need never hear of what both began and ended meanwhile.
+    if (ended !== undefined && !this.#live.has(ended)) {
+      this.#held.delete(ended);
+      return;
+    }
+    const key = describes?.(note) ?? `${note.type} ${ended}`;
+    const earlier = this.#held.get(key);
+    this.#held.set(key, earlier && merge ? merge(earlier, note) : note);
+  }
+
+  #takeHeld(): Note[] {
+    const notes = [...this.#held.values()].sort((a, b) => a.timeSeconds - b.timeSeconds);
+    this.#held.clear();
+    return notes;
   }
 
   #append(entries: readonly Entry[], nowSeconds: number): void {
     const readings = readingsIn(entries);
     const original = nowSeconds >= this.#turnoverSeconds && readings > 0 && this.#original;
     // A successor begins with these readings, so that its first is as old as it is.
-    const opening = original ? [...this.#liveTargets.values(), ...entries] : [];
+    const opening = original ? [...this.#live.values(), ...entries] : [];
     for (const message of this.#encoder.messages(entries)) {
       this.#file.append(message);
       this.#successor?.append(message);
     }
     for (const entry of entries) {
-      if (entry.type === 'target') this.#liveTargets.set(entry.id, entry);
-      if (entry.type === 'ended') this.#liveTargets.delete(entry.id);
+      if (entry.type === 'readings') continue;
+      const { describes, ends } = noteKindOf(entry);
+      if (describes) this.#live.set(describes(entry), entry);
+      if (ends) this.#live.delete(ends(entry));
     }
     this.#unwritten += readings;
     this.#flush(this.#file).then(() => {
@@ -155,7 +180,7 @@ export class RecordingWriter {
 
   #turnOver({ path, mode }: { path: string; mode: number }, opening: readonly Entry[], nowSeconds: number) {
     if (this.#successor) {
-      // Or a power cut could leave the name on an empty file.
+      // Without the sync, a power cut after the rename could leave an empty file.
       this.#successor.sync();
       this.#successor.rename(path);
       this.#file.close();
@@ -168,7 +193,7 @@ export class RecordingWriter {
     this.#turnoverSeconds = nowSeconds + this.#keepSeconds;
   }
 
-  /** Now, while someone is watching, and not when the first one falls due. */
+  /** Tries to make a successor at the start, so that the user sees a failure at once and not minutes later. */
   async #checkSuccessor(replace: boolean): Promise<void> {
     if (this.#keepSeconds === Infinity) return;
     const { path, mode } = this.#file.state;
@@ -181,7 +206,7 @@ export class RecordingWriter {
     this.#original = { path, mode: mode & 0o777 };
   }
 
-  /** Any failure that it finds is the recording's. */
+  /** Waits for the file's queued steps. If one has failed, the whole recording fails. */
   #flush(file: OutputFile, path = this.#givenPath): Promise<void> {
     return file.flushed().catch((cause) => {
       this.#noteProgress();

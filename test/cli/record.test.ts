@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { RecordingReader } from '../../lib/recording/reader.js';
 import { startActor } from '../support/actor.js';
@@ -45,9 +45,12 @@ test('a slow interval reaches the disk at once, and a signal adds a last reading
   const file = scratchFile('a.arrows');
   const { child, ended } = isometer(['record', ...SELF, '-i', '1h', '-o', file]);
   await eventually(() => timesIn(file).length === 1);
+  const copy = scratchFile('copy.arrows');
+  copyFileSync(file, copy);
   child.kill('SIGINT');
   expect((await ended).code).toBe(0);
   expect(await summaryOf(file)).toMatchObject({ readings: 2, warnings: [] });
+  expect(await summaryOf(copy)).toMatchObject({ readings: 1, warnings: [] });
 });
 
 test('--keep forgets the past, and what it promises survives SIGKILL', async () => {
@@ -56,8 +59,8 @@ test('--keep forgets the past, and what it promises survives SIGKILL', async () 
   await eventually(() => timesIn(file)[0] > 1.5);
   child.kill('SIGKILL');
   await ended;
-  const { fromSeconds, toSeconds, warnings, targets } = await summaryOf(file);
-  expect([warnings, targets[0].pid]).toEqual([[expect.stringMatching(/truncated/)], process.pid]);
+  const { fromSeconds, toSeconds, cost, targets } = await summaryOf(file);
+  expect([cost, targets[0].pid]).toEqual([undefined, process.pid]);
   expect(toSeconds - fromSeconds).toBeGreaterThan(0.5);
   expect((await isometer(['record', ...SELF, '--keep', '1ms', '-d', '1ms', '-fo', file]).ended).code).toBe(0);
   expect(existsSync(`${file}.next`)).toBe(false);
@@ -83,11 +86,12 @@ test("a recorder that is pinned to one CPU still gives the machine's number", as
 
 test('a file that cannot grow ends the recording, which opens', async () => {
   const file = scratchFile('a.arrows');
-  const ended = await underFileLimit(['record', ...SELF, '-i', '10ms', '-o', file]);
+  const ended = await underFileLimit(['record', ...SELF, '-i', '1ms', '-o', file]);
   expect(ended).toMatchObject({ code: 125, stderr: expect.stringMatching(/EFBIG.*can be read/) });
   expect(statSync(file).size).toBeLessThan(16 * 1024);
+  // It was cut back to a whole batch, so there is nothing to warn of.
   expect(await summaryOf(file)).toMatchObject({
-    warnings: [expect.stringMatching(/truncated/)],
+    warnings: [],
     targets: [{ pid: process.pid }],
   });
 });

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { tableFromArrays, tableToIPC } from '@uwdata/flechette';
 import { expect, test } from 'vitest';
 import { quoteCommand } from '../../lib/common/text.js';
-import { RecordingReader } from '../../lib/recording/reader.js';
 import { PYTHON } from '../support/capabilities.js';
 import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
@@ -120,24 +119,9 @@ print(json.dumps(table.to_pydict()))`;
   expect(JSON.parse(table.note[0])).toMatchObject({ type: 'target', id: 0, name: NAME });
 });
 
-test('a recording that is cut anywhere gives its whole batches, and says so', () => {
-  const bytes = readFileSync(FIXTURE);
-  const file = scratchFile('cut');
-  const counts = [];
-  for (let length = bytes.readUInt32LE(4) + 8; length < bytes.length; length += 37) {
-    writeFileSync(file, bytes.subarray(0, length));
-    const reader = new RecordingReader(file);
-    counts.push([...reader.entries()].length);
-    reader.close();
-    expect(reader.warning).toMatch(/truncated/);
-  }
-  expect(counts).toEqual(counts.toSorted((a, b) => a - b));
-  expect(counts.at(-1)).toBeGreaterThan(3);
-});
-
 const newer = () => {
   const table = tableFromArrays({ x: [1] });
-  table.schema.metadata = new Map([['isometer.version', '2']]);
+  table.schema.metadata = new Map([['isometer.version', '3']]);
   return tableToIPC(table, {});
 };
 
@@ -146,7 +130,7 @@ test.for([
   ['cut in its header', () => readFileSync(FIXTURE).subarray(0, 100), 125, /truncated within its header/],
   ['text', () => 'time,cpu\n1,2\n', 125, /not an isometer recording: it is not an Arrow/],
   ['foreign Arrow', () => tableToIPC(tableFromArrays({ x: [1] }), {}), 125, /another program wrote it/],
-  ['newer', newer, 125, /from a newer isometer: its format is 2/],
+  ['newer', newer, 125, /from a newer isometer: its format is 3/],
   [
     'ending in zeros',
     () => Buffer.concat([readFileSync(FIXTURE).subarray(0, -8), Buffer.alloc(99)]),

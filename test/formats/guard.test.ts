@@ -19,7 +19,7 @@ const FIXTURES = {
   'export/rows.ts': 'formats/fixtures/readings-vN.jsonl',
   'isolators/gpu/lock-directory.ts': 'formats/fixtures/gpu-claim-vN.lock',
   'metrics/bench-report.ts': 'bench/fixtures/baseline-vN.json',
-  'recording/arrow.ts': 'recording/fixtures/vN.arrows',
+  'recording/format.ts': 'recording/fixtures/vN.arrows',
   'recording/summary.ts': 'formats/fixtures/summary-vN.json',
 };
 
@@ -37,7 +37,7 @@ const OTHER_WRITERS = {
   'containers/checkpoints/cpu-floor.ts': 'the format of containers/checkpoints/format.ts',
   'containers/checkpoints/work-directory.ts': 'the format of containers/checkpoints/format.ts',
   'containers/sandbox.ts': "a workload's output",
-  'recording/writer.ts': 'the format of recording/arrow.ts',
+  'recording/writer.ts': 'the format of recording/format.ts',
 };
 
 const DECLARES_VERSION = /(?:\b[A-Z_]*VERSION = |\b(?:schema|format)Version: )'?(\d+)[';,]/;

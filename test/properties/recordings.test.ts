@@ -1,9 +1,15 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { RecordingReader } from '../../lib/recording/reader.js';
+import { ArrowEncoder } from '../../lib/recording/encode.js';
+import { END_OF_STREAM } from '../../lib/recording/format.js';
+import { compress, decompress, frameBound } from '../../lib/recording/lz4.js';
+import { orUndefined } from '../../lib/recording/messages.js';
 import { select } from '../../lib/recording/select.js';
 import { Summarizer } from '../../lib/recording/summary.js';
-import { encodeRecording as bytesOf } from '../support/recordings.js';
+import { projectRoot } from '../support/programs.js';
+import { encodeRecording as bytesOf, readRecording, rowsOf } from '../support/recordings.js';
 import { anyText, checkProperties, scratchTree, unlessRefused } from './support.js';
 
 const { write } = scratchTree();
@@ -15,6 +21,14 @@ const HEADER = {
   columns: [
     { name: 'cpu.userSeconds', unit: 'seconds', kind: 'counter', intervalSeconds: 1, hasCoverage: false },
     { name: 'perf.cycles', unit: 'count', kind: 'counter', intervalSeconds: 1, hasCoverage: true },
+  ],
+  children: [
+    {
+      kind: 'cpu',
+      columns: [
+        { name: 'cpu.userSeconds', unit: 'seconds', kind: 'counter', intervalSeconds: 2, hasCoverage: false },
+      ],
+    },
   ],
 };
 
@@ -39,7 +53,7 @@ const note = fc.oneof(
     discarded: fc.nat(),
   }),
 );
-const readings = fc
+const parentReadings = fc
   .array(fc.tuple(seconds, fc.nat(), id, fc.double(), fc.double(), fc.double()), {
     minLength: 1,
     maxLength: 20,
@@ -56,15 +70,24 @@ const readings = fc
       coverage: { 'perf.cycles': column(5) },
     };
   });
+const readings = fc.oneof(
+  parentReadings,
+  parentReadings.map(({ columns, ...rest }) => ({
+    ...rest,
+    childKind: 'cpu',
+    columns: { 'cpu.userSeconds': columns['cpu.userSeconds'] },
+    coverage: {},
+  })),
+);
 const entries = fc.array(fc.oneof(note, readings), { maxLength: 6 });
 
-function read(bytes: Uint8Array) {
-  const reader = new RecordingReader(write('read.arrows', bytes));
-  try {
-    return { header: reader.header, entries: [...reader.entries()], warning: reader.warning };
-  } finally {
-    reader.close();
-  }
+const read = (bytes: Uint8Array) => readRecording(write('read.arrows', bytes));
+
+/** Each entry is in a batch of its own. */
+function batchesOf(written): Buffer[] {
+  const encoder = new ArrowEncoder(HEADER);
+  const batches = written.map((entry) => Buffer.from([...encoder.messages([entry])][0]));
+  return [encoder.schema, ...batches, END_OF_STREAM];
 }
 
 const word = fc.oneof(
@@ -73,43 +96,87 @@ const word = fc.oneof(
 );
 const damage = fc.array(fc.tuple(fc.noBias(fc.nat()), word, fc.boolean()), { minLength: 1, maxLength: 4 });
 
+/** Version 1 has no checksums, so its damage reaches the decoder. */
+const VERSION_1 = readFileSync(join(projectRoot, 'test/recording/fixtures/v1.arrows'));
+
+function damaged(whole: Buffer, edits: [number, number, boolean][]): Buffer {
+  const bytes = Buffer.from(whole);
+  for (const [place, value, isWord] of edits) {
+    if (isWord) bytes.writeUInt32LE(value, (place % bytes.length) & ~3);
+    else bytes[place % bytes.length] = value;
+  }
+  return bytes;
+}
+
 test('no length that a damaged word gives is believed', () => {
-  const whole = bytesOf(HEADER, [{ type: 'ended', timeSeconds: 1, id: 0 }]);
-  for (let at = 0; at < whole.length; at += 4) {
-    const bytes = Buffer.from(whole);
-    bytes.writeUInt32LE(2 ** 31 - 1, at);
-    expect(unlessRefused(() => read(bytes))?.entries.length ?? 0).toBeLessThanOrEqual(1);
+  const schemaBytes = 8 + VERSION_1.readUInt32LE(4);
+  const start = VERSION_1.subarray(0, schemaBytes + 2048);
+  const most = rowsOf(read(start).entries).length;
+  expect(most).toBeGreaterThan(0);
+  for (let at = 0; at < start.length; at += 4) {
+    const found = unlessRefused(() => read(damaged(start, [[at, 2 ** 31 - 1, true]])));
+    expect(rowsOf(found?.entries ?? []).length).toBeLessThanOrEqual(most);
   }
 });
 
 checkProperties({
   'what is written is read back': fc.property(fc.array(anyText), entries, (command, written) => {
     const header = { ...HEADER, command };
-    expect(read(bytesOf(header, written))).toEqual({ header, entries: written });
+    const found = read(bytesOf(header, written));
+    expect({ ...found, entries: rowsOf(found.entries) }).toEqual({ header, entries: rowsOf(written) });
   }),
 
-  'a recording that is cut anywhere gives its beginning, and says so': fc.property(
+  'a recording that is cut anywhere gives its whole batches, and says so if one was cut': fc.property(
     entries,
     fc.noBias(fc.nat()),
     (written, place) => {
-      const bytes = bytesOf(HEADER, written);
-      const found = unlessRefused(() => read(bytes.subarray(0, place % bytes.length)));
+      const batches = batchesOf(written);
+      const ends = batches.map((_, index) => Buffer.concat(batches.slice(0, index + 1)).length);
+      const length = place % ends.at(-1);
+      const found = unlessRefused(() => read(Buffer.concat(batches, length)));
       if (!found) return;
-      expect(found.entries).toEqual(written.slice(0, found.entries.length));
-      expect(found.warning).toContain('truncated');
+      const whole = ends.filter((end) => end <= length).length - 1;
+      expect(rowsOf(found.entries)).toEqual(rowsOf(written.slice(0, whole)));
+      expect(found.warning ?? '').toMatch(ends.includes(length) ? /^$/ : /truncated/);
     },
   ),
 
-  'a damaged recording is refused, or gives whole rows that can be summarised': fc.property(
-    entries,
+  'a damaged batch is dropped, and every other is read': fc.property(
+    fc.array(fc.oneof(note, readings), { minLength: 1, maxLength: 6 }),
+    fc.noBias(fc.nat()),
     damage,
-    (written, edits) => {
-      const bytes = bytesOf(HEADER, written);
-      for (const [place, value, isWord] of edits) {
-        if (isWord) bytes.writeUInt32LE(value, (place % bytes.length) & ~3);
-        else bytes[place % bytes.length] = value;
-      }
-      const found = unlessRefused(() => read(bytes));
+    (written, choice, edits) => {
+      const batches = batchesOf(written);
+      const index = choice % written.length;
+      const batch = damaged(batches[index + 1], edits);
+      if (batch.equals(batches[index + 1])) return;
+      const found = read(Buffer.concat(batches.with(index + 1, batch)));
+      const isMadeUp = (row) => row.type === 'target' && !('cpu' in row.unavailable);
+      expect(rowsOf(found.entries).filter((row) => !isMadeUp(row))).toEqual(
+        rowsOf(written.toSpliced(index, 1)),
+      );
+      expect(found.warning).toMatch(/damaged|truncated/);
+    },
+  ),
+
+  'any bytes come back from LZ4, and a damaged frame is refused or has the length asked for': fc.property(
+    fc.array(fc.tuple(fc.uint8Array({ maxLength: 300, size: 'max' }), fc.integer({ min: 1, max: 300 }))),
+    fc.constantFrom(1, 4),
+    damage,
+    (runs, step, edits) => {
+      const bytes = Buffer.concat(runs.flatMap(([run, times]) => Array(times).fill(run)));
+      const frame = Buffer.alloc(frameBound(bytes.length));
+      const length = compress(bytes, step, frame, 0);
+      expect(bytes.equals(decompress(frame.subarray(0, length), bytes.length))).toBe(true);
+      const found = orUndefined(() => decompress(damaged(frame, edits).subarray(0, length), bytes.length));
+      expect(found?.length ?? bytes.length).toBe(bytes.length);
+    },
+  ),
+
+  'a damaged recording of version 1 is refused, or gives whole rows that can be summarised': fc.property(
+    damage,
+    (edits) => {
+      const found = unlessRefused(() => read(damaged(VERSION_1, edits)));
       if (!found) return;
       for (const { length, timeSeconds, ticks, targetIds, columns, coverage } of found.entries.filter(
         ({ type }) => type === 'readings',
@@ -122,7 +189,7 @@ checkProperties({
       );
       expect(times.filter((time) => !Number.isFinite(time))).toEqual([]);
       const summarizer = new Summarizer(found.header);
-      for (const entry of select(found.entries, EVERYTHING)) summarizer.add(entry);
+      for (const entry of select(found.entries, EVERYTHING, found.header)) summarizer.add(entry);
       summarizer.finish();
       expect(summarizer.summary([]).readings).toBeLessThanOrEqual(times.length);
     },

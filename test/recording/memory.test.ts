@@ -19,7 +19,8 @@ test("a batch's buffer does not wait for the collector", async () => {
 });
 
 test('writing a batch leaves no copy of it behind', async () => {
-  const values = new Float64Array(ROWS);
+  // Values that do not compress.
+  const values = Float64Array.from({ length: ROWS }, Math.random);
   const names = [...'abcdefgh'];
   const writer = new RecordingWriter('/dev/null', {
     startedAt: '2026-01-01T00:00:00.000Z',

@@ -2,8 +2,8 @@ import { createReadStream, createWriteStream, mkdirSync, readdirSync, statSync }
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { expect, test } from 'vitest';
-import { END_OF_STREAM } from '../../lib/recording/arrow.js';
 import type { Entry, Header } from '../../lib/recording/entries.js';
+import { END_OF_STREAM } from '../../lib/recording/format.js';
 import { RecordingReader } from '../../lib/recording/reader.js';
 import { select } from '../../lib/recording/select.js';
 import { RecordingWriter } from '../../lib/recording/writer.js';
@@ -24,7 +24,7 @@ const readingAt = (seconds: number): Entry => ({
 
 function timesIn(file: string): number[] {
   const reader = new RecordingReader(file);
-  const entries = [...select(reader.entries(), EVERYTHING)];
+  const entries = [...select(reader.entries(), EVERYTHING, reader.header)];
   reader.close();
   return entries.flatMap((entry) => (entry.type === 'readings' ? [...entry.timeSeconds] : []));
 }
@@ -78,7 +78,8 @@ test('what it was handed is written while the event loop is blocked', () => {
 test('behind a stalled output it holds a bounded amount, and the recording says what it lacks', async () => {
   const [fifo, copy] = [scratchFifo(), scratchFile('copy.arrows')];
   const [rows, batches] = [100_000, 40];
-  const values = new Float64Array(rows);
+  // Values that do not compress.
+  const values = Float64Array.from({ length: rows }, Math.random);
   const batch = { ...readingAt(0), length: rows, timeSeconds: values, ticks: values };
   const writer = new RecordingWriter(fifo, HEADER);
   const ended = (id: number, timeSeconds: number) => ({ type: 'ended', timeSeconds, id }) as const;

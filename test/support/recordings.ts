@@ -1,7 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ArrowEncoder, END_OF_STREAM } from '../../lib/recording/arrow.js';
+import { ArrowEncoder } from '../../lib/recording/encode.js';
+import { END_OF_STREAM } from '../../lib/recording/format.js';
+import { RecordingReader } from '../../lib/recording/reader.js';
 import { scratchDirectory } from './containers.js';
 import { isometer } from './node-process.js';
 
@@ -53,3 +55,31 @@ export function madeUpRecording(
   writeFileSync(file, encodeRecording(header, entries));
   return file;
 }
+
+export function readRecording(file: string) {
+  const reader = new RecordingReader(file);
+  try {
+    return { header: reader.header, entries: [...reader.entries()], warning: reader.warning };
+  } finally {
+    reader.close();
+  }
+}
+
+/** An object for each note and each reading, so that it does not matter how readings are split into entries. */
+export const rowsOf = (entries) =>
+  entries.flatMap((entry) => {
+    if (entry.type !== 'readings') return [entry];
+    const at = (columns: Record<string, Float64Array>, row: number) =>
+      Object.fromEntries(
+        Object.entries(columns).flatMap(([name, values]) =>
+          Number.isNaN(values[row]) ? [] : [[name, values[row]]],
+        ),
+      );
+    const { childKind, timeSeconds, ticks, targetIds, columns, coverage } = entry;
+    return Array.from(targetIds, (id, row) => ({
+      childKind,
+      id,
+      ...at({ timeSeconds, tick: ticks, ...columns }, row),
+      coverage: at(coverage, row),
+    }));
+  });

@@ -7,7 +7,7 @@ import { traceExport } from '../../export/trace.js';
 import { parseDuration } from '../../metrics/units.js';
 import type { EntrySink } from '../../recording/entries.js';
 import { RecordingReader } from '../../recording/reader.js';
-import { type Selection, select } from '../../recording/select.js';
+import { type ReportSelection, select } from '../../recording/select.js';
 import { Summarizer } from '../../recording/summary.js';
 import { openOutput, prepareOutput, writeError } from '../output.js';
 import { checkDestinations } from './destinations.js';
@@ -28,7 +28,7 @@ export interface ReportFlags {
 
 const STREAMED = { trace: traceExport, csv: csvExport, jsonl: jsonLinesExport };
 
-function selectionOf({ from, to, target = [] }: ReportFlags): Selection {
+function selectionOf({ from, to, target = [] }: ReportFlags): ReportSelection {
   const fromSeconds = from === undefined ? -Infinity : parseDuration(from, '--from') / 1000;
   const toSeconds = to === undefined ? Infinity : parseDuration(to, '--to') / 1000;
   if (fromSeconds >= toSeconds) throw invalidArgument('--from must be earlier than --to.');
@@ -64,7 +64,8 @@ export function reportCommand(file: string, flags: ReportFlags): void {
   const summarizer = new Summarizer(reader.header);
   const page = html === undefined ? undefined : new RecordingPage(reader.header);
   const sinks = [summarizer, ...(page ? [page] : []), ...streamedExports(reader, flags)];
-  for (const entry of select(reader.entries(), selection)) for (const sink of sinks) sink.add(entry);
+  for (const entry of select(reader.entries(), selection, reader.header))
+    for (const sink of sinks) sink.add(entry);
   for (const sink of sinks) sink.finish();
   reader.close();
 

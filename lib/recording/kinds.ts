@@ -1,0 +1,110 @@
+// One descriptor for each kind of entry. To add a kind, add its type to `Note` and its descriptor here: it is then
+// written, read, selected and kept, and older readers pass over it.
+import type * as Zod from 'zod/mini';
+import type { Entry, Losses, Note, Readings, TargetNote } from './entries.js';
+
+/** What `report` was asked for, as a descriptor sees it. */
+export interface SelectionScope {
+  /** Whether `--from` or `--to` was given. */
+  readonly hasRange: boolean;
+  isInRange(seconds: number): boolean;
+  /** Whether the target's data is wanted. */
+  isChosen(id: number): boolean;
+  /** Takes in a target's note, and gives the notes that must be passed on now. */
+  admit(note: TargetNote): TargetNote[];
+  /** Forgets a target, and says whether its note was passed on. */
+  release(id: number): boolean;
+}
+
+interface EntryKind<Kind extends Entry> {
+  /** What a selection keeps of the entry. */
+  select(entry: Kind, scope: SelectionScope): Entry[];
+}
+
+interface NoteKind<Kind extends Note> extends EntryKind<Kind> {
+  /** The fields of its JSON. It is handed zod, which takes 11 MB that a recorder must not load. */
+  shape(z: typeof Zod): Zod.ZodMiniType<Omit<Kind, 'type' | 'timeSeconds'>>;
+  /** Names the thing that it describes. `--keep` replays the latest such note, until another `ends` that thing. */
+  describes?(note: Kind): string;
+  ends?(note: Kind): string;
+  /** While the output is stalled, one note of a kind waits for each thing. Without `merge` it is the later one. */
+  merge?(earlier: Kind, later: Kind): Kind;
+}
+
+function pickRows(readings: Readings, rows: readonly number[]): Readings {
+  const pick = (values: ArrayLike<number>) => Float64Array.from(rows, (row) => values[row] as number);
+  const pickAll = (columns: Readings['columns']) =>
+    Object.fromEntries(Object.entries(columns).map(([name, values]) => [name, pick(values)]));
+  return {
+    ...readings,
+    length: rows.length,
+    timeSeconds: pick(readings.timeSeconds),
+    ticks: pick(readings.ticks),
+    targetIds: Uint32Array.from(pick(readings.targetIds)),
+    columns: pickAll(readings.columns),
+    coverage: pickAll(readings.coverage),
+  };
+}
+
+/** Readings are the one kind that has columns of its own. The header is their schema. */
+const READINGS_KIND: EntryKind<Readings> = {
+  select(readings, scope) {
+    const { length, targetIds, timeSeconds } = readings;
+    const rows: number[] = [];
+    for (let row = 0; row < length; row++) {
+      if (scope.isChosen(targetIds[row] as number) && scope.isInRange(timeSeconds[row] as number))
+        rows.push(row);
+    }
+    return rows.length === 0 ? [] : [rows.length === length ? readings : pickRows(readings, rows)];
+  },
+};
+
+export const addLosses = (a: Losses, b: Losses): Losses => ({
+  missed: a.missed + b.missed,
+  dropped: a.dropped + b.dropped,
+  discarded: a.discarded + b.discarded,
+});
+
+export const NOTE_KINDS: { readonly [Type in Note['type']]: NoteKind<Extract<Note, { type: Type }>> } = {
+  target: {
+    shape: (z) =>
+      z.object({
+        id: z.int(),
+        parent: z.optional(z.int()),
+        kind: z.string(),
+        name: z.string(),
+        pid: z.optional(z.int()),
+        method: z.record(z.string(), z.string()),
+        unavailable: z.record(z.string(), z.string()),
+      }),
+    select: (note, scope) => scope.admit(note),
+    describes: ({ id }) => `target ${id}`,
+    // The earlier time keeps a parent ahead of its children.
+    merge: ({ timeSeconds }, later) => ({ ...later, timeSeconds }),
+  },
+  ended: {
+    shape: (z) => z.object({ id: z.int() }),
+    select: (note, scope) => (scope.release(note.id) ? [note] : []),
+    ends: ({ id }) => `target ${id}`,
+  },
+  lost: {
+    shape: (z) => z.object({ missed: z.int(), dropped: z.int(), discarded: z.int() }),
+    // It says how much was lost, and not when. The losses of a range are counted from its gaps.
+    select: (note, scope) => (scope.hasRange ? [] : [note]),
+    merge: (earlier, later) => ({ ...later, ...addLosses(earlier, later) }),
+  },
+  stopped: {
+    shape: (z) =>
+      z.object({
+        cost: z.optional(
+          z.object({ wallSeconds: z.number(), cpuSeconds: z.number(), peakRssBytes: z.number() }),
+        ),
+      }),
+    select: (note) => [note],
+  },
+};
+
+export const noteKindOf = ({ type }: Note) => NOTE_KINDS[type] as NoteKind<Note>;
+
+export const kindOf = (entry: Entry) =>
+  (entry.type === 'readings' ? READINGS_KIND : noteKindOf(entry)) as EntryKind<Entry>;
