@@ -1,5 +1,7 @@
 import { availableParallelism, cpus, hostname } from 'node:os';
+import { setImmediate } from 'node:timers/promises';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
+import { systemBinding } from '../native/system.js';
 import type { Batch } from '../sampling/batch.js';
 import { type Monitor, monitor } from '../sampling/monitor.js';
 import type { MonitorOptions } from '../sampling/monitor-options.js';
@@ -8,7 +10,7 @@ import type { Entry, Header, Losses } from './entries.js';
 
 /** The most that SIGKILL loses. Shorter batches would cost more CPU and more disk. */
 const BATCH_INTERVAL = '500ms';
-/** For a first or last reading that is stuck. */
+/** How long to wait for a first or a last reading that is stuck. */
 export const PATIENCE_MS = 2000;
 
 let closedPort: MessagePort | undefined;
@@ -23,6 +25,34 @@ function freeNow({ buffer }: Float64Array): void {
     closedPort.close();
   }
   closedPort.postMessage(null, [buffer as ArrayBuffer]);
+}
+
+/** The header's columns. Those of a family come from every schedule that reads it. */
+function layoutOf({ tables }: Monitor): Pick<Header, 'columns' | 'children'> {
+  const columnsOf = (childKind?: string) =>
+    tables
+      .flatMap((table) => (table.childKind === childKind ? table.columns : []))
+      .map((column) => ({ ...column, hasCoverage: column.name.startsWith('perf.') }));
+  const kinds = [...new Set(tables.flatMap(({ childKind }) => childKind ?? []))];
+  const children = kinds.map((kind) => ({ kind, columns: columnsOf(kind) }));
+  return { columns: columnsOf(), children: children.length > 0 ? children : undefined };
+}
+
+/** Groups the batches that are ready together, as those of one tick's families are, so that they are written as one. */
+async function* groupsOf(watch: Monitor): AsyncGenerator<Batch[]> {
+  const batches = watch[Symbol.asyncIterator]();
+  let next = batches.next();
+  while (!(await next).done) {
+    const group: Batch[] = [];
+    const turnEnded = setImmediate(undefined);
+    let result: IteratorResult<Batch> | undefined = await next;
+    while (result && !result.done) {
+      group.push(result.value);
+      next = batches.next();
+      result = await Promise.race([next, turnEnded]);
+    }
+    yield group;
+  }
 }
 
 /** Turns a monitor's batches into the entries of a recording. */
@@ -43,11 +73,9 @@ export class Recorder {
       host: hostname(),
       // The machine's, whichever the recorder is pinned to. Some containers hide the list.
       cpus: cpus().length || availableParallelism(),
+      tickSeconds: systemBinding().schedulerTickSeconds(),
       command,
-      columns: this.#watch.columns.map((column) => ({
-        ...column,
-        hasCoverage: column.name.startsWith('perf.'),
-      })),
+      ...layoutOf(this.#watch),
     };
   }
 
@@ -65,9 +93,9 @@ export class Recorder {
    */
   async run(consume: (entries: Entry[]) => void): Promise<void> {
     try {
-      for await (const batch of this.#watch) {
-        consume(this.#entriesOf(batch));
-        freeNow(batch.timeSeconds);
+      for await (const batches of groupsOf(this.#watch)) {
+        consume([...batches.flatMap((batch) => this.#entriesOf(batch)), ...this.#newLosses()]);
+        for (const batch of batches) freeNow(batch.timeSeconds);
         if (this.#stopTimer && this.targetCount === 0) this.close();
       }
     } finally {
@@ -89,7 +117,7 @@ export class Recorder {
   }
 
   #entriesOf(batch: Batch): Entry[] {
-    const { length, ticks, targetIds, columns, coverage } = batch;
+    const { length, childKind, ticks, targetIds, columns, coverage } = batch;
     const timeSeconds = this.nowSeconds;
     const entries: Entry[] = [...new Set([...batch.began, ...batch.changed])].map((target) => ({
       type: 'target',
@@ -100,6 +128,7 @@ export class Recorder {
     if (length > 0)
       entries.push({
         type: 'readings',
+        childKind,
         length,
         timeSeconds: batch.timeSeconds,
         ticks,
@@ -108,19 +137,18 @@ export class Recorder {
         coverage,
       });
     for (const { id } of batch.ended) entries.push({ type: 'ended', timeSeconds, id });
-    const lost = this.#newLosses();
-    if (lost.missed + lost.dropped + lost.discarded > 0) entries.push({ type: 'lost', timeSeconds, ...lost });
     return entries;
   }
 
-  #newLosses(): Losses {
+  #newLosses(): Entry[] {
     const { missed, dropped, discarded } = this.#watch.stats();
     const earlier = { ...this.lost };
     Object.assign(this.lost, { missed, dropped, discarded });
-    return {
+    const lost = {
       missed: missed - earlier.missed,
       dropped: dropped - earlier.dropped,
       discarded: discarded - earlier.discarded,
     };
+    return Object.values(lost).some(Boolean) ? [{ type: 'lost', timeSeconds: this.nowSeconds, ...lost }] : [];
   }
 }
