@@ -2,6 +2,7 @@
 import { printable, quoteCommand } from '../common/text.js';
 import { eventModeNotes, formatBytes, formatCount } from '../metrics/format.js';
 import { WRITES } from '../metrics/method.js';
+import { saysTargetEnded } from '../metrics/reasons.js';
 import { allColumnsOf, type Cost, type Losses, type RecordedTarget } from '../recording/entries.js';
 import { CPU_COLUMNS, TASK_CLOCK } from '../recording/series.js';
 import type { SeriesSummary, Summary, TargetSummary } from '../recording/summary.js';
@@ -94,7 +95,9 @@ export function notesOf(summary: Summary): string[] {
 export function caveatsOf({ unavailable, series, coverage, method }: TargetSummary): string[] {
   const lines = new Map<string, string[]>();
   for (const [column, reason] of Object.entries(unavailable)) {
-    const key = `${Object.hasOwn(series, column) ? 'absent at times' : 'not measured'}\0${reason}`;
+    const wasRead = Object.hasOwn(series, column);
+    if (wasRead && saysTargetEnded(reason)) continue;
+    const key = `${wasRead ? 'absent at times' : 'not measured'}\0${reason}`;
     lines.set(key, [...(lines.get(key) ?? []), column]);
   }
   const scaled = Object.entries(coverage).filter(([, share]) => share < 0.9995);

@@ -251,6 +251,12 @@ export function describeReason(reason: Reason, context?: ReasonContext): string 
   return typeof wording === 'string' ? wording : `${wording[0]}. ${wording[1]}.`;
 }
 
+/** Whether a reason says only that its target was ending. A recording keeps a reason's words, and not its kind. */
+export function saysTargetEnded(words: string): boolean {
+  const kinds = ['target-ended', 'reaped', 'exited', 'no-memory'] as const;
+  return kinds.some((kind) => PLAIN[kind] === words) || /^\/.*(?<!or the cgroup) was removed$/s.test(words);
+}
+
 /** The cause and the fix apart, as `isometer doctor` shows them. */
 export function gapOf(reason: Reason): { reason: string; fix: string | undefined } {
   const wording = wordingOf(reason);

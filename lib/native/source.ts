@@ -18,6 +18,8 @@ export interface ProcessScope {
   readonly pid: number;
   readonly descendants: boolean;
   readonly rootIsLauncher: boolean;
+  /** Its events are then counted from its next exec. */
+  readonly isBeforeExec?: boolean;
 }
 
 /** How many columns a target has, and for each family of its children the names of their metrics. */

@@ -1,21 +1,62 @@
 import { defer, ignore } from '../common/promises.js';
 import type { ContainerObserver } from '../containers/container.js';
+import type { RunResult } from '../containers/run-result.js';
 import type { MonitorOptions } from '../sampling/monitor-options.js';
 import type { WorkloadTarget } from '../sampling/target.js';
-import type { Entry, Header } from './entries.js';
+import type { Entry, Header, Readings } from './entries.js';
 import { PATIENCE_MS, Recorder } from './recorder.js';
 
 type Consume = (entries: readonly Entry[], nowSeconds: number) => void;
+
+/** Follows one counter through a run's readings, so that its last value can be set from the run's result. */
+class CounterEnds {
+  readonly #name: string;
+  #first = Number.NaN;
+  #beforeLast = Number.NaN;
+  #last = Number.NaN;
+  #place: { values: Float64Array; row: number } | undefined;
+
+  constructor(name: string) {
+    this.#name = name;
+  }
+
+  /** The lowest total that would not make the counter fall at its last reading. */
+  get leastTotal(): number {
+    return this.#beforeLast - this.#first;
+  }
+
+  /** `isHeld` says that the readings have not been written, and so can still be changed. */
+  add({ columns, childKind }: Readings, isHeld: boolean): void {
+    const values = childKind === undefined ? columns[this.#name] : undefined;
+    values?.forEach((value, row) => {
+      if (Number.isNaN(value)) return;
+      if (Number.isNaN(this.#first)) this.#first = value;
+      this.#beforeLast = this.#last;
+      this.#last = value;
+      this.#place = isHeld ? { values, row } : undefined;
+    });
+  }
+
+  setTotal(total: number): void {
+    const last = Math.max(this.#first + total, this.#beforeLast);
+    if (this.#place && !Number.isNaN(last)) this.#place.values[this.#place.row] = last;
+  }
+}
 
 /** Records a container's whole life: its first reading is from before exec, and its last from after every exit. */
 export class RunRecorder implements ContainerObserver {
   readonly #options: MonitorOptions;
   readonly #command: readonly string[];
+  #counters = newCounters();
   #recorder: Recorder | undefined;
   #done: Promise<void> = Promise.resolve();
-  /** Entries wait here until the launch has succeeded, so that one that fails touches no file. */
-  #early: Entry[] = [];
+  /**
+   * The first entries wait here until the launch has succeeded, so that one that fails touches no file.
+   * The last ones wait for the run's result.
+   */
+  #held: Entry[] = [];
   #consume: Consume | undefined;
+  #isEnding = false;
 
   constructor(command: readonly string[], options: MonitorOptions) {
     this.#command = command;
@@ -23,36 +64,77 @@ export class RunRecorder implements ContainerObserver {
   }
 
   async begin(workload: WorkloadTarget): Promise<void> {
-    const target = { ...workload, name: this.#command[0] as string };
+    const target = { ...workload, name: this.#command[0] as string, isBeforeExec: true };
     const recorder = new Recorder([{ target }], this.#options, this.#command);
     const firstReading = defer<void>();
     const timer = setTimeout(firstReading.resolve, PATIENCE_MS);
     this.#recorder = recorder;
-    this.#early = [];
+    this.#counters = newCounters();
+    this.#held = [];
+    this.#isEnding = false;
     this.#done = recorder.run((entries) => {
       if (recorder.readings > 0) firstReading.resolve();
-      if (this.#consume) this.#consume(entries, recorder.nowSeconds);
-      else this.#early.push(...structuredClone(entries));
+      if (this.#consume && !this.#isEnding) this.#consume(this.#follow(entries, false), recorder.nowSeconds);
+      else this.#held.push(...structuredClone(entries));
     });
     await Promise.race([firstReading.promise, this.#done]).finally(() => clearTimeout(timer));
   }
 
   /** Call it once the launch has succeeded. Resolves after the last entry. */
-  async deliver(open: (header: Header) => Consume): Promise<void> {
+  async deliver(open: (header: Header) => Consume, result: Promise<RunResult>): Promise<void> {
     const recorder = this.#recorder as Recorder;
     try {
       const consume = open(recorder.header);
-      consume(this.#early, recorder.nowSeconds);
+      if (!this.#isEnding) consume(this.#follow(this.#held.splice(0), false), recorder.nowSeconds);
       this.#consume = consume;
       await this.#done;
-      consume([{ type: 'stopped', timeSeconds: recorder.nowSeconds }], recorder.nowSeconds);
+      const stopped = { type: 'stopped', timeSeconds: recorder.nowSeconds } as const;
+      const last = this.#follow(this.#held, true);
+      await result.then((totals) => this.#agreeWith(totals), ignore);
+      consume([...last, stopped], recorder.nowSeconds);
     } finally {
       recorder.close();
     }
   }
 
   async end(): Promise<void> {
+    this.#isEnding = true;
     this.#recorder?.stop();
     await this.#done.catch(ignore);
   }
+
+  #follow(entries: Entry[], isHeld: boolean): Entry[] {
+    for (const entry of entries) {
+      if (entry.type !== 'readings') continue;
+      for (const counter of Object.values(this.#counters)) counter.add(entry, isHeld);
+    }
+    return entries;
+  }
+
+  /**
+   * The launcher is told exactly what each process used when it reaps it, where /proc rounds CPU time down to 10 ms.
+   * So the last reading is made to give the run's own totals.
+   */
+  #agreeWith({ cpu, io }: RunResult): void {
+    const { user, system, read, write } = this.#counters;
+    if (io) {
+      read.setTotal(io.readBytes);
+      write.setTotal(io.writeBytes);
+    }
+    if (!cpu) return;
+    // The kernel divides CPU time between the two by sampling, so an earlier reading of one can exceed its total.
+    const total = cpu.userSeconds + cpu.systemSeconds;
+    const userSeconds = Math.max(Math.min(cpu.userSeconds, total - system.leastTotal), user.leastTotal);
+    user.setTotal(userSeconds);
+    system.setTotal(total - userSeconds);
+  }
+}
+
+function newCounters() {
+  return {
+    user: new CounterEnds('cpu.userSeconds'),
+    system: new CounterEnds('cpu.systemSeconds'),
+    read: new CounterEnds('io.readBytes'),
+    write: new CounterEnds('io.writeBytes'),
+  };
 }

@@ -91,7 +91,7 @@ const isCgroup = ({ path, version, hierarchy }: Cgroup) =>
   typeof path === 'string' && typeof hierarchy === 'string' && (version === 1 || version === 2);
 
 export function workloadSubject(workload: WorkloadTarget): Subject {
-  const { name, pid, cgroups, rootIsLauncher = false } = workload ?? {};
+  const { name, pid, cgroups, rootIsLauncher = false, isBeforeExec } = workload ?? {};
   const hasCgroup = Object.values(cgroups ?? {}).some(Boolean);
   if (typeof name !== 'string' || (pid === undefined && !hasCgroup)) {
     throw invalidArgument("a container's target needs a name, and a pid or cgroups.");
@@ -106,6 +106,6 @@ export function workloadSubject(workload: WorkloadTarget): Subject {
     kind: 'container',
     name,
     cgroups: hasCgroup ? cgroups : undefined,
-    process: pid === undefined ? undefined : { pid, descendants: true, rootIsLauncher },
+    process: pid === undefined ? undefined : { pid, descendants: true, rootIsLauncher, isBeforeExec },
   };
 }

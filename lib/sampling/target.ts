@@ -9,6 +9,8 @@ export interface WorkloadTarget {
   readonly pid?: number;
   /** @internal The root is our subreaper: leave out what it uses itself, and count what it has reaped. */
   readonly rootIsLauncher?: boolean;
+  /** @internal Its first process is held before exec. Events are then counted from the exec, as `run` counts them. */
+  readonly isBeforeExec?: boolean;
 }
 
 /** What to watch. A cgroup is a directory, or a path as /proc/PID/cgroup shows it. A GPU is an index or a UUID. */

@@ -69,6 +69,7 @@ PerfSourceOptions perf_options_from(Napi::Object source, int64_t width) {
   } else {
     options.pid = int_from(source.Get("pid"));
     options.tree = tree_options_from(source);
+    options.start_on_exec = source.Get("isBeforeExec").ToBoolean();
   }
   options.counts_per_unit = vector_from(source.Get("countsPerUnit"), double_from);
   int64_t event_count = std::ssize(options.counts_per_unit);

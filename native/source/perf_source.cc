@@ -86,6 +86,7 @@ class PerfSource : public Source {
     CounterTarget target{
         .cgroup = options_.cgroup, .tasks = {}, .follows_children = options_.tree.follows_children};
     if (target.cgroup.empty()) {
+      target.start_on_exec = options_.start_on_exec;
       ProcessTree tree(options_.pid, options_.tree);
       if (int error = tree.list_threads(target.tasks)) return error;
     }

@@ -15,6 +15,8 @@ struct PerfSourceOptions {
   std::string cgroup;
   pid_t pid = 0;
   ProcessTreeOptions tree;
+  // The process is held before exec, and is counted from there.
+  bool start_on_exec = false;
   std::vector<GroupSpec> groups;
   // For each event, how many counts make one of its unit.
   std::vector<double> counts_per_unit;

@@ -6,7 +6,7 @@ import { actor, cpuSeconds, MiB, sh } from '../support/containers.js';
 import { eventually } from '../support/machine.js';
 import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
-import { scratchFile, summaryOf } from '../support/recordings.js';
+import { readRecording, rowsOf, scratchFile, summaryOf } from '../support/recordings.js';
 
 const SELF = ['--pid', `${process.pid}`, '--no-descendants'];
 const underFileLimit = (args: string[]) =>
@@ -133,15 +133,40 @@ describe('run', () => {
         fromSeconds,
         toSeconds,
       } = await summaryOf(file);
-      // /proc rounds a reaped process's user and system time down to 10 ms each.
-      const rounding = result.method.cpu.startsWith('cgroup') ? 0 : 0.02;
-      expect(series.cpu.total).toBeGreaterThan(0.199 - rounding);
-      expect(Math.abs(series.cpu.total - cpuSeconds(result))).toBeLessThan(0.015 + rounding);
+      expect(series.cpu.total).toBeGreaterThan(0.199);
+      expect(series.cpu.total).toBeCloseTo(cpuSeconds(result), 3);
       expect(toSeconds - fromSeconds).toBeGreaterThanOrEqual(result.wallSeconds);
       expect(readings === 2).toBe(flags.includes('1h'));
       expect(readFileSync(html, 'utf8')).toContain('burn 200');
     },
   );
+
+  test.for([[[]], [['--no-cgroup']]])("%j: every total of a run is its recording's", async ([flags]) => {
+    const [file, data] = ['a.arrows', 'data'].map(scratchFile);
+    // The pages that dd dirties stay in the cache, where a cgroup does not count them.
+    const command = sh(`dd if=/dev/zero of=${data} bs=1M count=8; for i in 1 2 3 4 5; do sleep 0.03; done`);
+    const options = ['--json', '-', '-e', 'task-clock,page-faults,context-switches', '--record', file];
+    const { cpu, io, perf, method } = JSON.parse(
+      (await isometer(['run', ...flags, ...options, '--', ...command]).ended).stdout,
+    );
+    const rows = rowsOf(readRecording(file).entries).filter(({ type }) => !type);
+    const totalOf = (name: string, row = rows.at(-1)) => row[name] - rows[0][name];
+    const [user, system] = [totalOf('cpu.userSeconds'), totalOf('cpu.systemSeconds')];
+    expect(user + system).toBeCloseTo(cpu.userSeconds + cpu.systemSeconds, 3);
+    if (method.cpu === 'cgroup-v2') expect(user).toBeCloseTo(cpu.userSeconds, 3);
+    for (const name of ['readBytes', 'writeBytes']) {
+      expect(totalOf(`io.${name}`), name).toBe(io?.[name] ?? Number.NaN);
+    }
+    // The writes are there when they happen, and not only in the last reading.
+    if (io)
+      expect(totalOf('io.writeBytes', rows.at(-2))).toBeGreaterThanOrEqual(Math.min(io.writeBytes, 8 * MiB));
+    for (const [name, { value }] of Object.entries(perf))
+      expect(totalOf(`perf.${name}`), name).toBeCloseTo(value, name === 'task_clock' ? 0 : 5);
+    expect(await isometer(['report', file]).ended).toMatchObject({
+      stdout: expect.not.stringContaining('absent at times'),
+      stderr: '',
+    });
+  });
 
   test('the workload outlives a recording that fails', async () => {
     const command = sh('sleep 2; echo done');

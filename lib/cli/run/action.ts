@@ -25,7 +25,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
       inherited,
       observers: recording && [recording.observer],
     });
-    recording?.begin();
+    recording?.begin(active.result);
     relay.deliverTo(active.container);
     const result = await active.result;
     process.exitCode = exitStatusOf(result);

@@ -65,7 +65,7 @@ export class RunRecording {
   }
 
   /** The workload has started. A failure from here on leaves it running, and `finish` throws it. */
-  begin(): void {
+  begin(result: Promise<RunResult>): void {
     const { record, html, force: replace } = this.#flags;
     const delivered = this.#recorder.deliver((header) => {
       if (record !== undefined) this.#writer = new RecordingWriter(record, header, { replace });
@@ -78,7 +78,7 @@ export class RunRecording {
           this.#timelines?.summarizer.add(entry);
         }
       };
-    });
+    }, result);
     this.#failure = delivered.catch((error) => error);
   }
 
