@@ -168,3 +168,15 @@ describe('version 1', () => {
     }
   });
 });
+
+test('a recording of version 2 opens', () => {
+  // It is of a process that started a thread named "burner", which used 200 ms of CPU.
+  const { entries, warning } = readRecording(join(projectRoot, 'test/recording/fixtures/v2.arrows'));
+  const rows = rowsOf(entries);
+  const cpuOf = (id: number) => {
+    const last = rows.findLast((row) => row.id === id && 'cpu.userSeconds' in row);
+    return last['cpu.userSeconds'] + last['cpu.systemSeconds'];
+  };
+  expect([warning, rows.at(-1).type]).toEqual([undefined, 'stopped']);
+  expect(cpuOf(0)).toBeGreaterThan(0.2);
+});
