@@ -111,9 +111,9 @@ export class IsolatorChain {
     const failed = (name: string, reason: string): Usage => ({ unavailable: { [name]: reason } });
     const asking = this.#ask('usage', (isolator) => isolator.usage?.(this.#id), failed);
     const tree = asking.then((answers) => answers.find(([name]) => name === posix)?.[1]);
-    const rows = await this.#meter.read(tree);
+    const own = await this.#meter.read(tree);
     const others = (await asking).flatMap(([name, usage]) => (name === posix ? [] : [usage]));
-    const merged = mergeUsage([rows, ...others]);
+    const merged = mergeUsage([...own, ...others]);
     return this.#couldSample ? adviseSampling(merged) : merged;
   }
 

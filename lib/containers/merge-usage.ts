@@ -2,6 +2,7 @@ import { valueAtPath } from '../common/objects.js';
 import { hasTrait } from '../metrics/method.js';
 import { describeReason } from '../metrics/reasons.js';
 import type { IoUsage, Usage } from '../metrics/usage.js';
+import { keysOf } from '../sampling/to-usage.js';
 
 /** Each way of counting I/O misses something, so the larger figure stands. The method names those that gave one. */
 function mergeIo(earlier: Usage, later: Usage): { io: IoUsage | undefined; method: string | undefined } {
@@ -28,7 +29,7 @@ function mergeTwo(earlier: Usage, later: Usage): Usage {
 }
 
 function isPresent(usage: Usage, path: string): boolean {
-  return valueAtPath(usage, path.split('.')) !== undefined;
+  return valueAtPath(usage, keysOf(path)) !== undefined;
 }
 
 export type MergedUsage = Usage & Required<Pick<Usage, 'method' | 'unavailable'>>;

@@ -16,8 +16,7 @@ import {
   planColumns,
 } from '../sampling/plan.js';
 import { devicesOf, figureAt, Probe, type Reading } from '../sampling/probe.js';
-import { toUsage } from '../sampling/to-usage.js';
-import { mergeUsage } from './merge-usage.js';
+import { keysOf, toUsage } from '../sampling/to-usage.js';
 
 const ROWS = METRICS.filter(({ sources }: Metric) =>
   sources.some((source) => source === 'cgroup' || source === 'process' || source === 'network'),
@@ -47,7 +46,7 @@ const usageOf = (cells: readonly Cell[]) =>
 function cellOfTree(metric: Metric, tree: Usage): Cell {
   const { name, part } = metric;
   const { method = {}, unavailable = {} } = tree;
-  const value = valueAtPath(tree, name.split('.'));
+  const value = valueAtPath(tree, keysOf(name));
   const message = unavailable[name] ?? unavailable[part] ?? unavailable.posix;
   const absence: Reason = message ? { kind: 'error', message } : { kind: 'exited' };
   const column: ColumnPlan = { metric, origins: [{ source: 'process', method: method[part] as Method }] };
@@ -91,8 +90,8 @@ export class ContainerMeter {
     );
   }
 
-  /** `readingTree` gives what the `posix` isolator reported, if the container has one. */
-  async read(readingTree: Promise<Usage | undefined>): Promise<Usage> {
+  /** `readingTree` gives what the `posix` isolator reported, if the container has one. The result is for `mergeUsage`. */
+  async read(readingTree: Promise<Usage | undefined>): Promise<Usage[]> {
     const { id } = this.#container;
     const askedAtMs = performance.now();
     const [{ cells: ofCgroups, devices }, tree] = await Promise.all([this.#readCgroups(), readingTree]);
@@ -109,7 +108,7 @@ export class ContainerMeter {
     const usage = usageOf(cells);
     if (usage.io && devices) usage.io.devices = devices;
     for (const isolator of this.#isolators) isolator.checkUsage?.(id, usage, askedAtMs);
-    if (!tree) return usage;
+    if (!tree) return [usage];
     // A peak makes `memory` present, and then each of its fields that is absent needs a reason of its own.
     const { unavailable = {} } = usage;
     for (const { column, value } of tree.method?.rss && unavailable.memory ? cells : []) {
@@ -117,7 +116,7 @@ export class ContainerMeter {
         unavailable[column.metric.name] = describeAbsence(column, value);
     }
     const ofBoth = this.#columns.map(({ metric }) => metric).filter(isReadFromBoth);
-    return mergeUsage([usageOf(ofBoth.map((metric) => cellOfTree(metric, tree))), peakOf(tree), usage]);
+    return [usageOf(ofBoth.map((metric) => cellOfTree(metric, tree))), peakOf(tree), usage];
   }
 
   close(): void {

@@ -1,4 +1,5 @@
 import type { Reason } from '../metrics/reasons.js';
+import { METRIC_NAMES } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
 import { type ColumnPlan, describeAbsence, methodsOf } from './plan.js';
 
@@ -6,15 +7,19 @@ interface Tree {
   [key: string]: Tree | number;
 }
 
+const KEYS = new Map<string, readonly string[]>(METRIC_NAMES.map((name) => [name, name.split('.')]));
+
+/** The keys of a path such as `cpu.userSeconds`. A string that was just split is slow as a key, so a metric's are kept. */
+export const keysOf = (path: string): readonly string[] => KEYS.get(path) ?? path.split('.');
+
 export function setPath(root: object, path: string, value: number): void {
-  const keys = path.split('.');
-  const last = keys.pop() ?? path;
+  const keys = keysOf(path);
   let node = root as Tree;
-  for (const key of keys) {
+  for (const key of keys.slice(0, -1)) {
     node[key] ??= {};
     node = node[key] as Tree;
   }
-  node[last] = value;
+  node[keys.at(-1) ?? path] = value;
 }
 
 /** Nests the values by their names. A part with no value at all gets one reason in place of one a field. */

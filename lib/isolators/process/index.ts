@@ -8,7 +8,7 @@ import { type Metric, metricsOf } from '../../metrics/table.js';
 import type { Usage } from '../../metrics/usage.js';
 import type { Allotment } from '../../resources/limits.js';
 import { Probe } from '../../sampling/probe.js';
-import { setPath } from '../../sampling/to-usage.js';
+import { keysOf, setPath } from '../../sampling/to-usage.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer } from '../isolator.js';
 import { finalUsage } from './final-usage.js';
@@ -43,7 +43,7 @@ function addUsage(own: Usage, nested: Usage | undefined): Usage {
   if (!nested) return own;
   const total = structuredClone(own);
   for (const { name } of ALL) {
-    const [value, more] = [own, nested].map((usage) => valueAtPath(usage, name.split('.')));
+    const [value, more] = [own, nested].map((usage) => valueAtPath(usage, keysOf(name)));
     if (typeof value === 'number' && typeof more === 'number') setPath(total, name, value + more);
   }
   return total;
