@@ -154,6 +154,24 @@ describe('memory', () => {
     expect(memory.peakBytes).toBeLessThan(4 * MiB);
   });
 
+  test('a request is protected at every level above its processes', async (context) => {
+    need(context, 'v2:memory');
+    needCgroups(context, 'memory');
+    const owner = containerizer();
+    await owner.launch('a', { command: SLEEP, requests: { memory: '200M' } });
+    await owner.launch('b', { command: SLEEP, requests: { memory: '50M' } });
+    const [a] = (await owner.status('a')).cgroups;
+    const low = (...paths) =>
+      paths.map((path) => Number(readFileSync(`${a}/${path}/memory.low`, 'utf8')) / MiB);
+    expect(low('..', '.')).toEqual([250, 200]);
+    await owner.launch('a.c', { command: SLEEP, shareCgroups: false });
+    expect(low('..', '.', 'leaf', 'nested.c')).toEqual([250, 200, 200, 0]);
+    await owner.update('a.c', { requests: { memory: '64M' } });
+    expect(low('..', '.', 'leaf', 'nested.c')).toEqual([250, 200, 136, 64]);
+    await Promise.all([owner.destroy('a.c'), owner.destroy('b')]);
+    expect(low('..', '.', 'leaf')).toEqual([200, 200, 200]);
+  });
+
   test('the whole container ends when only a child ran out', async (context) => {
     needCgroups(context, 'memory');
     const owner = containerizer();

@@ -1,7 +1,9 @@
+import { dirname } from 'node:path';
 import { codeOf } from '../../common/errors.js';
 import { readOrEmpty } from '../../common/kernel-text.js';
 import { formatBytes } from '../../metrics/format.js';
 import type { Cgroup } from '../cgroups.js';
+import { LEAF } from '../membership.js';
 import { obstructed } from '../obstacles.js';
 import { countIn, readControl, unenforceable, writeControl } from './control-files.js';
 
@@ -23,9 +25,30 @@ export async function readMemoryLimit(cgroup: Cgroup): Promise<number> {
   return bytes < V1_UNLIMITED_FROM ? bytes : Number.POSITIVE_INFINITY;
 }
 
-export async function setMemoryProtection(cgroup: Cgroup, bytes: number | undefined): Promise<void> {
-  if (cgroup.version === 2) await writeControl(cgroup, 'memory.low', bytes ?? 0);
-  else await writeControl(cgroup, 'memory.soft_limit_in_bytes', bytes ?? -1);
+export function setSoftLimit(cgroup: Cgroup, bytes: number | undefined): Promise<void> {
+  return writeControl(cgroup, 'memory.soft_limit_in_bytes', bytes ?? -1);
+}
+
+/**
+ * On v2, a cgroup is protected only as far as its parent is. So this sets `memory.low` on a container, on the
+ * container that holds it, if any, and on the cgroup that holds all the containers. `requests` has the bytes that
+ * each container asks for, by the path of its cgroup. One that has ended is not among them.
+ */
+export async function setMemoryLow(cgroup: Cgroup, requests: ReadonlyMap<string, number>): Promise<void> {
+  const sumBeneath = new Map<string, number>();
+  const needed = (path: string) => Math.max(requests.get(path) ?? 0, sumBeneath.get(path) ?? 0);
+  for (const path of [...requests.keys()].sort((one, other) => other.length - one.length))
+    sumBeneath.set(dirname(path), (sumBeneath.get(dirname(path)) ?? 0) + needed(path));
+
+  let path = requests.has(cgroup.path) ? cgroup.path : dirname(cgroup.path);
+  for (; requests.has(path); path = dirname(path)) {
+    await writeControl({ ...cgroup, path }, 'memory.low', needed(path));
+    // Once a container has nested ones, its own processes are charged to its leaf, which gets what those leave.
+    const leaf = { ...cgroup, path: `${path}/${LEAF}` };
+    if ((await readControl(leaf, 'memory.low')) !== undefined)
+      await writeControl(leaf, 'memory.low', needed(path) - (sumBeneath.get(path) ?? 0));
+  }
+  await writeControl({ ...cgroup, path }, 'memory.low', needed(path));
 }
 
 function belowUsage(bytes: number, cause?: unknown): Error {
