@@ -1,16 +1,13 @@
 #include "addon/readings.h"
 
-#include <uv.h>
-
 #include "addon/values.h"
 
 namespace isometer {
 
 Napi::Object to_js_reason(Napi::Env env, Reason reason) {
-  char code[64];
   Napi::Object result = Napi::Object::New(env);
   result.Set("kind", kReasonNames[reason.kind]);
-  if (reason.error) result.Set("code", uv_err_name_r(-reason.error, code, sizeof code));
+  if (reason.error) result.Set("code", errno_name(reason.error));
   if (*reason.file) result.Set("file", reason.file);
   if (reason.kind == Reason::kPosted) result.Set("number", reason.posted);
   return result;

@@ -35,15 +35,26 @@ Napi::Array array_from(Napi::Value value) {
   return value.As<Napi::Array>();
 }
 
+std::string errno_name(int number) {
+  // libuv has no name for these, and would give "Unknown system error -10".
+  constexpr std::pair<int, const char*> kOthers[] = {
+      {ECHILD, "ECHILD"}, {EDEADLK, "EDEADLK"}, {EDQUOT, "EDQUOT"},  {ENOEXEC, "ENOEXEC"},
+      {ENOLCK, "ENOLCK"}, {ESTALE, "ESTALE"},   {EUCLEAN, "EUCLEAN"}};
+  for (auto [other, name] : kOthers) {
+    if (other == number) return name;
+  }
+  char name[64];
+  return uv_err_name_r(-number, name, sizeof name);
+}
+
 Napi::Error to_js_error(Napi::Env env, std::exception_ptr error) {
   try {
     std::rethrow_exception(error);
   } catch (const Napi::Error& js_error) {
     return js_error;
   } catch (const SystemError& system_error) {
-    char code[64];
     Napi::Error js_error = Napi::Error::New(env, system_error.what());
-    js_error.Set("code", uv_err_name_r(-system_error.number, code, sizeof code));
+    js_error.Set("code", errno_name(system_error.number));
     js_error.Set("errno", Napi::Number::New(env, -system_error.number));
     js_error.Set("syscall", system_error.syscall);
     if (!system_error.path.empty()) js_error.Set("path", system_error.path);

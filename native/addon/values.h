@@ -39,6 +39,9 @@ auto vector_from(Napi::Value value, Convert convert) {
   return items;
 }
 
+// As in "ENOENT".
+std::string errno_name(int number);
+
 // A SystemError becomes an error shaped like Node's own.
 Napi::Error to_js_error(Napi::Env env, std::exception_ptr error);
 
