@@ -45,6 +45,10 @@ const PLAIN = {
   'not-a-kernel-event': 'this is no kernel event: wall time and CPU time are reported on their own',
   'kernel-mode-excluded': 'it happens only in kernel mode, which its modifiers leave out',
   'no-hardware-counters': 'this machine exposes no hardware counters',
+  'vendor-event': [
+    "isometer has no tables of CPU vendors' event names",
+    'Write it in the raw form that `perf list --details` shows, as in cpu/event=0xd1,umask=0x8/ or r8d1',
+  ],
   'not-on-this-cpu': 'this CPU does not count it',
   'not-on-every-core': 'not every core type of this CPU counts it: name one, as in cpu_core/EVENT/',
   'tracefs-unmounted': 'tracefs is not mounted',
@@ -58,7 +62,7 @@ const PLAIN = {
   'no-perf-hierarchy': 'no cgroup hierarchy with the perf_event controller is mounted',
   'never-counted':
     'it never got a hardware counter: count fewer events, use smaller groups, or run for longer',
-  'cpu-hotplug': 'a CPU went offline or came online: add the target again',
+  'cpu-hotplug': 'a CPU came online, and what ran on it before its counters were opened is not counted',
   'window-stuck': 'an earlier window is still stuck',
   'ended-uncounted': 'it ended while nothing counted',
   'recovered-without-cgroup': 'it was recovered, and has no cgroup to count',
@@ -91,7 +95,12 @@ export type Reason =
   | { readonly kind: 'links-unknown'; readonly code: string }
   | { readonly kind: 'hidden-from-ps'; readonly pid: number }
   | { readonly kind: 'event-refused' | 'counting-failed'; readonly code: string }
-  | { readonly kind: 'paranoid'; readonly scope: keyof typeof MOST_PARANOID; readonly level: number }
+  | {
+      readonly kind: 'paranoid';
+      readonly scope: keyof typeof MOST_PARANOID;
+      readonly level: number;
+      readonly inUserNamespace?: boolean;
+    }
   | { readonly kind: 'no-pmu' | 'machine-wide-pmu' | 'bad-scale'; readonly pmu: string }
   | { readonly kind: 'no-pmu-event'; readonly pmu: string; readonly event: string }
   /** The NVML function that failed, and what it returned. */
@@ -196,8 +205,12 @@ function wordingOf(reason: Reason, context: ReasonContext = {}): Wording {
       return reason.code === 'EMFILE'
         ? 'too few file descriptors are left for its counters: raise the limit (ulimit -n) or count fewer events'
         : `cannot count it: ${reason.code}`;
-    case 'paranoid':
-      return `${reason.scope} needs CAP_PERFMON or kernel.perf_event_paranoid at ${MOST_PARANOID[reason.scope]} or less, and it is ${reason.level}`;
+    case 'paranoid': {
+      // The levels above 2 are Debian's and Ubuntu's own, and CAP_PERFMON does not pass them.
+      const capability = reason.level > 2 ? 'CAP_SYS_ADMIN' : 'CAP_PERFMON';
+      const where = reason.inUserNamespace ? ' outside this user namespace,' : '';
+      return `${reason.scope} needs ${capability}${where} or kernel.perf_event_paranoid at ${MOST_PARANOID[reason.scope]} or less, and it is ${reason.level}`;
+    }
     case 'no-pmu':
       return `this machine has no PMU named ${reason.pmu}`;
     case 'no-pmu-event':

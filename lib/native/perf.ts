@@ -13,6 +13,7 @@ export const CounterFlag = {
   exclusive: 1 << 7,
   userModeWillDo: 1 << 8,
   unscaled: 1 << 9,
+  fallback: 1 << 10,
 } as const;
 
 export interface CounterGroup {
@@ -53,12 +54,13 @@ export interface PerfBinding {
   ): Promise<OpenedCounters>;
   /**
    * The seconds since opening or the last `restart`, then each event's scaled value and its coverage.
-   * The value is NaN if the event never got a counter.
+   * The value is NaN if the event never got a counter. Last comes the number of times that a CPU came online
+   * in that span, and went uncounted until the next read.
    */
   readCounters(handle: CounterHandle, restart: boolean): Promise<Float64Array>;
   /** Reads on the calling thread, and fills `snapshot` with totals: `snapshotLength` of them. */
   snapshotCounters(handle: CounterHandle, snapshot: Float64Array): void;
-  /** What `readCounters` gives, from the difference of two snapshots. */
+  /** What `readCounters` gives but for its last number, from the difference of two snapshots. */
   scaleCounts(handle: CounterHandle, span: Float64Array): Float64Array;
   /** The kernel's id for it. */
   callingThread(): number;

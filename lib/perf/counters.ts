@@ -14,6 +14,8 @@ export interface PerfReading {
   /** By `perf.NAME`. */
   readonly unavailable: Record<string, string>;
   readonly durationSeconds: number;
+  /** How many times a CPU came online, and went uncounted until the next read. Only a cgroup's counters miss one. */
+  readonly gaps: number;
   /** Absent if no event could be opened. */
   readonly method: PerfMethod | undefined;
 }
@@ -66,6 +68,7 @@ export class Counters {
       perf: Object.fromEntries(counts),
       unavailable,
       durationSeconds: numbers[0] ?? 0,
+      gaps: numbers[1 + 2 * this.events.length] ?? 0,
       method: this.#method,
     };
   }

@@ -14,6 +14,8 @@ export interface Encoding {
   readonly type: number;
   readonly config: readonly [bigint, bigint, bigint];
   readonly coreType?: CoreType;
+  /** The `config` to give to the core type's own PMU, if the kernel does not know this encoding. */
+  readonly fallback?: bigint;
 }
 
 /** What a name means on this machine. */

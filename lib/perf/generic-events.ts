@@ -1,4 +1,5 @@
 import { type CoreType, type EventDefinition, EventType, reportedName } from './event.js';
+import type { Sysfs } from './sysfs.js';
 
 // In each table the position is the kernel's number, and the first spelling is the one reported.
 const HARDWARE = [
@@ -45,6 +46,32 @@ const RESULTS = [
   ['refs', 'reference', 'ops', 'access'],
   ['misses', 'miss'],
 ];
+
+/** The name in sysfs of the Arm event that counts each generic one, by the generic one's reported name. */
+const ON_ARM: Readonly<Record<string, string>> = {
+  cycles: 'cpu_cycles',
+  instructions: 'inst_retired',
+  cache_references: 'l1d_cache',
+  cache_misses: 'l1d_cache_refill',
+  branches: 'br_retired',
+  branch_misses: 'br_mis_pred',
+  bus_cycles: 'bus_cycles',
+  stalled_cycles_frontend: 'stall_frontend',
+  stalled_cycles_backend: 'stall_backend',
+  l1_dcache_loads: 'l1d_cache',
+  l1_dcache_load_misses: 'l1d_cache_refill',
+  l1_icache_loads: 'l1i_cache',
+  l1_icache_load_misses: 'l1i_cache_refill',
+  llc_loads: 'll_cache_rd',
+  llc_load_misses: 'll_cache_miss_rd',
+  dtlb_loads: 'l1d_tlb',
+  dtlb_load_misses: 'l1d_tlb_refill',
+  itlb_loads: 'l1i_tlb',
+  itlb_load_misses: 'l1i_tlb_refill',
+  branch_loads: 'br_pred',
+  branch_load_misses: 'br_mis_pred',
+};
+export const ARM_ALIASES: ReadonlySet<string> = new Set(Object.values(ON_ARM));
 
 const CLOCKS = new Set([0n, 1n]);
 const SCHEDULER_EVENTS = new Set([3n, 4n, 11n]);
@@ -110,8 +137,19 @@ export function defineSoftwareEvent(name: string, config: bigint): EventDefiniti
   };
 }
 
+/**
+ * A generic event names its core type in the upper half of `config`, which Arm's driver refuses before Linux 6.6.
+ * Without that half it would count on one core type only, so the fallback is each type's own event.
+ */
+function armFallback(sysfs: Sysfs, name: string, { pmu }: CoreType): bigint | undefined {
+  const alias = ON_ARM[reportedName(name)];
+  const number = alias && /^event=(0x[\da-f]{1,4})$/.exec(sysfs.readPmu(`${pmu}/events/${alias}`) ?? '')?.[1];
+  return number ? BigInt(number) : undefined;
+}
+
 /** A hardware, cache or raw event, on each of `coreTypes` if there are any. */
 export function defineCoreEvent(
+  sysfs: Sysfs,
   { name, type, config }: GenericEvent,
   coreTypes: readonly CoreType[],
 ): EventDefinition {
@@ -122,7 +160,12 @@ export function defineCoreEvent(
     encodings: coreTypes.map((coreType) =>
       type === EventType.raw
         ? { type: coreType.type, config: [config, 0n, 0n], coreType }
-        : { type, config: [config | (BigInt(coreType.type) << 32n), 0n, 0n], coreType },
+        : {
+            type,
+            config: [config | (BigInt(coreType.type) << 32n), 0n, 0n],
+            coreType,
+            fallback: armFallback(sysfs, name, coreType),
+          },
     ),
   };
 }

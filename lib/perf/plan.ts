@@ -15,18 +15,23 @@ export function planGroups(events: readonly PerfEvent[], onCgroup: boolean, sysf
   for (const [index, event] of events.entries()) {
     // Software events never compete for counters, so a cgroup's can share one read on each CPU.
     const group = onCgroup && !hardwareGroups.has(event.group) ? 'software' : event.group;
-    for (const { type, config, coreType } of event.encodings) {
+    for (const { type, config, coreType, fallback } of event.encodings) {
       const key = `${group} ${coreType?.pmu}`;
       const words = groups.get(key)?.words ?? [];
       groups.set(key, { words, coreType });
       // A task's time on other core types looks like multiplexing, but nothing went uncounted there.
       const isPartial = !onCgroup && coreType && event.encodings.length < sysfs.coreTypes().length;
-      words.push(
-        BigInt(index),
-        BigInt(type),
-        ...config,
-        BigInt(event.flags | (isPartial ? CounterFlag.unscaled : 0)),
-      );
+      const flags = event.flags | (isPartial ? CounterFlag.unscaled : 0);
+      words.push(BigInt(index), BigInt(type), ...config, BigInt(flags));
+      if (coreType && fallback !== undefined)
+        words.push(
+          BigInt(index),
+          BigInt(coreType.type),
+          fallback,
+          0n,
+          0n,
+          BigInt(flags | CounterFlag.fallback),
+        );
     }
   }
   const online = onCgroup ? sysfs.onlineCpus() : [];

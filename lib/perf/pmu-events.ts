@@ -11,6 +11,9 @@ const CONFIG_FIELDS = ['config', 'config1', 'config2'];
 const COMMON_PMU =
   /^(cpu(_core|_atom|_lowpower)?|msr|power|armv\d\w*|(uncore|cstate|amd|ibs|intel|arm)_\w+)$/;
 
+/** Intel and AMD write an event and its unit mask with a dot between, as in `mem_load_retired.l1_miss`. */
+export const isVendorName = (name: string) => /^\w+(\.\w+)+$/.test(name);
+
 interface Term {
   readonly key: string;
   readonly value: string | undefined;
@@ -104,10 +107,11 @@ function defineFromTerms(sysfs: Sysfs, pmu: string, terms: readonly Term[], name
     if (generic?.type === EventType.software) {
       if (type === EventType.software) return defineSoftwareEvent(name, generic.config);
     } else if (generic && sysfs.corePmus().some((core) => core.pmu === pmu)) {
-      return defineCoreEvent(generic, coreType ? [coreType] : []);
+      return defineCoreEvent(sysfs, generic, coreType ? [coreType] : []);
     }
     const suggestion = didYouMean(alias.key, [...aliasesOf(sysfs, pmu), ...formats]);
     if (suggestion) throw unknownEvent(name, suggestion);
+    if (isVendorName(alias.key)) return lacking(name, { kind: 'vendor-event' });
     return lacking(name, { kind: 'no-pmu-event', pmu, event: alias.key });
   }
 

@@ -27,7 +27,7 @@ class Stopwatch {
 
   const std::vector<EventStatus>& status() const { return counters_.status(); }
 
-  // The span's length in seconds, then each event's value and coverage.
+  // The span's length in seconds, then each event's value and coverage, then its CounterSet::gaps().
   std::vector<double> read(bool restart) {
     std::lock_guard lock(mutex_);
     std::vector<Tally> tallies(start_.size());
@@ -36,7 +36,9 @@ class Stopwatch {
     std::vector<double> numbers{static_cast<double>(read_ns - start_ns_) / kNanosPerSecond};
     for (size_t event = 0; event < tallies.size(); event++)
       append(numbers, event, tallies[event] - start_[event]);
+    numbers.push_back(counters_.gaps() - start_gaps_);
     if (restart) {
+      start_gaps_ = counters_.gaps();
       start_ = tallies;
       start_ns_ = read_ns;
     }
@@ -79,6 +81,7 @@ class Stopwatch {
   CounterSet counters_;
   std::vector<Tally> start_;
   std::vector<Tally> latest_;
+  uint32_t start_gaps_ = 0;
   int64_t start_ns_ = now_ns();
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "os/clock.h"
 #include "os/system_error.h"
-#include "perf/hotplug.h"
 #include "reading/prefetch.h"
 
 namespace isometer {
@@ -28,9 +28,8 @@ class PerfSource : public Source {
     if (!counters_ && !open_error_) open(sample.notes);
     int error = counters_ ? (counters_->read(tallies_) ? 0 : errno) : open_error_;
     Reason failure = error ? Reason(Reason::kCountingFailed, error) : Reason();
-    // A cgroup is counted on each CPU apart, and a CPU that comes online has no counter.
-    if (counters_ && !options_.cgroup.empty() && hotplug_generation() != hotplug_generation_)
-      failure = Reason::kCpuHotplug;
+    // The totals go on in the next row, but the span that ends here is known to be short of some counts.
+    if (!error && std::exchange(gaps_, counters_->gaps()) != counters_->gaps()) failure = Reason::kCpuHotplug;
     for (size_t event = 0; event < events_.size(); event++) {
       size_t column = options_.first_column + 2 * event;
       if (failure) {
@@ -68,13 +67,7 @@ class PerfSource : public Source {
   }
 
   void open(TargetNotes& notes) {
-    hotplug_generation_ = hotplug_generation();
-    // A thread can exit between being listed and being opened.
-    constexpr int kAttempts = 20;
-    for (int attempt = 0; attempt < kAttempts; attempt++) {
-      open_error_ = try_open();
-      if (open_error_ != ESRCH) break;
-    }
+    open_error_ = options_.cgroup.empty() ? open_on_threads() : open_on({});
     if (open_error_) return;
     notes.counts_user_mode_only = std::ranges::any_of(counters_->status(), &EventStatus::user_mode_only);
     for (const GroupSpec& group : options_.groups) {
@@ -82,14 +75,38 @@ class PerfSource : public Source {
     }
   }
 
-  int try_open() {
-    CounterTarget target{
-        .cgroup = options_.cgroup, .tasks = {}, .follows_children = options_.tree.follows_children};
-    if (target.cgroup.empty()) {
-      target.start_on_exec = options_.start_on_exec;
-      ProcessTree tree(options_.pid, options_.tree);
-      if (int error = tree.list_threads(target.tasks)) return error;
+  // A thread that is born after the listing is counted only if its creator's counters were open by then, and
+  // nothing tells which. So the opening is repeated while threads appear, but only a few times.
+  int open_on_threads() {
+    constexpr int kAttempts = 8;
+    std::vector<pid_t> threads;
+    int error = list_threads(threads);
+    for (int attempt = 1; !error; attempt++) {
+      error = open_on(threads);
+      if ((error && error != ESRCH) || attempt == kAttempts) break;
+      std::vector<pid_t> later;
+      if (list_threads(later) || std::ranges::includes(threads, later)) break;
+      threads = std::move(later);
+      error = 0;
     }
+    return error;
+  }
+
+  // In ascending order.
+  int list_threads(std::vector<pid_t>& threads) const {
+    int error = ProcessTree(options_.pid, options_.tree).list_threads(threads);
+    std::ranges::sort(threads);
+    return error;
+  }
+
+  int open_on(const std::vector<pid_t>& threads) {
+    // Whether a CPU has come online is asked no more often than this, since a read may come each millisecond.
+    constexpr int64_t kCpuListMaxAgeNs = kNanosPerSecond / 4;
+    CounterTarget target{.cgroup = options_.cgroup,
+                         .tasks = threads,
+                         .start_on_exec = options_.cgroup.empty() && options_.start_on_exec,
+                         .follows_children = options_.tree.follows_children,
+                         .cpu_list_max_age_ns = kCpuListMaxAgeNs};
     try {
       counters_.emplace(target, options_.groups, events_.size());
       return 0;
@@ -101,7 +118,7 @@ class PerfSource : public Source {
   PerfSourceOptions options_;
   std::optional<CounterSet> counters_;
   int open_error_ = 0;
-  uint64_t hotplug_generation_ = 0;
+  uint32_t gaps_ = 0;
   std::vector<Tally> tallies_;
   std::vector<Event> events_;
 };

@@ -92,6 +92,14 @@ test('only an event with no mode, and that fires in user mode, may fall back to 
   ]);
 });
 
+test('an event of other machines leaves the rest of its list to be counted', () => {
+  const events = parse('slots,cycles,{mem_load_retired.l1_miss,faults}', VIRTUAL);
+  expect(events.filter(({ unavailable }) => !unavailable).map(({ name }) => name)).toEqual([
+    'cycles',
+    'page_faults',
+  ]);
+});
+
 test('tracepoint globs expand', () => {
   expect(names('sch?d:*')).toEqual(['sched:sched_switch', 'sched:sched_wakeup']);
 });
@@ -107,6 +115,14 @@ test.for([
   ['power/energy-pkg/', METAL, /whole machine/],
   ['kvm:kvm_exit', METAL, /no such tracepoint/],
   ['cs:u', METAL, /only in kernel mode/],
+  ['slots', VIRTUAL, /no hardware counters/],
+  ['topdown-retiring', METAL, /this CPU does not count it/],
+  ['inst_retired', METAL, /this CPU does not count it/],
+  ['aperf', VIRTUAL, /no PMU named msr/],
+  ['energy-ram', METAL, /power PMU has no event named energy-ram/],
+  ['mem_load_retired.l1_miss', METAL, /vendors' event names.*raw form.*cpu\/event=/],
+  ['MEM_LOAD_RETIRED.L1_MISS:upp', VIRTUAL, /raw form/],
+  ['cpu/mem_load_retired.l1_miss/u', METAL, /raw form/],
   ['duration_time', METAL, /no kernel event/],
 ])('%s is unavailable, and no error', ([text, machine, reason]) => {
   const events = parse(text, machine);
@@ -116,6 +132,7 @@ test.for([
 
 test.for([
   ['cycels', 'cycles'],
+  ['task.clock', 'task-clock'],
   ['instrutions:u', 'instructions'],
   ['L1-dcache-load-mises', 'L1-dcache-load-misses'],
   ['sched:sched_swich', 'sched:sched_switch'],

@@ -27,6 +27,7 @@ test('an unsupported event and one that never ran are absent, and the first is n
       'perf.cycles': expect.stringMatching(/never got a hardware counter/),
     },
     durationSeconds: 2,
+    gaps: 0,
     method: 'per-task, groups split',
   });
   await open();

@@ -3,10 +3,12 @@ import { basename, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parseLayout } from '../../lib/cgroup/layout.js';
 import { cgroupsAt } from '../../lib/sampling/cgroup-location.js';
+import { hold, setCpuOnline } from '../isolators/perf-event/harness.js';
 import { startActor } from '../support/actor.js';
 import { eventually, isEmulated } from '../support/machine.js';
 import { need } from '../support/needs.js';
 import { ownCgroupFor } from '../support/own-cgroups.js';
+import { workload } from '../support/programs.js';
 import { cpuOf, startWatching } from '../support/watching.js';
 
 const MIB = 2 ** 20;
@@ -102,20 +104,27 @@ test('members are counted afresh in every row', async (context) => {
   expect(await nextRow()).toMatchObject({ processes: 2, threads: 3 });
 });
 
-test('an offline CPU is no obstacle, and its return makes events absent', async (context) => {
-  need(context, 'cpu-hotplug', 'perf-cgroup');
+test('a CPU that comes online is counted, and a row says that some of it was missed', async (context) => {
+  need(context, 'cpu-hotplug', 'perf-cgroup', 'program:taskset');
   const cgroup = scratchCgroup(context, 'perf_event');
-  const setOnline = (state) => writeFileSync('/sys/devices/system/cpu/cpu1/online', state);
-  setOnline('0');
-  onTestFinished(() => setOnline('1'));
-  const act = await cgroup.start('burn 50');
-  const { nextRow } = startWatching({ cgroup: cgroup.directory }, { interval: '50ms', events: 'task-clock' });
+  setCpuOnline(false);
+  const { nextRow, rows } = startWatching(
+    { cgroup: cgroup.directory },
+    { interval: '50ms', metrics: [], events: 'task-clock' },
+  );
   await nextRow();
-  await act();
-  expect((await nextRow()).perf.task_clock.value).toBeGreaterThan(45);
-  setOnline('1');
-  const row = await nextRow(({ perf }) => !perf);
-  expect(row.unavailable['perf.task_clock']).toMatch(/came online/);
+  // First a CPU that never had counters, and then one that goes and returns at once.
+  for (const [round, states] of [[true], [false, true]].entries()) {
+    const seen = rows.length;
+    for (const state of states) setCpuOnline(state);
+    const gap = await eventually(() => rows.slice(seen).find(({ perf }) => !perf));
+    expect(gap.unavailable['perf.task_clock']).toMatch(/came online/);
+    const burner = await hold(['taskset', '-c', '1', workload('actor'), 'burn', '200'], {
+      path: cgroup.directory,
+    });
+    await burner.release();
+    expect((await nextRow()).perf.task_clock.value).toBeGreaterThan(190 * (round + 1));
+  }
 });
 
 test('cgroups beneath one are followed as they come, go and come back', async (context) => {

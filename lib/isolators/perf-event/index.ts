@@ -10,7 +10,7 @@ import { describeFailure, whyFailed } from '../../perf/reasons.js';
 import { mayCountCgroups } from '../../perf/sysfs.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer, Warn } from '../isolator.js';
-import { ContinuousMeter } from './continuous-meter.js';
+import { ContinuousMeter, HotplugWatch } from './continuous-meter.js';
 import { failedMeter, type Meter, openInTime } from './meter.js';
 import { type PerfOptions, parseSchedule, WindowLoop } from './schedule.js';
 import { cgroupWindows, taskWindows, WindowedMeter } from './windowed-meter.js';
@@ -41,6 +41,7 @@ export class PerfEventIsolator implements Isolator {
   readonly #containers = new ContainerTable<Counted>();
   /** By hierarchy. */
   readonly #cgroupsCount = new Map<string, boolean>();
+  readonly #hotplug = new HotplugWatch();
   readonly #warn: Warn;
   readonly #catalog: EventCatalog;
   readonly #graceMs: number;
@@ -137,6 +138,7 @@ export class PerfEventIsolator implements Isolator {
 
   async #release({ meter, warn }: Counted): Promise<void> {
     if (meter === undefined) return;
+    this.#hotplug.remove(meter);
     await withDeadline(meter.close(), this.#graceMs, 'closing perf counters').catch((error) =>
       warn(messageOf(error)),
     );
@@ -161,12 +163,10 @@ export class PerfEventIsolator implements Isolator {
     { path }: Cgroup,
   ): Promise<Meter> {
     if (windowed) return new WindowedMeter(events, cgroupWindows(events, path), warn, initial);
-    return new ContinuousMeter(
-      events,
-      await openInTime(events, { cgroup: path }, this.#graceMs),
-      this.#graceMs,
-      warn,
-    );
+    const counters = await openInTime(events, { cgroup: path }, this.#graceMs);
+    const meter = new ContinuousMeter(events, counters, this.#graceMs, warn);
+    this.#hotplug.add(meter);
+    return meter;
   }
 
   async #canCount({ path, hierarchy }: Cgroup): Promise<boolean> {

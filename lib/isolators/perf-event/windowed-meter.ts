@@ -72,11 +72,13 @@ export class WindowedMeter implements Meter {
       released.then(() => this.#unfinished.delete(abandon)),
     );
     try {
-      this.#last = toUsage(
-        await withDeadline(reading, durationMs + graceMs, 'the window', BACKGROUND),
-        timestamp,
-      );
-      this.missed = 0;
+      const counted = await withDeadline(reading, durationMs + graceMs, 'the window', BACKGROUND);
+      if (counted.gaps > 0) {
+        this.#discard({ kind: 'cpu-hotplug' });
+      } else {
+        this.#last = toUsage(counted, timestamp);
+        this.missed = 0;
+      }
     } catch (error) {
       abandon.abort();
       return this.#discard(whyFailed(error));

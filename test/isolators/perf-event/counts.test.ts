@@ -1,12 +1,13 @@
 import { spawnSync } from 'node:child_process';
+import { cpus } from 'node:os';
 import { describe, expect, test } from 'vitest';
 import { EventCatalog } from '../../../lib/perf/catalog.js';
 import { DEFAULT_EVENTS, probePerf } from '../../../lib/perf/index.js';
 import { fakeSysfs } from '../../perf/fake-sysfs.js';
-import { isEmulated } from '../../support/machine.js';
+import { eventually, isEmulated } from '../../support/machine.js';
 import { has, need } from '../../support/needs.js';
 import { workload } from '../../support/programs.js';
-import { countPerfDescriptors, hold, makeCgroup, makeIsolator } from './harness.js';
+import { countPerfDescriptors, hold, makeCgroup, makeIsolator, setCpuOnline } from './harness.js';
 
 const PAGES = isEmulated ? 20_000 : 50_000;
 const touchPages = [workload('known-events'), String(PAGES), '0'];
@@ -101,6 +102,71 @@ test("a hybrid CPU's core types add up in a cgroup", async (context) => {
   });
   const { perf } = await measure(touchPages, ['r2'], { cgroup }, { catalog: new EventCatalog(root) });
   expectPageFaults(perf.r2);
+});
+
+test("where the kernel refuses a core type in a generic event, each type's own event is counted", async (context) => {
+  const cgroup = makeCgroup(context);
+  // The software PMU refuses that encoding as Arm's did before Linux 6.6. Its event 2 is page faults.
+  const pmu = (name, cpus) => ({
+    [`${name}/type`]: 1,
+    [`${name}/cpus`]: cpus,
+    [`${name}/events/inst_retired`]: 'event=0x0002',
+  });
+  const root = fakeSysfs({ ...pmu('armv8_cortex_a53', 0), ...pmu('armv8_cortex_a72', '1-4095') });
+  const usage = await measure(
+    touchPages,
+    ['{branches,instructions}'],
+    { cgroup },
+    { catalog: new EventCatalog(root) },
+  );
+  expectPageFaults(usage.perf.instructions);
+  expect(Object.keys(usage.unavailable)).toEqual(['perf.branches']);
+});
+
+describe('a CPU that goes offline and returns', () => {
+  const FAULTS = 2000;
+  const faultOnCpu1 = async (cgroup) =>
+    (await hold(['taskset', '-c', '1', workload('known-events'), String(FAULTS), '0'], cgroup)).release();
+
+  test('is counted again without being asked, and nothing counted before is lost', async (context) => {
+    need(context, 'cpu-hotplug', 'program:taskset');
+    const cgroup = makeCgroup(context);
+    const { isolator, launch, warnings } = makeIsolator(undefined, { graceMs: 20_000 });
+    const lists = { alone: 'faults', sibling: 'task-clock,faults', pinned: 'faults:D' };
+    for (const [id, events] of Object.entries(lists))
+      await launch(id, ['true'], { cgroup, events: [events] });
+    await faultOnCpu1(cgroup);
+    setCpuOnline(false);
+    setCpuOnline(true);
+    await eventually(() => warnings.length === 3);
+    await faultOnCpu1(cgroup);
+    for (const id of Object.keys(lists)) {
+      const { perf, unavailable } = await isolator.usage(id);
+      const { value } = perf.page_faults ?? perf['page_faults:D'];
+      // Each run of the workload has a few hundred faults more, as it starts.
+      expect(value, id).toBeGreaterThan(2 * FAULTS);
+      expect(value, id).toBeLessThan(3 * FAULTS);
+      expect(unavailable).toEqual({
+        'perf.cpuHotplug': expect.stringMatching(/came online.*at most [\d.]+ s/),
+      });
+    }
+    expect(warnings).toEqual(Object.keys(lists).map((id) => expect.stringMatching(`"${id}".*came online`)));
+  });
+
+  test('spoils only the window in which it returns', async (context) => {
+    need(context, 'cpu-hotplug');
+    const { launch, warnings, nextSample } = makeIsolator(
+      { events: 'faults', duration: 1000, interval: 1000 },
+      { graceMs: 20_000 },
+    );
+    await launch('job', ['true'], { cgroup: makeCgroup(context) });
+    // An open window has the event and a sentinel on each CPU.
+    await eventually(() => countPerfDescriptors() === 2 * cpus().length);
+    setCpuOnline(false);
+    setCpuOnline(true);
+    await nextSample('job');
+    expect(warnings).toEqual([expect.stringMatching(/discarded a perf window: a CPU came online/)]);
+  });
 });
 
 test('a one-shot container is counted per task even if it has a cgroup', async (context) => {

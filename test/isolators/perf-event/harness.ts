@@ -81,3 +81,10 @@ export function makeIsolator(options, environment?) {
   }
   return { isolator, warnings, launch, nextSample };
 }
+
+/** Takes the second CPU offline, or brings it back. Only for a guest. */
+export function setCpuOnline(isOnline: boolean): void {
+  const file = '/sys/devices/system/cpu/cpu1/online';
+  writeFileSync(file, isOnline ? '1' : '0');
+  if (!isOnline) onTestFinished(() => writeFileSync(file, '1'));
+}

@@ -64,8 +64,24 @@ test('at perf_event_paranoid 3, every event is unavailable', (context) => {
   need(context, 'paranoid-3');
   const { usage, probe } = runHost(withoutCapabilities(context), { events: 'faults,cs' });
   expect(usage.perf).toEqual({});
-  expect(usage.unavailable['perf.page_faults']).toMatch(/perf_event_paranoid at 2 or less/);
+  expect(usage.unavailable['perf.page_faults']).toMatch(/needs CAP_SYS_ADMIN or .*paranoid at 2 or less/);
   expect(probe.software.fix).toBe('sudo sysctl kernel.perf_event_paranoid=2');
+});
+
+test('at perf_event_paranoid 3, a user who has CAP_PERFMON is not told to get it', (context) => {
+  need(context, 'paranoid-3', 'root', 'drop-capabilities');
+  const withPerfmon = ['setpriv', '--bounding-set=-all,+perfmon', '--inh-caps=-all'];
+  const { usage, probe } = runHost(withPerfmon, { events: 'faults,cs' });
+  const reason = expect.stringMatching(/^counting needs CAP_SYS_ADMIN or .*paranoid at 2 or less/);
+  expect(usage.unavailable).toEqual({ 'perf.page_faults': reason, 'perf.context_switches': reason });
+  // At 2, the capability allows everything.
+  expect(probe.cgroup.fix).toBe('sudo sysctl kernel.perf_event_paranoid=2');
+});
+
+test("at perf_event_paranoid 2, a user namespace's root is told that its capabilities do not count", (context) => {
+  need(context, 'perf', 'paranoid-2', 'user-namespace');
+  const { usage } = runHost(['unshare', '--map-root-user'], { events: 'cs' });
+  expect(usage.unavailable['perf.context_switches']).toMatch(/CAP_PERFMON outside this user namespace/);
 });
 
 test('when descriptors run short, containers take turns and the host keeps some', (context) => {

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 
 #include <deque>
+#include <latch>
+#include <thread>
 
 namespace isometer {
 namespace {
@@ -14,8 +16,8 @@ const CounterTarget kTask{"", {1}, true};
 OpenEvent kernel_reading(std::deque<std::vector<uint64_t>> readings, int counters = 8) {
   return
       [readings, counters, used = 0](const perf_event_attr&, pid_t, int, int leader, unsigned long) mutable {
-        if (leader >= 0 && used == counters) {
-          errno = EINVAL;
+        if (leader < 0 ? readings.empty() : used == counters) {
+          errno = leader < 0 ? ENOENT : EINVAL;
           return -1;
         }
         int fd = memfd_create("counter", MFD_CLOEXEC);
@@ -28,7 +30,7 @@ OpenEvent kernel_reading(std::deque<std::vector<uint64_t>> readings, int counter
       };
 }
 
-std::vector<Tally> read_all(const CounterSet& counters) {
+std::vector<Tally> read_all(CounterSet& counters) {
   std::vector<Tally> tallies(counters.status().size());
   REQUIRE(counters.read(tallies));
   return tallies;
@@ -48,8 +50,9 @@ TEST_CASE("core types are summed, not each scaled to the whole") {
 }
 
 TEST_CASE("a cgroup's times add up over CPUs") {
+  // The second count of each is the sentinel's.
   CounterSet counters({"/", {}, true}, {&kFirstEvent, 1}, 1,
-                      kernel_reading({{1, 300, 100, 10}, {1, 100, 0, 0}}));
+                      kernel_reading({{2, 300, 100, 10, 0}, {2, 100, 0, 0, 0}}));
   Estimate result = *estimate(read_all(counters)[0]);
   CHECK(result.value == 40);
   CHECK(result.coverage == 0.25);
@@ -73,6 +76,44 @@ TEST_CASE("a short read fails") {
   CounterSet counters(kTask, {&kFirstEvent, 1}, 1, kernel_reading({{1, 9, 9}}));
   Tally tally;
   CHECK(!counters.read({&tally, 1}));
+}
+
+TEST_CASE("a group can be read though threads were born while it was being opened") {
+  // With a birth at every attempt, the group has to be given up for single counters.
+  int births = 0;
+  SUBCASE("once") { births = 1; }
+  SUBCASE("at every attempt") { births = 100; }
+  auto software = [](uint32_t event, uint64_t config) {
+    return CounterSpec{event, PERF_TYPE_SOFTWARE, {config}, kUserModeWillDo};
+  };
+  GroupSpec group{{software(0, PERF_COUNT_SW_PAGE_FAULTS), software(1, PERF_COUNT_SW_PAGE_FAULTS_MIN)}, {}};
+  std::latch done(1);
+  std::vector<std::jthread> born;
+  // A thread of its own, so that no other test's threads inherit the counters.
+  std::jthread([&] {
+    auto open_event = [&](const perf_event_attr& attributes, pid_t pid, int cpu, int leader,
+                          unsigned long flags) {
+      if (leader >= 0 && std::ssize(born) < births) born.emplace_back([&] { done.wait(); });
+      return open_perf_event(attributes, pid, cpu, leader, flags);
+    };
+    CounterSet counters({"", {0}}, {&group, 1}, 2, open_event);
+    if (counters.status()[0].error) {
+      MESSAGE("not checked: this user may not open perf events");
+      return;
+    }
+    constexpr size_t kPages = 100;
+    size_t page = getpagesize();
+    auto* memory =
+        static_cast<char*>(mmap(nullptr, kPages * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    madvise(memory, kPages * page, MADV_NOHUGEPAGE);
+    for (size_t index = 0; index < kPages; index++) memory[index * page] = 1;
+    munmap(memory, kPages * page);
+    Tally tallies[2];
+    CHECK(counters.read(tallies));
+    CHECK(tallies[0].count >= kPages);
+    CHECK(tallies[1].count >= kPages);
+  }).join();
+  done.count_down();
 }
 
 TEST_CASE("never counted is not 0, but idle is") {
