@@ -1,7 +1,7 @@
 import { hasOwnProc } from '../common/process-identity.js';
 import type { GpuDeviceLevels } from '../metrics/gpu-usage.js';
 import { isReason, type Reason } from '../metrics/reasons.js';
-import { type NativeClient, type NativeReading, nvmlBinding, type Origin } from '../native/nvml.js';
+import { type NativeClient, type NativeReading, nvmlBinding, type ProcessOrigin } from '../native/nvml.js';
 import type { Driver, GpuIdentity } from './driver.js';
 import { type GpuFigure, sumFigures } from './figure.js';
 import type { GpuHost } from './host.js';
@@ -15,7 +15,7 @@ export const READ_DEADLINE_MS = 2000;
 export interface Client extends Load {
   readonly pid: number;
   /** Absent if the pid cannot be matched to a process here. */
-  readonly origin: Origin | undefined;
+  readonly origin: ProcessOrigin | undefined;
   readonly memoryBytes: GpuFigure;
 }
 

@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import type { Cgroups } from '../cgroup/cgroups.js';
 import { currentLayout, isWithin } from '../cgroup/layout.js';
-import type { Origin } from '../native/nvml.js';
+import type { ProcessOrigin } from '../native/nvml.js';
 
 /** Whether a process on a GPU is part of a workload. */
-export type Membership = (origin: Origin) => boolean;
+export type Membership = (origin: ProcessOrigin) => boolean;
 
 export const isProcess =
   (pid: number): Membership =>

@@ -28,7 +28,7 @@ export type NativeFigure =
   | 'throttleMask';
 
 /** Where a process belongs, as our /proc has it. */
-export interface Origin {
+export interface ProcessOrigin {
   /** The process, its parent, and so on up. */
   readonly lineage: readonly number[];
   readonly session: number;
@@ -39,7 +39,7 @@ export interface Origin {
 export interface NativeClient {
   readonly pid: number;
   readonly memoryBytes: number | undefined;
-  readonly origin: Origin | undefined;
+  readonly origin: ProcessOrigin | undefined;
   /** False unless `checksHolding` was asked for. */
   readonly holdsDevice: boolean;
 }

@@ -5,7 +5,7 @@ import { type GpuSnapshot, takeSnapshot } from '../../gpu/snapshot.js';
 import { watchGpus } from '../../gpu/watch.js';
 import { describeReason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
-import type { Origin } from '../../native/nvml.js';
+import type { ProcessOrigin } from '../../native/nvml.js';
 import type { Allotment } from '../../resources/limits.js';
 import { ContainerTable } from '../container-table.js';
 import type { ContainerInfo, Isolator, RecoveredContainer } from '../isolator.js';
@@ -28,7 +28,7 @@ interface Measured {
 const rootOf = ({ container, pid }: Measured) => container.supervision?.launcherPid ?? pid;
 
 /** Nested containers have launchers of their own. */
-function hasInTree(measured: Measured, origin: Origin): boolean {
+function hasInTree(measured: Measured, origin: ProcessOrigin): boolean {
   if (origin.lineage.includes(rootOf(measured) ?? -1)) return true;
   return [...measured.nested].some((child) => hasInTree(child, origin));
 }
