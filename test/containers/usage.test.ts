@@ -89,17 +89,21 @@ const ROWS = METRICS.filter(({ sources }) =>
 const valueAt = (usage, path: string) => path.split('.').reduce((part, key) => part?.[key], usage);
 
 test.for([
-  [{}],
-  [{ cgroup: false }],
-  [{ cgroup: false }, '10ms'],
-  [{ isolation: 'cgroups/cpu' }],
-  [{ isolation: 'posix/mem' }],
-])('every metric is there or has a reason, and never both, with %j', async ([options, interval]) => {
+  ['by default', {}],
+  ['without cgroups', { cgroup: false }],
+  ['sampled, without cgroups', { cgroup: false }, '10ms'],
+  ['under cgroups/cpu', { isolation: 'cgroups/cpu' }],
+  ['under posix/mem, without cgroups', { isolation: 'posix/mem', cgroup: false }],
+])('%s, every metric is there or has a reason, and never both', async ([, options, interval]) => {
   const owner = containerizer(options);
   await owner.launch('job', { command: SLEEP, interval });
   await owner.launch('job.step', { command: SLEEP });
   const live = [await owner.usage('job'), await owner.usage('job.step')];
-  for (const usage of [...live, (await owner.destroy('job')).usage]) {
+  for (const usage of [
+    ...live,
+    (await owner.destroy('job.step')).usage,
+    (await owner.destroy('job')).usage,
+  ]) {
     const isWrong = ({ name, part }) =>
       valueAt(usage, name) === undefined
         ? !(usage.unavailable[name] ?? usage.unavailable[part])
@@ -108,7 +112,7 @@ test.for([
   }
 });
 
-test('with no cgroup, faults and switches are counted, and those of a nested container stay after its end', async () => {
+test('without cgroups, faults and switches are counted, and those of a nested container stay after its end', async () => {
   const owner = containerizer({ cgroup: false });
   const command = sh('for i in 1 2 3 4 5 6 7 8 9 10; do sleep 0.001; done; echo; read end');
   await firstLine((await owner.launch('job', { command, stdio: 'pipe' })).stdout);

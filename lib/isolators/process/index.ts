@@ -130,8 +130,8 @@ export class ProcessIsolator implements Isolator {
     const measured = this.#containers.require(id);
     const { sampler, container } = measured;
     const usage = await readWithNested(measured, container.plan.figures === 'all' ? ALL : TOTALS);
-    // The kernel forgets these when a thread exits, so the final figures would lack all that was never seen.
-    if (container.supervision?.exit) delete usage.scheduler;
+    // What was last read of an ended container serves its parent's sum, but may be short of its own total.
+    if (container.supervision?.exit) return { ...usage, faults: undefined, scheduler: undefined };
     if (!sampler || usage.memory?.rssBytes === undefined) return usage;
     sampler.note(usage);
     if (sampler.peakBytes === undefined)
