@@ -45,6 +45,30 @@ class Meter {
   }
 }
 
+/** What the header shows. NaN is an absent value. */
+export interface HostFigures {
+  readonly cpuPercent: number;
+  /** What is not available to a new program. Page cache that can be reclaimed is left out. */
+  readonly usedBytes: number;
+  readonly totalBytes: number;
+  /** Over 1, 5 and 15 minutes. */
+  readonly loads: readonly number[];
+}
+
+class HostMeter extends Meter {
+  levels: Omit<HostFigures, 'cpuPercent'> = { usedBytes: Number.NaN, totalBytes: Number.NaN, loads: [] };
+
+  override take(batch: Batch, row: number): boolean {
+    const at = (name: string) => batch.columns[name]?.[row] ?? Number.NaN;
+    if (!batch.columns.processes) {
+      const totalBytes = at('memory.totalBytes');
+      const loads = ['load.oneMinute', 'load.fiveMinutes', 'load.fifteenMinutes'].map(at);
+      this.levels = { usedBytes: totalBytes - at('memory.availableBytes'), totalBytes, loads };
+    }
+    return super.take(batch, row);
+  }
+}
+
 class CgroupEntry extends Meter implements TopEntry {
   readonly name: string;
   readonly path: string;
@@ -76,15 +100,15 @@ class CgroupEntry extends Meter implements TopEntry {
 
 /** The host and its cgroups, from a monitor's batches. */
 export class CgroupModel {
-  readonly #host = new Meter();
+  readonly #host = new HostMeter();
   #hostId: number | undefined;
   readonly #byId = new Map<number, CgroupEntry>();
   readonly #byPath = new Map<string, CgroupEntry>();
   #limits = limitReader();
   #limitsReadAt = performance.now();
 
-  get host(): TopFigures {
-    return this.#host.total;
+  get host(): HostFigures {
+    return { ...this.#host.levels, cpuPercent: this.#host.total.cpuPercent };
   }
 
   get entries(): TopEntry[] {

@@ -65,7 +65,8 @@ export const COLUMNS: readonly TopColumn[] = [
   { title: 'MEM%', width: 5, dropOrder: 7, only: 'cgroups', field: 'memoryPercent', value: (figures, entry) => Number.isFinite(memoryLimit(entry)) ? (100 * figures.memoryBytes) / memoryLimit(entry) : Number.POSITIVE_INFINITY, format: percent },
   ...(SHOWS_GPUS ? GPU_COLUMNS : []),
   { title: 'READ/s', width: 7, dropOrder: 5, field: 'readBytesPerSecond', sort: 'read', value: (figures) => figures.readBytesPerSecond, format: shortBytes },
-  { title: 'WRITE/s', width: 8, dropOrder: 4, field: 'writeBytesPerSecond', sort: 'write', value: (figures) => figures.writeBytesPerSecond, format: shortBytes },
+  { title: 'WRITE/s', width: 8, dropOrder: 4, only: 'cgroups', field: 'writeBytesPerSecond', sort: 'write', value: (figures) => figures.writeBytesPerSecond, format: shortBytes },
+  { title: 'DIRTIED/s', width: 10, dropOrder: 4, only: 'processes', field: 'writeBytesPerSecond', sort: 'write', value: (figures) => figures.writeBytesPerSecond, format: shortBytes },
   { title: 'PROCS', width: 6, dropOrder: 6, field: 'processes', sort: 'processes', value: (figures) => figures.processes, format: String },
   { title: 'THREADS', width: 8, dropOrder: 10, field: 'threads', sort: 'threads', value: (figures) => figures.threads, format: String },
 ];

@@ -1,7 +1,9 @@
-import { hostname, totalmem } from 'node:os';
+import { hostname } from 'node:os';
 import { machineCpus } from '../../common/machine-cpus.js';
+import { WRITES } from '../../metrics/method.js';
+import type { HostFigures } from './cgroup-model.js';
 import { cellOf, columnsOf, shortBytes, type TopColumn } from './columns.js';
-import { type TopFigures, whyAbsent } from './entry.js';
+import { whyAbsent } from './entry.js';
 import { fit, widthOf } from './fit.js';
 import type { TopPlace, TopRow } from './rows.js';
 import type { View } from './view.js';
@@ -33,6 +35,8 @@ const HELP = `
 
   In a tree, each row includes all that is beneath it. 100% CPU is one core.
   A cgroup's MEM includes page cache. A process's is resident memory.
+  WRITE/s: ${WRITES.disk.meaning}
+  DIRTIED/s: ${WRITES.dirtied.meaning}
   A dash is no limit, or not measured: the line below the table says why.`.split('\n');
 
 function columnsThatFit(place: TopPlace, sort: string, width: number): TopColumn[] {
@@ -48,11 +52,14 @@ function columnsThatFit(place: TopPlace, sort: string, width: number): TopColumn
   return all.filter((column) => kept.includes(column));
 }
 
-function describeHost({ cpuPercent, memoryBytes }: TopFigures): string {
-  const cpu = Number.isNaN(cpuPercent) ? '-' : `${cpuPercent.toFixed(0)}%`;
+function describeHost({ cpuPercent, usedBytes, totalBytes, loads }: HostFigures): string {
+  const show = (value: number, format: (value: number) => string) =>
+    Number.isNaN(value) ? '-' : format(value);
+  const cpu = show(cpuPercent, (percent) => `${percent.toFixed(0)}%`);
   const most = Number.isFinite(machineCpus()) ? ` of ${100 * machineCpus()}%` : '';
-  const memory = Number.isNaN(memoryBytes) ? '-' : shortBytes(memoryBytes);
-  return `isometer top  ${hostname()}  CPU ${cpu}${most}  memory ${memory} of ${shortBytes(totalmem())}`;
+  const memory = `${show(usedBytes, shortBytes)} of ${show(totalBytes, shortBytes)}`;
+  const load = loads.map((value) => show(value, () => value.toFixed(2))).join(' ') || '-';
+  return `isometer top  ${hostname()}  CPU ${cpu}${most}  memory ${memory}  load ${load}`;
 }
 
 function describePlace({ subject, cgroup, process, filter }: TopPlace): string {
@@ -108,7 +115,7 @@ function gpusThatFit(gpus: readonly string[], room: number): readonly string[] {
 /** Exactly `height` lines of exactly `width` cells. */
 export function layOut(
   view: View,
-  host: TopFigures,
+  host: HostFigures,
   { width, height }: ScreenSize,
   gpus: readonly string[] = [],
 ): Line[] {

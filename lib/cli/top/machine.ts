@@ -45,7 +45,7 @@ export class TopModels {
     const targets: TargetSpec[] = cgroup === undefined ? [] : [{ cgroup }, { cgroupsUnder: cgroup }];
     this.#watch = monitor([...targets, { host: true }], {
       interval: intervalMs,
-      metrics: ['cpu', 'memory', 'io', 'pids'],
+      metrics: ['cpu', 'memory', 'io', 'pids', 'load'],
       intervals: { pids: Math.max(intervalMs, FASTEST_COUNT_MS) },
       batchInterval: 20,
     });

@@ -4,6 +4,7 @@ import { ignore } from '../../common/promises.js';
 import { printable } from '../../common/text.js';
 import type { DeviceState } from '../../gpu/device-reader.js';
 import { splitFigures } from '../../gpu/figure.js';
+import { writeKindOf } from '../../metrics/method.js';
 import { describeReason } from '../../metrics/reasons.js';
 import { cellOf, columnsOf, type TopColumn } from './columns.js';
 import { whyAbsent } from './entry.js';
@@ -41,6 +42,8 @@ function toJsonLines(rows: readonly TopRow[], columns: readonly TopColumn[], now
       else if (Number.isNaN(value))
         unavailable[field] = whyAbsent(field, figures, entry) ?? 'it has not been watched for long enough';
     }
+    if ('writeBytesPerSecond' in fields)
+      fields.writeBytesCounts = writeKindOf(path === undefined ? 'process' : 'cgroup');
     return jsonLine({ ...fields, unavailable });
   });
   return lines.join('');

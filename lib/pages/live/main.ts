@@ -1,6 +1,7 @@
 import type { LiveSample } from '../../export/live-data.js';
 import { formatSpan } from '../../export/quantity.js';
 import { formatBytes } from '../../metrics/format.js';
+import { WRITES, type WriteKind } from '../../metrics/method.js';
 import { element } from '../dom.js';
 import { Choice } from './choice.js';
 import { LivePanel, type PanelSpec } from './live-panel.js';
@@ -15,8 +16,8 @@ const PANELS: readonly PanelSpec[] = [
   { title: 'CPU', unit: 'ratio', figure: 'cpu', high: 'cpuPeak', least: 0.05 },
   { title: 'Memory', unit: 'bytes', figure: 'memory', least: 2 ** 20 },
   { title: 'Read from storage', unit: 'bytes/s', figure: 'read', least: 2 ** 16 },
-  { title: 'Written to storage', unit: 'bytes/s', figure: 'write', least: 2 ** 16 },
 ];
+const WRITE_KINDS = Object.keys(WRITES) as WriteKind[];
 const KEY =
   '100% is one core. The band above a CPU line reaches the highest rate that was seen within each interval. ' +
   'Memory includes page cache, and a cgroup includes those beneath it. A blank is a time with no reading.';
@@ -36,7 +37,8 @@ const pause = element('button', { onclick: togglePause }, 'Pause');
 const follow = element('button', { onclick: followBusiest }, 'Follow the busiest');
 let model: Model | undefined;
 let panels: LivePanel[] = [];
-let drawn: (readonly [Track, string])[] | undefined;
+/** The tracks for which the panels were made, and what the writes of each counted then. */
+let drawn: (readonly [Track, WriteKind | undefined])[] | undefined;
 /** What has come during a pause. */
 let held: LiveSample[] | undefined;
 let isConnected = false;
@@ -95,12 +97,23 @@ function draw(): void {
   const shown = [...choice.shown].flatMap(([id, color]) =>
     tracks.has(id) ? [[tracks.get(id) as Track, color] as const] : [],
   );
-  if (drawn?.length !== shown.length || shown.some(([track], index) => track !== drawn?.[index]?.[0])) {
+  const isStale = drawn?.some(
+    ([track, kind], index) => track !== shown[index]?.[0] || kind !== track.writeKind,
+  );
+  if (drawn?.length !== shown.length || isStale) {
     const { scrollY } = window;
     for (const panel of panels) panel.destroy();
     charts.replaceChildren();
     panels = PANELS.map((spec) => new LivePanel(charts, spec, shown));
-    drawn = shown;
+    for (const kind of WRITE_KINDS) {
+      const writers = shown.filter(([{ writeKind = 'disk' }]) => writeKind === kind);
+      const title = `Bytes ${WRITES[kind].label}`;
+      if (writers.length > 0)
+        panels.push(
+          new LivePanel(charts, { title, unit: 'bytes/s', figure: 'write', least: 2 ** 16 }, writers),
+        );
+    }
+    drawn = shown.map(([track]) => [track, track.writeKind]);
     window.scrollTo({ top: scrollY });
   }
   for (const panel of panels) panel.draw(model, seconds);

@@ -1,4 +1,5 @@
 import type { Hello, LiveSample } from '../../export/live-data.js';
+import { type WriteKind, writeKindOf } from '../../metrics/method.js';
 import { limitsAt, RateMeter } from '../../metrics/rates.js';
 
 export const LONGEST_SECONDS = 600;
@@ -21,6 +22,7 @@ export interface Track {
   readonly kind: 'host' | 'container' | 'cgroup';
   readonly points: Point[];
   meters?: Record<'cpuSeconds' | 'readBytes' | 'writeBytes', RateMeter>;
+  writeKind?: WriteKind;
   hasEnded: boolean;
 }
 
@@ -53,6 +55,7 @@ export class Model {
       track.meters = undefined;
       return;
     }
+    if (sample.ioMethod) track.writeKind = writeKindOf(sample.ioMethod);
     const meter = (highestRate?: number) => new RateMeter(limitsAt(this.hello.intervalSeconds, highestRate));
     track.meters ??= { cpuSeconds: meter(this.hello.cpus), readBytes: meter(), writeBytes: meter() };
     const { meters } = track;

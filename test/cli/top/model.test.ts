@@ -2,11 +2,12 @@ import fc from 'fast-check';
 import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
 import { shortBytes, sparkline } from '../../../lib/cli/top/columns.js';
-import { TopFigures } from '../../../lib/cli/top/entry.js';
 import { fit } from '../../../lib/cli/top/fit.js';
 import { layOut } from '../../../lib/cli/top/layout.js';
 import { ProcessModel } from '../../../lib/cli/top/process-model.js';
 import { View } from '../../../lib/cli/top/view.js';
+
+const HOST = { cpuPercent: NaN, usedBytes: NaN, totalBytes: NaN, loads: [] };
 
 /** Gives a function that feeds the model one scan a second, of processes by pid. Pid 1 is the default parent. */
 function scanner(model = new ProcessModel()) {
@@ -124,7 +125,7 @@ test('whatever the keys, names and size, the screen is filled exactly', () => {
           Object.fromEntries(all.map((name, index) => [index + 1, { name, parentPid: index }])),
         );
         press(...pressed);
-        const lines = layOut(view, new TopFigures(), { width, height }).map(({ text }) => text);
+        const lines = layOut(view, HOST, { width, height }).map(({ text }) => text);
         expect(lines.map((text) => stringWidth(text))).toEqual(Array(height).fill(width));
         expect(lines.join('')).not.toMatch(/[\p{Cc}\u202e]/u);
       },
@@ -136,7 +137,7 @@ test('GPUs that do not fit are counted, not dropped', () => {
   const { view } = viewOf({ 1: { name: 'init', parentPid: 0 } });
   const shown = (count: number, height: number) => {
     const gpus = Array.from({ length: count }, (_, index) => `GPU ${index}`);
-    const lines = layOut(view, new TopFigures(), { width: 80, height }, gpus).map(({ text }) => text.trim());
+    const lines = layOut(view, HOST, { width: 80, height }, gpus).map(({ text }) => text.trim());
     return lines.filter((text) => text.includes('GPU'));
   };
   expect(shown(3, 14)).toEqual(['GPU 0', 'GPU 1', 'GPU 2']);

@@ -31,6 +31,7 @@ test("a tree's rows add up to the CPU time of its children, long-lived or brief,
   expect(integrate(rows())).toBeGreaterThan(650);
   expect(integrate(rows())).toBeLessThan(1050);
   expect(rows().at(-1).memoryBytes / MiB).toBeCloseTo(34, -1);
+  expect(rows().at(-1).writeBytesCounts).toBe('dirtied');
   await tree.stop();
   expect(await top.ended).toMatchObject({ code: 0, stderr: '' });
 });
@@ -66,7 +67,7 @@ test('plain rows show a name as text, follow a change of name, and stop at the c
   tree.cue();
   await top.printed(/ a\) S \(\\x1b\[2J\\n\ufffd\n/);
   const { stdout, code } = await isometer(['top', '-p', `${tree.pid}`, '-i', '100ms', '-n', '3']).ended;
-  expect([code, stdout.match(/^TIME +PID +CPU%/gm).length]).toEqual([0, 3]);
+  expect([code, stdout.match(/^TIME +PID +CPU%.* DIRTIED\/s /gm).length]).toEqual([0, 3]);
 });
 
 test('it ends quietly when its reader goes', async () => {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { quoteCommand } from '../../../lib/common/text.js';
@@ -52,6 +52,20 @@ test('filtering, opening and resizing work on a real terminal', async (context) 
   tmux('resize-window', '-x', '50', '-y', '10');
   await shows(/^isometer top.*\n.*1\/2\n +PID +↓CPU% +MEM +NAME\n(.*\n){6}q quit.*…\n$/);
   expect(screen('-e')).toContain('[46m');
+});
+
+test('the header has the load, and memory without the cache that can be reclaimed', async (context) => {
+  const { screen, shows } = await startTop(context, []);
+  const header = /memory ([\d.]+)([MGT]) of ([\d.]+)([MGT]) {2}load( \d+\.\d\d){3}/;
+  await shows(header);
+  const [, used, usedUnit, total, totalUnit] = header.exec(screen());
+  const kibOf = (amount: string, unit: string) => Number(amount) * 1024 ** ' MGT'.indexOf(unit);
+  const meminfo = readFileSync('/proc/meminfo', 'latin1');
+  const [all, available] = [/MemTotal: +(\d+)/, /MemAvailable: +(\d+)/].map((field) =>
+    Number(field.exec(meminfo)[1]),
+  );
+  expect(kibOf(total, totalUnit) / all).toBeCloseTo(1, 1);
+  expect(kibOf(used, usedUnit) / all).toBeCloseTo(1 - available / all, 1);
 });
 
 test('NO_COLOR leaves no colour', async (context) => {
