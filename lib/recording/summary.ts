@@ -153,9 +153,11 @@ export class Summarizer implements EntrySink {
       ]);
   }
 
-  /** A target that lacks the first series of its family cannot be compared, and comes last. */
+  /** How busy it is, or how full a file system is. One that lacks the first series of its family comes last. */
   #loadOf({ series }: TargetSummary, childKind: string | undefined): number {
     if (!series[this.#tracker.seriesOf(childKind)[0]?.name ?? '']) return -1;
+    const [size, available] = [series['fileSystem.sizeBytes'], series['fileSystem.availableBytes']];
+    if (size && available) return 1 - available.mean / size.mean || 0;
     return leadingSeries(series).reduce(
       (sum, name) => sum + (series[name]?.total ?? series[name]?.mean ?? 0),
       0,

@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { RecordingReader } from '../../lib/recording/reader.js';
 import { startActor } from '../support/actor.js';
@@ -39,6 +39,35 @@ test('it records a tree until that ends', async () => {
   expect([targets.length, targets[0].pid, warnings]).toEqual([1, pid, []]);
   expect(targets[0].series['memory.rssBytes'].peak / MiB).toBeCloseTo(65, -0.7);
   expect(targets[0].unavailable['memory.currentBytes']).toMatch(/only for cgroups/);
+});
+
+test('--pid has process counts and faults by default, and --threads adds each thread', async () => {
+  const file = scratchFile('a.arrows');
+  await isometer(['record', ...SELF, '--threads', '-i', '20ms', '-d', '200ms', '-o', file]).ended;
+  const [parent, ...threads] = (await summaryOf(file)).targets;
+  expect(Object.keys(parent.series)).toEqual(
+    expect.arrayContaining(['processes', 'threads', 'faults.minor']),
+  );
+  expect(threads).toContainEqual(
+    expect.objectContaining({ kind: 'thread', pid: process.pid, parent: parent.id }),
+  );
+  expect(threads.map(({ pid }) => `${pid}`).sort()).toEqual(readdirSync('/proc/self/task').sort());
+});
+
+test('--host has each CPU by -m, and no rate of it passes its bound', async () => {
+  const file = scratchFile('a.arrows');
+  startActor('burn 1000');
+  await isometer(['record', '--host', '-m', 'cpu,perCpu', '-i', '5ms', '-d', '400ms', '-o', file]).ended;
+  const [host, ...cpus] = (await summaryOf(file)).targets;
+  expect(cpus.map(({ name }) => name).sort()).toEqual(
+    readFileSync('/proc/stat', 'latin1')
+      .match(/^cpu\d+/gm)
+      .sort(),
+  );
+  expect(host.series.cpu.peak).toBeLessThanOrEqual(cpus.length);
+  expect(
+    Math.max(...cpus.flatMap(({ series }) => Object.values(series).map(({ peak }) => peak))),
+  ).toBeLessThanOrEqual(1);
 });
 
 test('a slow interval reaches the disk at once, and a signal adds a last reading', async () => {
@@ -101,6 +130,9 @@ test.for([
   [['record', '-fo'], [], /say what to record/],
   [['record', '--pid', '4194305', '-fo'], [], /4194305/],
   [['record', ...SELF, '-m', 'memroy', '-fo'], [], /Did you mean "memory"/],
+  [['record', ...SELF, '-m', 'cpu,perCpu', '-fo'], [], /can have perCpu. It needs --host or --all/],
+  [['record', ...SELF, '-m', 'load', '-fo'], [], /can have load. It needs --host or --all/],
+  [['record', '--host', '--threads', '-fo'], [], /--threads: .* It needs --pid/],
   [['run', '--record'], ['--', 'true'], /exists.*--force/],
   [['run', '--force', '--record'], ['--', 'no-such-program'], /command not found/],
 ])('%j leaves an earlier file as it was', async ([before, after, message]) => {
@@ -167,6 +199,18 @@ describe('run', () => {
       stderr: '',
     });
   });
+  });
+
+  test.for([[[]], [['-e', 'none']]])(
+    'one busy thread %j never reads as more than a core',
+    async ([flags]) => {
+      const file = scratchFile('a.arrows');
+      await isometer(['run', ...flags, '--record', file, '--', ...actor('burn 400')]).ended;
+      const { cpu } = (await summaryOf(file)).targets[0].series;
+      expect(cpu.total).toBeGreaterThan(0.37);
+      expect(cpu.peak).toBeLessThan(1.03);
+    },
+  );
 
   test('the workload outlives a recording that fails', async () => {
     const command = sh('sleep 2; echo done');

@@ -3,9 +3,17 @@ import { collect } from '../workload-flags.js';
 import type { RecordFlags } from './settings.js';
 
 const EXAMPLES = `
+Groups for --metrics:
+  cpu, memory, memoryDetail, io, network, pids, faults, pressure, throttling, scheduler, pss, spec, gpu, gpuDevice
+  load, perCpu, perFileSystem    the machine's load average, and each of its CPUs and file systems
+  perDisk                        each disk, for the machine or a cgroup
+  perInterface                   each interface of a target's network namespace
+  perThread                      the same as --threads
 Examples:
   isometer record --pid 4242 --interval 10ms --duration 30s -o server.arrows
   isometer record --cgroup /system.slice/nginx.service -m cpu,memory,pressure -e task-clock
+  isometer record --pid 4242 --threads
+  isometer record --host -m cpu,memory,load,perCpu,perDisk,perInterface,perFileSystem
   isometer record --all --keep 10m -o flight.arrows
 
 It stops at Ctrl-C, after --duration, or when every target has ended. Read the file with isometer report.`;
@@ -33,7 +41,12 @@ export function defineRecord(program: Command): void {
     .option('-a, --all', 'the machine and each of its cgroups')
     .optionsGroup('Measuring:')
     .option('-i, --interval <time>', 'from 1ms up', '100ms')
-    .option('-m, --metrics <list>', 'groups or single metrics (default: cpu,memory,io)', collect)
+    .option(
+      '-m, --metrics <list>',
+      'groups or single metrics (default: cpu,memory,io; with --pid also pids,faults)',
+      collect,
+    )
+    .option('--threads', 'also each thread of --pid: its name, CPU time and wait for a CPU')
     .option('-e, --events <list>', 'perf events, as perf stat takes them', collect)
     .addHelpText('after', EXAMPLES)
     .action(async (flags: RecordFlags) => {

@@ -1,5 +1,6 @@
 import { invalidArgument } from '../../common/errors.js';
 import { formatWallTime } from '../../export/quantity.js';
+import { METRICS, type Metric, type MetricSource } from '../../metrics/table.js';
 import { parseDuration } from '../../metrics/units.js';
 import type { MetricChoice } from '../../sampling/columns.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
@@ -8,6 +9,7 @@ import type { TargetSpec } from '../../sampling/target.js';
 export interface RecordFlags {
   pid?: string[];
   descendants: boolean;
+  threads?: boolean;
   cgroup?: string[];
   under?: string[];
   gpu?: string[];
@@ -52,13 +54,43 @@ export function targetsOf({
   );
 }
 
-export function monitorOptionsOf({
-  interval,
-  gpu,
-  metrics = [gpu ? 'cpu,memory,io,gpu,gpuDevice' : 'cpu,memory,io'],
-  events,
-}: RecordFlags): MonitorOptions {
-  return { interval, metrics: itemsOf(metrics) as MetricChoice[], events };
+/** The flags whose targets each source can read. */
+const FLAGS_OF_SOURCE: Partial<Record<MetricSource, readonly (keyof RecordFlags)[]>> = {
+  host: ['host', 'all'],
+  cgroup: ['cgroup', 'under', 'all'],
+  process: ['pid'],
+  network: ['host', 'all', 'pid', 'cgroup', 'under'],
+};
+
+/** Refuses a group of children, or of the machine's own figures, that none of the targets can have. */
+function checkHasTarget(group: string, option: string, flags: RecordFlags): void {
+  const sources = METRICS.flatMap(({ part, sources, keyed }: Metric) =>
+    part === group && (group === 'load' || group === 'network')
+      ? sources
+      : Object.entries(keyed ?? {}).flatMap(([family, sources]) => (family === group ? sources : [])),
+  );
+  const wanted = [...new Set(sources.flatMap((source) => FLAGS_OF_SOURCE[source] ?? []))];
+  if (wanted.length === 0 || wanted.some((flag) => flags[flag])) return;
+  const choices = wanted
+    .map((flag) => `--${flag}`)
+    .join(', ')
+    .replace(/, (?=[^,]*$)/, ' or ');
+  throw invalidArgument(`${option}: none of these targets can have ${group}. It needs ${choices}.`);
+}
+
+export function monitorOptionsOf(flags: RecordFlags): MonitorOptions {
+  const { interval, pid, gpu, threads, events } = flags;
+  const defaults = [
+    'cpu',
+    'memory',
+    'io',
+    ...(pid ? ['pids', 'faults'] : []),
+    ...(gpu ? ['gpu', 'gpuDevice'] : []),
+  ];
+  const metrics = flags.metrics ? itemsOf(flags.metrics) : defaults;
+  for (const group of metrics) checkHasTarget(group, '--metrics', flags);
+  if (threads) checkHasTarget('perThread', '--threads', flags);
+  return { interval, metrics: [...metrics, ...(threads ? ['perThread'] : [])] as MetricChoice[], events };
 }
 
 /** Infinity if the flag was not given. */

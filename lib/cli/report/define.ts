@@ -13,7 +13,7 @@ export function defineReport(program: Command): void {
     .command('report')
     .description('summarise a recording, or turn it into a page, a trace or a table')
     .argument('<file>', 'from isometer record, or isometer run --record')
-    .option('--top <count>', 'how many of the busiest targets to print', '10')
+    .option('--top <count>', 'how many of the busiest targets, and of each kind of child, to print', '10')
     .option('-q, --quiet', 'print no summary')
     .optionsGroup('Outputs (- is standard output):')
     .option('--html <file>', 'one offline page of linked, zoomable timelines')

@@ -61,12 +61,13 @@ function headingOf(name: string, siblings: readonly TargetSummary[]): string {
   return counts ? WRITES[counts].label : name.replace(/^[^.]*\.|(Seconds|Bytes)$/g, '');
 }
 
-/** A row for each of the busiest, with its means. The series by which they are ranked have their peaks too. */
+/** A row for each of the busiest, with its means. The rates by which they are ranked have their peaks too. */
 function siblingTable(siblings: readonly TargetSummary[], names: readonly string[], top: number): string[] {
   const shown = siblings.slice(0, top);
   const measured = names.filter((name) => siblings.some(({ series }) => series[name]));
   const zeros = measured.filter((name) => siblings.every(({ series }) => !series[name]?.peak));
-  const leading = leadingSeries(siblings[0]?.series ?? {});
+  const { series: first = {} } = siblings[0] ?? {};
+  const leading = leadingSeries(first).filter((name) => first[name]?.total !== undefined);
   const columns = measured
     .filter((name) => !zeros.includes(name))
     .flatMap((name) => [
@@ -103,7 +104,8 @@ function childSection(
     return [`${labelOf(only)}: ${kind}`, ...indent([...rows.map(alignerOf(rows)), ...caveatsOf(only)])];
   }
   const names = seriesOf(summary, kind).map(({ name }) => name);
-  const which = siblings.length > top ? `the ${top} busiest` : 'each';
+  const which =
+    siblings.length > top ? `the ${top} ${kind === 'filesystem' ? 'fullest' : 'busiest'}` : 'each';
   return [
     `${countedChildren(siblings.length, kind)}: means of ${which}`,
     ...indent(siblingTable(siblings, names, top)),
