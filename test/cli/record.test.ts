@@ -199,7 +199,6 @@ describe('run', () => {
       stderr: '',
     });
   });
-  });
 
   test.for([[[]], [['-e', 'none']]])(
     'one busy thread %j never reads as more than a core',
