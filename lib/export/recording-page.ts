@@ -86,7 +86,7 @@ export class RecordingPage implements EntrySink {
         series: charts.map(({ title, unit }) => ({ name: title, unit })),
         targets: targets.map((target) => ({
           label: labelOf(target),
-          caveats: caveatsOf(target),
+          caveats: caveatsOf(target, childKind ? undefined : summary),
           lines: charts.map(({ name, title }) => {
             const [figures, timeline] = [target.series[name], timelines.get(`${target.id} ${name}`)];
             return figures && timeline && seriesTitleOf(name, figures) === title

@@ -2,7 +2,7 @@
 import { printable, quoteCommand } from '../common/text.js';
 import { eventModeNotes, formatBytes, formatCount } from '../metrics/format.js';
 import { WRITES } from '../metrics/method.js';
-import { saysTargetEnded } from '../metrics/reasons.js';
+import { describeReason, saysTargetEnded } from '../metrics/reasons.js';
 import { allColumnsOf, type Cost, type Losses, type RecordedTarget } from '../recording/entries.js';
 import { CPU_COLUMNS, TASK_CLOCK } from '../recording/series.js';
 import type { SeriesSummary, Summary, TargetSummary } from '../recording/summary.js';
@@ -92,11 +92,17 @@ export function notesOf(summary: Summary): string[] {
 }
 
 /** One line for each reason, for each event that was multiplexed, and for a mode that events leave out. */
-export function caveatsOf({ unavailable, series, coverage, method }: TargetSummary): string[] {
+export function caveatsOf(
+  { unavailable, series, coverage, method }: TargetSummary,
+  summary?: Summary,
+): string[] {
+  // Beside the host, what only the host has is not missing from the others.
+  const hostOnly =
+    summary?.targets.some(({ kind }) => kind === 'host') && describeReason({ kind: 'only-for-host' });
   const lines = new Map<string, string[]>();
   for (const [column, reason] of Object.entries(unavailable)) {
     const wasRead = Object.hasOwn(series, column);
-    if (wasRead && saysTargetEnded(reason)) continue;
+    if (reason === hostOnly || (wasRead && saysTargetEnded(reason))) continue;
     const key = `${wasRead ? 'absent at times' : 'not measured'}\0${reason}`;
     lines.set(key, [...(lines.get(key) ?? []), column]);
   }

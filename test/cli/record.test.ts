@@ -70,6 +70,16 @@ test('--host has each CPU by -m, and no rate of it passes its bound', async () =
   ).toBeLessThanOrEqual(1);
 });
 
+test("beside the host, a process's writes are told apart, and it does not lack the host's columns", async () => {
+  const file = scratchFile('a.arrows');
+  await isometer(['record', ...SELF, '--host', '-i', '20ms', '-d', '300ms', '-o', file]).ended;
+  const { stdout } = await isometer(['report', file]).ended;
+  const sectionOf = (kind: string) => stdout.split('\n\n').find((text) => text.includes(`: ${kind}\n`));
+  expect(sectionOf('host')).toMatch(/cpu.stealSeconds[\s\S]*io.writeBytes \(written to disk\)/);
+  expect(sectionOf('process')).toContain('io.writeBytes (dirtied)');
+  expect(sectionOf('process')).not.toContain('stealSeconds');
+});
+
 test('a slow interval reaches the disk at once, and a signal adds a last reading', async () => {
   const file = scratchFile('a.arrows');
   const { child, ended } = isometer(['record', ...SELF, '-i', '1h', '-o', file]);

@@ -208,6 +208,8 @@ test('the page draws children beneath their parent, and never two kinds of write
   expect(await labelsOf('io.writeBytes (dirtied)')).toEqual(['db (7)']);
   expect(await labelsOf('io.writeBytes (written to disk)')).toEqual(['big']);
   expect((await labelsOf('io.writeBytes (written to disk)', 1))[0]).toBe('=<b>\\x1b[2J');
+  await page.getByRole('button', { name: '20 disks of big' }).click();
+  expect((await page.getByRole('heading', { name: '20 disks of big' }).boundingBox()).y).toBeLessThan(100);
   await page.getByRole('checkbox', { name: /^big/ }).uncheck();
   expect(await headings()).toEqual(['200 threads of db (7)']);
 });

@@ -85,7 +85,7 @@ function siblingTable(siblings: readonly TargetSummary[], names: readonly string
     ]),
   ];
   return [
-    ...rows.slice(columns.length > 0 ? 0 : 1).map(alignerOf(rows)),
+    ...(columns.length > 0 ? rows.map(alignerOf(rows)) : [shown.map(labelOf).join(', ')]),
     ...(zeros.length > 0 ? [`zero throughout: ${zeros.join(', ')}`] : []),
     ...sharedCaveatsOf(shown),
   ];
@@ -124,7 +124,7 @@ export function formatReport(summary: Summary, top: number): string {
   const sections = shown.flatMap(({ target, rows, families }) => {
     const own = [
       ...(parents.length > 1 ? [`${labelOf(target)}: ${target.kind}`] : []),
-      ...indent([...rows.map(align), ...caveatsOf(target)]),
+      ...indent([...rows.map(align), ...caveatsOf(target, summary)]),
     ];
     return [own, ...families.map(([kind, siblings]) => indent(childSection(summary, kind, siblings, top)))];
   });

@@ -10,6 +10,8 @@ type Recording = Omit<PanelContext, 'group' | 'choice'>;
 export class GroupCharts {
   readonly #context: PanelContext;
   readonly #node = element('div');
+  /** Buttons that scroll to the children's charts, which can be far down. */
+  readonly #index = element('div', { className: 'index' });
   readonly #charts = element('div');
   readonly #notes = element('div', { className: 'muted' });
   readonly #list: ReturnType<typeof targetList> | undefined;
@@ -23,7 +25,7 @@ export class GroupCharts {
     this.#list = group.targets.length > 1 ? targetList(group, choice) : undefined;
     const main = element('main', {}, this.#charts, this.#notes);
     if (group !== recording.data) this.#node.append(element('h2', { className: 'group' }, group.title));
-    this.#node.append(element('div', { className: 'columns' }, this.#list?.node ?? '', main));
+    this.#node.append(this.#index, element('div', { className: 'columns' }, this.#list?.node ?? '', main));
     parent.append(this.#node);
     choice.onChoice = () => {
       const { scrollY } = window;
@@ -71,5 +73,14 @@ export class GroupCharts {
     for (const group of wanted)
       if (!this.#children.has(group))
         this.#children.set(group, new GroupCharts(this.#node, this.#context, group));
+    this.#index.replaceChildren(
+      ...[...this.#children].map(([{ title }, charts]) =>
+        element(
+          'button',
+          { className: 'link', onclick: () => charts.#node.firstElementChild?.scrollIntoView() },
+          title,
+        ),
+      ),
+    );
   }
 }
