@@ -10,7 +10,6 @@ import { startTicksOf } from '../common/process-identity.js';
 import { parentOf } from '../containers/ids.js';
 import type { Description, Names } from './workload.js';
 
-
 type Found = Omit<Names, 'id'>;
 
 /** Dashboards tell containers from other cgroups by `image!=""`. */
@@ -101,7 +100,6 @@ export function describeOwn(containerId: string, cgroups: Cgroups = {}): Descrip
   const names = parentOf(containerId) ? { id, nested: containerId } : { id, name: containerId, image: IMAGE };
   return { kind: 'own', names, containerId, runtime: 'isometer' };
 }
-
 
 /** The unit of /proc's times, whatever the kernel's own tick. */
 const MS_PER_TICK = 10;

@@ -7,7 +7,7 @@ import { currentBootId } from '../common/process-identity.js';
 import { monotonicSeconds } from '../common/time.js';
 import type { DeviceIoUsage } from '../metrics/usage.js';
 import { OutputFile } from '../native/output-file.js';
-import { MEMORY_PEAK, TABLE, valueAt } from './values.js';
+import { MEMORY_PEAK, TABLE, toDevices, toDisks, valueAt } from './values.js';
 import type { Description, EventFigures, Workload } from './workload.js';
 
 const SCHEMA_VERSION = 1;
@@ -29,7 +29,7 @@ export interface LedgerEntry {
 }
 
 function toEntry(workload: Workload): LedgerEntry {
-  const { description, floors, values, devices, events, seenAt, endedAtSeconds, exitStatus } = workload;
+  const { description, floors, values, children, events, seenAt, endedAtSeconds, exitStatus } = workload;
   const totals = TABLE.flatMap(({ name }, slot) => {
     const value = valueAt(slot === MEMORY_PEAK ? values : floors, slot);
     return Number.isNaN(value) ? [] : [[name, value]];
@@ -41,7 +41,7 @@ function toEntry(workload: Workload): LedgerEntry {
   return {
     description,
     totals: Object.fromEntries(totals),
-    devices,
+    devices: toDevices(children.perDisk),
     events: events.length > 0 ? events : workload.forgottenEvents,
     seenAt,
     endedAtSeconds,
@@ -56,7 +56,8 @@ export function restore(workload: Workload, entry: LedgerEntry): void {
     if (kind === 'counter') workload.floors[slot] = valueAt(workload.values, slot);
   });
   const { devices, events, seenAt, endedAtSeconds, exitStatus, peaks } = entry;
-  Object.assign(workload, { devices, events, seenAt, endedAtSeconds, exitStatus });
+  Object.assign(workload, { events, seenAt, endedAtSeconds, exitStatus });
+  workload.children.perDisk = toDisks(devices);
   workload.cpuPeak.add(peaks?.cpus ?? Number.NaN, endedAtSeconds ?? monotonicSeconds());
   workload.memoryPeak.add(peaks?.bytes ?? Number.NaN, endedAtSeconds ?? monotonicSeconds());
 }
@@ -65,7 +66,8 @@ const isEntry = (entry: LedgerEntry | null) =>
   typeof entry?.description?.containerId === 'string' &&
   typeof entry.description.names?.id === 'string' &&
   Object.values(entry.totals ?? [null]).every(Number.isFinite) &&
-  [entry.events, entry.devices ?? []].every(Array.isArray);
+  [entry.events, entry.devices ?? []].every(Array.isArray) &&
+  (entry.devices ?? []).every((io) => typeof io?.device === 'string');
 
 /** When a living container was last seen changes at every reading, and is no reason to write. */
 const essenceOf = (entry: LedgerEntry) =>

@@ -1,6 +1,9 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hasOwnProc } from '../common/process-identity.js';
-import type { InterfaceTraffic, Workload } from './workload.js';
+import { Probe } from '../sampling/probe.js';
+import type { Subject } from '../sampling/subject.js';
+import type { ChildValues } from './values.js';
+import type { Workload } from './workload.js';
 
 /** Traffic on these is local, or is counted again at its other end. */
 const IGNORED = /^(lo$|veth|docker|cali|lxc)/;
@@ -13,34 +16,26 @@ function orNothing<T>(read: () => T): T | undefined {
   }
 }
 
-const isCount = (value: number) => Number.isFinite(value) && value >= 0;
 const namespaceOf = (pid: string) => orNothing(() => readlinkSync(`/proc/${pid}/ns/net`));
 
-/** From /proc/PID/net/dev, which proc_pid_net(5) describes. */
-export function readInterfaces(pid: string): InterfaceTraffic[] | undefined {
-  const lines = orNothing(() => readFileSync(`/proc/${pid}/net/dev`, 'utf8'))?.split('\n');
-  return lines?.slice(2).flatMap((line) => {
-    const colon = line.lastIndexOf(':');
-    const name = line.slice(0, colon).trim();
-    const counts = line
-      .slice(colon + 1)
-      .trim()
-      .split(/ +/)
-      .map(Number);
-    if (colon < 0 || IGNORED.test(name) || counts.length < 12 || !counts.every(isCount)) return [];
-    return [{ name, receive: counts.slice(0, 4), transmit: counts.slice(8, 12) }];
-  });
+/** The interfaces of a subject's network namespace. The probe is not kept, since it would keep the namespace alive. */
+export async function readInterfaces(subject: Subject): Promise<ChildValues[] | undefined> {
+  const probe = new Probe(subject, [], { families: ['perInterface'], keepsFiles: false });
+  try {
+    const { children, unlisted } = await probe.read({ background: true });
+    return unlisted.length > 0 ? undefined : children.filter(({ name }) => !IGNORED.test(name));
+  } finally {
+    probe.close();
+  }
 }
-
-/** A process in the host's network namespace, as far as can be told. */
-export const hostPid = () => (namespaceOf('1') ? '1' : 'self');
 
 /** The kernel counts traffic by namespace. Each that is not the host's goes to one container, so that sums hold. */
 export class Networks {
   readonly #owners = new Map<string, Workload>();
-  readonly #host = namespaceOf(hostPid());
+  readonly #host = namespaceOf('1') ?? namespaceOf('self');
 
-  read(workload: Workload, cgroupDirectory: string): InterfaceTraffic[] | undefined {
+  /** Gives a process of the workload, if the traffic of its namespace is exported as this workload's. */
+  claim(workload: Workload, cgroupDirectory: string): Subject | undefined {
     if (!hasOwnProc()) return undefined;
     // Podman keeps the processes one level down.
     const pid = ['cgroup.procs', 'container/cgroup.procs']
@@ -51,7 +46,12 @@ export class Networks {
     const namespace = pid && namespaceOf(pid);
     if (!pid || !namespace || namespace === this.#host) return undefined;
     if (!this.#owners.has(namespace)) this.#owners.set(namespace, workload);
-    return this.#owners.get(namespace) === workload ? readInterfaces(pid) : undefined;
+    if (this.#owners.get(namespace) !== workload) return undefined;
+    return {
+      kind: 'process',
+      name: pid,
+      process: { pid: Number(pid), descendants: false, rootIsLauncher: false },
+    };
   }
 
   release(workload: Workload): void {

@@ -1,16 +1,16 @@
-import { absentIfShort, codeOf } from '../common/errors.js';
+import { absentIfShort } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import type { Containerizer, ContainerStatus } from '../containers/containerizer.js';
 import type { Termination } from '../containers/termination.js';
-import { isInCgroups, isInTree } from '../gpu/membership.js';
-import { CgroupSource } from './cgroup-source.js';
+import { workloadSubject } from '../sampling/subject.js';
 import { describeOwn, processStartTime } from './descriptions.js';
 import { EventTotals, eventAbsences } from './event-totals.js';
 import { type Ledger, type LedgerEntry, restore } from './ledger.js';
 import type { Registry, WorkloadReader } from './registry.js';
-import { directoriesIn, type Targets } from './targets.js';
-import { type Measurement, measurementOf } from './values.js';
+import { directoriesIn, gpuMembershipOf, type Targets } from './targets.js';
+import { measurementOf } from './values.js';
 import type { Workload } from './workload.js';
+import { sampledTarget, WorkloadProbe } from './workload-probe.js';
 
 /** A burst of launches or exits is saved once. */
 const SAVE_DELAY_MS = 100;
@@ -29,14 +29,6 @@ export interface OwnSetup {
   /** Of containers that ended while nobody was listening. */
   readonly terminations: readonly Termination[];
   readonly onChange: () => void;
-}
-
-/** Where both have a value, the cgroup's is used. */
-function overlay(base: Measurement, cgroup: Measurement): Measurement {
-  const values = cgroup.values.map((value, slot) =>
-    Number.isNaN(value) ? (base.values[slot] ?? value) : value,
-  );
-  return { ...cgroup, values };
 }
 
 function exitStatusOf({ status, exitCode }: Termination): number | undefined {
@@ -167,26 +159,21 @@ export class OwnContainers {
     registry.end(workload, measurementOf(withOomCounted(termination)));
   }
 
-  #readerOf({ workload, events, directories }: Own, { id, target }: ContainerStatus): WorkloadReader {
+  #readerOf({ workload, events }: Own, { id, target }: ContainerStatus): WorkloadReader {
     const { containerizer } = this.#setup;
-    const { cgroups = {}, pid } = target;
-    const source = directories.length > 0 ? new CgroupSource(cgroups) : undefined;
-    const needsTree = !cgroups.cpuacct || !cgroups.memory;
+    const subject = workloadSubject(target);
+    const probe = new WorkloadProbe(subject);
     let mayCountEvents = true;
-    // The termination of one that has just ended is on its way.
-    const unlessEnded = (error: unknown): undefined => {
-      if (needsTree && codeOf(error) !== 'UNKNOWN_CONTAINER') throw error;
-    };
     return {
-      spec: { target: needsTree ? target : { name: id, cgroups } },
-      isOnGpu: isInCgroups(cgroups) ?? (pid === undefined ? undefined : isInTree(pid)),
+      spec: sampledTarget(subject),
+      isOnGpu: gpuMembershipOf(subject),
       async read() {
-        const usage =
-          needsTree || mayCountEvents ? await containerizer.usage(id).catch(unlessEnded) : undefined;
-        const own = await source?.read();
-        if (source ? !own : !usage) return;
-        const fromTree = needsTree && usage ? measurementOf(usage) : undefined;
-        workload.update((fromTree && own ? overlay(fromTree, own) : (own ?? fromTree)) as Measurement);
+        // Only the containerizer holds the perf counters. It refuses a container that has just ended.
+        const usage = mayCountEvents ? await containerizer.usage(id).catch(ignore) : undefined;
+        const measurement = await probe.read();
+        // If it has ended, its termination brings the final figures.
+        if (!measurement) return;
+        workload.update(measurement);
         if (!usage) return;
         mayCountEvents = usage.perfWindow !== undefined;
         await events.learnMode(usage, () => containerizer.usage(id)).catch(ignore);
@@ -194,6 +181,7 @@ export class OwnContainers {
         workload.events = events.figuresOf(usage);
         if (mayCountEvents) workload.absences = { ...workload.absences, ...eventAbsences(usage) };
       },
+      close: () => probe.close(),
     };
   }
 }

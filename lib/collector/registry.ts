@@ -1,8 +1,7 @@
 import { machineCpus } from '../common/machine-cpus.js';
-import { ignore } from '../common/promises.js';
 import { monotonicSeconds } from '../common/time.js';
 import type { Membership } from '../gpu/membership.js';
-import { cgroupBinding } from '../native/cgroup.js';
+import { systemBinding } from '../native/system.js';
 import type { TargetSpec } from '../sampling/target.js';
 import type { ExportSettings } from './options.js';
 import { type Frame, Sampler } from './sampler.js';
@@ -23,15 +22,13 @@ export interface LiveWorkload {
   readonly workload: Workload;
   readonly reader: WorkloadReader;
   readonly stops: (() => void)[];
-  /** The read that is out. There is never a second. */
+  /** The read in progress. A second one is never started beside it. */
   reading?: Promise<void> | undefined;
   hasFailed?: boolean;
 }
 
 /** So that a host that churns through cgroups cannot swell the page without bound. */
 const MOST_ENDED = 2000;
-/** The longest that Linux can be built with. */
-const LONGEST_TICK_SECONDS = 0.01;
 
 /** The workloads that are exported: those that live, which it samples, and those in their grace period. */
 export class Registry {
@@ -39,7 +36,7 @@ export class Registry {
   readonly workloads = new Map<string, Workload>();
   readonly live = new Map<Workload, LiveWorkload>();
   readonly samplers: { readonly base: Sampler; readonly peak: Sampler };
-  readonly machine = { cpus: machineCpus(), tickSeconds: LONGEST_TICK_SECONDS };
+  readonly machine = { cpus: machineCpus(), tickSeconds: systemBinding().schedulerTickSeconds() };
   readonly #settings: ExportSettings;
   /** In the order in which they ended. */
   readonly #ended = new Set<Workload>();
@@ -62,7 +59,7 @@ export class Registry {
         onFrame,
         onEnd,
       }),
-      // Its batches come more often, so that a peak is told with nearly the right sample of the other.
+      // Its batches come more often, so that the stream reports a peak with the base sample that is nearest in time.
       peak: new Sampler({
         machine,
         batchIntervalMs: batchIntervalMs / 4,
@@ -70,11 +67,6 @@ export class Registry {
         metrics: ['cpu', 'memory'],
       }),
     };
-    cgroupBinding()
-      .readCgroups({}, ['spec.cpuTickSeconds'])
-      .then(({ values: [tick] }) => {
-        if (typeof tick === 'number') this.machine.tickSeconds = tick;
-      }, ignore);
   }
 
   /** It takes the place of any other with its id. */

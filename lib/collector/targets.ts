@@ -3,37 +3,34 @@ import type { Cgroups } from '../cgroup/cgroups.js';
 import type { Hierarchy } from '../cgroup/layout.js';
 import { codeOf } from '../common/errors.js';
 import { isInCgroups, isInTree, isProcess } from '../gpu/membership.js';
-import { metricsOf } from '../metrics/table.js';
-import type { ProcessScope } from '../native/source.js';
 import { CgroupFollower } from '../sampling/cgroup-follower.js';
 import { type CgroupLocation, cgroupsAt, locateCgroup } from '../sampling/cgroup-location.js';
-import type { MetricChoice } from '../sampling/columns.js';
-import { monitor } from '../sampling/monitor.js';
-import { ProcessTree } from '../sampling/process-tree.js';
 import { subjectOf } from '../sampling/selection.js';
-import type { Subject } from '../sampling/subject.js';
+import { hostSubject, type Subject } from '../sampling/subject.js';
 import type { TargetSpec } from '../sampling/target.js';
-import { CgroupSource } from './cgroup-source.js';
 import { bootTime, cgroupStartTime, describeCgroup, describeOwn, processStartTime } from './descriptions.js';
-import { hostPid, Networks, readInterfaces } from './network.js';
+import { Networks, readInterfaces } from './network.js';
 import { watchOomKills } from './oom-watch.js';
 import type { Registry } from './registry.js';
-import { MEMORY_LIMIT, measurementOf } from './values.js';
+import { MEMORY_LIMIT } from './values.js';
 import type { Description, Workload } from './workload.js';
+import { sampledTarget, WorkloadProbe } from './workload-probe.js';
 
 const LIMITS_LAST_MS = 30_000;
 /** Whatever makes cgroups nearly always makes them in the first hierarchy too. */
 const RESCANS_FOR_ALL_HIERARCHIES = 5;
 const COUNTING_CONTROLLERS = ['cpu', 'cpuacct', 'memory', 'blkio', 'pids'];
-const HOST_METRICS = metricsOf('host', ['cpu', 'memory', 'io', 'pids', 'faults', 'pressure']).map(
-  ({ name }) => name as MetricChoice,
-);
 
 const counts = ({ version, controllers }: Hierarchy) =>
   version === 2 || controllers.some((name) => COUNTING_CONTROLLERS.includes(name));
 
 export const directoriesIn = (cgroups: Cgroups = {}) =>
   Object.values(cgroups).flatMap((cgroup) => cgroup?.path ?? []);
+
+export function gpuMembershipOf({ cgroups, process }: Subject) {
+  const inTree = process && (process.descendants ? isInTree : isProcess)(process.pid);
+  return (cgroups && isInCgroups(cgroups)) ?? inTree;
+}
 
 /** Makes workloads of the targets that were asked for, and of the cgroups that come and go beneath them. */
 export class Targets {
@@ -57,7 +54,7 @@ export class Targets {
   }
 
   add(spec: Exclude<TargetSpec, { gpu: unknown }>): void {
-    if ('target' in spec) this.#addContainer(subjectOf(spec), spec);
+    if ('target' in spec) this.#addContainer(subjectOf(spec));
     else if ('cgroupsUnder' in spec) this.#follow(locateCgroup(spec.cgroupsUnder));
     else if ('cgroup' in spec) this.#addNamed(spec.cgroup);
     else if ('host' in spec) this.#addHost();
@@ -100,7 +97,7 @@ export class Targets {
     this.#followers.push(follower);
   }
 
-  /** Returns what ends it. */
+  /** Returns a function that ends its workload. */
   #found(location: CgroupLocation): () => void {
     const { path, hierarchies } = location;
     if (path.includes('\ufffd') && !directoriesIn(cgroupsAt(location)).some(existsSync)) {
@@ -122,40 +119,62 @@ export class Targets {
     const cgroups = cgroupsAt(location);
     const isTaken = (directory: string) => this.isClaimed(directory) || this.#byDirectory.has(directory);
     if (this.#isLive(location.path) || directoriesIn(cgroups).some(isTaken)) return undefined;
-    return this.#addCgroups(describeCgroup(location.path), cgroups);
+    return this.#add(describeCgroup(location.path), { kind: 'cgroup', name: location.path, cgroups });
   }
 
-  #addContainer(subject: Subject, spec: TargetSpec): void {
-    const description = { ...describeOwn(subject.name, subject.cgroups), kind: 'container' } as const;
-    if (subject.cgroups) this.#addCgroups(description, subject.cgroups);
-    else this.#addTree(description, subject.process as ProcessScope, spec);
+  #addContainer(subject: Subject): void {
+    this.#add({ ...describeOwn(subject.name, subject.cgroups), kind: 'container' }, subject);
   }
 
-  #addCgroups(description: Description, cgroups: Cgroups): Workload {
+  #addProcess(subject: Subject, spec: TargetSpec): void {
+    const { kind, name, process } = subject;
+    const id = `${kind}:${process?.pid}`;
+    if (!this.#isLive(id))
+      this.#add({ kind: 'process', names: { id, name }, pid: process?.pid }, subject, spec);
+  }
+
+  /** It stands for the root cgroup, which lacks most files. */
+  #addHost(): void {
+    this.#add({ kind: 'host', names: { id: '/' } }, hostSubject(), { host: true });
+  }
+
+  #add(description: Description, subject: Subject, spec: TargetSpec = sampledTarget(subject)): Workload {
     const registry = this.#registry;
+    const { cgroups, process } = subject;
     const directories = directoriesIn(cgroups);
-    const [directory = ''] = directories;
-    const workload = registry.create({ ...description, startedAt: cgroupStartTime(directory) });
-    const source = new CgroupSource(cgroups, LIMITS_LAST_MS);
+    const [directory] = directories;
+    const startedAt = directory
+      ? cgroupStartTime(directory)
+      : process
+        ? processStartTime(process.pid)
+        : bootTime();
+    const workload = registry.create({ ...description, startedAt });
+    const probe = new WorkloadProbe(subject, LIMITS_LAST_MS);
     // A pod's network is its sandbox's.
     const hasNetwork = description.kind === 'container' && (description.names.container ?? 'POD') === 'POD';
     let stopOomWatch: (() => void) | undefined;
     for (const each of directories) this.#byDirectory.set(each, workload);
     registry.start(workload, {
-      spec: { target: { name: description.names.id, cgroups } },
+      spec,
       get isOnGpu() {
-        return isInCgroups(cgroups);
+        return gpuMembershipOf(subject);
       },
       read: async () => {
-        const reading = await source.read();
-        if (!reading) return registry.end(workload);
+        const measurement = await probe.read();
+        if (!measurement) return registry.end(workload);
         if (!registry.live.has(workload)) return;
-        workload.update(reading);
-        if (hasNetwork) workload.interfaces = this.#networks.read(workload, directory) ?? workload.interfaces;
-        if (cgroups.memory && Number.isFinite(reading.values[MEMORY_LIMIT]))
+        workload.update(measurement);
+        if (cgroups?.memory && Number.isFinite(measurement.values[MEMORY_LIMIT]))
           stopOomWatch ??= watchOomKills(cgroups.memory, (kills) => workload.noteOomKills(kills));
+        const network =
+          subject.kind === 'host'
+            ? subject
+            : hasNetwork && directory && this.#networks.claim(workload, directory);
+        if (network)
+          workload.children.perInterface = (await readInterfaces(network)) ?? workload.children.perInterface;
       },
       close: () => {
+        probe.close();
         stopOomWatch?.();
         if (hasNetwork) this.#networks.release(workload);
         for (const each of directories)
@@ -163,50 +182,5 @@ export class Targets {
       },
     });
     return workload;
-  }
-
-  #addProcess({ name, process }: Subject, spec: TargetSpec): void {
-    const scope = process as ProcessScope;
-    const id = `${scope.descendants ? 'tree' : 'process'}:${scope.pid}`;
-    if (!this.#isLive(id))
-      this.#addTree({ kind: 'process', names: { id, name }, pid: scope.pid }, scope, spec);
-  }
-
-  #addTree(description: Description, { pid, ...scope }: ProcessScope, spec: TargetSpec): void {
-    const registry = this.#registry;
-    const workload = registry.create({ ...description, startedAt: processStartTime(pid) });
-    const tree = new ProcessTree(pid, { ...scope, parts: ['cpu', 'memory', 'io', 'faults', 'scheduler'] });
-    registry.start(workload, {
-      spec,
-      isOnGpu: (scope.descendants ? isInTree : isProcess)(pid),
-      async read() {
-        try {
-          const usage = await tree.read({ background: true });
-          workload.update({ ...measurementOf(usage), absences: usage.unavailable });
-        } catch (error) {
-          if (codeOf(error) !== 'NO_SUCH_PROCESS') throw error;
-          registry.end(workload);
-        }
-      },
-      close: () => tree.close(),
-    });
-  }
-
-  /** It stands for the root cgroup, which lacks most files. */
-  #addHost(): void {
-    const workload = this.#registry.create({ kind: 'host', names: { id: '/' }, startedAt: bootTime() });
-    const pid = hostPid();
-    this.#registry.start(workload, {
-      spec: { host: true },
-      async read() {
-        for await (const batch of monitor({ host: true }, { metrics: HOST_METRICS, buffer: '4KiB' })) {
-          const [row] = batch.rows();
-          if (!row) continue;
-          workload.update({ ...measurementOf(row), absences: row.unavailable });
-          workload.interfaces = readInterfaces(pid) ?? [];
-          return;
-        }
-      },
-    });
   }
 }

@@ -1,6 +1,7 @@
 import { monotonicSeconds } from '../common/time.js';
-import type { DeviceIoUsage } from '../metrics/usage.js';
+import type { FamilyName } from '../metrics/table.js';
 import {
+  type ChildValues,
   MEMORY,
   MEMORY_PEAK,
   type Measurement,
@@ -36,13 +37,6 @@ export interface Description {
   readonly pid?: number;
   /** In milliseconds since the epoch. */
   readonly startedAt?: number;
-}
-
-export interface InterfaceTraffic {
-  readonly name: string;
-  /** Bytes, packets, errors and drops. */
-  readonly receive: readonly number[];
-  readonly transmit: readonly number[];
 }
 
 export interface EventFigures {
@@ -99,8 +93,8 @@ export class Workload {
   readonly values: Values = noValues();
   /** The highest that each counter has been. */
   readonly floors: Values = noValues();
-  devices: readonly DeviceIoUsage[] | undefined;
-  interfaces: readonly InterfaceTraffic[] = [];
+  /** Its disks and interfaces, where they are known. */
+  children: { [Family in FamilyName]?: readonly ChildValues[] } = {};
   events: readonly EventFigures[] = [];
   /** Those of before a read that failed. A restart must carry their totals on. */
   forgottenEvents: readonly EventFigures[] = [];
@@ -132,16 +126,19 @@ export class Workload {
 
   /** One whose figures stay as they are now. It shares the peaks. */
   copy(): Workload {
-    return Object.assign(new Workload(this.description, 0), this, { values: this.values.slice() });
+    return Object.assign(new Workload(this.description, 0), this, {
+      values: this.values.slice(),
+      children: { ...this.children },
+    });
   }
 
-  update({ values, devices, absences = {} }: Measurement): void {
+  update({ values, disks, absences = {} }: Measurement): void {
     if (this.hasEnded) return;
     const now = Date.now();
     this.#notePeak(values, now);
     this.values.set(values);
     this.#keepFromFalling();
-    this.devices = devices;
+    this.children.perDisk = disks;
     this.absences = absences;
     this.seenAt = this.#readAt = now;
   }
@@ -150,7 +147,7 @@ export class Workload {
   forgetReading(): void {
     if (this.hasEnded) return;
     this.values.fill(Number.NaN);
-    this.devices = undefined;
+    this.children = {};
     if (this.events.length > 0) this.forgottenEvents = this.events;
     this.events = [];
   }
@@ -177,7 +174,7 @@ export class Workload {
     });
     for (const slot of LEVELS) values[slot] = Number.NaN;
     const seenAt = final ? Date.now() : Math.max(this.seenAt ?? 0, at);
-    this.update({ values, devices: final?.devices ?? this.devices });
+    this.update({ values, disks: final?.disks ?? this.children.perDisk });
     this.seenAt = seenAt || undefined;
     this.events = this.events.filter(({ total }) => total !== undefined);
     this.endedAtSeconds = monotonicSeconds();

@@ -5,8 +5,7 @@ import type { Snapshot } from '../collector/collector.js';
 import { TABLE, type Values } from '../collector/values.js';
 import type { Workload } from '../collector/workload.js';
 import type { Exposure } from '../metrics/exposure.js';
-import type { Metric } from '../metrics/table.js';
-import type { DeviceIoUsage } from '../metrics/usage.js';
+import { type FamilyName, type Metric, metricsOfFamily } from '../metrics/table.js';
 
 /** One that is undefined is left out. Reuse the objects: their encodings are cached by identity. */
 export type Labels = Readonly<Record<string, string | number | undefined>>;
@@ -28,15 +27,15 @@ export interface Family {
 /** A workload or a GPU. */
 interface Measured {
   readonly values: Values;
-  readonly devices?: readonly DeviceIoUsage[] | undefined;
+  readonly children?: Workload['children'];
 }
 
 export interface Scheme<Owner extends Measured> {
   exposuresOf(metric: Metric): readonly Exposure[];
   ownersOf(snapshot: Snapshot): readonly Owner[];
   labelsOf(owner: Owner): Labels;
-  /** The label that holds a block device's path. */
-  readonly deviceLabel?: string;
+  /** The families that are exported by child, and the labels that tell a child by its name. */
+  readonly childLabels?: { readonly [Name in FamilyName]?: (name: string, exposure: Exposure) => Labels };
   describe(metric: Metric, exposure: Exposure): Pick<Family, 'help' | 'unit'>;
 }
 
@@ -86,20 +85,22 @@ function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): [T, ...T[]
   return [...groups.values()];
 }
 
-function seriesOf(terms: readonly [Term, ...Term[]], deviceLabel: string | undefined) {
+function seriesOf(terms: readonly [Term, ...Term[]], childLabels: Scheme<Measured>['childLabels'] = {}) {
   const [{ metric, exposure }] = terms;
   const { labels = NO_LABELS, scale = 1, unlimited = Number.NaN } = exposure;
   // Dividing by 1000 is exact more often than multiplying by 0.001.
   const [times, over] = scale < 1 ? [1, Math.round(1 / scale)] : [scale, 1];
   const slots = terms.map(({ slot }) => slot);
-  const field =
-    deviceLabel && metric.part === 'io' ? (metric.name.slice('io.'.length) as 'readBytes') : undefined;
-  const labelsOfDevice = labelsBy((device) => ({ [deviceLabel ?? '']: devicePath(device), ...labels }));
-  return ({ values, devices }: Measured, owner: Labels, emit: Emit) => {
-    if (field && devices) {
-      for (const io of devices) emit(owner, labelsOfDevice(io.device), io[field]);
-      return;
-    }
+  const family = (Object.keys(childLabels) as FamilyName[]).find((name) => metric.keyed?.[name]);
+  const column = family ? metricsOfFamily(family).indexOf(metric) : -1;
+  const labelsOfChild = labelsBy((name) => ({
+    ...(family && childLabels[family]?.(name, exposure)),
+    ...labels,
+  }));
+  return ({ values, children }: Measured, owner: Labels, emit: Emit) => {
+    const own = family && children?.[family];
+    if (own) for (const child of own) emit(owner, labelsOfChild(child.name), child.values[column] as number);
+    if (own || exposure.hasDeviceNumbers) return;
     let sum = 0;
     for (let term = 0; term < slots.length; term++) sum += values[slots[term] as number] as number;
     if (sum === Number.POSITIVE_INFINITY) emit(owner, labels, unlimited);
@@ -120,7 +121,7 @@ export function familiesOfTable<Owner extends Measured>(scheme: Scheme<Owner>): 
   return groupBy(terms, ({ exposure }) => exposure.name).map((named) => {
     const [first] = named;
     const series = groupBy(named, ({ exposure }) => JSON.stringify(exposure.labels ?? {})).map((summed) =>
-      seriesOf(summed, scheme.deviceLabel),
+      seriesOf(summed, scheme.childLabels),
     );
     return {
       name: first.exposure.name,

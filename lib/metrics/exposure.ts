@@ -14,6 +14,8 @@ export interface Exposure {
   readonly unlimited?: number;
   /** False for bytes or a count whose sum over workloads means nothing. */
   readonly isAdditive?: false;
+  /** It is given only for each disk, which is also labelled with its major and minor number. */
+  readonly hasDeviceNumbers?: true;
 }
 
 type Namespace = 'container' | 'process';
@@ -48,7 +50,25 @@ export const cpuTime = (namespace: Namespace, mode: string): Exposure => ({
 export const diskIo = (namespace: Namespace, direction: string): Exposure => ({
   name: `${namespace}.disk.io`,
   labels: { 'disk.io.direction': direction },
+  help: namespace === 'process' ? 'Bytes read from storage, and pages dirtied' : 'Bytes to and from storage',
+});
+
+export const blkio = (operation: string): Exposure => ({
+  name: 'container_blkio_device_usage_total',
+  labels: { operation },
   help: 'Bytes to and from storage',
+  hasDeviceNumbers: true,
+});
+
+export const traffic = (direction: string, what: string): Exposure => ({
+  name: `container_network_${direction}_${what}_total`,
+  help: `The ${what.replace('_', ' ')} of its network namespace, on ${direction}`,
+});
+
+export const networkIo = (direction: string): Exposure => ({
+  name: 'container.network.io',
+  labels: { 'network.io.direction': direction },
+  help: 'Bytes through its network namespace',
 });
 
 export const faults = (namespace: Namespace, type: string): Exposure => ({

@@ -282,7 +282,7 @@ export function gapOf(reason: Reason): { reason: string; fix: string | undefined
 }
 
 /** Names no cgroup, so that one line can stand for many with the same reason. */
-export function describeReasonBriefly(reason: Reason): string {
-  if (reason.kind !== 'cgroup-file') return describeReason(reason);
+export function describeReasonBriefly(reason: Reason, metric?: ReasonContext['metric']): string {
+  if (reason.kind !== 'cgroup-file') return describeReason(reason, { metric });
   return reason.code ? `${reason.file}: ${reason.code}` : `${reason.file} does not hold it`;
 }

@@ -37,8 +37,6 @@ let targets = 0;
 
 const recipes = {
   readCgroups: () => [cgroups(), metrics(), { userSeconds: 1, systemSeconds: 1 }],
-  createCgroupReader: () => [cgroups(), metrics()],
-  readCgroupBatches: () => [[[misuser.from('createCgroupReader')], [misuser.from('createCgroupReader')]]],
   listCgroups: () => [process.cwd()],
   listCgroupsNow: () => [process.cwd()],
   loadNvml: () => [resolve('libnvidia-ml.so.1')],

@@ -1,9 +1,8 @@
-// What is read of the host in a line or two: capabilities, times, traffic, and the names that runtimes keep.
+// What is read of the host in a line or two: capabilities, times, and the names that runtimes keep.
 import fc from 'fast-check';
 import { expect, vi } from 'vitest';
 import { readConditions } from '../../lib/bench/conditions.js';
 import { bootTime, describeCgroup } from '../../lib/collector/descriptions.js';
-import { readInterfaces } from '../../lib/collector/network.js';
 import { hasCapability } from '../../lib/common/capabilities.js';
 import { startTicksOf } from '../../lib/common/process-identity.js';
 import { accepted, anyText, checkProperties, nearly, nearlyData, textOf } from './support.js';
@@ -21,7 +20,6 @@ function given(texts: Record<string, string>) {
 
 const count = fc.nat({ max: 2 ** 31 - 1 }).map((low) => low * 4099);
 const counts = (length: number) => fc.array(count, { minLength: length, maxLength: length });
-const isCount = (value) => Number.isFinite(value) && value >= 0;
 
 const status = (mask: bigint) =>
   `Name:\tCapEff: ffffff\nCapPrm:\t000001ffffffffff\nCapEff:\t${mask.toString(16).padStart(16, '0')}\nCapBnd:\t000001ffffffffff\n`;
@@ -29,8 +27,6 @@ const hostStat = (ticks: number[], btime = 1) =>
   `cpu  ${ticks.join(' ')}\ncpu0 1 1 1 1 1 1 1 1 1 1\ncpu1 1 1 1 1 1 1 1 1 1 1\nctxt 5\nbtime ${btime}\nprocesses 7\n`;
 /** `fields` begin with the fourth of proc_pid_stat(5). */
 const processStat = (name: string, fields: number[]) => `7 (${name}) S ${fields.join(' ')}\n`;
-const netDev = (interfaces) =>
-  `Inter-|   Receive |  Transmit\n face |bytes packets\n${interfaces.map(([name, figures]) => `${name.padStart(6)}: ${figures.join('   ')}\n`).join('')}`;
 
 const ID = 'a1'.repeat(32);
 const name = anyText.filter((text) => text !== '' && !text.startsWith('/'));
@@ -94,31 +90,6 @@ checkProperties({
         ownTicks: field(14) + field(15) + field(16) + field(17),
       });
       expect(startTicksOf('self')).toBe(field(22));
-    },
-  ),
-
-  "an interface's traffic is read, and the loopback's is not": fc.property(
-    fc.array(fc.tuple(textOf('eth019.-@', { minLength: 1, maxLength: 15 }), counts(16))),
-    counts(16),
-    (interfaces, loopback) => {
-      given({ '/proc/7/net/dev': netDev([['lo', loopback], ...interfaces]) });
-      expect(readInterfaces('7')).toEqual(
-        interfaces.map(([name, [bytes, packets, errors, drops, , , , , ...sent]]) => ({
-          name,
-          receive: [bytes, packets, errors, drops],
-          transmit: sent.slice(0, 4),
-        })),
-      );
-    },
-  ),
-
-  'a damaged line of traffic gives counts or nothing': fc.property(
-    nearly(counts(16).map((figures) => netDev([['eth0', figures]]))),
-    (text) => {
-      given({ '/proc/7/net/dev': text });
-      const figures = readInterfaces('7').flatMap(({ receive, transmit }) => [...receive, ...transmit]);
-      accepted('readInterfaces', figures.length > 0);
-      expect(figures.filter((figure) => !isCount(figure))).toEqual([]);
     },
   ),
 

@@ -9,6 +9,7 @@ import type { Exposure } from '../../metrics/exposure.js';
 import type { Metric } from '../../metrics/table.js';
 import {
   cachedBy,
+  devicePath,
   type Family,
   familiesOfTable,
   type Labels,
@@ -139,7 +140,10 @@ export const openTelemetryFamilies = (): Family[] => [
     exposuresOf: ({ part, otel }) => (otel && part !== 'gpuDevice' ? [otel] : []),
     ownersOf: containersOf,
     labelsOf: attributesOf,
-    deviceLabel: 'system.device',
+    childLabels: {
+      perDisk: (disk) => ({ 'system.device': devicePath(disk) }),
+      perInterface: (name) => ({ 'network.interface.name': name }),
+    },
     describe,
   }),
   ofEach(
@@ -151,25 +155,6 @@ export const openTelemetryFamilies = (): Family[] => [
       unit: 'By',
     },
     ({ values }) => Math.max(valueAt(values, MEMORY_LIMIT) - valueAt(values, WORKING_SET), 0),
-  ),
-  ofEach(
-    containersOf,
-    {
-      name: 'container.network.io',
-      help: 'Bytes through its network namespace.',
-      kind: 'counter',
-      unit: 'By',
-    },
-    ({ interfaces }) =>
-      interfaces.flatMap((traffic) =>
-        (['receive', 'transmit'] as const).map(
-          (direction) =>
-            [
-              { 'network.io.direction': direction, 'network.interface.name': traffic.name },
-              traffic[direction][0] ?? Number.NaN,
-            ] as const,
-        ),
-      ),
   ),
   ofEach(
     containersOf,

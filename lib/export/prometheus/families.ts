@@ -4,7 +4,6 @@ import type { GpuReport } from '../../collector/gpus.js';
 import type { EventFigures, Workload } from '../../collector/workload.js';
 import type { Exposure } from '../../metrics/exposure.js';
 import type { Metric } from '../../metrics/table.js';
-import type { DeviceIoUsage } from '../../metrics/usage.js';
 import {
   devicePath,
   type Emit,
@@ -74,41 +73,17 @@ const oneEach = (
 
 const inSeconds = (milliseconds = Number.NaN) => Math.floor(milliseconds / 1000);
 
-const deviceLabels = labelsBy((device) => ({ device: devicePath(device) }));
-const interfaceLabels = labelsBy((name) => ({ interface: name }));
 const eventLabels = labelsBy((event) => ({ event }));
 
-const byDevice = (name: string, help: string, field: Exclude<keyof DeviceIoUsage, 'device'>) =>
-  ofWorkloads(name, help, ({ devices = [] }, emit) => {
-    for (const io of devices) emit(deviceLabels(io.device), io[field]);
-  });
-
-const blkioLabels = (operation: string) =>
-  labelsBy((device) => ({
-    device: devicePath(device),
-    major: device.split(':')[0],
-    minor: device.split(':')[1],
-    operation,
-  }));
-const [blkioRead, blkioWrite] = [blkioLabels('Read'), blkioLabels('Write')];
+function diskLabels(disk: string, { hasDeviceNumbers }: Exposure): Labels {
+  const [major, minor] = hasDeviceNumbers ? disk.split(':') : [];
+  return { device: devicePath(disk), major, minor };
+}
 
 const byEvent = (name: string, help: string, field: Exclude<keyof EventFigures, 'event'>) =>
   ofWorkloads(name, help, ({ events }, emit) => {
     for (const figures of events) emit(eventLabels(figures.event), figures[field] ?? Number.NaN);
   });
-
-const NETWORK = (['receive', 'transmit'] as const).flatMap((direction) =>
-  ['bytes', 'packets', 'errors', 'packets_dropped'].map((what, index) =>
-    ofWorkloads(
-      `container_network_${direction}_${what}_total`,
-      `The ${what.replace('_', ' ')} of its network namespace, on ${direction}.`,
-      ({ interfaces }, emit) => {
-        for (const traffic of interfaces)
-          emit(interfaceLabels(traffic.name), traffic[direction][index] ?? Number.NaN);
-      },
-    ),
-  ),
-);
 
 /** Every family that the agent and `isometer/prometheus` have in common. */
 export const prometheusFamilies = (): Family[] => [
@@ -116,22 +91,9 @@ export const prometheusFamilies = (): Family[] => [
     exposuresOf: ({ part, prometheus = [] }) => (part === 'gpuDevice' ? [] : prometheus),
     ownersOf: ({ workloads }) => workloads,
     labelsOf: ({ description }) => description.names,
-    deviceLabel: 'device',
+    childLabels: { perDisk: diskLabels, perInterface: (name) => ({ interface: name }) },
     describe,
   }),
-  byDevice('container_fs_reads_total', 'Reads from storage.', 'reads'),
-  byDevice('container_fs_writes_total', 'Writes to storage.', 'writes'),
-  ofWorkloads(
-    'container_blkio_device_usage_total',
-    'Bytes to and from storage.',
-    ({ devices = [] }, emit) => {
-      for (const { device, readBytes, writeBytes } of devices) {
-        emit(blkioRead(device), readBytes);
-        emit(blkioWrite(device), writeBytes);
-      }
-    },
-  ),
-  ...NETWORK,
   byEvent(
     'container_perf_events_total',
     'Perf events, scaled for multiplexing. Clocks are in nanoseconds.',
