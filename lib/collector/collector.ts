@@ -19,11 +19,11 @@ const SHARED_FOR_SECONDS = 0.1;
 /** Half of the time that Prometheus allows by default. */
 const DEADLINE_MS = 5000;
 
-/** Everything that one scrape says. Use it at once: the workloads go on changing. */
+/** The data of one scrape. Use it at once, since later reads change its workloads. */
 export interface Snapshot {
   readonly workloads: readonly Workload[];
   readonly gpus: readonly GpuReport[];
-  /** Why there is a driver, but no GPU could be read. */
+  /** Why no GPU could be read, though there is a driver. */
   readonly gpuFailure: string | undefined;
   /** Cgroups that are left out because their paths are not UTF-8. */
   readonly misnamed: number;
@@ -34,14 +34,14 @@ export interface Snapshot {
   /** On the monotonic clock. */
   readonly timeSeconds: number;
   readonly readSeconds: number;
-  /** Workloads that failed or were late: in this reading, and ever. */
+  /** How many workloads failed or were late in this scrape, and in all scrapes so far. */
   readonly failures: number;
   readonly failuresSoFar: number;
 }
 
 export interface Persistence {
   readonly ledger?: Ledger;
-  /** Of containers that ended before this collector could listen. */
+  /** The terminations of containers that ended before this collector could listen. */
   readonly terminations?: readonly Termination[];
 }
 
@@ -50,7 +50,7 @@ const isGpu = (spec: TargetSpec): spec is Extract<TargetSpec, { gpu: unknown }> 
 
 const isOwn = ({ description }: Workload) => description.kind === 'own';
 
-/** What every exporter draws on. Counters are read when they are asked for; samplers find the peaks in between. */
+/** Supplies every exporter. It reads counters when it is asked for them, and samples in between to find peaks. */
 export class Collector {
   readonly settings: ExportSettings;
   /** Gets the samples of each `interval`. */
@@ -102,7 +102,7 @@ export class Collector {
     if (last && !last.isOutdated && monotonicSeconds() < last.until) return last.snapshot;
     const read = async () => {
       await last?.snapshot.catch(ignore);
-      // Whatever changes from here on may be missed.
+      // This read may miss a launch or an exit from here on, so one of those makes the next scrape read again.
       shared.isOutdated = false;
       try {
         return await this.#read();
@@ -157,7 +157,7 @@ export class Collector {
     };
   }
 
-  /** Gives what may be served. Our own containers are as the ledger has them, or left out while it has stalled. */
+  /** Saves the ledger, and gives what may be served: our own containers only as saved, and not while it is stalled. */
   async #save(): Promise<{ workloads: Workload[]; unsaved: number }> {
     const seen = [...this.#registry.workloads.values()].filter(({ seenAt }) => seenAt !== undefined);
     this.#containers?.save();

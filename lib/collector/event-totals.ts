@@ -5,7 +5,7 @@ import type { EventFigures } from './workload.js';
 /** cAdvisor gives clocks as the kernel counts them, in nanoseconds. */
 const countOf = ({ value, unit }: PerfCount) => (unit === 'ms' ? Math.round(value * 1e6) : value);
 
-/** Why events have no series, and whether those that have leave out kernel mode. */
+/** Says why an event has no series, and whether kernel mode is left out of those that have one. */
 export function eventAbsences({ method, unavailable = {} }: Usage): Record<string, string> {
   const absences = Object.entries(unavailable).filter(([path]) => /^perf\b/.test(path));
   if (isUserModeOnly(method))
@@ -25,7 +25,7 @@ export class EventTotals {
     this.#figures = earlier;
   }
 
-  /** A continuous count covers more time at each reading, and a window's does not. `readAgain` tells which. */
+  /** Finds out whether events are counted continuously: if so, a second reading covers more time than the first. */
   async learnMode({ perfWindow: first }: Usage, readAgain: () => Promise<Usage>): Promise<void> {
     if (this.#isContinuous !== undefined || !first?.durationSeconds) return;
     const { perfWindow: second } = await readAgain();

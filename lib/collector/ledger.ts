@@ -1,4 +1,4 @@
-// What has been served of each container, so that after a restart no counter is lower and no final value is lost.
+// The ledger stores what was served of each container, so that a restart lowers no counter and loses no final value.
 
 import { readFileSync } from 'node:fs';
 import { withDeadline } from '../common/deadline.js';
@@ -11,7 +11,7 @@ import { MEMORY_PEAK, TABLE, toDevices, toDisks, valueAt } from './values.js';
 import type { Description, EventFigures, Workload } from './workload.js';
 
 const SCHEMA_VERSION = 1;
-/** With the deadline of the reading before it, less than the 10 s that Prometheus allows a scrape by default. */
+/** This and the deadline for reading add up to less than the 10 s that Prometheus allows a scrape by default. */
 const DEADLINE_MS = 4000;
 
 export interface LedgerEntry {
@@ -24,7 +24,7 @@ export interface LedgerEntry {
   /** These times are on the monotonic clock. */
   readonly endedAtSeconds?: number;
   readonly exitStatus?: number;
-  /** Only of one that has ended. */
+  /** Only a container that has ended has these. */
   readonly peaks?: { readonly cpus: number | null; readonly bytes: number | null };
 }
 
@@ -69,8 +69,8 @@ const isEntry = (entry: LedgerEntry | null) =>
   [entry.events, entry.devices ?? []].every(Array.isArray) &&
   (entry.devices ?? []).every((io) => typeof io?.device === 'string');
 
-/** When a living container was last seen changes at every reading, and is no reason to write. */
-const essenceOf = (entry: LedgerEntry) =>
+/** A running container's `seenAt` changes at every scrape, which is no reason to write the file. */
+const withoutSeenAt = (entry: LedgerEntry) =>
   entry.endedAtSeconds === undefined ? { ...entry, seenAt: entry.seenAt !== undefined } : entry;
 
 /** One JSON file. It need not survive a reboot, since no container does, and so it is never synced. */
@@ -78,7 +78,7 @@ export class Ledger {
   readonly #path: string;
   readonly #bootId = currentBootId();
   readonly #warn: (message: string) => void;
-  /** The essence of what was last given to be written. */
+  /** What was last given to be written, without `seenAt`. */
   #latest: string | undefined;
   /** The text that waits for the write in progress. A later one takes its place. */
   #waiting: string | undefined;
@@ -104,17 +104,17 @@ export class Ledger {
     }
   }
 
-  /** Takes the figures as they are now, and writes them if they are news. */
+  /** Takes the figures as they are now, and writes them if they have changed. */
   save(workloads: readonly Workload[]): void {
     const containers = workloads.map(toEntry);
-    const essence = JSON.stringify(containers.map(essenceOf));
-    if (essence === this.#latest) return;
-    this.#latest = essence;
+    const contents = JSON.stringify(containers.map(withoutSeenAt));
+    if (contents === this.#latest) return;
+    this.#latest = contents;
     if (this.#waiting === undefined) this.#writes = this.#writes.then(() => this.#write());
     this.#waiting = JSON.stringify({ schemaVersion: SCHEMA_VERSION, bootId: this.#bootId, containers });
   }
 
-  /** Waits for the saves so far, of which one that fails only warns. False if the disk has stalled. */
+  /** Waits for the saves so far, and gives false if the disk has stalled. A save that fails only warns. */
   settled(deadlineMs = DEADLINE_MS): Promise<boolean> {
     return withDeadline(this.#writes, deadlineMs, 'writing').then(
       () => true,

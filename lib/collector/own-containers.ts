@@ -15,7 +15,7 @@ import { sampledTarget, WorkloadProbe } from './workload-probe.js';
 /** A burst of launches or exits is saved once. */
 const SAVE_DELAY_MS = 100;
 
-interface Own {
+interface OwnContainer {
   readonly workload: Workload;
   readonly events: EventTotals;
   readonly directories: readonly string[];
@@ -26,7 +26,7 @@ export interface OwnSetup {
   readonly registry: Registry;
   readonly targets: Targets;
   readonly ledger: Ledger | undefined;
-  /** Of containers that ended while nobody was listening. */
+  /** The terminations of containers that ended while nobody was listening. */
   readonly terminations: readonly Termination[];
   readonly onChange: () => void;
 }
@@ -44,9 +44,9 @@ function withOomCounted({ usage, limitation }: Termination): Termination['usage'
 /** Follows a Containerizer's containers from launch or recovery to their final values. */
 export class OwnContainers {
   readonly #setup: OwnSetup;
-  readonly #byId = new Map<string, Own>();
+  readonly #byId = new Map<string, OwnContainer>();
   readonly #claimed = new Set<string>();
-  /** Events are taken in order, though some must wait for a container's status. */
+  /** Launches and exits are handled in order, though a launch must first wait for the container's status. */
   #queue: Promise<unknown>;
   #saveTimer: NodeJS.Timeout | undefined;
   #isClosed = false;
@@ -115,7 +115,7 @@ export class OwnContainers {
     });
   }
 
-  #adopt(workload: Workload, directories: readonly string[], entry?: LedgerEntry): Own {
+  #adopt(workload: Workload, directories: readonly string[], entry?: LedgerEntry): OwnContainer {
     const id = workload.description.containerId as string;
     if (entry) restore(workload, entry);
     const former = this.#byId.get(id);
@@ -132,7 +132,7 @@ export class OwnContainers {
     this.#byId.delete(id);
   }
 
-  /** There is no status if it has ended already. */
+  /** `status` is undefined if the container has ended already. */
   #begin(id: string, status: ContainerStatus | undefined, entry?: LedgerEntry): void {
     const { registry, targets } = this.#setup;
     const known = this.#byId.get(id)?.workload;
@@ -159,7 +159,7 @@ export class OwnContainers {
     registry.end(workload, measurementOf(withOomCounted(termination)));
   }
 
-  #readerOf({ workload, events }: Own, { id, target }: ContainerStatus): WorkloadReader {
+  #readerOf({ workload, events }: OwnContainer, { id, target }: ContainerStatus): WorkloadReader {
     const { containerizer } = this.#setup;
     const subject = workloadSubject(target);
     const probe = new WorkloadProbe(subject);

@@ -27,12 +27,12 @@ export interface LiveWorkload {
   hasFailed?: boolean;
 }
 
-/** So that a host that churns through cgroups cannot swell the page without bound. */
+/** The most ended workloads that are kept, so that a host with many short-lived cgroups has a page of bounded size. */
 const MOST_ENDED = 2000;
 
-/** The workloads that are exported: those that live, which it samples, and those in their grace period. */
+/** Holds the workloads that are exported: the running ones, which it samples, and those in their grace period. */
 export class Registry {
-  /** By their `id` label, which is therefore never shared. */
+  /** By their `id` label, so no two have the same. */
   readonly workloads = new Map<string, Workload>();
   readonly live = new Map<Workload, LiveWorkload>();
   readonly samplers: { readonly base: Sampler; readonly peak: Sampler };
@@ -69,7 +69,7 @@ export class Registry {
     };
   }
 
-  /** It takes the place of any other with its id. */
+  /** The new workload replaces any other with its id. */
   create(description: Description): Workload {
     const workload = new Workload(description, this.#settings.peakWindowSeconds);
     const former = this.workloads.get(description.names.id);
@@ -78,7 +78,7 @@ export class Registry {
     return workload;
   }
 
-  /** Samples it, and reads it once at once, so that it has values however soon it ends. */
+  /** Starts to sample a workload, and reads it straight away, so that it has values however soon it ends. */
   start(workload: Workload, reader: WorkloadReader): void {
     if (this.#isClosed) {
       reader.close?.();

@@ -17,11 +17,11 @@ import type { Description, Workload } from './workload.js';
 import { sampledTarget, WorkloadProbe } from './workload-probe.js';
 
 const LIMITS_LAST_MS = 30_000;
-/** Whatever makes cgroups nearly always makes them in the first hierarchy too. */
+/** A new cgroup nearly always appears in the first hierarchy too, so the others are listed only this often. */
 const RESCANS_FOR_ALL_HIERARCHIES = 5;
 const COUNTING_CONTROLLERS = ['cpu', 'cpuacct', 'memory', 'blkio', 'pids'];
 
-const counts = ({ version, controllers }: Hierarchy) =>
+const hasStatistics = ({ version, controllers }: Hierarchy) =>
   version === 2 || controllers.some((name) => COUNTING_CONTROLLERS.includes(name));
 
 export const directoriesIn = (cgroups: Cgroups = {}) =>
@@ -37,11 +37,11 @@ export class Targets {
   readonly #registry: Registry;
   readonly #networks = new Networks();
   readonly #followers: CgroupFollower<() => void>[] = [];
-  /** The cgroups that were asked for one by one: as each was given, by its path. */
+  /** The cgroups that were named one by one. It maps each one's path to the text that was given. */
   readonly #named = new Map<string, string>();
   readonly #byDirectory = new Map<string, Workload>();
   readonly #misnamed = new Map<string, number>();
-  /** Whether a directory is a container's that is exported as such. */
+  /** Whether a directory belongs to one of our own containers, which are exported separately. */
   isClaimed: (directory: string) => boolean = () => false;
 
   constructor(registry: Registry) {
@@ -61,7 +61,7 @@ export class Targets {
     else this.#addProcess(subjectOf(spec), spec);
   }
 
-  /** These turn out to be a container's, which must not be exported twice. */
+  /** Stops exporting these as plain cgroups, because they belong to one of our own containers. */
   giveUp(directories: readonly string[]): void {
     for (const directory of directories) {
       const workload = this.#byDirectory.get(directory);
@@ -69,7 +69,7 @@ export class Targets {
     }
   }
 
-  /** A service's cgroup is made anew each time that it starts. */
+  /** Looks again for named cgroups that have ended, since a service's is made anew each time that it starts. */
   findAgain(): void {
     for (const [path, given] of this.#named) {
       try {
@@ -90,7 +90,7 @@ export class Targets {
 
   #follow(top: CgroupLocation): void {
     const follower = new CgroupFollower<() => void>(
-      { ...top, hierarchies: top.hierarchies.filter(counts) },
+      { ...top, hierarchies: top.hierarchies.filter(hasStatistics) },
       { add: (location) => this.#found(location), remove: (end) => end() },
       RESCANS_FOR_ALL_HIERARCHIES,
     );
@@ -133,7 +133,7 @@ export class Targets {
       this.#add({ kind: 'process', names: { id, name }, pid: process?.pid }, subject, spec);
   }
 
-  /** It stands for the root cgroup, which lacks most files. */
+  /** The host is exported in place of the root cgroup, which lacks most files. */
   #addHost(): void {
     this.#add({ kind: 'host', names: { id: '/' } }, hostSubject(), { host: true });
   }

@@ -48,10 +48,10 @@ export interface EventFigures {
 }
 
 const COUNTERS = TABLE.flatMap(({ kind }, slot) => (kind === 'counter' ? [slot] : []));
-/** What means nothing once a workload has ended, and would spoil a sum over the living. */
-const LEVELS = TABLE.flatMap(({ kind }, slot) => (kind === 'gauge' && slot !== MEMORY_PEAK ? [slot] : []));
+/** Gauges are dropped when a workload ends, so that a sum over running workloads stays right. The peak is kept. */
+const GAUGES = TABLE.flatMap(({ kind }, slot) => (kind === 'gauge' && slot !== MEMORY_PEAK ? [slot] : []));
 
-/** The highest value within a sliding window. Asking resets nothing, so every scraper is told the same. */
+/** The highest value within a sliding window. Reading it resets nothing, so every scraper gets the same. */
 export class WindowPeak {
   readonly seconds: number;
   /** Oldest and highest first. A value that a later one matches can never be the peak again, and is dropped. */
@@ -66,7 +66,7 @@ export class WindowPeak {
     if (Number.isNaN(value)) return;
     const values = this.#values;
     const times = this.#times;
-    // Several samplers feed it, each a little late.
+    // Several samplers add values, so their times can be slightly out of order.
     const time = Math.max(timeSeconds, times.at(-1) ?? timeSeconds);
     let at = values.length;
     while (at > 0 && (values[at - 1] as number) <= value) at--;
@@ -96,7 +96,7 @@ export class Workload {
   /** Its disks and interfaces, where they are known. */
   children: { [Family in FamilyName]?: readonly ChildValues[] } = {};
   events: readonly EventFigures[] = [];
-  /** Those of before a read that failed. A restart must carry their totals on. */
+  /** The events from before a read that failed. The ledger keeps their totals for a restart. */
   forgottenEvents: readonly EventFigures[] = [];
   absences: Readonly<Record<string, string>> = {};
   /** In milliseconds since the epoch. */
@@ -124,7 +124,7 @@ export class Workload {
     return this.endedAtSeconds !== undefined;
   }
 
-  /** One whose figures stay as they are now. It shares the peaks. */
+  /** Makes a copy that later reads do not change. It shares the peaks. */
   copy(): Workload {
     return Object.assign(new Workload(this.description, 0), this, {
       values: this.values.slice(),
@@ -143,7 +143,7 @@ export class Workload {
     this.seenAt = this.#readAt = now;
   }
 
-  /** A read failed or came late. Old values served as new would show it as idle. */
+  /** Drops the values after a read that failed or was late. Serving the old ones would show the workload as idle. */
   forgetReading(): void {
     if (this.hasEnded) return;
     this.values.fill(Number.NaN);
@@ -172,7 +172,7 @@ export class Workload {
       if (!Number.isNaN(value) && !(isNew && value === 0 && TABLE[slot]?.part === 'cpu'))
         values[slot] = value;
     });
-    for (const slot of LEVELS) values[slot] = Number.NaN;
+    for (const slot of GAUGES) values[slot] = Number.NaN;
     const seenAt = final ? Date.now() : Math.max(this.seenAt ?? 0, at);
     this.update({ values, disks: final?.disks ?? this.children.perDisk });
     this.seenAt = seenAt || undefined;
@@ -184,7 +184,7 @@ export class Workload {
     const seconds = monotonicSeconds();
     const current = valueAt(values, MEMORY);
     this.memoryPeak.add(Number.isNaN(current) ? valueAt(values, RESIDENT) : current, seconds);
-    // A rise of the kernel's own mark dates a peak that sampling may have missed.
+    // If the kernel's high-water mark rose since a recent read, that peak is in the window, even if no sample saw it.
     const mark = valueAt(values, MEMORY_PEAK);
     const isRecent = now - (this.#readAt ?? 0) <= this.memoryPeak.seconds * 1000;
     const before = this.seenAt === undefined ? 0 : valueAt(this.values, MEMORY_PEAK);
@@ -195,7 +195,7 @@ export class Workload {
     const { values, floors } = this;
     const total = valueAt(values, USER) + valueAt(values, SYSTEM);
     const [user, system] = [valueAt(floors, USER), valueAt(floors, SYSTEM)];
-    // Where the split is an estimate, it can move. The sum is exact, and stays so.
+    // The split into user and system time can be an estimate that moves. Keep each from falling, and their sum exact.
     if (total >= user + system && (valueAt(values, USER) < user || valueAt(values, SYSTEM) < system)) {
       values[USER] = Math.max(Math.min(valueAt(values, USER), total - system), user);
       values[SYSTEM] = Math.max(total - valueAt(values, USER), system);

@@ -7,7 +7,7 @@ import type { Workload } from '../collector/workload.js';
 import type { Exposure } from '../metrics/exposure.js';
 import { type FamilyName, type Metric, metricsOfFamily } from '../metrics/table.js';
 
-/** One that is undefined is left out. Reuse the objects: their encodings are cached by identity. */
+/** A label that is undefined is left out. Reuse the objects: their encodings are cached by identity. */
 export type Labels = Readonly<Record<string, string | number | undefined>>;
 
 export const NO_LABELS: Labels = {};
@@ -58,7 +58,7 @@ export function cachedBy<Key extends object, Value>(make: (key: Key) => Value): 
   };
 }
 
-/** The same for text. Devices and interfaces come and go, so it is emptied when it grows large. */
+/** Caches labels by a name. Devices and interfaces come and go, so it is emptied when it grows large. */
 export function labelsBy(make: (key: string) => Labels): (key: string) => Labels {
   const cache = new Map<string, Labels>();
   return (key) => {
@@ -68,7 +68,7 @@ export function labelsBy(make: (key: string) => Labels): (key: string) => Labels
   };
 }
 
-/** From `major:minor`, which stands if sysfs does not know the device. */
+/** Turns `major:minor` into a path such as /dev/vda. It gives the numbers back if sysfs does not know them. */
 export function devicePath(device: string): string {
   try {
     return `/dev/${basename(readlinkSync(`/sys/dev/block/${device}`))}`;
@@ -142,7 +142,7 @@ export const peakCpus = ({ cpuPeak, endedAtSeconds }: Workload, { timeSeconds }:
 export const peakBytes = ({ memoryPeak, endedAtSeconds }: Workload, { timeSeconds }: Snapshot) =>
   memoryPeak.at(endedAtSeconds ?? timeSeconds);
 
-/** Both sets as one, for a library that takes plain objects. */
+/** Merges the two sets, for a library that takes plain objects. */
 export function presentLabels(owner: Labels, detail: Labels): Record<string, string | number> {
   const labels: Record<string, string | number> = {};
   for (const set of [owner, detail]) {

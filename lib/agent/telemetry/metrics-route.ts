@@ -10,7 +10,7 @@ import { type Exchange, send } from '../http/exchange.js';
 import { dropSlowReader } from '../http/streams.js';
 import type { Logger } from '../log.js';
 
-/** Of earlier pages that clients have yet to take. Beyond it, those that have the oldest are dropped. */
+/** The most bytes of earlier pages that clients may have yet to take. Beyond it, those with the oldest are dropped. */
 const MOST_UNREAD_BYTES = 32 * 2 ** 20;
 
 const compress = promisify(gzip);
@@ -36,7 +36,7 @@ export class MetricsRoute {
   #page: Page | undefined;
   /** Earlier pages that are still in use, oldest first. */
   readonly #earlier = new Set<Page>();
-  /** A page is megabytes, and the collector frees buffers late, so they are used again. */
+  /** A page is megabytes, and the garbage collector frees buffers late, so one is kept for reuse. */
   #spare: PageWriter | undefined;
 
   constructor(collector: Collector, more: readonly Family[], log: Logger) {

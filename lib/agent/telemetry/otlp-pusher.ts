@@ -41,7 +41,7 @@ export class OtlpPusher {
   readonly #settings: OtlpSettings;
   readonly #log: Logger;
   readonly #origin: OtlpOrigin;
-  /** Without its credentials or query. */
+  /** The endpoint as it is logged, without its credentials or query. */
   readonly #endpoint: string;
   readonly #timer: NodeJS.Timeout;
   #pushing: Promise<void> | undefined;
@@ -62,7 +62,7 @@ export class OtlpPusher {
     this.#endpoint = settings.url.origin + settings.url.pathname;
     this.#timer = setInterval(() => this.#push(), settings.intervalMs).unref();
     log.info('pushing OTLP', { endpoint: this.#endpoint, intervalSeconds: settings.intervalMs / 1000 });
-    // At once, so that a wrong endpoint shows in the log while someone is looking.
+    // The first push is made at once, so that a wrong endpoint shows in the log while someone is looking.
     void this.#push();
   }
 

@@ -72,7 +72,7 @@ function readPem(given: Given | undefined): Buffer | undefined {
   }
 }
 
-/** Nothing unless an endpoint was given: there is no default one. The agent's own options come first. */
+/** Gives nothing unless an endpoint was given, since there is no default. The agent's own options come first. */
 export function readOtlpSettings(
   { otlpEndpoint, otlpInterval }: { otlpEndpoint?: string | undefined; otlpInterval?: number | undefined },
   env: NodeJS.ProcessEnv,

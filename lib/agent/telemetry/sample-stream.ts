@@ -70,7 +70,7 @@ export class SampleStream {
 
   #catchUp(client: Client): void {
     const history = this.#history;
-    // To carry on would leave a gap that it could not see.
+    // The client has fallen out of the history. Carrying on would leave a gap that it could not see.
     if (client.next < history.start) client.stream.end();
     while (client.next >= history.start && client.next < history.end && !client.response.writableNeedDrain) {
       const length = Math.min(history.end - client.next, MOST_SAMPLES_IN_EVENT);
