@@ -1,11 +1,14 @@
+import { hasOwnProc } from '../common/process-identity.js';
 import { describeReasonBriefly, type Reason } from '../metrics/reasons.js';
 import type { FamilyName, Metric } from '../metrics/table.js';
-import { type ColumnPlan, controllerOf, planColumns } from '../sampling/plan.js';
-import { Probe, type Reading } from '../sampling/probe.js';
+import { controllerOf, planColumns } from '../sampling/plan.js';
+import { type ChildReading, deviceNumberOf, Probe, type Reading } from '../sampling/probe.js';
 import type { Subject } from '../sampling/subject.js';
+import type { TargetSpec } from '../sampling/target.js';
 import { type ChildValues, type Measurement, noValues, slotOf, TABLE, valueAt } from './values.js';
 
 const QUOTA = slotOf('spec.cpuQuotaSeconds');
+const SAMPLED = ['cpu.userSeconds', 'memory.currentBytes'];
 const PER_DISK: readonly FamilyName[] = ['perDisk'];
 const NO_DISKS: readonly ChildValues[] = [];
 /** A network is exported only by interface, and GPUs are read for all workloads at once. */
@@ -19,50 +22,82 @@ const isLimit = ({ part }: Metric) => part === 'spec';
 const isThrottling = (metric: Metric) => metric.part === 'cpu' && controllerOf(metric) === 'cpu';
 const THROTTLING = TABLE.flatMap((metric, slot) => (isThrottling(metric) ? [slot] : []));
 
-/** A probe of those of `metrics` that its subject has, and where their values go. */
-interface SlottedProbe {
-  readonly probe: Probe;
+/** Some rows of the table, and their slots in `Values`. */
+interface Rows {
+  readonly metrics: readonly Metric[];
   readonly slots: readonly number[];
-  absences?: Reading['absences'];
 }
 
-function openProbe(
-  subject: Subject,
-  metrics: readonly Metric[],
-  families?: readonly FamilyName[],
-): SlottedProbe {
-  const present = planColumns(subject, metrics).flatMap(({ metric, absence }) => (absence ? [] : metric));
-  return {
-    probe: new Probe(subject, present, { families, keepsFiles: false }),
-    slots: present.map((metric) => TABLE.indexOf(metric)),
+/** What there is to read of a subject. */
+interface ExportPlan extends Readonly<Record<'limits' | 'withQuota' | 'withoutQuota', Rows>> {
+  /** The parts that it lacks for want of a controller. A missing limit, or throttling, is no gap. */
+  readonly absences: Readonly<Record<string, string>>;
+  /** Whether its CPU time or its memory can come only from its processes. */
+  readonly needsTree: boolean;
+}
+
+/** Subjects with the same controllers have the same plan, so thousands of cgroups share a few. */
+const plans = new Map<string, ExportPlan>();
+
+function planOf(subject: Subject): ExportPlan {
+  const { kind, process, cgroups = {} } = subject;
+  const controllers = Object.entries(cgroups).map(([controller, cgroup]) => cgroup && controller);
+  const key = `${kind} ${process && hasOwnProc()} ${controllers}`;
+  const known = plans.get(key);
+  if (known) return known;
+  const columns = planColumns(subject, EXPORTED);
+  const rows = (isWanted: (metric: Metric) => boolean): Rows => {
+    const metrics = columns.flatMap(({ metric, absence }) => (!absence && isWanted(metric) ? metric : []));
+    return { metrics, slots: metrics.map((metric) => TABLE.indexOf(metric)) };
   };
-}
-
-/** The parts that a subject lacks for want of a controller. A missing limit, or throttling, is no gap. */
-function partsWithNoCgroup(subject: Subject): Record<string, string> {
   const absences: Record<string, string> = {};
-  for (const { metric, absence } of planColumns(subject, EXPORTED)) {
+  for (const { metric, absence } of columns) {
     if (absence?.kind === 'no-cgroup' && !isLimit(metric) && !isThrottling(metric))
       absences[metric.part] = describeReasonBriefly(absence, metric);
   }
-  return absences;
+  const plan = {
+    limits: rows(isLimit),
+    withQuota: rows((metric) => !isLimit(metric)),
+    withoutQuota: rows((metric) => !isLimit(metric) && !isThrottling(metric)),
+    absences,
+    needsTree: columns.some(
+      ({ metric, origins }) => SAMPLED.includes(metric.name) && origins[0]?.source !== 'cgroup',
+    ),
+  };
+  plans.set(key, plan);
+  return plan;
 }
 
-/** A disk's key is the kernel's device number, which has 20 bits of minor beneath the major. */
-const toDisk = ({ key, values }: Reading['children'][number]): ChildValues => ({
-  name: `${Math.floor(key / 2 ** 20)}:${key % 2 ** 20}`,
-  values,
+/** What to sample between scrapes. Resident memory only stands in for a cgroup's, so it is no reason to walk a tree. */
+export function sampledTarget(subject: Subject): TargetSpec {
+  const { name, cgroups, process } = subject;
+  return { target: { name, cgroups, ...(planOf(subject).needsTree && process) } };
+}
+
+interface OpenProbe {
+  readonly probe: Probe;
+  readonly rows: Rows;
+  /** Those of its last reading. */
+  absences?: Reading['absences'];
+}
+
+const openProbe = (subject: Subject, rows: Rows, families?: readonly FamilyName[]): OpenProbe => ({
+  probe: new Probe(subject, rows.metrics, { families, keepsFiles: false }),
+  rows,
+  absences: undefined,
 });
+
+const toDisk = ({ key, values }: ChildReading): ChildValues => ({ name: deviceNumberOf(key), values });
 
 /** Reads what is exported of one workload. It keeps no cgroup file open, so it can serve any number of them. */
 export class WorkloadProbe {
-  readonly #limits: SlottedProbe | undefined;
+  readonly #limits: OpenProbe | undefined;
   readonly #limitsLastMs: number;
   readonly #foundAtMs = performance.now();
   readonly #values = noValues();
   readonly #absences: Record<string, string>;
   #subject: Subject;
-  #usage: SlottedProbe;
+  #usage: OpenProbe;
   #hasQuota = false;
   #limitsDueMs = 0;
   #isClosed = false;
@@ -70,9 +105,10 @@ export class WorkloadProbe {
   /** Limits are a third of the files and seldom change, so they may be read as seldom as every `limitsLastMs`. */
   constructor(subject: Subject, limitsLastMs = 0) {
     this.#subject = subject;
-    this.#absences = partsWithNoCgroup(subject);
+    const { absences, limits } = planOf(subject);
+    this.#absences = { ...absences };
     this.#limitsLastMs = limitsLastMs;
-    this.#limits = subject.cgroups && openProbe({ ...subject, process: undefined }, EXPORTED.filter(isLimit));
+    this.#limits = subject.cgroups && openProbe({ ...subject, process: undefined }, limits);
     this.#usage = this.#openUsage();
   }
 
@@ -90,7 +126,7 @@ export class WorkloadProbe {
     const hasLostTree = reading.hasEnded && process && cgroups;
     if (hasLostTree) {
       this.#subject = { ...this.#subject, process: undefined };
-      for (const slot of this.#usage.slots) this.#values[slot] = Number.NaN;
+      for (const slot of this.#usage.rows.slots) this.#values[slot] = Number.NaN;
     }
     if (!this.#isClosed && (hasLostTree || this.#hasQuota !== Number.isFinite(this.#values[QUOTA]))) {
       this.#usage.probe.close();
@@ -114,18 +150,16 @@ export class WorkloadProbe {
   }
 
   /** Throttling is read only under a quota. Without one it stays 0, and the share of throttled periods is 0/0. */
-  #openUsage(): SlottedProbe {
+  #openUsage(): OpenProbe {
     this.#hasQuota = Number.isFinite(this.#values[QUOTA]);
     for (const slot of THROTTLING) this.#values[slot] = Number.NaN;
-    const metrics = EXPORTED.filter(
-      (metric) => !isLimit(metric) && (this.#hasQuota || !isThrottling(metric)),
-    );
-    return openProbe(this.#subject, metrics, this.#subject.cgroups && PER_DISK);
+    const rows = planOf(this.#subject)[this.#hasQuota ? 'withQuota' : 'withoutQuota'];
+    return openProbe(this.#subject, rows, this.#subject.cgroups && PER_DISK);
   }
 
-  async #take(from: SlottedProbe): Promise<Reading> {
+  async #take(from: OpenProbe): Promise<Reading> {
     const reading = await from.probe.read({ background: true });
-    const { slots } = from;
+    const { slots } = from.rows;
     const { values, absences } = reading;
     let haveAbsencesChanged = absences !== from.absences;
     from.absences = absences;
@@ -140,27 +174,18 @@ export class WorkloadProbe {
     return reading;
   }
 
-  #noteAbsences({ probe, slots }: SlottedProbe, reading: Reading): void {
+  #noteAbsences({ probe, rows }: OpenProbe, reading: Reading): void {
     const absences = this.#absences;
     if (!this.#subject.cgroups && this.#subject.process) {
       for (const name in absences) delete absences[name];
       Object.assign(absences, probe.toUsage(reading).unavailable);
       return;
     }
-    slots.forEach((slot, at) => {
-      const { metric } = probe.columns[at] as ColumnPlan;
+    rows.slots.forEach((slot, at) => {
+      const metric = TABLE[slot] as Metric;
       if (Number.isNaN(this.#values[slot]))
         absences[metric.name] = describeReasonBriefly(reading.absences[at] as Reason, metric);
       else delete absences[metric.name];
     });
   }
-}
-
-const SAMPLED = TABLE.filter(({ name }) => name === 'cpu.userSeconds' || name === 'memory.currentBytes');
-
-/** What to sample between scrapes. Resident memory only stands in for a cgroup's, so it is no reason to walk a tree. */
-export function sampledTarget(subject: Subject) {
-  const { name, cgroups, process } = subject;
-  const needsTree = planColumns(subject, SAMPLED).some(({ origins }) => origins[0]?.source !== 'cgroup');
-  return { target: { name, cgroups, ...(needsTree && process) } };
 }

@@ -76,6 +76,9 @@ export function planColumns(subject: Subject, metrics: readonly Metric[], family
     ? [{ source: 'process', method: process.descendants ? 'process-tree' : 'process' }]
     : [];
 
+  // Columns share these lists, since thousands of cgroups may be planned at once.
+  const ofCgroup = new Map<object, Origin[]>();
+
   const originsOf = (metric: Metric, sources: readonly MetricSource[]): Origin[] => {
     const isHost = subject.kind === 'host';
     if (sources.includes('network')) {
@@ -86,8 +89,11 @@ export function planColumns(subject: Subject, metrics: readonly Metric[], family
     const fromTree = sources.includes('process') ? tree : [];
     const cgroup = sources.includes('cgroup') ? cgroups?.[controllerOf(metric)] : undefined;
     if (!cgroup) return fromTree;
-    const fromCgroup: Origin = { source: 'cgroup', method: `cgroup-v${cgroup.version}`, cgroup: cgroup.path };
-    return isReadFromBoth(metric) ? [fromCgroup, ...fromTree] : [fromCgroup];
+    const fromCgroup = ofCgroup.get(cgroup) ?? [
+      { source: 'cgroup', method: cgroup.version === 1 ? 'cgroup-v1' : 'cgroup-v2', cgroup: cgroup.path },
+    ];
+    ofCgroup.set(cgroup, fromCgroup);
+    return isReadFromBoth(metric) ? [...fromCgroup, ...fromTree] : fromCgroup;
   };
 
   return metrics.map((metric) => {
@@ -138,12 +144,16 @@ export function planSources(
 ): ReadPlan {
   const columns = planColumns(subject, metrics);
   const keyed = families.map((family) => planColumns(subject, metricsOfFamily(family), family));
-  const origins = [columns, ...keyed].flatMap((all) => all.flatMap((column) => column.origins));
-  const firstOf = (source: Origin['source']) => origins.find((origin) => origin.source === source);
-  const filledBy = (source: Origin['source']) => {
-    const own = columns.flatMap((column, at) =>
-      column.origins.some((one) => one.source === source) ? at : [],
+  const all = columns.concat(...keyed);
+  const originIn = (column: ColumnPlan | undefined, source: Origin['source']) =>
+    column?.origins.find((origin) => origin.source === source);
+  const firstOf = (source: Origin['source']) =>
+    originIn(
+      all.find((column) => originIn(column, source)),
+      source,
     );
+  const filledBy = (source: Origin['source']) => {
+    const own = columns.map((_, at) => at).filter((at) => originIn(columns[at], source));
     return { columns: own, metrics: own.map((at) => (metrics[at] as Metric).name) };
   };
 

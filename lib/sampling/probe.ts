@@ -3,7 +3,7 @@ import type { Reason } from '../metrics/reasons.js';
 import { type FamilyName, type Metric, metricsOfFamily } from '../metrics/table.js';
 import type { DeviceIoUsage, Usage } from '../metrics/usage.js';
 import { type ProbeBatch, type ProbeHandle, probeBinding } from '../native/probe.js';
-import { absenceOfFamily, type ColumnPlan, planSources, rowLayoutOf } from './plan.js';
+import { absenceOfFamily, type ColumnPlan, planColumns, planSources, rowLayoutOf } from './plan.js';
 import { SerialSource } from './serial-source.js';
 import type { Subject } from './subject.js';
 import { toUsage } from './to-usage.js';
@@ -95,15 +95,16 @@ export function figureAt({ values, absences }: Reading, at: number): number | Re
 
 const DISK_METRICS = metricsOfFamily('perDisk').map(({ name }) => name);
 
+/** A disk's `major:minor`. Its key is the kernel's form of a device number, with 20 bits of minor beneath the major. */
+export const deviceNumberOf = (key: number) => `${Math.floor(key / 2 ** 20)}:${key % 2 ** 20}`;
+
 /** A cgroup's disks as `io.devices` has them, from a reading of `perDisk` alone. Nothing if they were not listed. */
 export function devicesOf({ children, unlisted }: Reading): DeviceIoUsage[] | undefined {
   if (unlisted.length > 0) return undefined;
   return children.map(({ key, values }) => {
     const count = (field: string) => values[DISK_METRICS.indexOf(`io.${field}`)] as number;
-    // The key is the kernel's form of a device number, with 20 bits of minor beneath the major.
-    const device = `${Math.floor(key / 2 ** 20)}:${key % 2 ** 20}`;
     return {
-      device,
+      device: deviceNumberOf(key),
       readBytes: count('readBytes'),
       writeBytes: count('writeBytes'),
       reads: count('reads'),
@@ -114,13 +115,17 @@ export function devicesOf({ children, unlisted }: Reading): DeviceIoUsage[] | un
 
 /** Reads a target on demand, from the same sources that a monitor reads on ticks. Close it to free its files. */
 export class Probe {
-  readonly columns: readonly ColumnPlan[];
+  readonly #subject: Subject;
+  readonly #metrics: readonly Metric[];
   readonly #families: readonly FamilyName[];
   readonly #unplanned: Reading['unlisted'];
   /** A read of /proc can hang, so it has a job of its own and a deadline. That of a cgroup's files cannot. */
   readonly #mayHang: boolean;
   readonly #reads: SerialSource<Reading>;
   readonly #handle: ProbeHandle;
+  /** By column, why no source was planned for it. */
+  readonly #plannedAbsences: Reading['absences'];
+  #columns: readonly ColumnPlan[] | undefined;
   #absences: Reading['absences'];
   #isClosed = false;
   #isReading = false;
@@ -131,13 +136,15 @@ export class Probe {
     { families = NONE, keepsFiles }: ProbeOptions = {},
   ) {
     const plan = planSources(subject, metrics, families, keepsFiles);
-    this.columns = plan.columns;
+    this.#subject = subject;
+    this.#metrics = metrics;
     this.#families = families;
     this.#unplanned = families.flatMap((family, index) => {
       const absence = absenceOfFamily(plan.families[index] ?? NONE);
       return absence ? [[family, absence] as const] : [];
     });
-    this.#absences = plan.columns.map(({ absence }) => absence);
+    const absences = plan.columns.map(({ absence }) => absence);
+    this.#absences = this.#plannedAbsences = absences.some(Boolean) ? absences : NONE;
     this.#mayHang = plan.sources.some(({ kind }) => kind !== 'cgroup');
     const what = subject.process ? `the tree of process ${subject.process.pid}` : subject.name;
     this.#reads = new SerialSource(
@@ -146,6 +153,12 @@ export class Probe {
       `reading ${what}`,
     );
     this.#handle = probeBinding().openProbe(rowLayoutOf(metrics.length, families), plan.sources);
+  }
+
+  /** They are planned again when they are first wanted, so that thousands of probes need not each hold them. */
+  get columns(): readonly ColumnPlan[] {
+    this.#columns ??= planColumns(this.#subject, this.#metrics);
+    return this.#columns;
   }
 
   /** A `background` read that hangs does not keep this process alive. Rejects with DEADLINE_EXCEEDED or CLOSED. */
@@ -168,7 +181,7 @@ export class Probe {
 
   async #read(): Promise<Reading> {
     if (this.#isClosed) throw new IsometerError('CLOSED', 'the probe was closed');
-    const width = this.columns.length;
+    const width = this.#metrics.length;
     const { batch, index, offset } = this.#mayHang
       ? readAlone(this.#handle)
       : readInRound(this.#handle, width);
@@ -177,7 +190,7 @@ export class Probe {
       const { values, remarks } = await batch;
       const { status, children = NONE, unlisted = NONE, hasEnded = false } = remarks[index] ?? {};
       if (status) {
-        this.#absences = Array.from(status.absences, (reason, at) => reason ?? this.columns[at]?.absence);
+        this.#absences = Array.from(status.absences, (reason, at) => reason ?? this.#plannedAbsences[at]);
       }
       const familyAt = (family: number) => this.#families[family] as FamilyName;
       return {
