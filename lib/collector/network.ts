@@ -1,8 +1,8 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hasOwnProc } from '../common/process-identity.js';
+import { describeReason } from '../metrics/reasons.js';
 import { Probe } from '../sampling/probe.js';
 import type { Subject } from '../sampling/subject.js';
-import type { ChildValues } from './values.js';
 import type { Workload } from './workload.js';
 
 /** Traffic on these is local, or is counted again at its other end. */
@@ -18,12 +18,15 @@ function orNothing<T>(read: () => T): T | undefined {
 
 const namespaceOf = (pid: string) => orNothing(() => readlinkSync(`/proc/${pid}/ns/net`));
 
-/** The interfaces of a subject's network namespace. The probe is not kept, since it would keep the namespace alive. */
-export async function readInterfaces(subject: Subject): Promise<ChildValues[] | undefined> {
+/** Reads a workload's interfaces. The probe is not kept, since its open file would keep the namespace alive. */
+export async function readInterfaces(workload: Workload, subject: Subject): Promise<void> {
   const probe = new Probe(subject, [], { families: ['perInterface'], keepsFiles: false });
   try {
     const { children, unlisted } = await probe.read({ background: true });
-    return unlisted.length > 0 ? undefined : children.filter(({ name }) => !IGNORED.test(name));
+    const failure = unlisted[0]?.[1];
+    if (workload.hasEnded) return;
+    workload.children.perInterface = children.filter(({ name }) => !IGNORED.test(name));
+    if (failure) workload.absences = { ...workload.absences, network: describeReason(failure) };
   } finally {
     probe.close();
   }

@@ -170,8 +170,7 @@ export class Targets {
           subject.kind === 'host'
             ? subject
             : hasNetwork && directory && this.#networks.claim(workload, directory);
-        if (network)
-          workload.children.perInterface = (await readInterfaces(network)) ?? workload.children.perInterface;
+        if (network) await readInterfaces(workload, network);
       },
       close: () => {
         probe.close();
