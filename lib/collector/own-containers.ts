@@ -1,4 +1,4 @@
-import { absentIfShort } from '../common/errors.js';
+import { absentIfShort, codeOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import type { Containerizer, ContainerStatus } from '../containers/containerizer.js';
 import type { Termination } from '../containers/termination.js';
@@ -8,9 +8,9 @@ import { EventTotals, eventAbsences } from './event-totals.js';
 import { type Ledger, type LedgerEntry, restore } from './ledger.js';
 import type { Registry, WorkloadReader } from './registry.js';
 import { directoriesIn, gpuMembershipOf, type Targets } from './targets.js';
-import { measurementOf } from './values.js';
+import { measurementOf, valueAt } from './values.js';
 import type { Workload } from './workload.js';
-import { sampledTarget, WorkloadProbe } from './workload-probe.js';
+import { planOf, sampledTarget, WorkloadProbe } from './workload-probe.js';
 
 /** A burst of launches or exits is saved once. */
 const SAVE_DELAY_MS = 100;
@@ -162,17 +162,26 @@ export class OwnContainers {
   #readerOf({ workload, events }: OwnContainer, { id, target }: ContainerStatus): WorkloadReader {
     const { containerizer } = this.#setup;
     const subject = workloadSubject(target);
-    const probe = new WorkloadProbe(subject);
+    // A nested container has a launcher of its own, so only the containerizer can add its processes to its parent's.
+    const { needsTree, treeSlots } = planOf(subject);
+    const probe =
+      subject.cgroups && new WorkloadProbe(needsTree ? { ...subject, process: undefined } : subject);
+    // The termination of a container that has just ended is on its way, with the final figures.
+    const unlessEnded = (error: unknown): undefined => {
+      if (needsTree && codeOf(error) !== 'UNKNOWN_CONTAINER') throw error;
+    };
     let mayCountEvents = true;
     return {
       spec: sampledTarget(subject),
       isOnGpu: gpuMembershipOf(subject),
       async read() {
-        // Only the containerizer holds the perf counters. It refuses a container that has just ended.
-        const usage = mayCountEvents ? await containerizer.usage(id).catch(ignore) : undefined;
-        const measurement = await probe.read();
-        // If it has ended, its termination brings the final figures.
-        if (!measurement) return;
+        const usage =
+          needsTree || mayCountEvents ? await containerizer.usage(id).catch(unlessEnded) : undefined;
+        const fromOwner = usage && needsTree ? measurementOf(usage) : undefined;
+        const measurement = probe ? await probe.read() : fromOwner;
+        if (!measurement || (needsTree && !fromOwner)) return;
+        if (fromOwner)
+          for (const slot of treeSlots) measurement.values[slot] = valueAt(fromOwner.values, slot);
         workload.update(measurement);
         if (!usage) return;
         mayCountEvents = usage.perfWindow !== undefined;
@@ -181,7 +190,7 @@ export class OwnContainers {
         workload.events = events.figuresOf(usage);
         if (mayCountEvents) workload.absences = { ...workload.absences, ...eventAbsences(usage) };
       },
-      close: () => probe.close(),
+      close: () => probe?.close(),
     };
   }
 }

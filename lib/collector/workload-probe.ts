@@ -34,12 +34,14 @@ interface ExportPlan extends Readonly<Record<'limits' | 'withQuota' | 'withoutQu
   readonly absences: Readonly<Record<string, string>>;
   /** Whether its CPU time or its memory can come only from its processes. */
   readonly needsTree: boolean;
+  /** The slots of the metrics that only its processes give. */
+  readonly treeSlots: readonly number[];
 }
 
 /** Subjects with the same controllers have the same plan, so thousands of cgroups share a few. */
 const plans = new Map<string, ExportPlan>();
 
-function planOf(subject: Subject): ExportPlan {
+export function planOf(subject: Subject): ExportPlan {
   const { kind, process, cgroups = {} } = subject;
   const controllers = Object.entries(cgroups).map(([controller, cgroup]) => cgroup && controller);
   const key = `${kind} ${process && hasOwnProc()} ${controllers}`;
@@ -60,6 +62,9 @@ function planOf(subject: Subject): ExportPlan {
     withQuota: rows((metric) => !isLimit(metric)),
     withoutQuota: rows((metric) => !isLimit(metric) && !isThrottling(metric)),
     absences,
+    treeSlots: columns.flatMap(({ metric, origins }) =>
+      origins[0]?.source === 'process' ? TABLE.indexOf(metric) : [],
+    ),
     needsTree: columns.some(
       ({ metric, origins }) => SAMPLED.includes(metric.name) && origins[0]?.source !== 'cgroup',
     ),

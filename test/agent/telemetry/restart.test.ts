@@ -163,6 +163,6 @@ test('while the ledger has stalled the agent answers, shows nothing that is not 
     return page.all(CPU, { name: 'busy' }).length === 0 && page;
   });
   expect(stalled.all(CPU)).toHaveLength(1);
-  expect(agent.output).toContain('cannot keep counters');
+  await eventually(() => agent.output.includes('cannot keep counters'));
   expect(await agent.stop()).toEqual({ code: 0, signal: null });
 });
