@@ -109,13 +109,14 @@ for _ in range(49): threading.Thread(target=work, daemon=True).start()
 print(flush=True)
 work()`;
 
-/** Each is its name, the flags of `record`, and whether it has enough values in a batch for the bound. */
+/** Each is its name, the flags of `record`, and whether docs/recording.md promises the bound for it. */
 const sizeCases = (pid) => [
   ["the host's families, 10 ms", [...HOST, '-i', '10ms'], true],
   ["the host's families, 100 ms", HOST, true],
   ['one process, 10 ms', ['--pid', pid, '-i', '10ms'], true],
   ['with PSS on its own schedule', ['--pid', pid, '-i', '10ms', '-m', `${METRICS},pss`], true],
   ['50 threads, 100 ms', ['--pid', pid, '-m', 'perThread'], true],
+  ['one value a row, 1 ms', ['--pid', pid, '--no-descendants', '-i', '1ms', '-m', 'memory.rssBytes'], false],
   ['one process, 100 ms', ['--pid', pid], false],
   ['one process, 1 s', ['--pid', pid, '-i', '1s'], false],
 ];

@@ -62,6 +62,13 @@ function writePairs(bytes: Buffer, pairs: readonly Pair[], start: number): numbe
   return at;
 }
 
+/** Where each row's text begins, and where the last one ends. */
+function offsetsOf(lengths: Float64Array): Int32Array {
+  const offsets = new Int32Array(lengths.length + 1);
+  for (const [row, length] of lengths.entries()) offsets[row + 1] = (offsets[row] as number) + (length || 0);
+  return offsets;
+}
+
 /** Builds one record batch at a time, in memory that the next one uses again. */
 class BatchBuilder {
   readonly #headBytes: number;
@@ -93,16 +100,26 @@ class BatchBuilder {
     this.#stored.clear();
   }
 
-  /** `presence` has NaN in each row that is null. Without it, none is. */
-  addColumn(presence: Float64Array | undefined, ...buffers: ArrayBufferView[]): void {
-    const bitmap = new Uint8Array(presence?.includes(Number.NaN) ? Math.ceil(this.#rows / 8) : 0);
+  /** NaN is null. For text, each value is the length of the row's part of `text`. It changes `values`. */
+  addColumn(type: ArrowField['type'], values: Float64Array, text: Uint8Array): void {
+    const offsets = type === 'utf8' ? offsetsOf(values) : undefined;
+    const bitmap = new Uint8Array(values.includes(Number.NaN) ? Math.ceil(values.length / 8) : 0);
+    // A null cell is given its neighbour's value, which costs nothing once it is compressed.
+    let neighbour = values.find((value) => !Number.isNaN(value)) as number;
     let nulls = 0;
-    for (let row = 0; bitmap.length > 0 && row < this.#rows; row++) {
-      if (Number.isNaN(presence?.[row])) nulls++;
-      else bitmap[row >> 3] = (bitmap[row >> 3] as number) | (1 << (row & 7));
+    for (let row = 0; bitmap.length > 0 && row < values.length; row++) {
+      if (Number.isNaN(values[row])) {
+        values[row] = neighbour;
+        nulls++;
+      } else {
+        neighbour = values[row] as number;
+        bitmap[row >> 3] = (bitmap[row >> 3] as number) | (1 << (row & 7));
+      }
     }
-    this.#nodes.push([this.#rows, nulls]);
-    for (const buffer of [bitmap, ...buffers]) this.#regions.push(this.#store(buffer));
+    this.#nodes.push([values.length, nulls]);
+    const numbers = type === 'uint32' || type === 'uint8' ? new ARRAYS[type](values) : values;
+    for (const buffer of [bitmap, ...(offsets ? [offsets, text] : [numbers])])
+      this.#regions.push(this.#store(buffer));
   }
 
   addNullColumn(type: ArrowField['type']): void {
@@ -230,10 +247,8 @@ export class ArrowEncoder {
     builder.begin(rows, Math.max(8 * rows, text.length) >= LEAST_COMPRESSED_BYTES);
     for (const { name, type } of this.#fields) {
       const values = this.#join(parts, name, rows);
-      if (!values) builder.addNullColumn(type);
-      else if (type === 'float64') builder.addColumn(values, values);
-      else if (type === 'utf8') builder.addColumn(values, offsetsOf(values), text);
-      else builder.addColumn(values, new ARRAYS[type](values));
+      if (values) builder.addColumn(type, values, text);
+      else builder.addNullColumn(type);
     }
     return builder.finish();
   }
@@ -252,11 +267,4 @@ export class ArrowEncoder {
     }
     return joined.every(Number.isNaN) ? undefined : joined;
   }
-}
-
-/** Where each row's text begins, and where the last one ends. */
-function offsetsOf(lengths: Float64Array): Int32Array {
-  const offsets = new Int32Array(lengths.length + 1);
-  for (const [row, length] of lengths.entries()) offsets[row + 1] = (offsets[row] as number) + (length || 0);
-  return offsets;
 }

@@ -7,7 +7,13 @@ import { END_OF_STREAM } from '../../lib/recording/format.js';
 import { RecordingReader } from '../../lib/recording/reader.js';
 import { select } from '../../lib/recording/select.js';
 import { RecordingWriter } from '../../lib/recording/writer.js';
-import { encodeRecording, scratchFifo, scratchFile, targetNote } from '../support/recordings.js';
+import {
+  encodeRecording,
+  readRecording,
+  scratchFifo,
+  scratchFile,
+  targetNote,
+} from '../support/recordings.js';
 
 const HEADER: Header = { startedAt: '2026-01-01T00:00:00.000Z', host: 'host', cpus: 2, columns: [] };
 const EVERYTHING = { fromSeconds: -Infinity, toSeconds: Infinity, targets: [] };
@@ -54,6 +60,21 @@ test.for([0.1, 1, 3])(
     expect(readdirSync(dirname(file))).toEqual(['a.arrows']);
   },
 );
+
+test('a file that has forgotten the past still names the targets that live, each after its parent', async () => {
+  const file = scratchFile('a.arrows');
+  const writer = new RecordingWriter(file, HEADER, { keepSeconds: 1 });
+  const child = (id: number, name: string) => ({ ...targetNote(id, name), parent: 0 });
+  await writer.opened;
+  writer.write([targetNote(0, 'sh'), child(1, 'brief'), child(2, 'lasting')], 0);
+  writer.write([{ type: 'ended', timeSeconds: 0, id: 1 }, targetNote(0, 'renamed')], 0);
+  for (const now of [1, 2]) writer.write([readingAt(now)], now);
+  await writer.finish();
+  expect(readRecording(file).entries.filter(({ type }) => type !== 'readings')).toMatchObject([
+    { id: 0, name: 'renamed' },
+    { id: 2, parent: 0 },
+  ]);
+});
 
 test('a successor that cannot be made is an error at once, and not when it falls due', async () => {
   const file = scratchFile('a.arrows');
