@@ -6,7 +6,7 @@ import { projectRoot } from '../support/programs.js';
 
 const { exports } = JSON.parse(readFileSync(join(projectRoot, 'package.json'), 'utf8'));
 
-const NEVER = /^(cli|agent|doctor|recording|export\/(?!collector|prometheus|opentelemetry))/;
+const NEVER = /^(cli|agent|doctor|recording|export\/(?!families|prometheus|opentelemetry))/;
 /** Loaded when they are first called. */
 const DEFERRED = /^(bench\/(?!bench\.ts)|broker\/(?!broker\.ts)|sampling\/ps\/)/;
 
