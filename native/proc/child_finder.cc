@@ -29,7 +29,7 @@ int ChildFinder::scan_once() {
 }
 
 int ChildFinder::find_children(Process& parent, const ProcessStat& stat, std::vector<pid_t>& pids) {
-  if (!scans_host_) return parent.threads().read_children(stat.threads > 1, pids);
+  if (!scans_host_) return parent.threads().read_children(stat, pids);
   int error = scan_once();
   auto child = std::partition_point(host_.begin(), host_.end(),
                                     [&](auto& other) { return other.parent < parent.pid(); });

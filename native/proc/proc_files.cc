@@ -94,9 +94,11 @@ std::optional<ContextSwitches> parse_context_switches(std::string_view status) {
   return ContextSwitches{*voluntary, *involuntary};
 }
 
-std::optional<int64_t> parse_run_queue_wait(std::string_view schedstat) {
-  take_word(schedstat);
-  return parse_amount(take_word(schedstat));
+std::optional<Schedstat> parse_schedstat(std::string_view schedstat) {
+  std::optional<int64_t> run_ns = parse_amount(take_word(schedstat));
+  std::optional<int64_t> wait_ns = parse_amount(take_word(schedstat));
+  if (!run_ns || !wait_ns) return std::nullopt;
+  return Schedstat{*run_ns, *wait_ns};
 }
 
 std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup) {

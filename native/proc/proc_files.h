@@ -77,6 +77,12 @@ struct ProcessIo {
   int64_t write_bytes = 0;
 };
 
+// From /proc/PID/task/TID/schedstat: the time that a thread has run, and has waited on a run queue.
+struct Schedstat {
+  int64_t run_ns = 0;
+  int64_t wait_ns = 0;
+};
+
 struct ContextSwitches {
   int64_t voluntary = 0;
   int64_t involuntary = 0;
@@ -86,8 +92,7 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text);
 std::optional<ProcessMemory> parse_process_memory(std::string_view statm);
 std::optional<ProcessIo> parse_process_io(std::string_view text);
 std::optional<ContextSwitches> parse_context_switches(std::string_view status);
-// In nanoseconds.
-std::optional<int64_t> parse_run_queue_wait(std::string_view schedstat);
+std::optional<Schedstat> parse_schedstat(std::string_view schedstat);
 std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup);
 
 // Appends the pids of /proc/PID/task/TID/children.

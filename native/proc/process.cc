@@ -1,9 +1,5 @@
 #include "proc/process.h"
 
-#include <ctime>
-
-#include "os/clock.h"
-
 namespace isometer {
 namespace {
 
@@ -48,16 +44,6 @@ int Process::classify(int error) const {
 }
 
 int Process::pin() { return classify(stat_file_.pin(process_path(pid_, "stat"))); }
-
-std::optional<int64_t> Process::cpu_clock_ns() const {
-  constexpr pid_t kPidLimit = 1 << 22;
-  if (pid_ <= 0 || pid_ > kPidLimit) return std::nullopt;
-  // What clock_getcpuclockid gives, without the system call that it makes to check the pid.
-  auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid_) << 3 | 2);
-  timespec used{};
-  if (clock_gettime(clock, &used) != 0) return std::nullopt;
-  return used.tv_sec * kNanosPerSecond + used.tv_nsec;
-}
 
 int Process::read_stat(ProcessStat& stat) {
   auto path = [&] { return process_path(pid_, "stat"); };

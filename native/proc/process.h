@@ -23,7 +23,7 @@ class Process {
 
   // The CPU time of all its threads, past and present. It lags a running process by up to a scheduler tick.
   // The clock is found by pid alone, so follow a new value with read_stat, which fails if the pid was reused.
-  std::optional<int64_t> cpu_clock_ns() const;
+  std::optional<int64_t> cpu_clock_ns() const { return read_cpu_clock_ns(pid_); }
 
   int read_stat(ProcessStat& stat);
 

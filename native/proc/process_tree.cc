@@ -17,6 +17,7 @@ const int64_t kNanosPerTick = kNanosPerSecond / sysconf(_SC_CLK_TCK);
 const int64_t kPageBytes = sysconf(_SC_PAGESIZE);
 const MetricSet kIoMetrics = metric_set({kReadBytes, kWriteBytes});
 const MetricSet kMemoryMetrics = metric_set({kRssBytes, kPssBytes});
+const MetricSet kWaitMetrics = metric_set({kWaitSeconds});
 const MetricSet kSwitchMetrics = metric_set({kVoluntarySwitches, kInvoluntarySwitches});
 
 TreeCounts own_counts(const ProcessSample& sample) {
@@ -50,12 +51,15 @@ ProcessTree::ProcessTree(pid_t root, ProcessTreeOptions options)
   root_error_ = members_.front().process.pin();
 }
 
-int ProcessTree::read(Row& row) {
+int ProcessTree::read(Row& row, KeyedRows& children) {
   row.clear();
   if (root_error_) return root_error_;
   int64_t previous_ns = std::exchange(pass_, {}).now_ns;
   pass_.now_ns = now_ns();
   pass_.trusts_clocks = pass_.now_ns - previous_ns >= kShortestTrustedInterval;
+  thread_tally_.wants_switches = (options_.metrics & kSwitchMetrics).any();
+  thread_tally_.wants_wait = options_.metrics[kWaitSeconds] && kernel_has_schedstat();
+  thread_tally_.wants_rows = children.wants(Family::kThread);
   if (int error = refresh(members_.front())) {
     if (error == ESRCH) root_error_ = error;
     return error;
@@ -65,13 +69,20 @@ int ProcessTree::read(Row& row) {
     if (!expecting_.empty() || pass_.saw_exit) adopt_newcomers();
     balance_ledger();
   }
+  if (pass_.failure) {
+    row.explain(options_.metrics, pass_.failure);
+    children.fail(Family::kThread, pass_.failure);
+    return 0;
+  }
   fill(row);
+  fill_from_threads(row, children);
   return 0;
 }
 
 int ProcessTree::list_threads(std::vector<pid_t>& threads) {
   Row row;
-  if (int error = read(row)) return error;
+  KeyedRows no_children;
+  if (int error = read(row, no_children)) return error;
   for (const Member& member : members_) {
     if (is_launcher(member) || member.sample.stat.live_threads() == 0) continue;
     int error = isometer::list_threads(member.process.pid(), threads);
@@ -219,6 +230,8 @@ void ProcessTree::adopt_newcomers() {
   for (size_t next = 0; next < expecting_.size(); next++) {
     Member* member = find(expecting_[next]);
     if (!member) continue;
+    // This tells which of its threads can have new children.
+    refresh_threads(*member);
     if (!adopt_candidates(finder_.find_children(member->process, member->sample.stat, candidates_))) {
       member->refresh_due_ns = 0;
     }
@@ -262,7 +275,6 @@ void ProcessTree::balance_ledger() {
 }
 
 void ProcessTree::fill(Row& row) {
-  if (pass_.failure) return row.explain(options_.metrics, pass_.failure);
   TreeCounts total = ledger_.departed();
   int64_t processes = 0, threads = 0;
   std::optional<int64_t> rss_pages;
@@ -306,7 +318,6 @@ void ProcessTree::fill(Row& row) {
     row[kWriteBytes] = total[kBytesWritten];
   }
   row.explain(kIoMetrics, {Reason::kProcessFile, io_error, "/proc/PID/io"});
-  if ((options_.metrics & kSwitchMetrics).any() || options_.metrics[kWaitSeconds]) fill_scheduler(row);
   if (options_.metrics[kPssBytes]) fill_pss(row);
 }
 
@@ -329,28 +340,33 @@ int ProcessTree::refresh_rss(Member& member) {
   return 0;
 }
 
-// The kernel forgets these counts when a thread exits, so each thread counts as it was last read.
-void ProcessTree::fill_scheduler(Row& row) {
-  int switches_error = 0;
-  int wait_error = 0;
+void ProcessTree::refresh_threads(Member& member) {
+  if (!thread_tally_.wants_any() || !member.was_refreshed || is_launcher(member)) return;
+  Reason failure =
+      member.process.threads().refresh(member.sample.clock_ns, member.sample.stat, thread_tally_);
+  if (failure) pass_.threads_failure = failure;
+  member.was_refreshed = static_cast<bool>(failure);
+}
+
+void ProcessTree::fill_from_threads(Row& row, KeyedRows& children) {
+  if (thread_tally_.wants_any()) {
+    for (Member& member : members_) refresh_threads(member);
+  }
+  if (pass_.threads_failure) {
+    row.explain(kSwitchMetrics | kWaitMetrics, pass_.threads_failure);
+    return children.fail(Family::kThread, pass_.threads_failure);
+  }
+  const SchedulerCounts& total = thread_tally_.total;
+  if (thread_tally_.wants_switches) {
+    row[kVoluntarySwitches] = total.voluntary_switches;
+    row[kInvoluntarySwitches] = total.involuntary_switches;
+  }
+  if (thread_tally_.wants_wait) row[kWaitSeconds] = total.wait_ns / 1e9;
+  row.explain(kWaitMetrics, {Reason::kProcessFile, ENOENT, "/proc/PID/task/TID/schedstat"});
+  if (!thread_tally_.wants_rows) return;
   for (Member& member : members_) {
-    if (!std::exchange(member.was_refreshed, false) || is_launcher(member)) continue;
-    Threads& threads = member.process.threads();
-    bool has_others = member.sample.stat.threads > 1;
-    int error = (options_.metrics & kSwitchMetrics).any() ? threads.add_switches(has_others, scheduler_) : 0;
-    if (error) switches_error = error;
-    member.was_refreshed |= error != 0;
-    error = options_.metrics[kWaitSeconds] ? threads.add_wait(has_others, scheduler_) : 0;
-    if (error) wait_error = error;
-    member.was_refreshed |= error != 0;
+    if (!is_launcher(member)) member.process.threads().add_rows(children);
   }
-  if (!switches_error) {
-    row[kVoluntarySwitches] = scheduler_.voluntary_switches;
-    row[kInvoluntarySwitches] = scheduler_.involuntary_switches;
-  }
-  row.explain(kSwitchMetrics, {Reason::kProcessFile, switches_error, "/proc/PID/task/TID/status"});
-  if (!wait_error) row[kWaitSeconds] = scheduler_.wait_ns / kNanosPerSecond;
-  row.explain(metric_set({kWaitSeconds}), {Reason::kProcessFile, wait_error, "/proc/PID/task/TID/schedstat"});
 }
 
 // A sleeping process is read too, because its share changes as others map and unmap its pages.

@@ -33,8 +33,9 @@ class ProcessTree {
   // Opens one file and reads none, so it cannot block.
   ProcessTree(pid_t root, ProcessTreeOptions options);
 
-  // Returns 0, or the errno for which the root cannot be read: ESRCH if it has gone.
-  int read(Row& row);
+  // Fills the row, and adds a child for each thread if those are wanted. Returns 0, or the errno for which
+  // the root cannot be read: ESRCH if it has gone.
+  int read(Row& row, KeyedRows& children);
 
   // Appends every thread that is alive now. Returns 0 or an errno.
   int list_threads(std::vector<pid_t>& threads);
@@ -71,6 +72,7 @@ class ProcessTree {
     bool saw_exit = false;
     bool saw_reaping_in_progress = false;
     Reason failure;
+    Reason threads_failure;
   };
 
   Member* find(pid_t pid);
@@ -84,8 +86,9 @@ class ProcessTree {
   void adopt(pid_t pid);
   void adopt_newcomers();
   void balance_ledger();
+  void refresh_threads(Member& member);
   void fill(Row& row);
-  void fill_scheduler(Row& row);
+  void fill_from_threads(Row& row, KeyedRows& children);
   void find_shared_memory();
   int refresh_rss(Member& member);
   void fill_pss(Row& row);
@@ -102,7 +105,7 @@ class ProcessTree {
   std::vector<pid_t> candidates_;
   Ledger ledger_;
   CpuSplit cpu_split_;
-  SchedulerCounts scheduler_;
+  ThreadTally thread_tally_;
   Pass pass_;
   bool has_exited_ = false;
   int root_error_ = 0;

@@ -12,7 +12,7 @@ class ProcessSource : public Source {
 
   Life read(Sample& sample) override {
     Row row;
-    int error = tree_.read(row);
+    int error = tree_.read(row, sample.children);
     if (error) {
       // What a root used before it was reaped is unknown. Its old totals under a new time would show it as
       // idle.

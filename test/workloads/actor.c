@@ -8,6 +8,9 @@
 //   end-thread     end only this thread                 user UID     become that user
 //   vfork [ STEP... ]    clone-vm [ STEP... ]   a child in the same address space, which only vfork waits for
 //   exec STEP...   run the remaining steps in a new program
+//   call MS        the same as burn, in system calls    nap MS       sleep that long
+//   join           wait for the last thread started     next-pid PID have the next thread or child get that
+//   id
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <poll.h>
@@ -39,6 +42,19 @@ static void burn(double ms) {
   for (double goal = cpu_ms() + ms; cpu_ms() < goal;) {
     for (volatile int spin = 0; spin < 20000; spin++) continue;
   }
+}
+
+static void call(double ms) {
+  for (double goal = cpu_ms() + ms; cpu_ms() < goal;) continue;
+}
+
+static void set_next_pid(int pid) {
+  // A thread holds its id for a moment after it has been joined.
+  do {
+    usleep(2000);
+  } while (getsid(pid) >= 0);
+  int file = open("/proc/sys/kernel/ns_last_pid", O_WRONLY);
+  check(file >= 0 && dprintf(file, "%d", pid - 1) > 0 && close(file) == 0, "ns_last_pid");
 }
 
 static char* hold(size_t bytes) {
@@ -75,10 +91,10 @@ static void clone_vm(char** steps, int flags) {
 }
 
 static void* act(void* steps) {
+  pthread_t thread = 0;
   for (char** step = steps; *step && strcmp(*step, "]") != 0; step++) {
     const char* verb = *step;
     char byte;
-    pthread_t thread;
     if (strcmp(verb, "fork") == 0) {
       pid_t child = fork();
       check(child >= 0, "fork");
@@ -97,6 +113,14 @@ static void* act(void* steps) {
       step = end_of_block(step + 2);
     } else if (strcmp(verb, "burn") == 0) {
       burn(atof(*++step));
+    } else if (strcmp(verb, "call") == 0) {
+      call(atof(*++step));
+    } else if (strcmp(verb, "nap") == 0) {
+      usleep(atoi(*++step) * 1000);
+    } else if (strcmp(verb, "join") == 0) {
+      check(thread && pthread_join(thread, NULL) == 0, "pthread_join");
+    } else if (strcmp(verb, "next-pid") == 0) {
+      set_next_pid(atoi(*++step));
     } else if (strcmp(verb, "hold") == 0) {
       hold(atol(*++step) << 20);
     } else if (strcmp(verb, "write") == 0) {

@@ -24,7 +24,7 @@ void parse_any_text(std::string_view text) {
   if (auto io = parse_process_io(text)) EXPECT(io->read_bytes >= 0 && io->write_bytes >= 0);
   if (auto switches = parse_context_switches(text))
     EXPECT(switches->voluntary >= 0 && switches->involuntary >= 0);
-  EXPECT(parse_run_queue_wait(text).value_or(0) >= 0);
+  if (auto schedstat = parse_schedstat(text)) EXPECT(schedstat->run_ns >= 0 && schedstat->wait_ns >= 0);
   EXPECT(parse_pss_bytes(text).value_or(0) >= 0);
 
   every_file = text;
@@ -80,7 +80,8 @@ void parse_valid_files(FuzzedDataProvider& values) {
                              "\nnonvoluntary_ctxt_switches:\t" + std::to_string(second) + "\n")
           .value();
   EXPECT(switches.voluntary == first && switches.involuntary == second);
-  EXPECT(parse_run_queue_wait(keyed_line(std::to_string(first), second, " 3\n")) == second);
+  Schedstat schedstat = parse_schedstat(keyed_line(std::to_string(first), second, " 3\n")).value();
+  EXPECT(schedstat.run_ns == first && schedstat.wait_ns == second);
   EXPECT(parse_pss_bytes(keyed_line("Pss_Anon:", second, " kB\n") + keyed_line("Pss:    ", first, " kB\n")) ==
          first * 1024);
   EXPECT(parse_process_memory(keyed_line(std::to_string(first), second, " 3 4 0 5 0\n"))->resident_pages ==

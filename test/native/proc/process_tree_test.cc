@@ -44,7 +44,8 @@ TEST_CASE("a tree is found with or without the kernel's lists of children") {
     ProcessTree tree(lineage.root, {.metrics = metric_set({kProcesses}), .scans_host = scans_host});
     for (int reading = 0; reading < 2; reading++) {
       Row row;
-      REQUIRE(tree.read(row) == 0);
+      KeyedRows no_children;
+      REQUIRE(tree.read(row, no_children) == 0);
       CHECK(row[kProcesses] == 4);
       CHECK(std::isnan(row[kReadBytes]));
     }
