@@ -78,7 +78,7 @@ class PerfSource : public Source {
   // A thread that is born after the listing is counted only if its creator's counters were open by then, and
   // nothing tells which. So the opening is repeated while threads appear, but only a few times.
   int open_on_threads() {
-    constexpr int kAttempts = 8;
+    constexpr int kAttempts = 3;
     std::vector<pid_t> threads;
     int error = list_threads(threads);
     for (int attempt = 1; !error; attempt++) {
