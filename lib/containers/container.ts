@@ -53,7 +53,7 @@ export interface ContainerSetup {
   readonly observers?: readonly ContainerObserver[];
   readonly warn: Warn;
   readonly parent?: Container;
-  /** What a recovered container held. */
+  /** The GPUs that a recovered container held. */
   readonly gpus?: GpuGrant;
   readonly thawTarget?: string;
   readonly journal?: Journal;
@@ -61,7 +61,7 @@ export interface ContainerSetup {
   readonly onLimitation?: (limitation: Limitation) => void;
 }
 
-/** A destroy can fail and still know how the container ended. */
+/** How a container ended, and the error if its destroy failed. */
 export interface ContainerOutcome {
   readonly termination: Termination;
   readonly failure?: IsometerError;
@@ -75,6 +75,7 @@ export class Container {
   readonly info: ContainerInfo;
   readonly isolators: IsolatorChain;
   readonly supervisor: Supervisor;
+  /** The commands that its launcher gets first, as does any launcher that takes over. */
   readonly standingOrders: readonly Command[];
   readonly children = new Set<Container>();
   state: ContainerState = 'preparing';
@@ -293,7 +294,7 @@ export class Container {
     for (const child of this.children) if (child.state === 'running') await child.#resetAffinity();
   }
 
-  /** For a record of what has happened already, which a full disk must not turn into a failure. */
+  /** Saves a record of what has already happened. A failure, as on a full disk, is only a warning. */
   async #tryToSave(saving: Promise<void> | undefined): Promise<boolean> {
     const errors = await errorsOf([saving]);
     for (const error of errors) this.setup.warn(messageOf(error), this.id);
@@ -336,7 +337,7 @@ export class Container {
   async #killAndRelease(failures: unknown[]): Promise<ContainerOutcome> {
     const { supervisor, setup } = this;
     const attempt = async (...steps: unknown[]) => failures.push(...(await errorsOf(steps)));
-    // Nobody needs to be told why a container that they destroyed has ended.
+    // Finding the limit that ended it may wait for a descriptor, but only if it ended by itself for no known cause.
     const patienceMs = supervisor.exit && !this.#limitations.decisive ? PATIENCE_FOR_CAUSE_MS : 0;
     supervisor.terminate();
     const exit = await supervisor.exited;
@@ -348,7 +349,7 @@ export class Container {
     await attempt(this.pipes.close(), observed);
     const saved = await saving;
 
-    // What survivors may still use stays held.
+    // Processes that could not be killed may still use its resources, so isolators do not release them.
     if (exit.survivors > 0) failures.push(`${exit.survivors} of its processes could not be killed`);
     const cleanedUp = exit.survivors === 0 ? this.isolators.cleanup() : [];
     // Closing counters is slow, so where no isolator writes to the cgroups, they are removed meanwhile.

@@ -18,7 +18,7 @@ interface Listener {
   limited(id: string, limitation: Limitation): void;
 }
 
-/** Stands for any container, to learn every controller that one could want. */
+/** A container with every feature. Isolators are asked about it to learn every controller that a real one could need. */
 const ANY_CONTAINER = {
   id: '',
   ...planned(containerPlan()),

@@ -3,7 +3,7 @@ import { ignore } from '../common/promises.js';
 import type { Container, ContainerOutcome } from './container.js';
 import { parentOf, rootOf } from './ids.js';
 
-/** So that an owner that never asks how its containers ended does not grow without bound. */
+/** The most terminations that are kept unread, so that an owner which never calls `wait` does not grow without bound. */
 const MOST_UNCLAIMED = 1000;
 
 interface ContainerRegistryHooks {
@@ -18,10 +18,10 @@ interface ContainerRegistryHooks {
  */
 export class ContainerRegistry {
   readonly live = new Map<string, Container>();
-  /** The reason for each. */
+  /** The containers that could not be recovered, each with the reason. */
   readonly damaged = new Map<string, string>();
   readonly #unclaimed = new Map<string, ContainerOutcome>();
-  /** By the id of their root. */
+  /** Nested containers that have ended, by the id of their top-level container. */
   readonly #finishedNested = new Map<string, Map<string, ContainerOutcome>>();
   readonly #tidying = new Map<string, Promise<void>>();
   readonly #hooks: ContainerRegistryHooks;
@@ -31,7 +31,7 @@ export class ContainerRegistry {
     this.#hooks = hooks;
   }
 
-  /** Nobody has had the chance to ask for the terminations that a recovery finds. */
+  /** Raises that bound for the terminations that a recovery finds, since nobody could have read them yet. */
   makeRoomFor(terminations: number): void {
     this.#mostUnclaimed = Math.max(MOST_UNCLAIMED, terminations);
   }
@@ -64,7 +64,7 @@ export class ContainerRegistry {
     return this.#unclaimed.get(id) ?? this.#finishedNested.get(rootOf(id))?.get(id);
   }
 
-  /** `outcome` is about to be returned. Resolves when its record is gone. */
+  /** Forgets an outcome that is about to be returned to a caller. Resolves when its record is gone. */
   async claim(outcome: ContainerOutcome): Promise<void> {
     const { id } = outcome.termination;
     if (this.#unclaimed.get(id) !== outcome) return this.tidied(id);
@@ -73,7 +73,7 @@ export class ContainerRegistry {
     await this.forget(id);
   }
 
-  /** What a failed destroy left on disk stays there, for the next recovery to try again. */
+  /** Drops an ended container and erases its record. What a failed destroy left on disk stays, for the next recovery. */
   async forget(id: string): Promise<void> {
     const failed = this.finished(id)?.failure;
     this.#drop(id);

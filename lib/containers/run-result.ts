@@ -67,7 +67,7 @@ function countersMissedMost({ cpu, perf }: Termination['usage']): boolean {
   return stoppedAtExec || (usedMs > 250 && countedMs < usedMs / 2);
 }
 
-/** The first process joined its cgroups and waited for us before it became the command. */
+/** CPU time without what the first process spent before exec, on joining its cgroups and waiting for us. */
 function lessSetUp({ cpu, method }: Termination['usage'], setUpNanos: number): CpuUsage | undefined {
   if (!cpu || !hasTrait(method.cpu, 'includesSetUp')) return cpu;
   const total = cpu.userSeconds + cpu.systemSeconds;

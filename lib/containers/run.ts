@@ -102,13 +102,13 @@ async function launch(
     return await launchBeneath(parentCgroups);
   } catch (error) {
     if (codeOf(error) !== 'CGROUP_FAILED' || namedRoot(options)) throw error;
-    // Measuring degrades. A limit that needs a cgroup is still refused, now with this reason.
+    // It can be measured without cgroups. A limit that needs one is still refused, now with this reason.
     warn(`measured without cgroups: ${messageOf(error)}`);
     return launchBeneath(withoutCgroups(messageOf(error)));
   }
 }
 
-/** The first launcher starts while `use` gets the rest ready. */
+/** Spawns a launcher at once, so that it starts up while `use` prepares the container. An unused one is removed. */
 async function withHeadStart<T>(
   spec: WorkloadSpec,
   { descriptors }: RunStreams,
@@ -161,7 +161,7 @@ export async function startRun(
     ]).finally(releaseStreams);
     signal?.removeEventListener('abort', abort);
     if (failure) warn(failure.message);
-    // A container keeps what processes that would not die may use. These isolators end with the run.
+    // The container skips its isolators' cleanup if some processes could not be killed, but a run must still do it.
     if (container.supervisor.exit?.survivors) await container.isolators.cleanup();
     const details = {
       command: [...container.setup.command],

@@ -7,7 +7,7 @@ import { DEFAULT_KILL_GRACE_SECONDS, type ResolvedLimits } from '../resources/li
 
 export const NEVER_STARTED: ExitReport = { startedNanos: 0, leftovers: 0, survivors: 0 };
 
-interface Charge {
+interface SupervisedContainer {
   readonly cgroups: Cgroups;
   /** Sent to each launcher that takes over. */
   readonly standingOrders: readonly Command[];
@@ -26,7 +26,7 @@ async function spawnPatiently(): Promise<Launcher> {
   }
 }
 
-/** A container's hold on its launcher. If someone kills the launcher, another takes over. */
+/** Talks to a container's launcher. If someone kills the launcher, it starts a stand-in that takes over. */
 export class Supervisor {
   /** Set once every process is dead. */
   exit: ExitReport | undefined;
@@ -35,14 +35,14 @@ export class Supervisor {
   progress: Progress = { pid: 0, startTicks: 0, startedNanos: 0 };
   onLimited: (resource: string) => void = ignore;
   onNotice: (notice: Notice) => void = ignore;
-  readonly #charge: Charge;
+  readonly #container: SupervisedContainer;
   readonly #exited = defer<ExitReport>();
   #launcher: Promise<Launcher | undefined> = Promise.resolve(undefined);
   #termination: Command | undefined;
   #released = false;
 
-  constructor(charge: Charge) {
-    this.#charge = charge;
+  constructor(container: SupervisedContainer) {
+    this.#container = container;
   }
 
   get exited(): Promise<ExitReport> {
@@ -69,8 +69,8 @@ export class Supervisor {
 
   /** The launcher keeps the time, so both limits hold while this process is busy or down. */
   timeoutCommand(): Command {
-    const limits = this.#charge.limits();
-    const { cpuacct } = this.#charge.cgroups;
+    const limits = this.#container.limits();
+    const { cpuacct } = this.#container.cgroups;
     const counter = cpuacct ? `${cpuacct.path}/${cpuacct.version === 2 ? 'cpu.stat' : 'cpuacct.usage'}` : '';
     const [wall, cpu] = [limits.timeoutSeconds ?? 0, limits.cpuTimeSeconds ?? 0];
     return ['timeout', toNanos(wall), graceNanosOf(limits), toNanos(cpu), counter];
@@ -87,7 +87,7 @@ export class Supervisor {
   /** `gently` sends SIGTERM first, and SIGKILL after the grace period. */
   terminate({ limitation = '', gently = false } = {}): void {
     if (this.exit) return;
-    const order: Command = ['terminate', gently ? graceNanosOf(this.#charge.limits()) : 0, limitation];
+    const order: Command = ['terminate', gently ? graceNanosOf(this.#container.limits()) : 0, limitation];
     // If the launcher is lost meanwhile, its stand-in gets the order.
     this.#termination = order;
     void this.#launcher.then((launcher) => {
@@ -105,7 +105,7 @@ export class Supervisor {
       if (!failure) return;
       if (failure.cause) throw failure;
     }
-    const adoptions = commandsToAdopt(this.#charge.cgroups);
+    const adoptions = commandsToAdopt(this.#container.cgroups);
     if (adoptions.length > 0 && (launcher || this.progress.pid)) await Launcher.once(adoptions);
   }
 
@@ -136,11 +136,11 @@ export class Supervisor {
     const { pid, startTicks, startedNanos } = this.progress;
     const launcher = await spawnPatiently();
     const orders: Command[] = [
-      ...commandsToAdopt(this.#charge.cgroups),
+      ...commandsToAdopt(this.#container.cgroups),
       ['follow', pid, startTicks, startedNanos],
       this.timeoutCommand(),
       ...(this.#termination ? [this.#termination] : []),
-      ...this.#charge.standingOrders,
+      ...this.#container.standingOrders,
     ];
     await launcher.request(orders).catch(ignore);
     return this.#follow(launcher);
