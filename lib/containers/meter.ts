@@ -94,7 +94,7 @@ export class ContainerMeter {
   async read(readingTree: Promise<Usage | undefined>): Promise<Usage[]> {
     const { id } = this.#container;
     const askedAtMs = performance.now();
-    const [{ cells: ofCgroups, devices }, tree] = await Promise.all([this.#readCgroups(), readingTree]);
+    const [{ cells: ofCgroups, devices }, tree] = await Promise.all([this.#readCells(), readingTree]);
     const cells = this.#columns.map((column): Cell => {
       const ofCgroup = ofCgroups.get(column.metric);
       if (typeof ofCgroup?.value === 'number') return ofCgroup;
@@ -153,7 +153,7 @@ export class ContainerMeter {
   }
 
   /** It never rejects. A cgroup that systemd emptied has missed a part of the work, so it gives only that reason. */
-  async #readCgroups(): Promise<{ cells: Map<Metric, Cell>; devices?: DeviceIoUsage[] }> {
+  async #readCells(): Promise<{ cells: Map<Metric, Cell>; devices?: DeviceIoUsage[] }> {
     const cells = new Map<Metric, Cell>();
     if (this.#ofCgroups.length === 0) return { cells };
     const reading = await this.#readProbe().catch(messageOf);

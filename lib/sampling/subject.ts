@@ -1,12 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { Cgroup, Cgroups } from '../cgroup/cgroups.js';
-import { codeOf, IsometerError, invalidArgument } from '../common/errors.js';
+import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { requireOwnProc } from '../native/proc.js';
 import type { ProcessScope } from '../native/source.js';
 import { type CgroupLocation, cgroupsAt } from './cgroup-location.js';
-import { checkDescendants, checkPid, noSuchProcess, processUnreadable } from './process-tree.js';
 import type { Target, TargetSpec, WorkloadTarget } from './target.js';
 
 /** A target, and where its numbers are to be found. */
@@ -19,6 +18,39 @@ export interface Subject extends Pick<Target, 'kind' | 'name'> {
 
 const FORMS =
   '{ pid }, { pid, descendants: false }, { cgroup }, { cgroupsUnder }, { host: true }, { gpu }, or a container';
+
+const LARGEST_PID = 2 ** 31 - 1;
+
+export const PROCESS_PARTS = ['cpu', 'memory', 'io', 'pss', 'faults', 'scheduler', 'pids'] as const;
+export type ProcessPart = (typeof PROCESS_PARTS)[number];
+
+export function checkPid(pid: number): void {
+  if (!Number.isInteger(pid) || pid < 1 || pid > LARGEST_PID) {
+    throw invalidArgument(`"${pid}" is not a pid. Give a whole number above 0.`);
+  }
+}
+
+export function checkDescendants(descendants: unknown): void {
+  if (descendants !== undefined && typeof descendants !== 'boolean') {
+    throw invalidArgument('descendants must be true or false.');
+  }
+}
+
+export function noSuchProcess(pid: number, cause?: unknown): IsometerError {
+  return new IsometerError('NO_SUCH_PROCESS', `process ${pid} does not exist, or has ended`, { cause });
+}
+
+export function processUnreadable(pid: number, cause: unknown): IsometerError {
+  const advice =
+    codeOf(cause) === 'EMFILE'
+      ? 'Close some files, or raise ulimit -n.'
+      : 'Check that /proc is mounted and that this user may read the process.';
+  return new IsometerError(
+    'PROCESS_UNREADABLE',
+    `cannot read /proc/${pid} (${messageOf(cause)}). ${advice}`,
+    { cause },
+  );
+}
 
 export function checkTargetSpec(spec: TargetSpec): void {
   if (typeof spec !== 'object' || spec === null) {

@@ -4,15 +4,18 @@ import { isMacOs } from '../common/platform.js';
 import { GpuAccount } from '../gpu/account.js';
 import { isInTree, isProcess } from '../gpu/membership.js';
 import { takeSnapshot } from '../gpu/snapshot.js';
+import { metricsOf } from '../metrics/table.js';
 import type { Usage } from '../metrics/usage.js';
 import { requireOwnProc } from '../native/proc.js';
+import { figureAt, Probe } from './probe.js';
 import {
   checkDescendants,
-  DEFAULT_PARTS,
+  checkPid,
+  noSuchProcess,
   PROCESS_PARTS,
   type ProcessPart,
-  ProcessTree,
-} from './process-tree.js';
+  processUnreadable,
+} from './subject.js';
 
 export interface UsageOptions {
   /** `['cpu', 'memory', 'io']` by default. Processes and threads are always counted. */
@@ -21,7 +24,18 @@ export interface UsageOptions {
   descendants?: boolean;
 }
 
+const DEFAULT_PARTS = ['cpu', 'memory', 'io'] as const;
 const PARTS = [...PROCESS_PARTS, 'gpu'];
+
+/** @internal Reads a probe of the process `pid`, and rejects if that process is gone or cannot be read at all. */
+export async function readTreeUsage(probe: Probe, pid: number): Promise<Usage> {
+  const reading = await probe.read();
+  const first = figureAt(reading, 0);
+  if (typeof first === 'object' && first.kind === 'reaped') throw noSuchProcess(pid);
+  if (typeof first === 'object' && first.kind === 'root-file')
+    throw processUnreadable(pid, Object.assign(new Error(first.code), { code: first.code }));
+  return probe.toUsage(reading);
+}
 
 async function withGpu(usage: Usage, pid: number, descendants: boolean): Promise<Usage> {
   const account = new GpuAccount((descendants ? isInTree : isProcess)(pid));
@@ -38,21 +52,26 @@ async function withGpu(usage: Usage, pid: number, descendants: boolean): Promise
 /** What a process and all its descendants have used so far. Rejects with NO_SUCH_PROCESS or PROCESS_UNREADABLE. */
 export async function usage(pid: number, options: UsageOptions = {}): Promise<Usage> {
   checkOptionNames(options, ['metrics', 'descendants'], 'the options of usage()');
-  const { metrics, descendants } = options;
+  const { metrics = DEFAULT_PARTS, descendants = true } = options;
   checkDescendants(descendants);
-  if (metrics !== undefined && !(Array.isArray(metrics) && metrics.every((part) => PARTS.includes(part)))) {
+  if (!(Array.isArray(metrics) && metrics.every((part) => PARTS.includes(part)))) {
     throw invalidArgument(`metrics: "${metrics}" must be an array with any of: ${PARTS.join(', ')}.`);
   }
   if (isMacOs()) {
     const { usageFromPs } = await import('./ps/usage.js');
-    return usageFromPs(pid, metrics ?? DEFAULT_PARTS, descendants !== false);
+    return usageFromPs(pid, metrics, descendants);
   }
-  const tree = new ProcessTree(pid, { parts: metrics?.filter((part) => part !== 'gpu'), descendants });
+  checkPid(pid);
+  requireOwnProc();
+  const process = { pid, descendants, rootIsLauncher: false };
+  const probe = new Probe(
+    { kind: 'tree', name: `${pid}`, process },
+    metricsOf('process', [...metrics, 'pids']),
+  );
   try {
-    requireOwnProc();
-    const usage = await tree.read();
-    return metrics?.includes('gpu') ? await withGpu(usage, pid, descendants !== false) : usage;
+    const usage = await readTreeUsage(probe, pid);
+    return metrics.includes('gpu') ? await withGpu(usage, pid, descendants) : usage;
   } finally {
-    tree.close();
+    probe.close();
   }
 }

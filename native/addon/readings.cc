@@ -29,19 +29,4 @@ Napi::Object to_js_status(Napi::Env env, const TargetStatus& status) {
   return result;
 }
 
-Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics) {
-  Napi::Array values = Napi::Array::New(env, metrics.size());
-  for (uint32_t index = 0; index < metrics.size(); index++) {
-    double value = row[metrics[index]];
-    if (std::isnan(value)) {
-      values.Set(index, to_js_reason(env, row.absence(metrics[index])));
-    } else {
-      values.Set(index, value);
-    }
-  }
-  Napi::Object reading = Napi::Object::New(env);
-  reading.Set("values", values);
-  return reading;
-}
-
 }  // namespace isometer

@@ -17,7 +17,4 @@ Napi::Array to_js_absences(Napi::Env env, const std::vector<Reason>& absences);
 // The `TargetStatus` of lib/native/source.ts.
 Napi::Object to_js_status(Napi::Env env, const TargetStatus& status);
 
-// The `Reading` of lib/native/reading.ts, in the order of `metrics`.
-Napi::Object to_js_reading(Napi::Env env, const Row& row, const std::vector<Metric>& metrics);
-
 }  // namespace isometer

@@ -24,15 +24,10 @@ class CgroupReader {
   // A file that cannot be read costs only its own metrics.
   void read(Row& row, KeyedRows& children, CgroupRound* round = nullptr);
 
-  const std::vector<DeviceIo>& devices() const { return io_.devices(); }
-
   // For one that is seldom read. Each open file holds a page of the kernel's memory.
   void keep_no_files();
 
   bool holds_a_file() const;
-
-  // v1 only. Lets a new reader carry on from an old one's user and system time, so that neither falls.
-  void resume_from(CpuSplit split) { cpu_split_ = split; }
 
  private:
   struct OpenSource {

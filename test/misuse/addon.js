@@ -36,7 +36,6 @@ const only = (maker) => () => [misuser.from(maker)];
 let targets = 0;
 
 const recipes = {
-  readCgroups: () => [cgroups(), metrics(), { userSeconds: 1, systemSeconds: 1 }],
   listCgroups: () => [process.cwd()],
   listCgroupsNow: () => [process.cwd()],
   loadNvml: () => [resolve('libnvidia-ml.so.1')],

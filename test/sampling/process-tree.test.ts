@@ -4,11 +4,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { buildSync } from 'esbuild';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { ProcessTree } from '../../lib/sampling/process-tree.js';
+import { usage as usageOf } from '../../lib/index.js';
 import { startActor } from '../support/actor.js';
 import { countDescriptors, eventually, isEmulated, isRoot } from '../support/machine.js';
 import { need } from '../support/needs.js';
 import { projectRoot, workload } from '../support/programs.js';
+import { openTree } from '../support/tree-probe.js';
 
 const MIB = 2 ** 20;
 const cpuOf = ({ cpu }) => cpu.userSeconds + cpu.systemSeconds;
@@ -16,7 +17,7 @@ const isGone = (pid) => !existsSync(`/proc/${pid}`);
 const isZombie = (pid) => /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'latin1'));
 
 function follow(pid, options?) {
-  const tree = new ProcessTree(pid, options);
+  const tree = openTree(pid, options);
   onTestFinished(() => tree.close());
   return tree;
 }
@@ -27,14 +28,14 @@ function expectCpu(usage, seconds, { over = 0.05 } = {}) {
   if (!isEmulated) expect(cpuOf(usage)).toBeLessThan(seconds + over);
 }
 
-/** Runs `body`, with ProcessTree in scope, in a Node of its own under `wrapper`, and gives what it returns. */
+/** Runs `body`, with openTree in scope, in a Node of its own under `wrapper`, and gives what it returns. */
 function inChild(wrapper: string[], body: string) {
   const outfile = join(projectRoot, `build-test/process-tree-${process.pid}.mjs`);
   const contents = `
     import { spawn } from 'node:child_process';
     import { once } from 'node:events';
     import * as fs from 'node:fs';
-    import { ProcessTree } from './lib/sampling/process-tree.ts';
+    import { openTree } from './test/support/tree-probe.ts';
     const actor = (script) => spawn(${JSON.stringify(workload('actor'))}, script.split(' '));
     console.log(JSON.stringify(await (async () => { ${body} })()));`;
   buildSync({
@@ -249,7 +250,7 @@ describe('identity and errors', () => {
   });
 
   test.for([0, -1, 1.5, Number.NaN, 2 ** 32 + 1, '1'])('%s is not a pid', (pid) => {
-    expect(() => new ProcessTree(pid)).toThrow(expect.objectContaining({ code: 'INVALID_ARGUMENT' }));
+    return expect(usageOf(pid)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
   });
 
   test('a reused pid is not taken for the old process', (context) => {
@@ -263,7 +264,7 @@ describe('identity and errors', () => {
        };
        const said = async (child) => Number((await once(child.stdout, 'data'))[0]);
        const first = withPid(500, 'stay');
-       const unread = new ProcessTree(500);
+       const unread = openTree(500);
        first.kill();
        await once(first, 'exit');
        const second = withPid(500, 'stay');
@@ -271,7 +272,7 @@ describe('identity and errors', () => {
 
        const parent = withPid(600, 'fork [ say cue ] reap say stay');
        const child = await said(parent);
-       const tree = new ProcessTree(600);
+       const tree = openTree(600);
        const before = (await tree.read()).processes;
        parent.stdin.write('.');
        await said(parent);
@@ -290,7 +291,7 @@ describe('identity and errors', () => {
       [],
       `const other = actor('burn 50 say stay');
        await once(other.stdout, 'data');
-       const tree = new ProcessTree(other.pid);
+       const tree = openTree(other.pid);
        process.setuid(65534);
        return tree.read().finally(() => other.stdin.end());`,
     );
@@ -308,9 +309,9 @@ describe('identity and errors', () => {
       wrapper,
       `const other = actor('say stay');
        await once(other.stdout, 'data');
-       const own = new ProcessTree(process.pid);
+       const own = openTree(process.pid);
        process.setuid(65534);
-       const code = await new ProcessTree(other.pid).read().catch((error) => error.code);
+       const code = await openTree(other.pid).read().catch((error) => error.code);
        return { code, usage: await own.read().finally(() => other.stdin.end()) };`,
     );
     expect(code).toBe('PROCESS_UNREADABLE');
@@ -338,7 +339,7 @@ describe('descriptors', () => {
       ['sh', '-c', 'ulimit -n 256 && exec "$@"', 'sh'],
       `const root = actor('repeat ${children} [ fork [ stay ] ] say stay reap');
        await once(root.stdout, 'data');
-       const tree = new ProcessTree(root.pid);
+       const tree = openTree(root.pid);
        const counts = [(await tree.read()).processes, (await tree.read()).processes];
        const open = fs.readdirSync('/proc/self/fd').length;
        root.stdin.end();

@@ -3,7 +3,7 @@ import { invalidArgument } from '../../common/errors.js';
 import { didYouMean } from '../../common/suggest.js';
 import { parseDuration } from '../../metrics/units.js';
 import { locateCgroup } from '../../sampling/cgroup-location.js';
-import { noSuchProcess } from '../../sampling/process-tree.js';
+import { noSuchProcess } from '../../sampling/subject.js';
 import { sortsOf, type TopSubject } from './columns.js';
 import { TopModels } from './machine.js';
 import { printRows } from './piped.js';

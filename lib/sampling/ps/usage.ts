@@ -2,7 +2,7 @@ import { IsometerError } from '../../common/errors.js';
 import type { Reason } from '../../metrics/reasons.js';
 import { metricsOf } from '../../metrics/table.js';
 import type { Usage } from '../../metrics/usage.js';
-import { checkPid, noSuchProcess, type ProcessPart } from '../process-tree.js';
+import { checkPid, noSuchProcess, type ProcessPart } from '../subject.js';
 import { toUsage } from '../to-usage.js';
 import { listProcesses } from './list.js';
 import type { PsRow } from './parse.js';

@@ -2,7 +2,8 @@ import { mkdirSync, mkdtempSync, readFileSync, rmdirSync, rmSync, statSync, writ
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { readCgroupUsage } from '../../lib/sampling/cgroup-usage.js';
+import { metricsOf } from '../../lib/metrics/table.js';
+import { devicesOf, Probe } from '../../lib/sampling/probe.js';
 import { startActor } from '../support/actor.js';
 import { countDescriptors, eventually, isEmulated } from '../support/machine.js';
 import { need } from '../support/needs.js';
@@ -10,6 +11,22 @@ import { ownCgroup } from '../support/own-cgroups.js';
 
 const MIB = 2 ** 20;
 const ALL_PARTS = ['cpu', 'memory', 'io', 'pids', 'pressure'] as const;
+
+function probeOf(cgroups, parts, only = /./) {
+  const metrics = metricsOf('cgroup', parts).filter(({ name }) => only.test(name));
+  const options = { families: parts.includes('io') ? ['perDisk'] : [], keepsFiles: false };
+  const probe = new Probe({ kind: 'cgroup', name: 'job', cgroups }, metrics, options);
+  onTestFinished(() => probe.close());
+  return probe;
+}
+
+async function readOnce(cgroups, parts, only?: RegExp) {
+  const probe = probeOf(cgroups, parts, only);
+  const reading = await probe.read();
+  const usage = probe.toUsage(reading);
+  if (usage.io) usage.io.devices = devicesOf(reading);
+  return usage;
+}
 
 describe('from crafted files', () => {
   function fakeCgroups(version: 1 | 2, files: Record<string, string>) {
@@ -48,9 +65,9 @@ describe('from crafted files', () => {
 
   test('every v2 field', async () => {
     const cgroups = fakeCgroups(2, V2_FILES);
-    await readCgroupUsage(cgroups, ['cpu']);
+    await readOnce(cgroups, ['cpu']);
     const descriptors = countDescriptors();
-    expect(await readCgroupUsage(cgroups, ALL_PARTS)).toEqual({
+    expect(await readOnce(cgroups, ALL_PARTS)).toEqual({
       cpu: { userSeconds: 3, systemSeconds: 0.5, periods: 9, throttledPeriods: 4, throttledSeconds: 0.25 },
       memory: {
         currentBytes: 9000,
@@ -101,7 +118,7 @@ describe('from crafted files', () => {
       'memory.oom_control': 'oom_kill_disable 0\nunder_oom 0\noom_kill 1\n',
       'inner/memory.oom_control': 'oom_kill_disable 0\nunder_oom 0\noom_kill 2\n',
     });
-    expect(await readCgroupUsage(cgroups, ['cpu', 'memory'])).toEqual({
+    expect(await readOnce(cgroups, ['cpu', 'memory'])).toEqual({
       cpu: { userSeconds: 3, systemSeconds: 1, periods: 9, throttledPeriods: 4, throttledSeconds: 0.25 },
       memory: {
         currentBytes: 9000,
@@ -145,10 +162,9 @@ describe('from crafted files', () => {
       },
     ],
   ])('the limits that are set on v%d', async ([version, files]) => {
-    const { spec, unavailable } = await readCgroupUsage(
-      fakeCgroups(version, { ...files, 'pids.max': '30\n' }),
-      ['spec'],
-    );
+    const { spec, unavailable } = await readOnce(fakeCgroups(version, { ...files, 'pids.max': '30\n' }), [
+      'spec',
+    ]);
     const { cpuTickSeconds, ...limits } = spec;
     expect(limits).toEqual({
       cpuQuotaSeconds: 0.05,
@@ -166,7 +182,7 @@ describe('from crafted files', () => {
     [1, 2],
     [10_000, 262_144],
   ])('a weight of %d is %d shares, and no quota leaves the period', async ([weight, cpuShares]) => {
-    const { spec } = await readCgroupUsage(
+    const { spec } = await readOnce(
       fakeCgroups(2, { 'cpu.max': 'max 100000\n', 'cpu.weight': `${weight}\n` }),
       ['spec'],
       /Shares|Quota|Period/,
@@ -176,10 +192,11 @@ describe('from crafted files', () => {
 
   test('v1 user time does not fall when the first tick of system time lands', async () => {
     const cgroups = fakeCgroups(1, { 'cpuacct.usage': '19000000\n', 'cpuacct.stat': 'user 1\nsystem 0\n' });
-    await readCgroupUsage(cgroups, ['cpu']);
+    const probe = probeOf(cgroups, ['cpu']);
+    await probe.read();
     writeFileSync(join(cgroups.cpu.path, 'cpuacct.usage'), '22000000\n');
     writeFileSync(join(cgroups.cpu.path, 'cpuacct.stat'), 'user 1\nsystem 1\n');
-    const { cpu } = await readCgroupUsage(cgroups, ['cpu']);
+    const { cpu } = probe.toUsage(await probe.read());
     expect([cpu.userSeconds, cpu.systemSeconds]).toEqual([
       expect.closeTo(0.019, 9),
       expect.closeTo(0.003, 9),
@@ -189,7 +206,7 @@ describe('from crafted files', () => {
   test('a missing or malformed file costs only its own fields', async () => {
     const { 'memory.peak': _peak, 'io.pressure': _pressure, ...files } = V2_FILES;
     const cgroups = fakeCgroups(2, { ...files, 'memory.current': 'many\n', 'io.stat': '252:0 ' });
-    const usage = await readCgroupUsage(cgroups, ALL_PARTS);
+    const usage = await readOnce(cgroups, ALL_PARTS);
     expect(usage.unavailable).toEqual({
       'memory.currentBytes': expect.stringMatching(/memory\.current holds no valid/),
       'memory.workingSetBytes': expect.stringMatching(/memory\.current holds no valid/),
@@ -209,7 +226,7 @@ describe('from crafted files', () => {
       'blkio.throttle.io_service_bytes_recursive': idle,
       '../blkio.throttle.io_service_bytes': idle,
     });
-    const usage = await readCgroupUsage(cgroups, ['io']);
+    const usage = await readOnce(cgroups, ['io']);
     expect(usage).toEqual({ method: {}, unavailable: { io: expect.stringMatching(/throttle/) } });
   });
 
@@ -217,7 +234,7 @@ describe('from crafted files', () => {
     ['no cgroups', () => ({})],
     ['a removed cgroup', () => fakeCgroups(2, {})],
   ])('%s gives reasons and no numbers', async ([, cgroups]) => {
-    const { unavailable, ...rest } = await readCgroupUsage(cgroups(), ALL_PARTS);
+    const { unavailable, ...rest } = await readOnce(cgroups(), ALL_PARTS);
     expect(rest).toEqual({ method: {} });
     expect(Object.keys(unavailable)).toEqual(['cpu', 'memory', 'io', 'processes', 'threads', 'pressure']);
   });
@@ -246,7 +263,7 @@ describe('from the kernel', () => {
   test.for([1, 2])('v%d CPU time, processes and threads', async (version, context) => {
     const script = 'fork [ burn 200 ] reap fork [ stay ] thread [ stay ]';
     const cgroup = await runBeneath(context, version, version === 1 ? 'cpuacct' : undefined, script);
-    const { cpu, ...rest } = await readCgroupUsage({ cpuacct: cgroup }, ['cpu', 'pids']);
+    const { cpu, ...rest } = await readOnce({ cpuacct: cgroup }, ['cpu', 'pids']);
     expect(rest).toMatchObject({ processes: 2, threads: 3, method: { cpu: `cgroup-v${version}` } });
     expect(cpu.userSeconds + cpu.systemSeconds).toBeGreaterThan(0.199);
     if (!isEmulated) expect(cpu.userSeconds + cpu.systemSeconds).toBeLessThan(0.23);
@@ -258,7 +275,7 @@ describe('from the kernel', () => {
       writeFileSync(join(path, file), quota),
     );
     const cpuacct = version === 1 ? ownCgroup(1, 'cpuacct') : cgroup;
-    const { cpu } = await readCgroupUsage({ cpu: cgroup, cpuacct }, ['cpu']);
+    const { cpu } = await readOnce({ cpu: cgroup, cpuacct }, ['cpu']);
     expect(cpu.periods).toBeGreaterThanOrEqual(Math.max(3, cpu.throttledPeriods));
     expect(cpu.throttledPeriods).toBeGreaterThan(0);
     expect(cpu.throttledSeconds).toBeGreaterThan(0);
@@ -267,7 +284,7 @@ describe('from the kernel', () => {
 
   test.for([1, 2])('v%d memory', async (version, context) => {
     const cgroup = await runBeneath(context, version, 'memory', 'fork [ hold 60 ] reap hold 20');
-    const { memory } = await readCgroupUsage({ memory: cgroup }, ['memory']);
+    const { memory } = await readOnce({ memory: cgroup }, ['memory']);
     expect(memory.oomKills).toBe(0);
     expect(memory.anonBytes / MIB).toBeCloseTo(20, -1);
     expect(memory.workingSetBytes / MIB).toBeCloseTo(22, -1);
@@ -280,7 +297,7 @@ describe('from the kernel', () => {
       need(context, 'guest-disk');
       const cgroup = await runBeneath(context, version, 'io', 'write /dev/vda 4');
       const { rdev } = statSync('/dev/vda');
-      const { io, unavailable } = await readCgroupUsage({ io: cgroup }, ['io']);
+      const { io, unavailable } = await readOnce({ io: cgroup }, ['io']);
       const counted =
         version === 2 ||
         !readFileSync(join(cgroup.path, 'blkio.throttle.io_serviced_recursive'), 'utf8').endsWith(
@@ -300,7 +317,7 @@ describe('from the kernel', () => {
   test('pressure', async (context) => {
     need(context, 'pressure');
     const cgroup = await runBeneath(context, 2, undefined, 'burn 10');
-    const { pressure } = await readCgroupUsage({ unified: cgroup }, ['pressure']);
+    const { pressure } = await readOnce({ unified: cgroup }, ['pressure']);
     const [, microseconds] = /total=(\d+)/.exec(readFileSync(join(cgroup.path, 'cpu.pressure'), 'utf8'));
     expect(pressure.cpu.someSeconds).toBeCloseTo(Number(microseconds) / 1e6, 1);
   });
