@@ -1,14 +1,14 @@
 import { hasOwnProc } from '../common/process-identity.js';
 import { describeReasonBriefly, type Reason } from '../metrics/reasons.js';
 import type { FamilyName, Metric } from '../metrics/table.js';
-import { controllerOf, planColumns } from '../sampling/plan.js';
+import { type ColumnPlan, controllerOf, planColumns } from '../sampling/plan.js';
 import { type ChildReading, deviceNumberOf, Probe, type Reading } from '../sampling/probe.js';
 import type { Subject } from '../sampling/subject.js';
 import type { TargetSpec } from '../sampling/target.js';
 import { type ChildValues, type Measurement, noValues, slotOf, TABLE, valueAt } from './values.js';
 
 const QUOTA = slotOf('spec.cpuQuotaSeconds');
-const SAMPLED = ['cpu.userSeconds', 'memory.currentBytes'];
+const ESSENTIAL = ['cpu.userSeconds', 'memory.currentBytes'];
 const PER_DISK: readonly FamilyName[] = ['perDisk'];
 const NO_DISKS: readonly ChildValues[] = [];
 /** A network is exported only by interface, and GPUs are read for all workloads at once. */
@@ -30,9 +30,12 @@ interface Rows {
 
 /** What there is to read of a subject. */
 interface ExportPlan extends Readonly<Record<'limits' | 'withQuota' | 'withoutQuota', Rows>> {
-  /** The parts that it lacks for want of a controller. A missing limit, or throttling, is no gap. */
+  /** What it could have, but is not read, and why. A missing limit, or throttling, is no gap. */
   readonly absences: Readonly<Record<string, string>>;
-  /** Whether its CPU time or its memory can come only from its processes. */
+  /**
+   * Whether its CPU time or its memory can come only from its processes. If not, they are not read at all, since
+   * following a tree keeps a dozen files open.
+   */
   readonly needsTree: boolean;
   /** The slots of the metrics that only its processes give. */
   readonly treeSlots: readonly number[];
@@ -48,32 +51,37 @@ export function planOf(subject: Subject): ExportPlan {
   const known = plans.get(key);
   if (known) return known;
   const columns = planColumns(subject, EXPORTED);
+  const isFromTree = ({ origins }: ColumnPlan) => origins[0]?.source === 'process';
+  const needsTree = columns.some(
+    ({ metric, origins }) => ESSENTIAL.includes(metric.name) && origins[0]?.source !== 'cgroup',
+  );
+  const slotsOf = (metrics: readonly Metric[]) => metrics.map((metric) => TABLE.indexOf(metric));
+  const read = columns.filter((column) => !column.absence && (needsTree || !isFromTree(column)));
   const rows = (isWanted: (metric: Metric) => boolean): Rows => {
-    const metrics = columns.flatMap(({ metric, absence }) => (!absence && isWanted(metric) ? metric : []));
-    return { metrics, slots: metrics.map((metric) => TABLE.indexOf(metric)) };
+    const metrics = read.map(({ metric }) => metric).filter(isWanted);
+    return { metrics, slots: slotsOf(metrics) };
   };
   const absences: Record<string, string> = {};
-  for (const { metric, absence } of columns) {
+  for (const column of columns) {
+    const { metric, absence } = column;
     if (absence?.kind === 'no-cgroup' && !isLimit(metric) && !isThrottling(metric))
       absences[metric.part] = describeReasonBriefly(absence, metric);
+    if (isFromTree(column) && !needsTree && metric.prometheus)
+      absences[metric.name] = describeReasonBriefly({ kind: 'only-on-request' });
   }
   const plan = {
     limits: rows(isLimit),
     withQuota: rows((metric) => !isLimit(metric)),
     withoutQuota: rows((metric) => !isLimit(metric) && !isThrottling(metric)),
     absences,
-    treeSlots: columns.flatMap(({ metric, origins }) =>
-      origins[0]?.source === 'process' ? TABLE.indexOf(metric) : [],
-    ),
-    needsTree: columns.some(
-      ({ metric, origins }) => SAMPLED.includes(metric.name) && origins[0]?.source !== 'cgroup',
-    ),
+    needsTree,
+    treeSlots: slotsOf(columns.filter(isFromTree).map(({ metric }) => metric)),
   };
   plans.set(key, plan);
   return plan;
 }
 
-/** What to sample between scrapes. Resident memory only stands in for a cgroup's, so it is no reason to walk a tree. */
+/** What to sample between scrapes. */
 export function sampledTarget(subject: Subject): TargetSpec {
   const { name, cgroups, process } = subject;
   return { target: { name, cgroups, ...(planOf(subject).needsTree && process) } };
@@ -101,7 +109,8 @@ export class WorkloadProbe {
   readonly #foundAtMs = performance.now();
   readonly #values = noValues();
   readonly #absences: Record<string, string>;
-  #subject: Subject;
+  readonly #subject: Subject;
+  readonly #plan: ExportPlan;
   #usage: OpenProbe;
   #hasQuota = false;
   #limitsDueMs = 0;
@@ -109,11 +118,13 @@ export class WorkloadProbe {
 
   /** Limits are a third of the files and seldom change, so they may be read as seldom as every `limitsLastMs`. */
   constructor(subject: Subject, limitsLastMs = 0) {
-    this.#subject = subject;
-    const { absences, limits } = planOf(subject);
-    this.#absences = { ...absences };
+    const plan = planOf(subject);
+    const cgroupsAlone = { ...subject, process: undefined };
+    this.#plan = plan;
+    this.#subject = plan.needsTree ? subject : cgroupsAlone;
+    this.#absences = { ...plan.absences };
     this.#limitsLastMs = limitsLastMs;
-    this.#limits = subject.cgroups && openProbe({ ...subject, process: undefined }, limits);
+    this.#limits = subject.cgroups && openProbe(cgroupsAlone, plan.limits);
     this.#usage = this.#openUsage();
   }
 
@@ -126,14 +137,7 @@ export class WorkloadProbe {
     const taken = this.#take(this.#usage);
     if (limits) await Promise.all([taken, this.#take(limits)]);
     let reading = await taken;
-    const { process, cgroups } = this.#subject;
-    // A container's cgroups outlive the root of its tree if its launcher is killed.
-    const hasLostTree = reading.hasEnded && process && cgroups;
-    if (hasLostTree) {
-      this.#subject = { ...this.#subject, process: undefined };
-      for (const slot of this.#usage.rows.slots) this.#values[slot] = Number.NaN;
-    }
-    if (!this.#isClosed && (hasLostTree || this.#hasQuota !== Number.isFinite(this.#values[QUOTA]))) {
+    if (!this.#isClosed && this.#hasQuota !== Number.isFinite(this.#values[QUOTA])) {
       this.#usage.probe.close();
       this.#usage = this.#openUsage();
       reading = await this.#take(this.#usage);
@@ -143,7 +147,7 @@ export class WorkloadProbe {
     const disks = children.length > 0 ? children.map(toDisk) : NO_DISKS;
     return {
       values: this.#values,
-      disks: cgroups && unlisted.length === 0 ? disks : undefined,
+      disks: this.#subject.cgroups && unlisted.length === 0 ? disks : undefined,
       absences: this.#absences,
     };
   }
@@ -158,7 +162,7 @@ export class WorkloadProbe {
   #openUsage(): OpenProbe {
     this.#hasQuota = Number.isFinite(this.#values[QUOTA]);
     for (const slot of THROTTLING) this.#values[slot] = Number.NaN;
-    const rows = planOf(this.#subject)[this.#hasQuota ? 'withQuota' : 'withoutQuota'];
+    const rows = this.#plan[this.#hasQuota ? 'withQuota' : 'withoutQuota'];
     return openProbe(this.#subject, rows, this.#subject.cgroups && PER_DISK);
   }
 

@@ -119,6 +119,15 @@ async function scraped(options, expected: Answers): Promise<Answers> {
       if (labels.interface) answers.set(`interface ${labels.interface} ${row.name}`, value);
     }
     const own = series.find(({ labels }) => !labels.device && !labels.interface)?.value;
+    // A scrape does not walk the processes of a container that has cgroups, and must say so.
+    const isExplained = page.all('isometer_unavailable', { metric: row.name }).length > 0;
+    if (
+      own === undefined &&
+      isExplained &&
+      !row.sources.includes('cgroup') &&
+      row.sources.includes('process')
+    )
+      continue;
     const hasCgroup = typeof expected.get('spec.cpuTickSeconds') === 'number';
     if (own === undefined && (row.part === 'network' || (row.part === 'io' && (hasCgroup || !known))))
       continue;
