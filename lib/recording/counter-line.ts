@@ -31,6 +31,8 @@ const END_ERROR_SECONDS = 0.002;
 /** The line stays under the ceiling and over the floor. Each is the sign of the turns that it forces. */
 const [CEILING, FLOOR] = [1, -1] as const;
 
+const [SECONDS, TICK, VALUE, LAG, FIELDS] = [0, 1, 2, 3, 4];
+
 /** Positive if `point` is above the line from `from` through `to`. */
 const sideOf = (from: LinePoint, to: LinePoint, point: LinePoint) =>
   (to.seconds - from.seconds) * (point.value - from.value) -
@@ -45,7 +47,10 @@ export class CounterLine {
   readonly #startSeconds: number;
   /** The gates within this time of either end are wider. Readings wait that long, until it is known if they are. */
   readonly #reachSeconds: number;
-  readonly #waiting: LineReading[] = [];
+  /** Each waiting reading is `FIELDS` numbers. As objects, they would live long enough to fill the old heap. */
+  readonly #waiting: number[] = [];
+  #firstWaiting = 0;
+  #wasRepeat = false;
   /** When tick 0 was due, as the most punctual reading tells it. */
   #originSeconds = Number.POSITIVE_INFINITY;
   /** Gates overlap, and their corners must be taken in order of time. */
@@ -77,24 +82,39 @@ export class CounterLine {
       this.#settle(reading);
       return;
     }
+    const { seconds, tick, value, isExact } = reading;
     const waiting = this.#waiting;
-    waiting.push(reading);
-    this.#originSeconds = Math.min(
-      this.#originSeconds,
-      reading.seconds - reading.tick * this.#intervalSeconds,
-    );
-    while ((waiting[0] as LineReading).seconds < reading.seconds - this.#reachSeconds)
-      this.#addGate(waiting.shift() as LineReading, Number.POSITIVE_INFINITY);
+    this.#originSeconds = Math.min(this.#originSeconds, seconds - tick * this.#intervalSeconds);
+    // Of the readings of a counter that stands still, only the first and the last say anything.
+    let at = waiting.length;
+    const isRepeat = at > 0 && waiting[at - FIELDS + VALUE] === value;
+    if (isRepeat && this.#wasRepeat) at -= FIELDS;
+    this.#wasRepeat = isRepeat;
+    waiting[at + SECONDS] = seconds;
+    waiting[at + TICK] = tick;
+    waiting[at + VALUE] = value;
+    waiting[at + LAG] = isExact ? 0 : this.#staleness.lagSeconds;
+    while ((waiting[this.#firstWaiting + SECONDS] as number) < seconds - this.#reachSeconds)
+      this.#addNextGate(Number.POSITIVE_INFINITY);
+    if (this.#firstWaiting > waiting.length / 2) {
+      waiting.length = waiting.copyWithin(0, this.#firstWaiting).length - this.#firstWaiting;
+      this.#firstWaiting = 0;
+    }
   }
 
   finish(last: LinePoint): void {
-    for (const reading of this.#waiting) this.#addGate(reading, last.seconds);
+    while (this.#firstWaiting < this.#waiting.length) this.#addNextGate(last.seconds);
     this.#addCeiling(last);
     for (const corner of this.#ceiling) this.#settle(corner);
   }
 
-  #addGate({ seconds, tick, value, isExact }: LineReading, endSeconds: number): void {
-    const lag = isExact ? 0 : this.#staleness.lagSeconds;
+  #addNextGate(endSeconds: number): void {
+    const at = this.#firstWaiting;
+    this.#firstWaiting += FIELDS;
+    const seconds = this.#waiting[at + SECONDS] as number;
+    const tick = this.#waiting[at + TICK] as number;
+    const value = this.#waiting[at + VALUE] as number;
+    const lag = this.#waiting[at + LAG] as number;
     const step = this.#staleness.stepSeconds;
     // A reading is dated at the middle of its read, which began no sooner than it was due.
     const late = seconds - tick * this.#intervalSeconds - this.#originSeconds;

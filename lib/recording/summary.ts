@@ -1,4 +1,5 @@
 import { type WriteKind, writeKindOf } from '../metrics/method.js';
+import { FAMILIES } from '../metrics/table.js';
 import type { Cost, Entry, EntrySink, Header, Losses, Readings, RecordedTarget } from './entries.js';
 import type { Series } from './series.js';
 import { type Figures, Statistics } from './statistics.js';
@@ -191,7 +192,9 @@ export class Summarizer implements EntrySink {
     lastSeconds,
   }: Tally): TargetSummary {
     const series: Record<string, SeriesSummary> = {};
-    const unavailable = { ...target.unavailable };
+    // Of a parent whose own readings were not chosen, only why it lacks children is worth saying.
+    const reasons = Object.entries(target.unavailable).filter(([name]) => readings > 0 || name in FAMILIES);
+    const unavailable = Object.fromEntries(reasons);
     for (const one of readings > 0 ? this.#tracker.seriesOf(childKind) : []) {
       const found = figures.get(one);
       const counts = one.name === WRITE_BYTES && { counts: writeKindOf(target.method.io) };

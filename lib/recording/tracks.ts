@@ -59,6 +59,9 @@ interface Span {
   end: number;
 }
 
+/** A steady line is settled only when it bends. With this many gaps waiting for that, it is ended and begun anew. */
+const MOST_WAITING_GAPS = 512;
+
 /** Gives a counter's rates, from the readings' own times. */
 class CounterTrack implements Track {
   readonly #sink: SpanSink;
@@ -94,11 +97,8 @@ class CounterTrack implements Track {
     this.#clockSeconds = clockSeconds;
     if (!last || !this.#line || !(gain >= 0 && seconds >= last.seconds)) {
       // The first reading, or a counter that was reset.
-      this.#flush();
-      this.#last = { seconds, tick, value, isExact: false };
+      this.#restartAt({ seconds, tick, value, isExact: false });
       this.#clockLead = 0;
-      this.#line = new CounterLine(this.#setup, this.#last, (from, to) => this.#addSpan(from, to));
-      this.#edgeSeconds = seconds;
       return;
     }
     this.#total += gain;
@@ -115,11 +115,19 @@ class CounterTrack implements Track {
     if (this.#edge) this.#line.read(this.#edge);
     this.#edge = this.#last;
     this.#edgeSeconds = seconds;
+    if (this.#gaps.length >= MOST_WAITING_GAPS) this.#restartAt(this.#last);
   }
 
   finish(): void {
     this.#flush();
     this.#sink.finish?.({ total: this.#total, highestRate: this.#limits.highestRate });
+  }
+
+  #restartAt(first: LineReading): void {
+    this.#flush();
+    this.#last = first;
+    this.#edgeSeconds = first.seconds;
+    this.#line = new CounterLine(this.#setup, first, (from, to) => this.#addSpan(from, to));
   }
 
   #flush(): void {
@@ -134,6 +142,10 @@ class CounterTrack implements Track {
     const { highestRate } = this.#limits;
     const held = this.#held;
     const end = to.seconds;
+    if (held?.rate === 0 && to.value === from.value) {
+      held.end = end;
+      return;
+    }
     let start = from.seconds;
     let gain = Math.max(to.value - from.value, 0) + this.#carry;
     const excess = gain - highestRate * (end - start);

@@ -37,7 +37,7 @@ function recording(): string {
           1,
           'host',
           0,
-          () => ({ name: 'big' }),
+          () => ({ name: 'big', unavailable: { 'io.writeBytes': 'it was busy' } }),
           () => [20.16, 0, 190 * 1024],
         ),
         ...family(
@@ -121,7 +121,7 @@ test('in JSON, children follow their parent, the busiest first, with only their 
     ['thread', 1000],
   ]);
   expect(targets[1]).toMatchObject({ parent: 0, series: { cpu: { total: expect.closeTo(6.3) } } });
-  expect(targets.flatMap(({ unavailable }) => Object.keys(unavailable))).toEqual([]);
+  expect(targets.flatMap(({ unavailable }) => Object.keys(unavailable))).toEqual(['io.writeBytes']);
   expect([0, 65, 85].map((at) => targets[at].series['io.writeBytes'].counts)).toEqual([
     'disk',
     'disk',

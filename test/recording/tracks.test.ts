@@ -73,6 +73,15 @@ test.for([
   }
 });
 
+test('a steady counter with thousands of gaps keeps each of them, and stays flat', () => {
+  const rows = ticksOf(6000)
+    .filter((tick) => tick % 3 !== 1)
+    .map((tick) => [tick / 100, tick, atLastTick((seconds) => seconds, tick / 100)]);
+  const spans = track(['cpu.userSeconds'], 0.01, rows).spans['cpu.userSeconds'];
+  expect(spans.reduce((sum, [start, end, , gap]) => sum + (gap ? end - start : 0), 0)).toBeCloseTo(40, 6);
+  expect(spans.filter(([, , rate]) => Math.abs(rate - 1) > 0.03)).toEqual([]);
+});
+
 test('a burst of 20 ms still stands out, and the task clock gives its true height', () => {
   const truth = (seconds: number) => Math.min(Math.max(seconds - 1, 0), 0.02);
   const rows = ticksOf(200).map((tick) => [

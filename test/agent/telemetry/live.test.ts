@@ -73,4 +73,5 @@ test('Chromium shows the page updating, with names as text', async (context) => 
   await memory.getByRole('row', { name: /^web ended/ }).waitFor();
   await page.getByRole('checkbox', { name: 'whole host' }).check();
   await memory.getByRole('row', { name: /^whole host/ }).waitFor();
+  await page.getByRole('region', { name: 'Bytes written to disk' }).getByText('whole host').waitFor();
 });
