@@ -25,6 +25,8 @@ const ARRAYS = { float64: Float64Array, uint32: Uint32Array, uint8: Uint8Array }
 const MOST_SHARED_ROWS = 1024;
 /** A batch whose longest buffer is shorter than this would grow if it were compressed. */
 const LEAST_COMPRESSED_BYTES = 128;
+/** A buffer of numbers is searched for repeats at every byte if it is no longer than this, and else at each fourth. */
+const LONGEST_SEARCHED_BYTES = 1024;
 /** Buffers that are equal are stored once, if they are no longer than this as stored. */
 const LONGEST_SHARED_BYTES = 128;
 
@@ -157,7 +159,7 @@ class BatchBuilder {
     const message = this.#reserve(start + 16 + frameBound(bytes.length));
     let end = start + bytes.length;
     if (this.#isCompressed) {
-      const step = buffer instanceof Uint8Array ? 1 : 4;
+      const step = buffer instanceof Uint8Array || bytes.length <= LONGEST_SEARCHED_BYTES ? 1 : 4;
       end = compress(bytes, step, message, writeInt64(message, bytes.length, start));
     } else {
       message.set(bytes, start);

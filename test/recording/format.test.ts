@@ -178,5 +178,8 @@ test('a recording of version 2 opens', () => {
     return last['cpu.userSeconds'] + last['cpu.systemSeconds'];
   };
   expect([warning, rows.at(-1).type]).toEqual([undefined, 'stopped']);
+  const burner = rows.find(({ name }) => name === 'burner');
+  expect(burner).toMatchObject({ type: 'target', kind: 'thread', parent: 0 });
+  expect(cpuOf(burner.id)).toBeCloseTo(0.2, 2);
   expect(cpuOf(0)).toBeGreaterThan(0.2);
 });
