@@ -57,7 +57,7 @@ export class CounterLine {
   readonly #laterFloor: LinePoint[] = [];
   #cornerSeconds: number;
   /** The line is settled up to here. */
-  #apex: LinePoint;
+  readonly #apex: { seconds: number; value: number };
   /** The corners beyond the apex that it may yet bend around. */
   readonly #ceiling: LinePoint[] = [];
   readonly #floor: LinePoint[] = [];
@@ -73,7 +73,7 @@ export class CounterLine {
     this.isSmoothed = staleness !== undefined && errorSeconds > TOLERATED_ERROR * intervalSeconds;
     this.#reachSeconds = errorSeconds / CATCH_UP_RATE;
     this.#onPiece = onPiece;
-    this.#apex = first;
+    this.#apex = { seconds: first.seconds, value: first.value };
     this.#startSeconds = this.#cornerSeconds = first.seconds;
   }
 
@@ -149,6 +149,7 @@ export class CounterLine {
   #settle(point: LinePoint): void {
     if (point.seconds <= this.#apex.seconds) return;
     this.#onPiece(this.#apex, point);
-    this.#apex = point;
+    this.#apex.seconds = point.seconds;
+    this.#apex.value = point.value;
   }
 }

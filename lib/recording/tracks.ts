@@ -1,6 +1,6 @@
 // From readings to spans of time, each with one value.
 import { highestRateOf, limitsAt, type RateLimits, rateOf, stalenessOf } from '../metrics/rates.js';
-import { CounterLine, type LinePoint, type LineReading, type LineSetup } from './counter-line.js';
+import { CounterLine, type LinePoint, type LineSetup } from './counter-line.js';
 import type { Entry, EntrySink, Header, Readings } from './entries.js';
 import { CPU_COLUMNS, type Series, seriesOf, TASK_CLOCK } from './series.js';
 
@@ -54,11 +54,6 @@ class GaugeTrack implements Track {
   }
 }
 
-interface Span {
-  readonly start: number;
-  end: number;
-}
-
 /** A steady line is settled only when it bends. With this many gaps waiting for that, it is ended and begun anew. */
 const MOST_WAITING_GAPS = 512;
 
@@ -73,15 +68,18 @@ class CounterTrack implements Track {
   #clockSeconds = Number.NaN;
   /** How much more the task clock has gained than the counter. The line follows the clock. */
   #clockLead = 0;
-  #last: LineReading | undefined;
+  // These three are changed in place, so that a reading leaves no garbage.
+  readonly #last = { seconds: Number.NaN, tick: 0, value: 0, isExact: false };
   /** The newest reading that ends a span. It is held back because the last one before a gap or the end takes its place. */
-  #edge: LineReading | undefined;
-  #edgeSeconds = Number.NaN;
+  readonly #edge = { ...this.#last };
   /** The newest span, held back because it may have to give room to one that passes the bound. */
-  #held: (Span & { readonly rate: number }) | undefined;
+  readonly #held = { start: Number.NaN, end: Number.NaN, rate: Number.NaN };
+  /** False while the edge is still the line's first reading. */
+  #hasEdge = false;
   /** What the held span had no room for. */
   #carry = 0;
-  readonly #gaps: Span[] = [];
+  /** The start and end of each gap that no span has passed yet. */
+  readonly #gaps: number[] = [];
 
   constructor(limits: RateLimits, setup: LineSetup, sink: SpanSink) {
     this.#sink = sink;
@@ -93,29 +91,34 @@ class CounterTrack implements Track {
     const last = this.#last;
     const gain = value - this.#value;
     const clockGain = clockSeconds - this.#clockSeconds;
+    const { shortestSeconds } = this.#limits;
+    // There is no line to go on with at the first reading, or after the counter was reset.
+    const line = gain >= 0 && seconds >= last.seconds ? this.#line : undefined;
+    if (!line) this.#flush();
+    if (line && tick - last.tick > 1 && seconds - last.seconds >= shortestSeconds) {
+      this.#gaps.push(last.seconds, seconds);
+      this.#sink.missed?.(last.seconds, seconds);
+      if (this.#hasEdge) this.#moveEdge();
+    }
     this.#value = value;
     this.#clockSeconds = clockSeconds;
-    if (!last || !this.#line || !(gain >= 0 && seconds >= last.seconds)) {
-      // The first reading, or a counter that was reset.
-      this.#restartAt({ seconds, tick, value, isExact: false });
-      this.#clockLead = 0;
+    last.isExact = clockGain >= 0 && line?.isSmoothed === true;
+    if (last.isExact) this.#clockLead += clockGain - gain;
+    last.seconds = seconds;
+    last.tick = tick;
+    last.value = value + this.#clockLead;
+    if (!line) {
+      this.#beginLine();
       return;
     }
     this.#total += gain;
-    const isExact = clockGain >= 0 && this.#line.isSmoothed;
-    if (isExact) this.#clockLead += clockGain - gain;
-    this.#last = { seconds, tick, value: value + this.#clockLead, isExact };
-    const { shortestSeconds } = this.#limits;
-    if (tick - last.tick > 1 && seconds - last.seconds >= shortestSeconds) {
-      this.#gaps.push({ start: last.seconds, end: seconds });
-      this.#sink.missed?.(last.seconds, seconds);
-      this.#edge &&= last;
-    }
-    if (seconds - this.#edgeSeconds < shortestSeconds) return;
-    if (this.#edge) this.#line.read(this.#edge);
-    this.#edge = this.#last;
-    this.#edgeSeconds = seconds;
-    if (this.#gaps.length >= MOST_WAITING_GAPS) this.#restartAt(this.#last);
+    if (seconds - this.#edge.seconds < shortestSeconds) return;
+    if (this.#hasEdge) line.read(this.#edge);
+    this.#moveEdge();
+    this.#hasEdge = true;
+    if (this.#gaps.length < 2 * MOST_WAITING_GAPS) return;
+    this.#flush();
+    this.#beginLine();
   }
 
   finish(): void {
@@ -123,17 +126,23 @@ class CounterTrack implements Track {
     this.#sink.finish?.({ total: this.#total, highestRate: this.#limits.highestRate });
   }
 
-  #restartAt(first: LineReading): void {
-    this.#flush();
-    this.#last = first;
-    this.#edgeSeconds = first.seconds;
-    this.#line = new CounterLine(this.#setup, first, (from, to) => this.#addSpan(from, to));
+  #moveEdge(): void {
+    this.#edge.seconds = this.#last.seconds;
+    this.#edge.tick = this.#last.tick;
+    this.#edge.value = this.#last.value;
+    this.#edge.isExact = this.#last.isExact;
+  }
+
+  #beginLine(): void {
+    this.#moveEdge();
+    this.#hasEdge = false;
+    this.#line = new CounterLine(this.#setup, this.#last, (from, to) => this.#addSpan(from, to));
   }
 
   #flush(): void {
-    if (this.#last) this.#line?.finish(this.#last);
+    this.#line?.finish(this.#last);
     this.#release();
-    this.#edge = this.#held = undefined;
+    this.#held.start = this.#held.end = this.#held.rate = Number.NaN;
     this.#carry = 0;
   }
 
@@ -142,36 +151,40 @@ class CounterTrack implements Track {
     const { highestRate } = this.#limits;
     const held = this.#held;
     const end = to.seconds;
-    if (held?.rate === 0 && to.value === from.value) {
+    if (held.rate === 0 && to.value === from.value) {
       held.end = end;
       return;
     }
     let start = from.seconds;
     let gain = Math.max(to.value - from.value, 0) + this.#carry;
     const excess = gain - highestRate * (end - start);
-    if (held && excess > 0) {
+    if (held.end === start && excess > 0) {
       start = Math.max(start - excess / (highestRate - held.rate), held.start);
       gain += (held.end - start) * held.rate;
       held.end = start;
     }
     this.#release();
-    this.#held = { start, end, rate: rateOf(gain, end - start, highestRate) };
+    held.start = start;
+    held.end = end;
+    held.rate = rateOf(gain, end - start, highestRate);
     this.#carry = Math.max(gain - highestRate * (end - start) - this.#carry, 0);
   }
 
   /** Hands over the held span, cut at the edges of gaps. */
   #release(): void {
-    if (!this.#held) return;
     const { end, rate } = this.#held;
+    const gaps = this.#gaps;
+    let passed = 0;
     for (let { start } = this.#held; start < end; ) {
-      const gap = this.#gaps[0];
-      const isInGap = gap !== undefined && gap.start <= start;
-      const until = Math.min(end, (isInGap ? gap.end : gap?.start) ?? end);
+      const isInGap = passed < gaps.length && (gaps[passed] as number) <= start;
+      const edge = passed < gaps.length ? (gaps[passed + Number(isInGap)] as number) : end;
+      const until = Math.min(end, edge);
       if (isInGap) this.#sink.gap(start, until, rate);
       else this.#sink.span(start, until, rate);
-      if (until === gap?.end) this.#gaps.shift();
+      if (isInGap && until === edge) passed += 2;
       start = until;
     }
+    if (passed > 0) gaps.length = gaps.copyWithin(0, passed).length - passed;
   }
 }
 

@@ -129,6 +129,57 @@ test('in JSON, children follow their parent, the busiest first, with only their 
   ]);
 });
 
+test('file systems are ranked by how full they are', async () => {
+  const names = ['fileSystem.sizeBytes', 'fileSystem.availableBytes'];
+  const columns = names.map((name) => ({
+    name,
+    unit: 'bytes',
+    kind: 'gauge',
+    intervalSeconds: 1,
+    hasCoverage: false,
+  }));
+  const header = {
+    startedAt: '2026-01-01T00:00:00.000Z',
+    host: 'big',
+    cpus: 2,
+    columns: [],
+    children: [{ kind: 'filesystem', columns }],
+  };
+  const note = (id: number, kind: string, name: string, parent?: number) => ({
+    type: 'target',
+    timeSeconds: 0,
+    id,
+    kind,
+    name,
+    parent,
+    method: {},
+    unavailable: {},
+  });
+  const readings = {
+    type: 'readings',
+    childKind: 'filesystem',
+    length: 2,
+    timeSeconds: new Float64Array(2),
+    ticks: new Float64Array(2),
+    targetIds: Uint32Array.of(1, 2),
+    columns: { [names[0]]: Float64Array.of(1000, 100), [names[1]]: Float64Array.of(500, 10) },
+    coverage: {},
+  };
+  const file = scratchFile('mounts.arrows');
+  writeFileSync(
+    file,
+    encodeRecording(header, [
+      note(0, 'host', 'big'),
+      note(1, 'filesystem', '/', 0),
+      note(2, 'filesystem', '/boot', 0),
+      readings,
+    ]),
+  );
+  expect((await isometer(['report', file, '--top', '1']).ended).stdout).toMatch(
+    /2 file systems: means of the 1 fullest\n +size +available\n +\/boot +100 B +10 B\n/,
+  );
+});
+
 test('the text has a row for each of the busiest children, and a chosen one in full', async () => {
   const file = recording();
   const { stdout } = await isometer(['report', file, '--top', '2']).ended;
