@@ -127,7 +127,9 @@ function absences({ unavailable }: RunResult): string[] {
 
 function notes(result: RunResult): string[] {
   const { leftoverProcesses: left, message, warnings, method } = result;
-  const methods = Object.entries(method).filter(([part]) => part !== 'rss');
+  const methods = Object.entries(method)
+    .filter(([part]) => part !== 'rss')
+    .sort();
   return [
     ...(message ? [message] : []),
     ...waits(result),
