@@ -16,6 +16,7 @@ import {
   planColumns,
 } from '../sampling/plan.js';
 import { devicesOf, figureAt, Probe, type Reading } from '../sampling/probe.js';
+import type { Subject } from '../sampling/subject.js';
 import { keysOf, toUsage } from '../sampling/to-usage.js';
 
 const ROWS = METRICS.filter(({ sources }: Metric) =>
@@ -80,14 +81,15 @@ export class ContainerMeter {
     const { id: name, cgroups, plan } = container;
     // A plan asks only whether there is a tree, and not where it begins.
     const process = hasTree ? { pid: 0, descendants: true, rootIsLauncher: true } : undefined;
-    const metrics = METRICS_OF[plan.figures];
-    const withCgroups = planColumns({ kind: 'container', name, cgroups, process }, metrics);
-    const without = planColumns({ kind: 'container', name, process }, metrics);
-    this.#columns = withCgroups.map((column, at) => this.#restrict(column, without[at] as ColumnPlan));
+    const withoutCgroups: Subject = { kind: 'container', name, process };
+    const planned = planColumns({ kind: 'container', name, process, cgroups }, METRICS_OF[plan.figures]);
+    this.#columns = planned.map((column) => this.#restrict(column, withoutCgroups));
     // The tree is read apart, so these cells name the cgroup alone.
-    this.#ofCgroups = this.#columns.flatMap(({ metric, origins: [first] }) =>
-      first?.cgroup ? [{ metric, origins: [first] }] : [],
-    );
+    this.#ofCgroups = this.#columns
+      .filter(({ origins }) => origins[0]?.cgroup)
+      .map((column) =>
+        column.origins.length > 1 ? { metric: column.metric, origins: column.origins.slice(0, 1) } : column,
+      );
   }
 
   /** `readingTree` gives what the `posix` isolator reported, if the container has one. The result is for `mergeUsage`. */
@@ -124,14 +126,15 @@ export class ContainerMeter {
   }
 
   /** Leaves out a cgroup whose isolator was not chosen, and says why a column has no source. */
-  #restrict(column: ColumnPlan, withoutCgroups: ColumnPlan): ColumnPlan {
+  #restrict(column: ColumnPlan, withoutCgroups: Subject): ColumnPlan {
     const { metric, origins } = column;
     const absent = (absence: Reason): ColumnPlan => ({ metric, origins: [], absence });
     if (ONLY_ON_REQUEST.includes(metric.part)) return absent({ kind: 'only-on-request' });
     const controller = controllerOf(metric);
-    const isMeasured = this.#isolators.some(({ measures }) => measures.includes(controller));
-    if (origins[0]?.cgroup && !isMeasured)
-      return withoutCgroups.absence ? absent({ kind: 'no-isolator' }) : withoutCgroups;
+    if (origins[0]?.cgroup && !this.#isolators.some(({ measures }) => measures.includes(controller))) {
+      const [ofTree] = planColumns(withoutCgroups, [metric]);
+      return ofTree?.origins.length ? ofTree : absent({ kind: 'no-isolator' });
+    }
     if (origins.length > 0) return column;
     if (column.absence?.kind === 'foreign-proc') return column;
     if (column.absence?.kind === 'only-for-processes') return absent({ kind: 'no-isolator' });
