@@ -23,9 +23,9 @@ test('three busy loops on one CPU wait for as long as they run, and one of them 
 });
 
 test('a busy loop under a quota waits whenever it does not run', async (context) => {
-  need(context, 'cgroup:unified', 'cgroup:cpu', 'pressure', 'program:taskset');
+  need(context, 'cgroup:unified', 'cgroup:cpu', 'cgroup:cpuset', 'pressure');
   // The kernel averages stalls over the CPUs that were used, so a loop that moved would show less.
-  const result = await run(['taskset', '-c', FIRST_CPU, ...actor('burn 250')], { limits: { cpus: 0.25 } });
+  const result = await run(actor('burn 250'), { limits: { cpus: 0.25, cpuset: FIRST_CPU } });
   const notRunning = result.wallSeconds - cpuSeconds(result);
   expect(notRunning).toBeGreaterThan(0.5);
   for (const seconds of Object.values(result.pressure.cpu))
