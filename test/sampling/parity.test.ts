@@ -12,6 +12,7 @@ import { RecordingWriter } from '../../lib/recording/writer.js';
 import { startActor } from '../support/actor.js';
 import { actor, containerizer, firstLine, MiB, needCgroups } from '../support/containers.js';
 import { isEmulated } from '../support/machine.js';
+import { has } from '../support/needs.js';
 import { scratchFile } from '../support/recordings.js';
 import { parsePage } from '../support/scrapes.js';
 
@@ -25,8 +26,9 @@ const OPTIONS = {
   interval: '1h',
   batchInterval: '5ms',
 };
-const work = () =>
-  `hold 8 burn 40 write ${scratchFile('written')} 1 fork [ burn 20 ] reap fork [ hold 4 say stay ] stay`;
+/** The actor writes past the page cache, which needs a disk. */
+const write = () => (has('tmp-on-disk') ? `write ${scratchFile('written')} 1` : '');
+const work = () => `hold 8 burn 40 ${write()} fork [ burn 20 ] reap fork [ hold 4 say stay ] stay`;
 
 /**
  * What one way says: a value, or why there is none. The key is a row's name, with a child's kind and name before it.
@@ -140,13 +142,15 @@ async function scraped(options, expected: Answers): Promise<Answers> {
 }
 
 /** Where `answers` differ from two readings by `monitor`, of which one was made before and one after. */
-function differences(answers: Answers, before: Answers, after: Answers, gaugeSlack: number): string[] {
+function differences(answers: Answers, before: Answers, after: Answers, isHost: boolean): string[] {
   return [...answers].flatMap(([key, answer]) => {
     const [first, last] = [before.get(key), after.get(key)];
     const complaint = `${key} is ${answer ?? 'unexplained'}, and in monitor ${first} and then ${last}`;
     if (typeof first !== 'number' || typeof last !== 'number')
       return typeof answer === 'string' && typeof first === 'string' ? [] : [complaint];
-    const slack = 1e-6 + (rowOf(key).kind === 'gauge' ? gaugeSlack * first : 0);
+    // The host never sleeps, so its gauges can leave the range for a moment. Its threads include each way's samplers.
+    const drift = isHost && rowOf(key).kind === 'gauge' ? 0.02 * first + (key === 'threads' ? 3 : 0) : 0;
+    const slack = 1e-6 + drift;
     const isBetween = answer >= Math.min(first, last) - slack && answer <= Math.max(first, last) + slack;
     return typeof answer === 'number' && isBetween ? [] : [complaint];
   });
@@ -156,11 +160,7 @@ function differences(answers: Answers, before: Answers, after: Answers, gaugeSla
  * Every way must lie between two readings by `monitor`, which for a sleeping workload are the same. It is tried
  * again, since the workload may not have fallen asleep yet, and the kernel brings memory.stat up to date lazily.
  */
-async function expectParity(
-  spec,
-  ways: Record<string, (expected: Answers) => Promise<Answers>>,
-  gaugeSlack = 0,
-) {
+async function expectParity(spec, ways: Record<string, (expected: Answers) => Promise<Answers>>) {
   const whole = (read) => async (expected) =>
     new Map([...[...expected.keys()].map((key) => [key, undefined]), ...(await read(spec))]);
   const all = { monitor: whole(monitored), 'a recording': whole(recorded), ...ways };
@@ -169,7 +169,7 @@ async function expectParity(
   for (const [way, read] of Object.entries(all)) {
     for (let triesLeft = 10; ; triesLeft--) {
       before = await monitored(spec);
-      const different = differences(await read(before), before, await monitored(spec), gaugeSlack);
+      const different = differences(await read(before), before, await monitored(spec), 'host' in spec);
       if (different.length === 0 || triesLeft === 0) {
         found.push(...different.map((complaint) => `${way}: ${complaint}`));
         break;
@@ -229,12 +229,9 @@ test('a cgroup', async (context) => {
 
 test('the host', async () => {
   const spec = { host: true };
-  // It never sleeps, so its gauges can leave the range of the two readings for a moment.
-  const answers = await expectParity(
-    spec,
-    { 'a scrape': (expected) => scraped({ targets: spec }, expected) },
-    0.02,
-  );
+  const answers = await expectParity(spec, {
+    'a scrape': (expected) => scraped({ targets: spec }, expected),
+  });
   expect(answers.get('cpu cpu0 cpu.userSeconds')).toBeLessThanOrEqual(answers.get('cpu.userSeconds'));
 });
 
