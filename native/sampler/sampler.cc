@@ -208,7 +208,8 @@ void Sampler::read(Lock& lock, const SharedSlot& slot, int64_t tick) {
   if (slot->is_retired) return release(*slot);
 
   if (took_ns <= options_.deadline_ns) {
-    double time_ns = began_ns + took_ns / 2 - options_.epoch_ns;
+    int64_t waited_ns = std::max<int64_t>(slot->target.sample().waited_until_ns - began_ns, 0);
+    double time_ns = began_ns + (waited_ns + took_ns) / 2 - options_.epoch_ns;
     outbox_.publish({time_ns / kNanosPerSecond, tick, slot->id}, slot->target);
   } else {
     stats_.discarded++;

@@ -66,6 +66,8 @@ struct Sample {
   KeyedRows children;
   // Set while many cgroups are read together, which can then share some of the work.
   CgroupRound* round = nullptr;
+  // Set by a source that may wait before it reads the counters, so that the wait does not shift their time.
+  int64_t waited_until_ns = 0;
   TargetNotes notes;
 };
 
