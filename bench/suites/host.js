@@ -9,7 +9,7 @@ import { BIN, figuresFrom, program, projectRoot } from '../support/programs.js';
 import { needPeer } from '../support/skip.js';
 
 const SADC = '/usr/lib/sysstat/sadc';
-const GROUPS = ['cpu', 'memory', 'load', 'network', 'perCpu', 'perDisk', 'perInterface'];
+const GROUPS = ['cpu', 'memory', 'load', 'network', 'perCpu', 'perDisk', 'perInterface', 'perFileSystem'];
 // sadc samples at most once a second, so every contender does. They wake to caches that are as cold.
 const [WARM_SECONDS, SAMPLES] = [10, 20];
 const ROUNDS = 3;
@@ -39,7 +39,7 @@ async function cpuPerSample([command, ...args]) {
 }
 
 export default {
-  async "a sample of the host's CPUs, disks, interfaces, memory and load, each second"(report) {
+  async "a sample of the host's CPUs, disks, interfaces, file systems, memory and load, each second"(report) {
     needPeer(['sar', '-V'], 'apt-get install sysstat');
     const directory = mkdtempSync(join(tmpdir(), 'isometer-bench-'));
     program('cpu-clock');

@@ -23,6 +23,8 @@ const PLAIN = {
   'hidden-pids': ['/proc does not list every process', 'Run as root, or mount /proc without hidepid'],
   'shared-network': "it shares the host's network namespace, and the kernel counts traffic by namespace",
   'no-process-in-network': 'it has no live process of its own, through which to read a network namespace',
+  'statfs-hangs': 'the file system has not answered: its server or its disk may be down',
+  'no-inodes': 'this file system has no fixed number of inodes',
   'launcher-died': 'its launcher died before it did',
   'never-started': 'the command never started',
   'no-io-accounting': 'this kernel was built without CONFIG_TASK_IO_ACCOUNTING',
@@ -92,7 +94,7 @@ export type Reason =
       readonly file: string;
       readonly code?: string;
     }
-  | { readonly kind: 'links-unknown'; readonly code: string }
+  | { readonly kind: 'links-unknown' | 'statfs-failed'; readonly code: string }
   | { readonly kind: 'hidden-from-ps'; readonly pid: number }
   | { readonly kind: 'event-refused' | 'counting-failed'; readonly code: string }
   | {
@@ -196,6 +198,8 @@ function wordingOf(reason: Reason, context: ReasonContext = {}): Wording {
         `several interfaces are in use, and netlink cannot be asked which are stacked on others (${reason.code})`,
         'Use perInterface, or run with CAP_SYS_ADMIN',
       ];
+    case 'statfs-failed':
+      return `cannot ask the file system: ${reason.code}`;
     case 'hidden-from-ps':
       return `ps may not read process ${reason.pid} of the tree`;
     case 'event-refused':

@@ -23,6 +23,7 @@ export const FAMILIES = {
   perDisk: { kind: 'disk' },
   perInterface: { kind: 'interface' },
   perThread: { kind: 'thread' },
+  perFileSystem: { kind: 'filesystem' },
 } as const;
 
 export type FamilyName = keyof typeof FAMILIES;
@@ -35,6 +36,7 @@ export type Part =
   | 'io'
   | 'network'
   | 'load'
+  | 'fileSystem'
   | 'pids'
   | 'pressure'
   | 'faults'
@@ -180,6 +182,11 @@ export const METRICS = [
   { name: 'load.oneMinute', part: 'load', unit: 'count', kind: 'gauge', sources: HOST },
   { name: 'load.fiveMinutes', part: 'load', unit: 'count', kind: 'gauge', sources: HOST },
   { name: 'load.fifteenMinutes', part: 'load', unit: 'count', kind: 'gauge', sources: HOST },
+  { name: 'fileSystem.sizeBytes', part: 'fileSystem', unit: 'bytes', kind: 'gauge', sources: CHILDREN_ONLY, keyed: { perFileSystem: HOST } },
+  { name: 'fileSystem.freeBytes', part: 'fileSystem', unit: 'bytes', kind: 'gauge', sources: CHILDREN_ONLY, keyed: { perFileSystem: HOST } },
+  { name: 'fileSystem.availableBytes', part: 'fileSystem', unit: 'bytes', kind: 'gauge', sources: CHILDREN_ONLY, keyed: { perFileSystem: HOST } },
+  { name: 'fileSystem.inodes', part: 'fileSystem', unit: 'count', kind: 'gauge', sources: CHILDREN_ONLY, keyed: { perFileSystem: HOST } },
+  { name: 'fileSystem.freeInodes', part: 'fileSystem', unit: 'count', kind: 'gauge', sources: CHILDREN_ONLY, keyed: { perFileSystem: HOST } },
   { name: 'processes', part: 'pids', unit: 'count', kind: 'gauge', sources: ALL,
     help: 'Live processes',
     prometheus: [{ name: 'container_processes' }],

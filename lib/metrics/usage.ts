@@ -109,6 +109,14 @@ export interface Usage {
   };
   /** The host's load averages. */
   load?: { oneMinute?: number; fiveMinutes?: number; fifteenMinutes?: number };
+  /** Of one file system. `availableBytes` is `freeBytes` less what is reserved for root. */
+  fileSystem?: {
+    sizeBytes?: number;
+    freeBytes?: number;
+    availableBytes?: number;
+    inodes?: number;
+    freeInodes?: number;
+  };
   processes?: number;
   threads?: number;
   /** Page faults. A major one had to wait for storage. */

@@ -59,6 +59,11 @@ namespace isometer {
   X(kLoad1, "load.oneMinute")                              \
   X(kLoad5, "load.fiveMinutes")                            \
   X(kLoad15, "load.fifteenMinutes")                        \
+  X(kSizeBytes, "fileSystem.sizeBytes")                    \
+  X(kFreeBytes, "fileSystem.freeBytes")                    \
+  X(kFreeToUsersBytes, "fileSystem.availableBytes")        \
+  X(kInodes, "fileSystem.inodes")                          \
+  X(kFreeInodes, "fileSystem.freeInodes")                  \
   X(kProcesses, "processes")                               \
   X(kThreads, "threads")                                   \
   X(kMinorFaults, "faults.minor")                          \
@@ -82,10 +87,11 @@ namespace isometer {
   X(kThreadLimit, "spec.threadLimit")
 
 // Each name is that of a family of child targets in lib/metrics/table.ts.
-#define ISOMETER_FAMILIES(X)    \
-  X(kCpu, "perCpu")             \
-  X(kDisk, "perDisk")           \
-  X(kInterface, "perInterface") \
+#define ISOMETER_FAMILIES(X)      \
+  X(kCpu, "perCpu")               \
+  X(kDisk, "perDisk")             \
+  X(kInterface, "perInterface")   \
+  X(kFileSystem, "perFileSystem") \
   X(kThread, "perThread")
 
 #define ISOMETER_ID(id, name) id,

@@ -22,6 +22,9 @@ namespace isometer {
   X(kSharedNetwork, "shared-network")             \
   X(kNoProcessInNetwork, "no-process-in-network") \
   X(kLinksUnknown, "links-unknown")               \
+  X(kStatfsHangs, "statfs-hangs")                 \
+  X(kStatfsFailed, "statfs-failed")               \
+  X(kNoInodes, "no-inodes")                       \
   X(kEventRefused, "event-refused")               \
   X(kCountingFailed, "counting-failed")           \
   X(kNeverCounted, "never-counted")               \

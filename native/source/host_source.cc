@@ -1,3 +1,4 @@
+#include "host/file_systems.h"
 #include "host/host_reader.h"
 #include "source/file_sources.h"
 
@@ -9,6 +10,10 @@ class HostSource : public Source {
   explicit HostSource(MetricColumns columns) : reader_(metrics_of(columns)), columns_(std::move(columns)) {}
 
   Life read(Sample& sample) override {
+    if (sample.children.wants(Family::kFileSystem)) {
+      file_systems_.read(sample.children);
+      sample.waited_until_ns = now_ns();
+    }
     Row row;
     reader_.read(row, sample.children);
     sample.fill(row, columns_);
@@ -17,6 +22,7 @@ class HostSource : public Source {
 
  private:
   HostReader reader_;
+  FileSystems file_systems_;
   MetricColumns columns_;
 };
 

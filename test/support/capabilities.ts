@@ -96,6 +96,7 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
   swap: ['swap', () => read('/proc/swaps').includes('\n')],
 
   mounts: ['root, with the right to mount', () => isRoot && succeeds('unshare --mount true')],
+  fuse: ['the right to open /dev/fuse', () => succeeds('exec 3<>/dev/fuse')],
   'user-namespace': [
     'a user namespace with limits of its own',
     () => succeeds('unshare --map-root-user sh -c "echo 0 >/proc/sys/user/max_inotify_instances"'),

@@ -4,12 +4,14 @@
 #include "fuzz.h"
 #include "host/cpus.cc"
 #include "host/disks.cc"
+#include "host/file_systems.cc"
 #include "host/host_reader.cc"
 #include "network/interfaces.cc"
 #include "network/links.cc"
 #include "os/files.cc"
 #include "reading/kernel_file.cc"
 #include "reading/keyed_rows.cc"
+#include "threads/worker_pool.cc"
 
 using namespace isometer;
 
@@ -107,6 +109,7 @@ void parse_any_text(std::string_view text) {
   read_twice(Family::kInterface, text, [&](auto half, Row& row, KeyedRows& children) {
     interfaces.parse(kNetHeading + std::string(half), row, children);
   });
+  for (const MountedFileSystem& mount : parse_mountinfo(text)) EXPECT(!mount.path.empty());
   std::vector<Link> links;
   EXPECT(parse_links(text, links) >= 0 && outer_links(links, true).size() <= links.size());
 }
