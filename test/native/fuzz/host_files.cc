@@ -69,8 +69,8 @@ void parse_valid_lines(FuzzedDataProvider& values) {
   int64_t count = any_count(values);
   CpuTicks cpu = parse_cpu_ticks(keyed_line("", count, " 1 20 300 4000 50000 600000 7 8 9"));
   EXPECT(cpu.user == count + 1 && cpu.system == 650020 && cpu.iowait == 4000 && cpu.steal == 7);
-  std::optional<DiskStats> disk =
-      parse_disk_stats(keyed_line("   8  0 sda 1 2 3 4 5 6", count, " 8 9 10 11"));
+  std::string line = keyed_line("   8  0 sda 1 2 3 4 5 6", count, " 8 9 10 11");
+  std::optional<DiskStats> disk = parse_disk_stats(line);
   EXPECT(disk && disk->name == "sda" && disk->write_bytes == count * 512.0 && disk->busy_ms == 10);
 }
 
