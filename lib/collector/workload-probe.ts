@@ -9,6 +9,7 @@ import { type ChildValues, type Measurement, noValues, slotOf, TABLE, valueAt } 
 
 const QUOTA = slotOf('spec.cpuQuotaSeconds');
 const ESSENTIAL = ['cpu.userSeconds', 'memory.currentBytes'];
+const IN_BACKGROUND = { background: true };
 const PER_DISK: readonly FamilyName[] = ['perDisk'];
 const NO_DISKS: readonly ChildValues[] = [];
 /** A network is exported only by interface, and GPUs are read for all workloads at once. */
@@ -134,14 +135,15 @@ export class WorkloadProbe {
     const limits = now >= this.#limitsDueMs ? this.#limits : undefined;
     // The limits of a new cgroup may not all have been set yet, so they are read again sooner.
     if (limits) this.#limitsDueMs = now + Math.min(now - this.#foundAtMs, this.#limitsLastMs);
-    const taken = this.#take(this.#usage);
-    if (limits) await Promise.all([taken, this.#take(limits)]);
+    const taken = this.#usage.probe.read(IN_BACKGROUND);
+    if (limits) this.#take(limits, (await Promise.all([taken, limits.probe.read(IN_BACKGROUND)]))[1]);
     let reading = await taken;
     if (!this.#isClosed && this.#hasQuota !== Number.isFinite(this.#values[QUOTA])) {
       this.#usage.probe.close();
       this.#usage = this.#openUsage();
-      reading = await this.#take(this.#usage);
+      reading = await this.#usage.probe.read(IN_BACKGROUND);
     }
+    this.#take(this.#usage, reading);
     if (reading.hasEnded) return undefined;
     const { children, unlisted } = reading;
     const disks = children.length > 0 ? children.map(toDisk) : NO_DISKS;
@@ -166,8 +168,7 @@ export class WorkloadProbe {
     return openProbe(this.#subject, rows, this.#subject.cgroups && PER_DISK);
   }
 
-  async #take(from: OpenProbe): Promise<Reading> {
-    const reading = await from.probe.read({ background: true });
+  #take(from: OpenProbe, reading: Reading): void {
     const { slots } = from.rows;
     const { values, absences } = reading;
     let haveAbsencesChanged = absences !== from.absences;
@@ -180,7 +181,6 @@ export class WorkloadProbe {
       this.#values[slot] = value;
     }
     if (haveAbsencesChanged) this.#noteAbsences(from, reading);
-    return reading;
   }
 
   #noteAbsences({ probe, rows }: OpenProbe, reading: Reading): void {

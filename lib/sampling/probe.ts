@@ -188,13 +188,24 @@ export class Probe {
     this.#isReading = true;
     try {
       const { values, remarks } = await batch;
-      const { status, children = NONE, unlisted = NONE, hasEnded = false } = remarks[index] ?? {};
+      const own = values.subarray(offset, offset + width);
+      const remark = remarks[index];
+      // Most reads have no remarks, and a scrape makes thousands, so those build nothing more.
+      if (!remark)
+        return {
+          values: own,
+          absences: this.#absences,
+          children: NONE,
+          unlisted: this.#unplanned,
+          hasEnded: false,
+        };
+      const { status, children = NONE, unlisted = NONE, hasEnded = false } = remark;
       if (status) {
         this.#absences = Array.from(status.absences, (reason, at) => reason ?? this.#plannedAbsences[at]);
       }
       const familyAt = (family: number) => this.#families[family] as FamilyName;
       return {
-        values: values.subarray(offset, offset + width),
+        values: own,
         absences: this.#absences,
         children: children.map((child) => ({ ...child, family: familyAt(child.family) })),
         unlisted: this.#unplanned.concat(
