@@ -1,4 +1,5 @@
 import { valueAtPath } from '../common/objects.js';
+import { isGvisor } from '../metrics/gvisor.js';
 import { hasTrait } from '../metrics/method.js';
 import { describeReason } from '../metrics/reasons.js';
 import type { IoUsage, Usage } from '../metrics/usage.js';
@@ -42,6 +43,8 @@ export function mergeUsage(parts: readonly Usage[]): MergedUsage {
     usage.memory = { peakBytes: usage.memory.peakRssBytes, ...usage.memory };
     method.memory = method.rss;
   }
+  // A missing io cgroup is not the cause there, and mounting one would not help.
+  if (unavailable.io && isGvisor()) unavailable.io = describeReason({ kind: 'not-in-gvisor' });
   const stillAbsent = Object.entries(unavailable).filter(([path]) => !isPresent(usage, path));
   return { ...usage, method, unavailable: Object.fromEntries(stillAbsent) };
 }

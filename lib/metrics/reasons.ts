@@ -27,6 +27,7 @@ const PLAIN = {
   'no-inodes': 'this file system has no fixed number of inodes',
   'launcher-died': 'its launcher died before it did',
   'never-started': 'the command never started',
+  'not-in-gvisor': 'gVisor does not count it',
   'no-io-accounting': 'this kernel was built without CONFIG_TASK_IO_ACCOUNTING',
   'not-sampled':
     'resident memory was not sampled throughout: see the interval option, and the limit on open files (ulimit -n)',

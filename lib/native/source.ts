@@ -25,7 +25,12 @@ export interface ProcessScope {
 /** How many columns a target has, and for each family of its children the names of their metrics. */
 export interface RowLayout {
   readonly columns: number;
-  readonly families: readonly { readonly family: string; readonly metrics: readonly string[] }[];
+  readonly families: readonly {
+    readonly family: string;
+    readonly metrics: readonly string[];
+    /** The metrics that are kept absent, because gVisor invents them. */
+    readonly placeholders?: readonly string[];
+  }[];
 }
 
 /** Metrics by name, and the column that each goes to. */

@@ -1,6 +1,7 @@
 // The one place that decides where a target's numbers come from, for a monitor and for a probe alike.
 import type { Cgroups } from '../cgroup/cgroups.js';
 import { hasOwnProc } from '../common/process-identity.js';
+import { gvisorLacks, isGvisor } from '../metrics/gvisor.js';
 import type { Method, Methods } from '../metrics/method.js';
 import { describeReason, type Reason } from '../metrics/reasons.js';
 import { type FamilyName, type Metric, type MetricSource, metricsOfFamily } from '../metrics/table.js';
@@ -98,8 +99,14 @@ export function planColumns(subject: Subject, metrics: readonly Metric[], family
 
   return metrics.map((metric) => {
     const sources = family ? (metric.keyed?.[family] ?? []) : metric.sources;
-    const origins = originsOf(metric, sources);
-    return { metric, origins, absence: origins.length > 0 ? undefined : whyAbsent(sources, subject) };
+    const offered = originsOf(metric, sources);
+    const origins = isGvisor() ? offered.filter(({ source }) => !gvisorLacks(source, metric)) : offered;
+    if (origins.length > 0) return { metric, origins, absence: undefined };
+    return {
+      metric,
+      origins,
+      absence: offered.length > 0 ? { kind: 'not-in-gvisor' } : whyAbsent(sources, subject),
+    };
   });
 }
 
@@ -123,7 +130,17 @@ export const absenceOfFamily = (columns: readonly ColumnPlan[]) =>
 
 export const rowLayoutOf = (columns: number, families: readonly FamilyName[]): RowLayout => ({
   columns,
-  families: families.map((family) => ({ family, metrics: metricsOfFamily(family).map(({ name }) => name) })),
+  families: families.map((family) => {
+    const metrics = metricsOfFamily(family);
+    const lacking = metrics.filter((metric) =>
+      metric.keyed?.[family]?.some((source) => gvisorLacks(source, metric)),
+    );
+    return {
+      family,
+      metrics: metrics.map(({ name }) => name),
+      placeholders: lacking.map(({ name }) => name),
+    };
+  }),
 });
 
 function networkOwnerOf(process: Subject['process'], cgroups: CgroupSources | undefined) {

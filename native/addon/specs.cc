@@ -114,8 +114,9 @@ RowLayout layout_from(Napi::Object layout) {
   constexpr int64_t kMostColumns = 2 * kMostEvents + 1024;
   auto family_from = [](Napi::Value value) {
     Napi::Object given = value.ToObject();
-    return FamilyColumns{Family(index_from(given.Get("family"), kFamilyNames)),
-                         metrics_from(given.Get("metrics"))};
+    return FamilyColumns{
+        Family(index_from(given.Get("family"), kFamilyNames)), metrics_from(given.Get("metrics")),
+        given.Has("placeholders") ? metric_set(metrics_from(given.Get("placeholders"))) : MetricSet()};
   };
   return {size_t(integer_from(layout.Get("columns"), 0, kMostColumns)),
           vector_from(layout.Get("families"), family_from)};

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "os/gvisor.h"
 #include "os/seccomp.h"
 
 namespace isometer {
@@ -50,8 +49,7 @@ void AddressSpaces::list(pid_t pid) {
 }
 
 void AddressSpaces::add(Process& process, const ProcessStat& stat) {
-  // gVisor shows no flags, so there any process may be a clone that has not called exec.
-  if (stat.is_kernel_thread || (stat.has_called_exec && !is_gvisor())) return;
+  if (stat.is_kernel_thread || stat.has_called_exec) return;
   Process* other = find_(stat.parent);
   Process* sibling = find_(std::exchange(last_clone_, process.pid()));
   if (!other || !have_same_address_space(*other, process)) {

@@ -56,7 +56,7 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
       .session = static_cast<pid_t>(fields[6]),
       .is_exiting = (fields[9] & kExitingFlag) != 0,
       .is_kernel_thread = (fields[9] & kKernelThreadFlag) != 0,
-      .has_called_exec = (fields[9] & kForkedWithoutExecFlag) == 0,
+      .has_called_exec = fields[9] != 0 && (fields[9] & kForkedWithoutExecFlag) == 0,
       // Every child faults in a page, even one that takes less than a tick.
       .has_reaped = fields[11] > 0,
       .minor_faults = fields[10],

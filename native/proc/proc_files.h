@@ -42,7 +42,7 @@ struct ProcessStat {
   pid_t session = 0;
   bool is_exiting = false;
   bool is_kernel_thread = false;
-  // False from its fork or clone until its first exec.
+  // False from its fork or clone until its first exec, and where no flags are shown, as under gVisor.
   bool has_called_exec = false;
   bool has_reaped = false;
   int64_t minor_faults = 0;

@@ -28,6 +28,9 @@ bool KeyedRows::knows(Family family, uint64_t key) const {
 void KeyedRows::add(Family family, uint64_t key, std::string_view name, const Row& row, pid_t pid) {
   Table* table = find_table(tables_, family);
   if (!table) return;
+  const MetricSet& placeholders = table->placeholders;
+  if (placeholders.any() && placeholders == metric_set(table->metrics))
+    return fail(family, Reason::kNotInGvisor);
   Child& child = table->children[key];
   child.is_listed = true;
   child.pid = pid;
@@ -39,9 +42,9 @@ void KeyedRows::add(Family family, uint64_t key, std::string_view name, const Ro
   child.absences.resize(table->metrics.size());
   for (size_t column = 0; column < table->metrics.size(); column++) {
     Metric metric = table->metrics[column];
-    child.values[column] = row[metric];
-    if (!std::isnan(row[metric])) continue;
-    Reason absence = row.absence(metric);
+    child.values[column] = placeholders[metric] ? kAbsent : row[metric];
+    if (!std::isnan(child.values[column])) continue;
+    Reason absence = placeholders[metric] ? Reason::kNotInGvisor : row.absence(metric);
     child.has_news |= std::exchange(child.absences[column], absence) != absence;
   }
 }

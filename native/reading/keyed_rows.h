@@ -14,6 +14,9 @@ namespace isometer {
 struct FamilyColumns {
   Family family;
   std::vector<Metric> metrics;
+  // Those for which gVisor gives invented numbers. They are absent, and if that is all, there are no
+  // children.
+  MetricSet placeholders = {};
 };
 
 // The children of one target, such as its CPUs or its threads, with the latest row of each. At every reading,

@@ -18,6 +18,7 @@ namespace isometer {
   X(kReaped, "reaped")                            \
   X(kExited, "exited")                            \
   X(kNoMemory, "no-memory")                       \
+  X(kNotInGvisor, "not-in-gvisor")                \
   X(kHiddenPids, "hidden-pids")                   \
   X(kSharedNetwork, "shared-network")             \
   X(kNoProcessInNetwork, "no-process-in-network") \

@@ -37,6 +37,7 @@ describe_host() {
   [[ -w $(losetup --find 2>/dev/null) ]] && found+=(host-loop)
   [[ -e /sys/fs/cgroup/memory/release_agent ]] && found+=(host-v1-root)
   (: <>/dev/fuse) 2>/dev/null && found+=(host-fuse)
+  runsc --root "${TMPDIR:-/tmp}/isometer-runsc" --network=none --ignore-cgroups "do" true 2>/dev/null && found+=(host-gvisor)
   chrt -f 1 true 2>/dev/null && found+=(host-realtime)
   (($(nproc) >= 2)) && found+=(host-two-cpus)
   [[ $(git rev-parse --is-shallow-repository 2>/dev/null) == false ]] && found+=(host-history)

@@ -3,7 +3,7 @@
 packages=(
   g++ make python3 ccache cmake doctest-dev clang libclang-rt-dev clang-format shellcheck
   linux-perf sysstat hyperfine prometheus systemd dbus tmux chromium fonts-dejavu-core procps util-linux iproute2 openssl curl strace e2fsprogs
-  qemu-system-x86 qemu-system-arm cpio xz-utils g++-aarch64-linux-gnu libc6-dev-arm64-cross
+  runsc qemu-system-x86 qemu-system-arm cpio xz-utils g++-aarch64-linux-gnu libc6-dev-arm64-cross
 )
 
 from_debian() {

@@ -130,6 +130,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
     () => isRoot && read('/proc/2/comm') === 'kthreadd',
   ],
   'proc-children': ["a kernel that lists a task's children", () => existsSync('/proc/thread-self/children')],
+  gvisor: [
+    "gVisor's runsc, and the right to start a sandbox",
+    () => succeedsIn(tmpdir(), 'runsc --root "$PWD" --network=none --ignore-cgroups do true'),
+  ],
   kcmp: ['the kcmp system call', () => kernelAllows('kcmp')],
   schedstat: ["the scheduler's statistics of a task", () => /[1-9]/.test(read('/proc/self/schedstat'))],
   pressure: [

@@ -4,6 +4,7 @@ import { readOrEmpty } from '../../common/kernel-text.js';
 import type { ContainerState } from '../../containers/container.js';
 import type { ContainerOverview } from '../../containers/containerizer.js';
 import { parentOf } from '../../containers/ids.js';
+import { isGvisor } from '../../metrics/gvisor.js';
 import { BYTES_PER_MB } from '../../resources/resource.js';
 import type { AgentContext } from '../feature.js';
 import { HttpError, type Route, sendJson } from '../http/exchange.js';
@@ -34,7 +35,7 @@ function freeBytes(): number {
 }
 
 function systemKeys(): Keys {
-  const [load1, load5, load15] = loadavg();
+  const [load1, load5, load15] = isGvisor() ? [] : loadavg();
   return {
     'system/cpus_total': countHostCpus(),
     'system/load_1min': load1,

@@ -1,5 +1,7 @@
 import { machineCpus } from '../../common/machine-cpus.js';
+import { isGvisor } from '../../metrics/gvisor.js';
 import { rateOf } from '../../metrics/rates.js';
+import { describeReason } from '../../metrics/reasons.js';
 import type { ProcessRecord } from '../../native/process-table.js';
 import { type TopEntry, TopFigures } from './entry.js';
 
@@ -41,6 +43,7 @@ class ProcessEntry implements TopEntry {
   whyAbsent(figure: string): string | undefined {
     if (figure === 'memoryBytes') return 'it has exited, and its parent has not reaped it';
     if (figure === 'cpuPercent' || Number.isNaN(this.own.cpuPercent)) return undefined;
+    if (isGvisor()) return describeReason({ kind: 'not-in-gvisor' });
     return 'not allowed to read the I/O of this process, or of a descendant';
   }
 
@@ -54,6 +57,7 @@ class ProcessEntry implements TopEntry {
     this.windowSeconds = windowSeconds;
     this.ownCpuGain = record.cpuSeconds - (earlier?.cpuSeconds ?? 0);
     for (const key of INHERITED) this.gain[key] = this.record[key] - (earlier?.[key] ?? 0);
+    if (isGvisor()) this.gain.readBytes = this.gain.writeBytes = Number.NaN;
   }
 
   /** Sets its own figures, and starts its tree's from them. */

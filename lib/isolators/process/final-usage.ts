@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { hasOwnProc } from '../../common/process-identity.js';
 import type { ExitReport } from '../../launcher/protocol.js';
+import { isGvisor } from '../../metrics/gvisor.js';
 import type { Methods } from '../../metrics/method.js';
 import { describeReason, type Reason } from '../../metrics/reasons.js';
 import type { Usage } from '../../metrics/usage.js';
@@ -47,7 +48,8 @@ export function finalUsage(
   const usage: Usage = { cpu, method, unavailable };
 
   kernelCountsIo ??= existsSync('/proc/self/io');
-  if (kernelCountsIo) [usage.io, method.io] = [{ readBytes, writeBytes }, 'rusage'];
+  if (isGvisor()) unavailable.io = describeReason({ kind: 'not-in-gvisor' });
+  else if (kernelCountsIo) [usage.io, method.io] = [{ readBytes, writeBytes }, 'rusage'];
   else unavailable.io = unlessForeignProc({ kind: 'no-io-accounting' });
 
   if (!peakMethod || (peakMethod === 'sampled-rss' && sampledPeakBytes === undefined)) {
