@@ -34,9 +34,17 @@ describe.for([
     needCgroups(context, ...controllers);
     const owner = containerizer({ isolation });
     await owner.launch('job', { command });
-    await eventually(async () => (await owner.usage('job')).cpu[field] > 0.25);
-    const usage = await owner.usage('job');
-    expect(usage.cpu[field]).toBeGreaterThan(cpuSeconds(usage) / 2);
+    const usageAbove = (seconds) =>
+      eventually(async () => {
+        const usage = await owner.usage('job');
+        return usage.cpu[field] > seconds && usage;
+      });
+    // Starting the command takes both kinds of time, and much of them in an emulated guest.
+    const started = await usageAbove(0.15);
+    const usage = await usageAbove(started.cpu[field] + 0.25);
+    expect(usage.cpu[field] - started.cpu[field]).toBeGreaterThan(
+      (cpuSeconds(usage) - cpuSeconds(started)) / 2,
+    );
     expect(usage.method.cpu).toMatch(method);
   });
 
