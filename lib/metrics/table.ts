@@ -308,6 +308,9 @@ export function metricsOf(source: MetricSource, parts: readonly Part[]): Metric[
   return METRICS.filter((metric: Metric) => metric.sources.includes(source) && parts.includes(metric.part));
 }
 
-export function metricsOfFamily(family: FamilyName): Metric[] {
-  return METRICS.filter((metric: Metric) => metric.keyed?.[family]);
+const OF_FAMILY: { [Family in FamilyName]?: readonly Metric[] } = {};
+
+export function metricsOfFamily(family: FamilyName): readonly Metric[] {
+  OF_FAMILY[family] ??= METRICS.filter((metric: Metric) => metric.keyed?.[family]);
+  return OF_FAMILY[family];
 }

@@ -4,7 +4,13 @@ import { hasOwnProc } from '../common/process-identity.js';
 import { gvisorLacks, isGvisor } from '../metrics/gvisor.js';
 import type { Method, Methods } from '../metrics/method.js';
 import { describeReason, type Reason } from '../metrics/reasons.js';
-import { type FamilyName, type Metric, type MetricSource, metricsOfFamily } from '../metrics/table.js';
+import {
+  type FamilyName,
+  METRICS,
+  type Metric,
+  type MetricSource,
+  metricsOfFamily,
+} from '../metrics/table.js';
 import type { CgroupSources, RowLayout, SourceSpec } from '../native/source.js';
 import type { Subject } from './subject.js';
 
@@ -31,6 +37,8 @@ export interface ReadPlan {
   readonly families: readonly (readonly ColumnPlan[])[];
 }
 
+const NO_COLUMNS = { columns: [], metrics: [] };
+
 const CONTROLLER_OF_PART: Partial<Record<Metric['part'], keyof CgroupSources>> = {
   cpu: 'cpuacct',
   memory: 'memory',
@@ -39,14 +47,18 @@ const CONTROLLER_OF_PART: Partial<Record<Metric['part'], keyof CgroupSources>> =
   faults: 'memory',
 };
 
-/** Which of a target's cgroups keeps a metric. */
-export function controllerOf({ name, part }: Metric): keyof CgroupSources {
+function findController({ name, part }: Metric): keyof CgroupSources {
   if (name === 'spec.threadLimit') return 'pids';
   if (name.startsWith('spec.cpu') && name !== 'spec.cpuTickSeconds') return 'cpu';
   if (part === 'spec' && name.endsWith('Bytes')) return 'memory';
   const isThrottling = part === 'cpu' && name !== 'cpu.userSeconds' && name !== 'cpu.systemSeconds';
   return isThrottling ? 'cpu' : (CONTROLLER_OF_PART[part] ?? 'members');
 }
+
+const CONTROLLERS = new Map(METRICS.map((metric: Metric) => [metric, findController(metric)]));
+
+/** Which of a target's cgroups keeps a metric. */
+export const controllerOf = (metric: Metric) => CONTROLLERS.get(metric) as keyof CgroupSources;
 
 /** Any cgroup can list its members, and one of v2 does so most cheaply. */
 export function cgroupSourcesOf(cgroups: Cgroups): CgroupSources {
@@ -161,37 +173,37 @@ export function planSources(
 ): ReadPlan {
   const columns = planColumns(subject, metrics);
   const keyed = families.map((family) => planColumns(subject, metricsOfFamily(family), family));
-  const all = columns.concat(...keyed);
-  const originIn = (column: ColumnPlan | undefined, source: Origin['source']) =>
-    column?.origins.find((origin) => origin.source === source);
-  const firstOf = (source: Origin['source']) =>
-    originIn(
-      all.find((column) => originIn(column, source)),
-      source,
-    );
-  const filledBy = (source: Origin['source']) => {
-    const own = columns.map((_, at) => at).filter((at) => originIn(columns[at], source));
-    return { columns: own, metrics: own.map((at) => (metrics[at] as Metric).name) };
-  };
+  const filled: Partial<Record<Origin['source'], { columns: number[]; metrics: string[] }>> = {};
+  let firstCgroup: string | undefined;
+  // The columns of children come last. They need their source, but have no place in the target's own row.
+  columns.concat(...keyed).forEach(({ metric, origins }, at) => {
+    for (const { source, cgroup } of origins) {
+      firstCgroup ??= cgroup;
+      filled[source] ??= { columns: [], metrics: [] };
+      if (at >= columns.length) continue;
+      filled[source].columns.push(at);
+      filled[source].metrics.push(metric.name);
+    }
+  });
 
   const sources: SourceSpec[] = [];
   const { process } = subject;
   const cgroups = subject.cgroups && cgroupSourcesOf(subject.cgroups);
   // The process goes first, so that the row in which it is seen to have ended holds its cgroup's final counts.
   if (process && hasOwnProc()) {
-    const descendants = process.descendants && firstOf('process') !== undefined;
-    sources.push({ kind: 'process', ...process, descendants, ...filledBy('process') });
+    const descendants = process.descendants && filled.process !== undefined;
+    sources.push({ kind: 'process', ...process, descendants, ...(filled.process ?? NO_COLUMNS) });
   } else if (process) {
     sources.push({ kind: 'pid', pid: process.pid });
   }
   if (cgroups?.members) {
     // On v1, systemd may remove the cgroups of a container that runs on, but never that of the freezer.
     const freezer = subject.kind === 'container' ? subject.cgroups?.freezer : undefined;
-    const directory = freezer?.path ?? firstOf('cgroup')?.cgroup ?? cgroups.members.path;
-    sources.push({ kind: 'cgroup', cgroups, directory, keepsFiles, ...filledBy('cgroup') });
+    const directory = freezer?.path ?? firstCgroup ?? cgroups.members.path;
+    sources.push({ kind: 'cgroup', cgroups, directory, keepsFiles, ...(filled.cgroup ?? NO_COLUMNS) });
   }
-  if (firstOf('host')) sources.push({ kind: 'host', ...filledBy('host') });
-  if (firstOf('network'))
-    sources.push({ kind: 'network', ...networkOwnerOf(process, cgroups), ...filledBy('network') });
+  if (filled.host) sources.push({ kind: 'host', ...filled.host });
+  if (filled.network)
+    sources.push({ kind: 'network', ...networkOwnerOf(process, cgroups), ...filled.network });
   return { sources, columns, families: keyed };
 }
