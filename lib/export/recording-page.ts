@@ -1,8 +1,8 @@
 import { deflateSync } from 'node:zlib';
-import type { Entry, EntrySink, Header } from '../recording/entries.js';
-import type { Series } from '../recording/series.js';
+import type { Header } from '../recording/entries.js';
+import { type Series, seriesOf } from '../recording/series.js';
 import { childrenByParent, type Summary, type TargetSummary } from '../recording/summary.js';
-import { Tracker } from '../recording/tracks.js';
+import type { SpanSink } from '../recording/tracks.js';
 import { renderPage } from './page.js';
 import { formatSpan } from './quantity.js';
 import { END, type GroupData, HIGH, LOW, MEAN, type RecordingData, START, STRIDE } from './recording-data.js';
@@ -45,10 +45,9 @@ function chartsOf(all: readonly Series[], targets: readonly TargetSummary[]) {
 }
 
 /** Gathers a recording's timelines, in bounded memory, for one offline page. */
-export class RecordingPage implements EntrySink {
+export class RecordingPage {
   readonly #intervalSeconds: number;
   readonly #timelines: Timelines;
-  readonly #tracker: Tracker;
 
   constructor(header: Header) {
     this.#intervalSeconds = Math.min(
@@ -57,16 +56,10 @@ export class RecordingPage implements EntrySink {
         .map(({ intervalSeconds }) => intervalSeconds),
     );
     this.#timelines = new Timelines(this.#intervalSeconds);
-    this.#tracker = new Tracker(header, (id, { name }) => this.#timelines.open(id, name));
   }
 
-  add(entry: Entry): void {
-    this.#tracker.add(entry);
-  }
-
-  finish(): void {
-    this.#tracker.finish();
-  }
+  /** Give it to the `Summarizer` whose summary `render` gets. */
+  readonly open = (targetId: number, { name }: Series): SpanSink => this.#timelines.open(targetId, name);
 
   render(summary: Summary): string {
     const { all, widthSeconds } = this.#timelines;
@@ -80,7 +73,7 @@ export class RecordingPage implements EntrySink {
     };
     const children = childrenByParent(summary.targets);
     const groupOf = (title: string, targets: readonly TargetSummary[], childKind?: string): GroupData => {
-      const charts = chartsOf(this.#tracker.seriesOf(childKind), targets);
+      const charts = chartsOf(seriesOf(summary, childKind), targets);
       return {
         title,
         series: charts.map(({ title, unit }) => ({ name: title, unit })),

@@ -33,15 +33,20 @@ export class Segments {
       this.#cells = new Float64Array(cells.length * 2);
       this.#cells.set(cells);
     }
-    this.#cells.set([start, end, low, high, mean], this.count++ * STRIDE);
+    const at = this.count++ * STRIDE;
+    this.#cells[at + START] = start;
+    this.#cells[at + END] = end;
+    this.#cells[at + LOW] = low;
+    this.#cells[at + HIGH] = high;
+    this.#cells[at + MEAN] = mean;
     return 1;
   }
 
   widen(widthSeconds: number): void {
+    // It is done in place: no segment is written before it has been read.
     const old = this.cells;
     const at = (index: number) => old[index] as number;
     this.count = 0;
-    this.#cells = new Float64Array(STRIDE);
     for (let i = 0; i < old.length; i += STRIDE)
       this.add(at(i + START), at(i + END), at(i + LOW), at(i + HIGH), at(i + MEAN), widthSeconds);
   }

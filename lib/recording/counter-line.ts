@@ -31,7 +31,41 @@ const END_ERROR_SECONDS = 0.002;
 /** The line stays under the ceiling and over the floor. Each is the sign of the turns that it forces. */
 const [CEILING, FLOOR] = [1, -1] as const;
 
-const [SECONDS, TICK, VALUE, LAG, FIELDS] = [0, 1, 2, 3, 4];
+const SECONDS = 0;
+const TICK = 1;
+const VALUE = 2;
+const LAG = 3;
+const FIELDS = 4;
+
+/**
+ * A queue that uses its memory again. What waits in it lives long, so objects, or arrays that shrink and grow, would
+ * fill V8's old heap with garbage.
+ */
+export class NumberQueue {
+  length = 0;
+  #ring = new Float64Array(8);
+  #first = 0;
+
+  /** `index` counts from the oldest, and must be less than `length`. */
+  at(index: number): number {
+    return this.#ring[(this.#first + index) & (this.#ring.length - 1)] as number;
+  }
+
+  push(value: number): void {
+    if (this.length === this.#ring.length) {
+      // With the numbers in both halves, they follow one another from wherever the first one is.
+      const ring = new Float64Array(2 * this.length);
+      for (const start of [0, this.length]) ring.set(this.#ring, start);
+      this.#ring = ring;
+    }
+    this.#ring[(this.#first + this.length++) & (this.#ring.length - 1)] = value;
+  }
+
+  dropOldest(count: number): void {
+    this.#first = (this.#first + count) & (this.#ring.length - 1);
+    this.length -= count;
+  }
+}
 
 /** Positive if `point` is above the line from `from` through `to`. */
 const sideOf = (from: LinePoint, to: LinePoint, point: LinePoint) =>
@@ -47,9 +81,8 @@ export class CounterLine {
   readonly #startSeconds: number;
   /** The gates within this time of either end are wider. Readings wait that long, until it is known if they are. */
   readonly #reachSeconds: number;
-  /** Each waiting reading is `FIELDS` numbers. As objects, they would live long enough to fill the old heap. */
-  readonly #waiting: number[] = [];
-  #firstWaiting = 0;
+  /** Each waiting reading is `FIELDS` numbers. */
+  readonly #waiting = new NumberQueue();
   #wasRepeat = false;
   /** When tick 0 was due, as the most punctual reading tells it. */
   #originSeconds = Number.POSITIVE_INFINITY;
@@ -86,35 +119,28 @@ export class CounterLine {
     const waiting = this.#waiting;
     this.#originSeconds = Math.min(this.#originSeconds, seconds - tick * this.#intervalSeconds);
     // Of the readings of a counter that stands still, only the first and the last say anything.
-    let at = waiting.length;
-    const isRepeat = at > 0 && waiting[at - FIELDS + VALUE] === value;
-    if (isRepeat && this.#wasRepeat) at -= FIELDS;
+    const isRepeat = waiting.length > 0 && waiting.at(waiting.length - FIELDS + VALUE) === value;
+    if (isRepeat && this.#wasRepeat) waiting.length -= FIELDS;
     this.#wasRepeat = isRepeat;
-    waiting[at + SECONDS] = seconds;
-    waiting[at + TICK] = tick;
-    waiting[at + VALUE] = value;
-    waiting[at + LAG] = isExact ? 0 : this.#staleness.lagSeconds;
-    while ((waiting[this.#firstWaiting + SECONDS] as number) < seconds - this.#reachSeconds)
-      this.#addNextGate(Number.POSITIVE_INFINITY);
-    if (this.#firstWaiting > waiting.length / 2) {
-      waiting.length = waiting.copyWithin(0, this.#firstWaiting).length - this.#firstWaiting;
-      this.#firstWaiting = 0;
-    }
+    waiting.push(seconds);
+    waiting.push(tick);
+    waiting.push(value);
+    waiting.push(isExact ? 0 : this.#staleness.lagSeconds);
+    while (waiting.at(SECONDS) < seconds - this.#reachSeconds) this.#addNextGate(Number.POSITIVE_INFINITY);
   }
 
   finish(last: LinePoint): void {
-    while (this.#firstWaiting < this.#waiting.length) this.#addNextGate(last.seconds);
+    while (this.#waiting.length > 0) this.#addNextGate(last.seconds);
     this.#addCeiling(last);
     for (const corner of this.#ceiling) this.#settle(corner);
   }
 
   #addNextGate(endSeconds: number): void {
-    const at = this.#firstWaiting;
-    this.#firstWaiting += FIELDS;
-    const seconds = this.#waiting[at + SECONDS] as number;
-    const tick = this.#waiting[at + TICK] as number;
-    const value = this.#waiting[at + VALUE] as number;
-    const lag = this.#waiting[at + LAG] as number;
+    const seconds = this.#waiting.at(SECONDS);
+    const tick = this.#waiting.at(TICK);
+    const value = this.#waiting.at(VALUE);
+    const lag = this.#waiting.at(LAG);
+    this.#waiting.dropOldest(FIELDS);
     const step = this.#staleness.stepSeconds;
     // A reading is dated at the middle of its read, which began no sooner than it was due.
     const late = seconds - tick * this.#intervalSeconds - this.#originSeconds;

@@ -24,6 +24,7 @@ interface Bin {
 /** A series' figures, in memory that depends on the range of its values and not on their number. */
 export class Statistics implements SpanSink {
   readonly #report: (figures: Figures) => void;
+  readonly #also: SpanSink | undefined;
   readonly #bins = new Map<number, Bin>();
   #lastBin: Bin = { seconds: 0, highest: 0 };
   #lastValue = Number.NaN;
@@ -32,12 +33,23 @@ export class Statistics implements SpanSink {
   #peak = -Infinity;
   #peakAtSeconds = 0;
 
-  /** `report` is called at the end, if there was any span. */
-  constructor(report: (figures: Figures) => void) {
+  /** `report` is called at the end, if there was any span. `also` is handed each span and gap. */
+  constructor(report: (figures: Figures) => void, also?: SpanSink) {
     this.#report = report;
+    this.#also = also;
   }
 
   span(startSeconds: number, endSeconds: number, value: number): void {
+    this.#count(startSeconds, endSeconds, value);
+    this.#also?.span(startSeconds, endSeconds, value);
+  }
+
+  gap(startSeconds: number, endSeconds: number, meanRate: number): void {
+    if (!Number.isNaN(meanRate)) this.#count(startSeconds, endSeconds, meanRate);
+    this.#also?.gap(startSeconds, endSeconds, meanRate);
+  }
+
+  #count(startSeconds: number, endSeconds: number, value: number): void {
     const seconds = endSeconds - startSeconds;
     this.#seconds += seconds;
     this.#area += seconds * value;
@@ -48,10 +60,6 @@ export class Statistics implements SpanSink {
     if (value !== this.#lastValue) this.#lastBin = this.#binOf(value);
     this.#lastValue = value;
     this.#lastBin.seconds += seconds;
-  }
-
-  gap(startSeconds: number, endSeconds: number, meanRate: number): void {
-    if (!Number.isNaN(meanRate)) this.span(startSeconds, endSeconds, meanRate);
   }
 
   finish(counter?: { total: number; highestRate: number }): void {

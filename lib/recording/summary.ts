@@ -3,7 +3,7 @@ import { FAMILIES } from '../metrics/table.js';
 import type { Cost, Entry, EntrySink, Header, Losses, Readings, RecordedTarget } from './entries.js';
 import type { Series } from './series.js';
 import { type Figures, Statistics } from './statistics.js';
-import { Tracker } from './tracks.js';
+import { type SpanSink, Tracker } from './tracks.js';
 
 export interface SeriesSummary extends Figures {
   readonly unit: string;
@@ -78,11 +78,12 @@ export class Summarizer implements EntrySink {
   readonly #lost: Losses = { missed: 0, dropped: 0, discarded: 0 };
   #stopped: { readonly cost?: Cost } | undefined;
 
-  constructor(header: Header) {
+  /** `openAlso` gives another sink for each series, so that a page need not work out the same rates again. */
+  constructor(header: Header, openAlso?: (targetId: number, series: Series) => SpanSink) {
     this.#header = header;
     this.#tracker = new Tracker(header, (id, series) => {
       const figures = this.#tallies.get(id)?.figures.set(series, undefined);
-      return new Statistics((found) => figures?.set(series, found));
+      return new Statistics((found) => figures?.set(series, found), openAlso?.(id, series));
     });
   }
 

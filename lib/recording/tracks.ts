@@ -1,6 +1,6 @@
 // From readings to spans of time, each with one value.
 import { highestRateOf, limitsAt, type RateLimits, rateOf, stalenessOf } from '../metrics/rates.js';
-import { CounterLine, type LinePoint, type LineSetup } from './counter-line.js';
+import { CounterLine, type LinePoint, type LineSetup, NumberQueue } from './counter-line.js';
 import type { Entry, EntrySink, Header, Readings } from './entries.js';
 import { CPU_COLUMNS, type Series, seriesOf, TASK_CLOCK } from './series.js';
 
@@ -14,10 +14,18 @@ export interface SpanSink {
   finish?(counter?: { total: number; highestRate: number }): void;
 }
 
+/** One object is used for every value, since V8 would allocate for each number that is passed by itself. */
+interface TrackReading {
+  seconds: number;
+  tick: number;
+  value: number;
+  /** The task clock, for CPU time where that is counted, and otherwise NaN. */
+  clockSeconds: number;
+}
+
 /** One series of one target. */
 interface Track {
-  /** `clockSeconds` is the task clock, for CPU time where that is counted, and otherwise NaN. */
-  read(seconds: number, tick: number, value: number, clockSeconds: number): void;
+  read(reading: TrackReading): void;
   finish(): void;
 }
 
@@ -34,7 +42,7 @@ class GaugeTrack implements Track {
     this.#intervalSeconds = intervalSeconds;
   }
 
-  read(seconds: number, tick: number, value: number): void {
+  read({ seconds, tick, value }: TrackReading): void {
     if (seconds >= this.#seconds) {
       const end = tick - this.#tick > 1 ? Math.min(seconds, this.#seconds + this.#intervalSeconds) : seconds;
       this.#sink.span(this.#seconds, end, this.#value);
@@ -79,7 +87,7 @@ class CounterTrack implements Track {
   /** What the held span had no room for. */
   #carry = 0;
   /** The start and end of each gap that no span has passed yet. */
-  readonly #gaps: number[] = [];
+  readonly #gaps = new NumberQueue();
 
   constructor(limits: RateLimits, setup: LineSetup, sink: SpanSink) {
     this.#sink = sink;
@@ -87,7 +95,7 @@ class CounterTrack implements Track {
     this.#setup = setup;
   }
 
-  read(seconds: number, tick: number, value: number, clockSeconds: number): void {
+  read({ seconds, tick, value, clockSeconds }: TrackReading): void {
     const last = this.#last;
     const gain = value - this.#value;
     const clockGain = clockSeconds - this.#clockSeconds;
@@ -96,7 +104,8 @@ class CounterTrack implements Track {
     const line = gain >= 0 && seconds >= last.seconds ? this.#line : undefined;
     if (!line) this.#flush();
     if (line && tick - last.tick > 1 && seconds - last.seconds >= shortestSeconds) {
-      this.#gaps.push(last.seconds, seconds);
+      this.#gaps.push(last.seconds);
+      this.#gaps.push(seconds);
       this.#sink.missed?.(last.seconds, seconds);
       if (this.#hasEdge) this.#moveEdge();
     }
@@ -174,17 +183,15 @@ class CounterTrack implements Track {
   #release(): void {
     const { end, rate } = this.#held;
     const gaps = this.#gaps;
-    let passed = 0;
     for (let { start } = this.#held; start < end; ) {
-      const isInGap = passed < gaps.length && (gaps[passed] as number) <= start;
-      const edge = passed < gaps.length ? (gaps[passed + Number(isInGap)] as number) : end;
+      const isInGap = gaps.length > 0 && gaps.at(0) <= start;
+      const edge = gaps.length > 0 ? gaps.at(isInGap ? 1 : 0) : end;
       const until = Math.min(end, edge);
       if (isInGap) this.#sink.gap(start, until, rate);
       else this.#sink.span(start, until, rate);
-      if (isInGap && until === edge) passed += 2;
+      if (isInGap && until === edge) gaps.dropOldest(2);
       start = until;
     }
-    if (passed > 0) gaps.length = gaps.copyWithin(0, passed).length - passed;
   }
 }
 
@@ -229,6 +236,12 @@ export class Tracker implements EntrySink {
   readonly #open: (targetId: number, series: Series) => SpanSink;
   readonly #seriesByKind = new Map<string | undefined, readonly Series[]>();
   readonly #targets = new Map<number, { kind: string; tracks: (Track | undefined)[] }>();
+  readonly #reading: TrackReading = {
+    seconds: Number.NaN,
+    tick: Number.NaN,
+    value: Number.NaN,
+    clockSeconds: Number.NaN,
+  };
 
   /** `open` is called at the first value that is not absent. */
   constructor(header: Header, open: (targetId: number, series: Series) => SpanSink) {
@@ -255,26 +268,26 @@ export class Tracker implements EntrySink {
   }
 
   #read(readings: Readings): void {
-    const all = this.seriesOf(readings.childKind);
-    const sums = all.map((series) => sumOf(readings, series));
-    const clockMs = readings.columns[TASK_CLOCK];
-    for (let row = 0; row < readings.length; row++) {
-      const id = readings.targetIds[row] as number;
-      const target = this.#targets.get(id);
-      for (let index = 0; target && index < all.length; index++) {
-        const value = sums[index]?.[row] ?? Number.NaN;
-        if (!Number.isFinite(value)) continue;
-        const series = all[index] as Series;
-        const track =
-          target.tracks[index] ?? newTrack(series, target.kind, this.#header, this.#open(id, series));
-        target.tracks[index] = track;
-        const clockSeconds = series.name === 'cpu' ? (clockMs?.[row] ?? Number.NaN) / 1000 : Number.NaN;
-        track.read(
-          readings.timeSeconds[row] as number,
-          readings.ticks[row] as number,
-          value * series.scale,
-          clockSeconds,
+    const { length, targetIds, timeSeconds, ticks } = readings;
+    const targets = Array.from(targetIds, (id) => this.#targets.get(id));
+    const reading = this.#reading;
+    for (const [index, series] of this.seriesOf(readings.childKind).entries()) {
+      const values = sumOf(readings, series);
+      const clockMs = series.name === 'cpu' ? readings.columns[TASK_CLOCK] : undefined;
+      for (let row = 0; values && row < length; row++) {
+        const target = targets[row];
+        if (!target || !Number.isFinite(values[row])) continue;
+        reading.seconds = timeSeconds[row] as number;
+        reading.tick = ticks[row] as number;
+        reading.value = (values[row] as number) * series.scale;
+        reading.clockSeconds = clockMs ? (clockMs[row] as number) / 1000 : Number.NaN;
+        target.tracks[index] ??= newTrack(
+          series,
+          target.kind,
+          this.#header,
+          this.#open(targetIds[row] as number, series),
         );
+        target.tracks[index].read(reading);
       }
     }
   }

@@ -61,9 +61,9 @@ export function reportCommand(file: string, flags: ReportFlags): void {
   checkDestinations(outputs);
 
   const reader = new RecordingReader(file);
-  const summarizer = new Summarizer(reader.header);
   const page = html === undefined ? undefined : new RecordingPage(reader.header);
-  const sinks = [summarizer, ...(page ? [page] : []), ...streamedExports(reader, flags)];
+  const summarizer = new Summarizer(reader.header, page?.open);
+  const sinks = [summarizer, ...streamedExports(reader, flags)];
   for (const entry of select(reader.entries(), selection, reader.header))
     for (const sink of sinks) sink.add(entry);
   for (const sink of sinks) sink.finish();

@@ -69,14 +69,11 @@ export class RunRecording {
     const { record, html, force: replace } = this.#flags;
     const delivered = this.#recorder.deliver((header) => {
       if (record !== undefined) this.#writer = new RecordingWriter(record, header, { replace });
-      if (html !== undefined)
-        this.#timelines = { page: new RecordingPage(header), summarizer: new Summarizer(header) };
+      const page = html === undefined ? undefined : new RecordingPage(header);
+      if (page) this.#timelines = { page, summarizer: new Summarizer(header, page.open) };
       return (entries, nowSeconds) => {
         this.#writer?.write(entries, nowSeconds);
-        for (const entry of entries) {
-          this.#timelines?.page.add(entry);
-          this.#timelines?.summarizer.add(entry);
-        }
+        for (const entry of entries) this.#timelines?.summarizer.add(entry);
       };
     }, result);
     this.#failure = delivered.catch((error) => error);
@@ -98,7 +95,6 @@ export class RunRecording {
   #writePage({ message }: RunResult): void {
     if (!this.#timelines || !this.#flags.html) return;
     const { page, summarizer } = this.#timelines;
-    page.finish();
     summarizer.finish();
     prepareOutput('--html', this.#flags.html)(page.render(summarizer.summary(message ? [message] : [])));
   }
