@@ -1,7 +1,7 @@
 // Turns record batches back into entries. Each function throws if its bytes are not what a recorder writes.
 import * as z from 'zod/mini';
 import { columnsOf, coverageNameOf, type Entry, type Header, type Note, type Readings } from './entries.js';
-import { type ArrowField, fieldsOf, PAIR_BYTES } from './format.js';
+import { type ArrowField, fieldsOf, LENGTH_BYTES, NOT_COMPRESSED, PAIR_BYTES } from './format.js';
 import { NOTE_KINDS } from './kinds.js';
 import { decompress } from './lz4.js';
 import { type RecordBatch, readInt64 } from './messages.js';
@@ -36,7 +36,9 @@ const ARRAYS = { float64: Float64Array, uint32: Uint32Array, uint8: Uint8Array, 
 function bufferOf({ regions, body, isCompressed }: RecordBatch, index: number, leastBytes: number) {
   const offset = readInt64(regions, index * PAIR_BYTES);
   const stored = body.subarray(offset, offset + readInt64(regions, index * PAIR_BYTES + 8));
-  const bytes = isCompressed ? decompress(stored.subarray(8), readInt64(stored, 0)) : new Uint8Array(stored);
+  const content = isCompressed ? stored.subarray(LENGTH_BYTES) : stored;
+  const isFrame = isCompressed && stored.readBigInt64LE() !== NOT_COMPRESSED;
+  const bytes = isFrame ? decompress(content, readInt64(stored, 0)) : new Uint8Array(content);
   if (bytes.length < leastBytes) throw new RangeError('a buffer is too short for its column');
   return bytes;
 }

@@ -10,7 +10,9 @@ import {
   FORMAT_VERSION,
   fieldsOf,
   HEADER_KEY,
+  LENGTH_BYTES,
   MESSAGE_MARKER,
+  NOT_COMPRESSED,
   PAIR_BYTES,
   PREFIX_BYTES,
   seal,
@@ -84,8 +86,9 @@ class BatchBuilder {
   #nodes: Pair[] = [];
   /** For each buffer, its offset in the body and its length. */
   #regions: Pair[] = [];
-  /** Regions by their content, or for a run of zeros by its length. */
-  readonly #stored = new Map<string | number, Pair>();
+  /** Regions by their content. */
+  readonly #stored = new Map<string, Pair>();
+  #zeroRegion: Pair | undefined;
 
   constructor(fields: readonly ArrowField[], seed: number) {
     const pairs = fields.reduce((sum, { type }) => sum + (type === 'utf8' ? 4 : 3), 0);
@@ -100,6 +103,7 @@ class BatchBuilder {
     this.#nodes = [];
     this.#regions = [];
     this.#stored.clear();
+    this.#zeroRegion = undefined;
   }
 
   /** NaN is null. For text, each value is the length of the row's part of `text`. It changes `values`. */
@@ -124,16 +128,14 @@ class BatchBuilder {
       this.#regions.push(this.#store(buffer));
   }
 
+  /** A buffer may be longer than its column needs, so one run of zeros serves as every buffer of every such column. */
   addNullColumn(type: ArrowField['type']): void {
-    const rows = this.#rows;
-    const lengths = type === 'utf8' ? [4 * (rows + 1), 0] : [rows * ARRAYS[type].BYTES_PER_ELEMENT];
-    this.#nodes.push([rows, rows]);
-    for (const length of [Math.ceil(rows / 8), ...lengths]) {
-      if (length > this.#zeros.length) this.#zeros = new Uint8Array(2 * length);
-      const region = this.#stored.get(length) ?? this.#store(this.#zeros.subarray(0, length));
-      this.#stored.set(length, region);
-      this.#regions.push(region);
-    }
+    const length = this.#rows * Float64Array.BYTES_PER_ELEMENT;
+    if (length > this.#zeros.length) this.#zeros = new Uint8Array(2 * length);
+    this.#zeroRegion ??= this.#store(this.#zeros.subarray(0, length));
+    this.#nodes.push([this.#rows, this.#rows]);
+    this.#regions.push(this.#zeroRegion, this.#zeroRegion);
+    if (type === 'utf8') this.#regions.push([0, 0]);
   }
 
   finish(): Buffer {
@@ -161,6 +163,10 @@ class BatchBuilder {
     if (this.#isCompressed) {
       const step = buffer instanceof Uint8Array || bytes.length <= LONGEST_SEARCHED_BYTES ? 1 : 4;
       end = compress(bytes, step, message, writeInt64(message, bytes.length, start));
+      if (end - start >= LENGTH_BYTES + bytes.length) {
+        message.set(bytes, message.writeBigInt64LE(NOT_COMPRESSED, start));
+        end = start + LENGTH_BYTES + bytes.length;
+      }
     } else {
       message.set(bytes, start);
     }

@@ -16,6 +16,9 @@ export const CHECKSUM_BYTES = 8;
 /** A record batch's metadata has a pair of 64-bit numbers for each column, and another for each buffer. */
 export const PAIR_BYTES = 16;
 export const RECORD_BATCH_TYPE = 3;
+/** In a compressed batch each buffer begins with its true length, or with a mark if it would not have shrunk. */
+export const LENGTH_BYTES = 8;
+export const NOT_COMPRESSED = -1n;
 
 export interface ArrowField {
   readonly name: string;
