@@ -11,7 +11,7 @@ const microsOf = (seconds: number) => Math.round(seconds * 1e6);
 const pidOf = (targetId: number) => targetId + 1;
 
 export function traceExport(header: Header, write: (text: string) => void): EntrySink {
-  const extents = new Map<number, { start: number; end: number; gapEnd: number }>();
+  const extents = new Map<number, { start: number; end: number; gapEnd: number; hasWrites?: boolean }>();
   const targets = new Map<number | undefined, RecordedTarget>();
   let separator = '';
   const emit = (json: string) => {
@@ -23,12 +23,10 @@ export function traceExport(header: Header, write: (text: string) => void): Entr
 
   // A counter cannot be absent in this format: it holds its last value. So slices say when it was being read.
   const open = (id: number, { name, unit }: Series): SpanSink => {
-    // Perfetto names a track by its counter and this key.
-    const key =
-      name === WRITE_BYTES ? `${unit} ${WRITES[writeKindOf(targets.get(id)?.method.io)].label}` : unit;
-    const head = `{"ph":"C","name":${JSON.stringify(name)},"pid":${pidOf(id)},"args":{${JSON.stringify(key)}:`;
+    const head = `{"ph":"C","name":${JSON.stringify(name)},"pid":${pidOf(id)},"args":{${JSON.stringify(unit)}:`;
     const extent = extents.get(id) ?? { start: Infinity, end: -Infinity, gapEnd: -Infinity };
     extents.set(id, extent);
+    extent.hasWrites ||= name === WRITE_BYTES;
     let shown = Number.NaN;
     const span = (startSeconds: number, endSeconds: number, value: number) => {
       extent.start = Math.min(extent.start, microsOf(startSeconds));
@@ -47,7 +45,12 @@ export function traceExport(header: Header, write: (text: string) => void): Entr
   };
   const conclude = (id: number) => {
     const extent = extents.get(id);
-    if (extent && extent.end >= extent.start) slice(id, 'recorded', extent.start, extent.end);
+    if (extent && extent.end >= extent.start) {
+      slice(id, 'recorded', extent.start, extent.end);
+      // Scripts find a counter by its name and its unit, so it is a slice that says what the writes count.
+      const { label } = WRITES[writeKindOf(targets.get(id)?.method.io)];
+      if (extent.hasWrites) slice(id, `${WRITE_BYTES}: ${label}`, extent.start, extent.end);
+    }
     extents.delete(id);
     targets.delete(id);
   };

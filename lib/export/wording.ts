@@ -73,6 +73,8 @@ function cpuNotes(summary: Summary): string[] {
   if (!cpu) return [];
   const scale = `100% of cpu is one core, of ${summary.cpus}.`;
   if (cpu.intervalSeconds >= COARSE_CPU_SECONDS) return [scale];
+  if (summary.tickSeconds === undefined)
+    return [`${scale} The kernel counts CPU time in ticks, so its peaks are rough.`];
   const rough = 'The kernel counts CPU time in ticks, so a brief peak can read low.';
   if (summary.targets.some(({ series }) => series[TASK_CLOCK]))
     return [`${scale} ${rough} Where ${TASK_CLOCK} is counted, cpu follows it and does not.`];

@@ -234,8 +234,9 @@ test('rows and the trace name each child and its parent, and say what a write co
     name: 'io.writeBytes',
     pid: 2,
     ts: 0,
-    args: { 'bytes/s dirtied': 2 ** 20 },
+    args: { 'bytes/s': 2 ** 20 },
   });
+  expect(events).toContainEqual(expect.objectContaining({ ph: 'X', name: 'io.writeBytes: dirtied', pid: 2 }));
 });
 
 test('the page draws children beneath their parent, and never two kinds of write in one chart', async (context) => {

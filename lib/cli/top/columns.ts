@@ -5,6 +5,8 @@ export type TopSubject = 'cgroups' | 'processes';
 
 export interface TopColumn {
   readonly title: string;
+  /** Its title in a pipe, if that differs. Scripts read these, so they never change. */
+  readonly plainTitle?: string;
   readonly width: number;
   /** On a narrow terminal the highest goes first. */
   readonly dropOrder: number;
@@ -66,7 +68,7 @@ export const COLUMNS: readonly TopColumn[] = [
   ...(SHOWS_GPUS ? GPU_COLUMNS : []),
   { title: 'READ/s', width: 7, dropOrder: 5, field: 'readBytesPerSecond', sort: 'read', value: (figures) => figures.readBytesPerSecond, format: shortBytes },
   { title: 'WRITE/s', width: 8, dropOrder: 4, only: 'cgroups', field: 'writeBytesPerSecond', sort: 'write', value: (figures) => figures.writeBytesPerSecond, format: shortBytes },
-  { title: 'DIRTIED/s', width: 10, dropOrder: 4, only: 'processes', field: 'writeBytesPerSecond', sort: 'write', value: (figures) => figures.writeBytesPerSecond, format: shortBytes },
+  { title: 'DIRTIED/s', plainTitle: 'WRITE/s', width: 10, dropOrder: 4, only: 'processes', field: 'writeBytesPerSecond', sort: 'write', value: (figures) => figures.writeBytesPerSecond, format: shortBytes },
   { title: 'PROCS', width: 6, dropOrder: 6, field: 'processes', sort: 'processes', value: (figures) => figures.processes, format: String },
   { title: 'THREADS', width: 8, dropOrder: 10, field: 'threads', sort: 'threads', value: (figures) => figures.threads, format: String },
 ];

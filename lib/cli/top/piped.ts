@@ -24,7 +24,7 @@ function toPlain(rows: readonly TopRow[], columns: readonly TopColumn[], now: Da
     const name = printable(entry.path ?? ' '.repeat(branches.length) + entry.name);
     return `${time} ${join((column) => cellOf(column, figures, entry))}  ${name}\n`;
   });
-  return `TIME     ${join(({ title }) => title)}  NAME\n${lines.join('')}`;
+  return `TIME     ${join(({ title, plainTitle }) => plainTitle ?? title)}  NAME\n${lines.join('')}`;
 }
 
 function toJsonLines(rows: readonly TopRow[], columns: readonly TopColumn[], now: Date): string {

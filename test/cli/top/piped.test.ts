@@ -67,7 +67,7 @@ test('plain rows show a name as text, follow a change of name, and stop at the c
   tree.cue();
   await top.printed(/ a\) S \(\\x1b\[2J\\n\ufffd\n/);
   const { stdout, code } = await isometer(['top', '-p', `${tree.pid}`, '-i', '100ms', '-n', '3']).ended;
-  expect([code, stdout.match(/^TIME +PID +CPU%.* DIRTIED\/s /gm).length]).toEqual([0, 3]);
+  expect([code, stdout.match(/^TIME +PID +CPU%.* WRITE\/s /gm).length]).toEqual([0, 3]);
 });
 
 test('it ends quietly when its reader goes', async () => {
