@@ -50,5 +50,4 @@ view.onZoom = () => {
   drawRange();
   charts.draw();
 };
-window.addEventListener('resize', () => requestAnimationFrame(view.onZoom));
 drawRange();

@@ -143,6 +143,7 @@ export class Panel {
       },
       hooks: {
         setCursor: [(plot) => this.#readOut(plot)],
+        setSize: [() => this.draw()],
         setSelect: [(plot) => this.#zoomToSelection(plot)],
       },
     };
