@@ -101,7 +101,7 @@ async function valuesIn(file) {
   return lines.reduce((sum, line) => sum + countIn(line).length, 0);
 }
 
-const HOST = ['--host', '-m', 'cpu,memory,io,network,load,perCpu,perDisk,perInterface'];
+const HOST = ['--host', '-m', 'cpu,memory,io,network,load,perCpu,perDisk,perInterface,perFileSystem'];
 const THREADS = `import threading, time
 def work():
     while True: time.sleep(0.05)
@@ -117,6 +117,7 @@ const sizeCases = (pid) => [
   ['with PSS on its own schedule', ['--pid', pid, '-i', '10ms', '-m', `${METRICS},pss`], true],
   ['50 threads, 100 ms', ['--pid', pid, '-m', 'perThread'], true],
   ['one value a row, 1 ms', ['--pid', pid, '--no-descendants', '-i', '1ms', '-m', 'memory.rssBytes'], false],
+  ['the host alone, 100 ms', ['--host'], false],
   ['one process, 100 ms', ['--pid', pid], false],
   ['one process, 1 s', ['--pid', pid, '-i', '1s'], false],
 ];

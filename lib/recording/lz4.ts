@@ -1,4 +1,5 @@
 // LZ4 frames, which Arrow allows for each buffer of a batch. Node has no LZ4, and has Arrow's other codec only from 22.
+// No package serves. lz4js takes four times as long, and WebAssembly cannot start under `ulimit -v`.
 // https://github.com/lz4/lz4/blob/dev/doc/lz4_Frame_format.md and lz4_Block_format.md
 
 /** The magic number, "independent blocks of up to 64 KiB, with no checksums", and the checksum of that. */

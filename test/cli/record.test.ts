@@ -215,7 +215,10 @@ describe('run', () => {
     async ([flags]) => {
       const file = scratchFile('a.arrows');
       await isometer(['run', ...flags, '--record', file, '--', ...actor('burn 400')]).ended;
-      const { cpu } = (await summaryOf(file)).targets[0].series;
+      const { targets, tickSeconds } = await summaryOf(file);
+      const { cpu } = targets[0].series;
+      // Without the tick the line is not flattened, which a busy machine would hide from the peak.
+      expect(tickSeconds).toBeLessThanOrEqual(0.01);
       expect(cpu.total).toBeGreaterThan(0.37);
       expect(cpu.peak).toBeLessThan(1.03);
     },

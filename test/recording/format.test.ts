@@ -160,6 +160,14 @@ describe('version 1', () => {
     }
   });
 
+  test.for(['timeSeconds', 'cpu.userSeconds'])('a batch in which %s falls to 0 is dropped', (name) => {
+    const { timeSeconds, columns } = readRecording(file).entries.findLast(({ length }) => length > 10);
+    const values = name === 'timeSeconds' ? timeSeconds : columns[name];
+    const end = bytes.lastIndexOf(Buffer.from(values.slice().buffer)) + values.byteLength;
+    const { entries, warning } = read(Buffer.from(bytes).fill(0, end - 8, end));
+    expect([invented(entries), warning]).toEqual([[], expect.stringContaining('damaged')]);
+  });
+
   test('a page of zeros within it gives no readings, and what follows is read', () => {
     for (let start = 4096; start + 8192 < bytes.length; start += 4096) {
       const { entries, warning } = read(Buffer.from(bytes).fill(0, start, start + 4096));
