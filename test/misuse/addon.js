@@ -25,12 +25,20 @@ const source = () =>
     { kind: 'cgroup', cgroups: cgroups(), directory: cgroup, metrics: metrics(), columns: [1, 0] },
     { kind: 'pid', pid: process.pid },
     { kind: 'host', metrics: metrics(), columns: [0, 1] },
+    {
+      kind: 'network',
+      pidLists: pick([[], [resolve('no-such-list')]]),
+      metrics: ['network.sentBytes'],
+      columns: [0],
+    },
     { kind: 'perf', ...tree(), groups: groups(), countsPerUnit: [1], firstColumn: 0 },
     { kind: 'posted', postbox: misuser.from('createPostbox'), columns: [0, 1] },
   ]);
 const layout = () => ({
   columns: 2,
-  families: [{ family: pick(['perCpu', 'perDisk', 'perThread']), metrics: metrics() }],
+  families: [
+    { family: pick(['perCpu', 'perDisk', 'perInterface', 'perThread', 'perFileSystem']), metrics: metrics() },
+  ],
 });
 const only = (maker) => () => [misuser.from(maker)];
 let targets = 0;

@@ -168,6 +168,8 @@ export class Misuser {
     const attempts = Array.from({ length: random(4) === 0 ? 2 : 1 }, async () => {
       try {
         const result = isClass ? Reflect.construct(callee, args) : Reflect.apply(callee, receiver, args);
+        // `readProbes` gives a promise for each batch.
+        if (Array.isArray(result)) await Promise.all(result);
         this.#keep(name, result instanceof Promise ? await result : result);
         this.tally[name].taken++;
       } catch (error) {
