@@ -16,14 +16,6 @@ ino_t namespace_of(const std::string& process) {
   return stat(Path{process, "/ns/net"}.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
-// Whether process 1 has another root directory, as when we run in a container that sees the host's processes.
-bool is_init_outside() {
-  struct stat ours {
-  }, inits{};
-  return stat("/", &ours) == 0 && stat("/proc/1/root", &inits) == 0 &&
-         (ours.st_dev != inits.st_dev || ours.st_ino != inits.st_ino);
-}
-
 // The directory of the next process of a list of pids, or nothing. A process that we cannot see is listed as
 // 0.
 std::string take_process(std::string_view& pids) {
@@ -52,12 +44,12 @@ void NetworkReader::read(Row& row, KeyedRows& children) {
   children.fail(Family::kInterface, failure);
 }
 
+// We may have a namespace of our own, as in a container that sees the host's processes.
 void NetworkReader::find_host() {
   own_namespace_ = namespace_of("/proc/self");
-  init_namespace_ = namespace_of("/proc/1");
-  bool is_inits = init_namespace_ != 0 && init_namespace_ != own_namespace_ && is_init_outside();
-  process_ = is_inits ? "/proc/1" : "/proc/self";
-  namespace_ = host_namespace_ = is_inits ? init_namespace_ : own_namespace_;
+  ino_t inits = namespace_of("/proc/1");
+  process_ = inits ? "/proc/1" : "/proc/self";
+  namespace_ = host_namespace_ = inits ? inits : own_namespace_;
 }
 
 Reason NetworkReader::read_host(TextBuffer& buffer) {
@@ -76,12 +68,12 @@ Reason NetworkReader::read_workload(TextBuffer& buffer) {
     ino_t space = namespace_of(process);
     if (space == 0 && has_gone(errno)) continue;
     if (space == 0) return {Reason::kProcessFile, errno, "/proc/PID/ns/net"};
-    if (is_hosts(space)) return Reason::kSharedNetwork;
+    if (space == host_namespace_) return Reason::kSharedNetwork;
     // One sandboxed process does not give its whole cgroup a network.
     std::string_view others = space == namespace_ ? "" : pids;
     for (std::string other; !(other = take_process(others)).empty();) {
       ino_t others_space = namespace_of(other);
-      if (others_space != 0 && is_hosts(others_space)) return Reason::kSharedNetwork;
+      if (others_space != 0 && others_space == host_namespace_) return Reason::kSharedNetwork;
     }
 
     int error = buffer.read_once(Path{process, "/net/dev"}.c_str(), -1, kLongLineBytes);

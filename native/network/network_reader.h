@@ -34,7 +34,6 @@ class NetworkReader {
   Reason read_workload(TextBuffer& buffer);
 
   void find_host();
-  bool is_hosts(ino_t space) const { return space == host_namespace_ || space == init_namespace_; }
   int list_links(std::vector<Link>& links) const;
 
   NetworkOwner owner_;
@@ -45,7 +44,6 @@ class NetworkReader {
   // Namespaces go by their inode numbers. 0 is one that is not known.
   ino_t namespace_ = 0;
   ino_t own_namespace_ = 0;
-  ino_t init_namespace_ = 0;
   ino_t host_namespace_ = 0;
 };
 

@@ -15,7 +15,7 @@ import { startWatching } from '../support/watching.js';
 const sh = (script: string, ...args: string[]) => ['sh', '-ec', script, 'sh', ...args];
 
 test('each CPU, a disk and an interface agree with sar over the same seconds', async (context) => {
-  need(context, 'sysstat', 'loop-device', 'veth');
+  need(context, 'sysstat', 'loop-device', 'veth', 'pid-namespace');
   const image = join(scratchDirectory(), 'disk');
   writeFileSync(image, '');
   truncateSync(image, 16 << 20);
@@ -23,8 +23,7 @@ test('each CPU, a disk and an interface agree with sar over the same seconds', a
   onTestFinished(() => void execFileSync('losetup', ['--detach', device]));
   const program = [process.execPath, join(import.meta.dirname, 'beside-sar.js'), device, '3', '5ms'];
   const { stdout, stderr } = await startProcess([
-    'unshare',
-    '-n',
+    ...['unshare', '--net', '--pid', '--kill-child', '--mount-proc'],
     ...sh('ip link set lo up; exec "$@"', ...program),
   ]).ended;
   expect(stderr).toBe('');
@@ -154,6 +153,22 @@ describe('network', () => {
     const { network, unavailable } = JSON.parse(stdout);
     expect(network).toBeUndefined();
     expect(unavailable['network.sentBytes']).toMatch(/stacked.*EPERM.*CAP_SYS_ADMIN/);
+  });
+
+  test("the host's interfaces are those of process 1, even from a namespace of our own", async (context) => {
+    need(context, 'veth', 'pid-namespace');
+    const source = `
+      for await (const { began } of isometer.monitor({ host: true }, { metrics: ['perInterface'] })) {
+        const names = began.filter(({ kind }) => kind === 'interface').map(({ name }) => name);
+        if (names.length === 0) continue;
+        console.log(names.join(' '));
+        break;
+      }`;
+    const { stdout } = await startProcess([
+      ...['unshare', '--net', '--pid', '--kill-child', '--mount-proc'],
+      ...sh('ip link add uplink type veth; unshare --net "$@"; exit', ...nodeProgram(source)),
+    ]).ended;
+    expect(stdout).toMatch(/uplink/);
   });
 
   test("a process in the host's namespace has none, and the host has its own", async () => {
