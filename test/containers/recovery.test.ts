@@ -116,6 +116,25 @@ test('after kill -9, containers are back with their limits and usage, and an exi
   expect([containerizerCgroupsOf(workDir), readdirSync(`${workDir}/containers`)]).toEqual([[], []]);
 });
 
+test('memory protection outlives its owner, and the next owner brings it up to date', async (context) => {
+  need(context, 'v2:memory');
+  needCgroups(context, 'memory');
+  const asking = (memory) => ({ requests: { memory } });
+  const { workDir, pids, cgroups } = await leaveRunning({ a: asking('200M'), b: asking('50M') });
+  const parent = `${cgroups.a[0]}/../memory.low`;
+  const protectedMiB = () => Number(readFileSync(parent, 'utf8')) / MiB;
+  expect(protectedMiB()).toBe(250);
+  await kill(pids.b);
+  // The release left it at 0.
+  writeFileSync(parent, '0');
+  const owner = containerizer({ workDir });
+  await owner.recover();
+  await owner.wait('b');
+  expect(protectedMiB()).toBe(200);
+  await owner.launch('c', { command: SLEEP, ...asking('40M') });
+  expect(protectedMiB()).toBe(240);
+});
+
 describe.for([true, false])('with cgroup: %s', (cgroup) => {
   test('a recovered container can be measured, signalled and waited for', async () => {
     const command = sh('"$0" 200; trap "exit 3" TERM; touch burnt; sleep 600 & wait', workload('burn'));

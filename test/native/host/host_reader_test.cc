@@ -116,6 +116,15 @@ TEST_CASE("each disk's counts") {
   CHECK(host.disks.failure().kind == Reason::kHostFile);
 }
 
+TEST_CASE("a list of disks that takes several reads is whole") {
+  Host host;
+  std::string text;
+  for (int disk = 1; disk <= 500; disk++) text += disk_line("sd" + std::to_string(disk), disk);
+  host.read_diskstats(text);
+  CHECK(host.disks.table().children.size() == 500);
+  CHECK(host.disks.value("sd500", kWrites) == 500);
+}
+
 TEST_CASE("partitions are left out, and spare devices until they are used") {
   Host host;
   host.write("class/block/cciss!c0d0p1/partition", "1\n");
