@@ -9,6 +9,7 @@
 #include <deque>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "os/files.h"
 #include "reading/text.h"
@@ -19,7 +20,7 @@ namespace isometer {
 using Clock = std::chrono::steady_clock;
 
 struct StatfsCall {
-  // How long a reading waits for a call, from when a thread takes it up.
+  // A call hangs if it is not answered this long after a thread took it up.
   static constexpr auto kPatience = std::chrono::milliseconds(100);
 
   MountedFileSystem mount;
@@ -138,7 +139,9 @@ void fill(Row& row, const StatfsCall& call) {
   row[kSizeBytes] = call.answer.f_blocks * block_bytes;
   row[kFreeBytes] = call.answer.f_bfree * block_bytes;
   row[kFreeToUsersBytes] = call.answer.f_bavail * block_bytes;
-  if (call.answer.f_files == 0) return row.explain(all, Reason::kNoInodes);
+  // CephFS says that -1 are free.
+  if (call.answer.f_files == 0 || call.answer.f_ffree > call.answer.f_files)
+    return row.explain(all, Reason::kNoInodes);
   row[kInodes] = call.answer.f_files;
   row[kFreeInodes] = call.answer.f_ffree;
 }
@@ -168,27 +171,45 @@ std::vector<MountedFileSystem> parse_mountinfo(std::string_view text) {
 }
 
 void FileSystems::read(KeyedRows& children) {
-  if (int error = update_mounts())
-    return children.fail(Family::kFileSystem, {Reason::kHostFile, error, "self/mountinfo"});
+  int error = update_mounts();
+  if (!error) ask_each();
+  // A path that was unmounted meanwhile has given the figures of the file system beneath it.
+  if (!error) error = update_mounts();
+  if (error) return children.fail(Family::kFileSystem, {Reason::kHostFile, error, "self/mountinfo"});
+
+  std::lock_guard lock(in_flight.mutex);
+  Clock::time_point now = Clock::now();
+  for (const auto& [mount, followed] : mounts_) {
+    bool is_settled = followed.call && (followed.call->is_done || now >= followed.call->deadline);
+    const StatfsCall* shown = (is_settled ? followed.call : followed.earlier).get();
+    if (!shown) continue;
+    Row row;
+    fill(row, *shown);
+    if (row[kSizeBytes] != 0) children.add(Family::kFileSystem, followed.key, mount.path, row);
+  }
+}
+
+// It waits for at most a quarter of the time since it last asked, so that the next reading is not missed.
+void FileSystems::ask_each() {
+  Clock::time_point now = Clock::now();
+  Clock::time_point limit = last_asked_ ? now + (now - *last_asked_) / 4 : Clock::time_point::max();
+  last_asked_ = now;
   std::unique_lock lock(in_flight.mutex);
   for (auto& [mount, followed] : mounts_) {
-    if (!followed.call) followed.call = queue_call(mount);
+    if (!followed.call || followed.call->is_done)
+      followed.earlier = std::exchange(followed.call, queue_call(mount));
   }
   add_thread_for_queue();
-  for (auto& [mount, followed] : mounts_) {
+  for (const auto& [mount, followed] : mounts_) {
+    // One that was slow is not waited for, or it would hold up each reading.
+    if (followed.earlier && followed.earlier->was_late) continue;
     const StatfsCall& call = *followed.call;
     // One thread makes all the calls. If it gets stuck, another takes over the rest.
-    while (!call.is_done && Clock::now() < call.deadline) {
-      if (in_flight.queue_is_empty.wait_for(lock, std::chrono::milliseconds(5)) == std::cv_status::timeout)
-        add_thread_for_queue();
+    while (!call.is_done && (now = Clock::now()) < std::min(call.deadline, limit)) {
+      auto until = std::min(now + std::chrono::milliseconds(5), limit);
+      if (in_flight.queue_is_empty.wait_until(lock, until) == std::cv_status::timeout) add_thread_for_queue();
     }
-    Row row;
-    fill(row, call);
-    if (row[kSizeBytes] != 0) children.add(Family::kFileSystem, followed.key, mount.path, row);
-    // A slow file system is asked a reading ahead, so that it does not hold up each one.
-    if (call.is_done) followed.call = call.was_late ? queue_call(mount) : nullptr;
   }
-  add_thread_for_queue();
 }
 
 int FileSystems::update_mounts() {

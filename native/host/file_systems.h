@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,7 +35,11 @@ class FileSystems {
   struct Followed {
     uint64_t key = 0;
     std::shared_ptr<StatfsCall> call = nullptr;
+    // The call before it, which has been answered.
+    std::shared_ptr<StatfsCall> earlier = nullptr;
   };
+
+  void ask_each();
 
   // Returns 0 or an errno.
   int update_mounts();
@@ -41,6 +47,7 @@ class FileSystems {
   UniqueFd mountinfo_;
   std::map<MountedFileSystem, Followed> mounts_;
   uint64_t last_key_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> last_asked_;
 };
 
 }  // namespace isometer
