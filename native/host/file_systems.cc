@@ -60,29 +60,27 @@ bool is_pseudo(const MountLine& mount) {
   return mount.path.starts_with("/proc/") || mount.path.starts_with("/sys/");
 }
 
-bool is_beneath(std::string_view path, std::string_view directory) {
-  return path.size() > directory.size() && path.starts_with(directory) &&
-         (directory == "/" || path[directory.size()] == '/');
-}
+// A node with many containers has thousands of mounts, so they are looked up and not searched.
+struct MountTree {
+  std::map<std::string_view, MountLine> by_id;
+  // The parent's id and the path of each mount.
+  std::set<std::pair<std::string_view, std::string_view>> places;
 
-// Whether its path leads into another mount: one on top of it, or one over a directory on the way to it.
-bool is_covered(const MountLine& mount, const std::vector<MountLine>& all) {
-  auto is_on_top = [&](const MountLine& other) {
-    return other.parent == mount.id && other.path == mount.path;
-  };
-  if (mount.path != "/" && std::ranges::any_of(all, is_on_top)) return true;
-  const MountLine* step = &mount;
-  for (size_t depth = 0; step && depth < all.size(); depth++) {
-    const MountLine* parent = nullptr;
-    for (const MountLine& other : all) {
-      if (other.parent == step->parent && other.path != "/" && is_beneath(step->path, other.path))
-        return true;
-      if (other.id == step->parent && &other != step) parent = &other;
+  // Whether its path leads into another mount: one on top of it, or one over a directory on the way to it.
+  bool covers(const MountLine& mount) const {
+    if (mount.path != "/" && places.contains({mount.id, mount.path})) return true;
+    const MountLine* step = &mount;
+    for (size_t depth = 0; depth < by_id.size(); depth++) {
+      for (size_t slash = 0; (slash = step->path.find('/', slash + 1)) != step->path.npos;) {
+        if (places.contains({step->parent, step->path.substr(0, slash)})) return true;
+      }
+      auto parent = by_id.find(step->parent);
+      if (parent == by_id.end() || step->parent == step->id) break;
+      step = &parent->second;
     }
-    step = parent;
+    return false;
   }
-  return false;
-}
+};
 
 // The kernel writes a space, a tab, a newline or a backslash as a backslash and three octal digits.
 std::string unescape(std::string_view path) {
@@ -150,6 +148,7 @@ void fill(Row& row, const StatfsCall& call) {
 
 std::vector<MountedFileSystem> parse_mountinfo(std::string_view text) {
   std::vector<MountLine> all;
+  MountTree tree;
   while (!text.empty()) {
     std::string_view line = take_line(text);
     MountLine mount{take_word(line), take_word(line), take_word(line), {}, {}};
@@ -158,12 +157,15 @@ std::vector<MountedFileSystem> parse_mountinfo(std::string_view text) {
     line.remove_prefix(std::min(line.find(" - "), line.size()));
     take_word(line);
     mount.type = take_word(line);
-    if (!mount.type.empty()) all.push_back(mount);
+    if (mount.type.empty()) continue;
+    all.push_back(mount);
+    tree.by_id[mount.id] = mount;
+    tree.places.emplace(mount.parent, mount.path);
   }
   std::vector<MountedFileSystem> found;
   std::set<std::string_view> devices;
   for (const MountLine& mount : all) {
-    if (is_pseudo(mount) || devices.contains(mount.device) || is_covered(mount, all)) continue;
+    if (is_pseudo(mount) || devices.contains(mount.device) || tree.covers(mount)) continue;
     devices.insert(mount.device);
     found.push_back({std::string(mount.device), unescape(mount.path)});
   }
