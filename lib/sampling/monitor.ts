@@ -49,7 +49,7 @@ class SamplingMonitor implements Monitor {
   readonly #ready = new Set<Schedule>();
   /** Referenced only while a caller waits. */
   readonly #keepAlive: NodeJS.Timeout;
-  /** One delivery can make several. */
+  /** The batches of the last delivery that have yet to be handed over. */
   #batches: Batch[] = [];
   #waiters: (() => void)[] = [];
   #isClosed = false;
@@ -88,7 +88,8 @@ class SamplingMonitor implements Monitor {
   }
 
   get targets(): Target[] {
-    return this.#roster.targets;
+    // A target is listed until the batch that reports its end has been handed over.
+    return this.#roster.targets.concat(this.#batches.at(-1)?.ended ?? []);
   }
 
   add(spec: TargetSpec): Target[] {
@@ -151,7 +152,10 @@ class SamplingMonitor implements Monitor {
         this.#batches = this.#take(schedule);
       }
       const batch = this.#batches.shift();
-      if (batch) return { done: false, value: batch };
+      if (batch) {
+        if (batch.ended.length > 0) this.#forget(batch.ended);
+        return { done: false, value: batch };
+      }
       if (this.#isClosed) return { done: true, value: undefined };
       if (!this.#isBackground) this.#keepAlive.ref();
       await new Promise<void>((resolve) => this.#waiters.push(resolve));
@@ -162,13 +166,14 @@ class SamplingMonitor implements Monitor {
     const delivery = schedule.take();
     this.#ready.delete(schedule);
     if (!this.#isClosed) this.#listen(schedule);
-    const batches = this.#roster.receive(schedule, delivery);
-    let endedByItself = false;
-    for (const target of batches.at(-1)?.ended ?? [])
-      if (this.#selection.forget(target)) endedByItself = true;
+    return this.#roster.receive(schedule, delivery);
+  }
+
+  /** Closes the monitor if these were its last targets, and one of them ended by itself. */
+  #forget(ended: readonly Target[]): void {
+    const endedByItself = ended.filter((target) => this.#selection.forget(target)).length > 0;
     if (endedByItself && this.#roster.size === 0 && !this.#stayOpen && !this.#selection.isFollowing)
       this.close();
-    return batches;
   }
 
   #listen(schedule: Schedule): void {

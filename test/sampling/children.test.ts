@@ -64,6 +64,20 @@ test('a child begins before its first row and ends after its last, with an id of
   });
 });
 
+test('a loop that stops once there are no targets has had every row and every end', async () => {
+  const { target } = fakeCgroup('one');
+  const watch = monitor({ target }, { interval: '1h', metrics: ['io', 'perDisk'] });
+  const batches = [];
+  for await (const batch of watch) {
+    batches.push(batch);
+    watch.remove({ target });
+    if (watch.targets.length === 0) break;
+  }
+  const rowsOf = (kind) => batches.flatMap((batch) => batch.rows()).filter((row) => row.target.kind === kind);
+  expect(rowsOf('disk')).toHaveLength(rowsOf('container').length);
+  expect(batches.flatMap(({ ended }) => ended.map(({ kind }) => kind))).toEqual(['disk', 'container']);
+});
+
 test('one that comes and goes while JavaScript is blocked has its rows', async () => {
   const { target, list } = fakeCgroup('one');
   const { watch, ended, rows } = startWatching({ target }, { interval: '5ms', metrics: ['perDisk'] });

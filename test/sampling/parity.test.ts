@@ -67,7 +67,7 @@ async function monitored(spec): Promise<Answers> {
   for await (const batch of watch) {
     batches.push(batch);
     watch.remove(spec);
-    if (watch.targets.length === 0) watch.close();
+    if (watch.targets.length === 0) break;
   }
   return answersOfBatches(
     batches.flatMap(({ began }) => began),
