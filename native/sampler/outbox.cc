@@ -54,7 +54,7 @@ void Outbox::publish_children(RowHeader parent, KeyedRows::Table& family, Delive
       if (std::exchange(child.has_news, false))
         table.statuses[child.number] = {{child.absences, {child.name}}, parent.target, child.pid};
     } else if (child.number > last_child_taken_) {
-      table.brief.push_back({child.number, parent.tick});
+      table.brief.push_back({child.number, newest_tick_});
     } else if (child.number != 0) {
       table.ended.push_back(child.number);
     }

@@ -21,6 +21,7 @@ struct DeliveredTable {
   };
   struct End {
     uint32_t child;
+    // The newest tick of any target when it ended. Rows of later ticks come after all of its own.
     int64_t tick;
   };
 

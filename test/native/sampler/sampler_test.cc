@@ -171,6 +171,19 @@ TEST_CASE("children that nobody comes for are forgotten with their rows, unless 
   CHECK(std::ranges::count(table.ended, 2) == 1);
 }
 
+TEST_CASE("a child whose rows are out of order with others is not forgotten before they are") {
+  Threads threads(16);
+  // The second reading is taken aside, while the thread that keeps time is still in an earlier tick.
+  for (int64_t tick : {3, 100, 1}) {
+    threads.ticks = tick;
+    threads.tick(1);
+  }
+  for (threads.ticks = 101; threads.outbox.dropped_ticks() == 0;) threads.tick(1);
+  DeliveredTable& table = threads.take();
+  for (size_t row = 0; row < table.rows.size(); row++)
+    CHECK(table.statuses.contains(table.rows.header(row).target));
+}
+
 TEST_CASE("children that cannot be listed have no row and do not end, and their parent says why") {
   Threads threads(1000);
   threads.tick(1);
