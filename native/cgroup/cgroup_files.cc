@@ -15,10 +15,10 @@ UniqueFd open_path(const char* path, int parent = AT_FDCWD) {
 
 }  // namespace
 
-UniqueFd CgroupRound::open_directory(const std::string& path) {
+std::pair<int, const char*> CgroupRound::split(const std::string& path) {
   constexpr size_t kMostParents = 16;
   size_t slash = path.rfind('/');
-  if (slash == path.npos) return open_path(path.c_str());
+  if (slash == path.npos) return {AT_FDCWD, path.c_str()};
   std::string_view parent_path(path.data(), slash + 1);
   auto parent = std::ranges::find_if(parents_, [&](const auto& known) { return known.first == parent_path; });
   if (parent == parents_.end()) {
@@ -27,7 +27,18 @@ UniqueFd CgroupRound::open_directory(const std::string& path) {
     parents_.emplace_front(name, open_path(name.c_str()));
     parent = parents_.begin();
   }
-  UniqueFd directory = open_path(path.c_str() + slash + 1, parent->second.get());
+  return {parent->second.get(), path.c_str() + slash + 1};
+}
+
+ino_t CgroupRound::inode_of(const std::string& path) {
+  auto [parent, name] = split(path);
+  struct stat status {};
+  return fstatat(parent, name, &status, 0) == 0 ? status.st_ino : 0;
+}
+
+UniqueFd CgroupRound::open_directory(const std::string& path) {
+  auto [parent, name] = split(path);
+  UniqueFd directory = open_path(name, parent);
   // The parent may have been made anew since it was opened.
   return directory ? std::move(directory) : open_path(path.c_str());
 }

@@ -20,8 +20,13 @@ class CgroupRound {
 
   // Neighbours have the same parent, whose path is then walked once.
   UniqueFd open_directory(const std::string& path);
+  // 0 if it is not found in the parent that was opened, which may have been made anew since.
+  ino_t inode_of(const std::string& path);
 
  private:
+  // The descriptor of a path's parent, and the rest of the path.
+  std::pair<int, const char*> split(const std::string& path);
+
   std::deque<std::pair<std::string, UniqueFd>> parents_;
 };
 

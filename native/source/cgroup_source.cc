@@ -28,7 +28,7 @@ class CgroupSource : public Source {
     if (!columns_.empty() || sample.children.wants(Family::kDisk))
       reader_.read(row, sample.children, sample.round);
     size_t present = sample.fill(row, columns_);
-    if (!may_be_removed(present) || (inode_ != 0 && find_inode() == inode_)) return Life::kContinues;
+    if (!may_be_removed(present) || still_exists(sample.round)) return Life::kContinues;
     // Whatever was opened by name may have come from a new cgroup in its place.
     for (const MetricColumn& own : columns_) {
       sample.values[own.column] = kAbsent;
@@ -44,6 +44,10 @@ class CgroupSource : public Source {
   ino_t find_inode() const {
     struct stat status {};
     return stat(directory_.c_str(), &status) == 0 ? status.st_ino : 0;
+  }
+
+  bool still_exists(CgroupRound* round) const {
+    return inode_ != 0 && ((round && round->inode_of(directory_) == inode_) || find_inode() == inode_);
   }
 
   // A file that is kept open fails once its cgroup is removed. So while as many values are present as at the
