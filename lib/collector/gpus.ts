@@ -7,6 +7,7 @@ import { findGpuHost } from '../gpu/host.js';
 import { driverVersion } from '../gpu/inventory.js';
 import { type GpuSnapshot, takeSnapshot } from '../gpu/snapshot.js';
 import { isReason } from '../metrics/reasons.js';
+import { membershipOf } from '../sampling/gpu-feed.js';
 import type { LiveWorkload } from './registry.js';
 import { noValues, slotOf, TABLE, type Values } from './values.js';
 
@@ -71,7 +72,7 @@ export class Gpus {
   attribute(snapshot: GpuSnapshot, live: LiveWorkload): void {
     let account = this.#accounts.get(live);
     if (!account) {
-      const { isOnGpu } = live.reader;
+      const isOnGpu = membershipOf(live.reader.subject);
       if (!isOnGpu) return;
       account = new GpuAccount(isOnGpu);
       this.#accounts.set(live, account);

@@ -7,7 +7,7 @@ import { describeOwn, processStartTime } from './descriptions.js';
 import { EventTotals, eventAbsences } from './event-totals.js';
 import { type Ledger, type LedgerEntry, restore } from './ledger.js';
 import type { Registry, WorkloadReader } from './registry.js';
-import { directoriesIn, gpuMembershipOf, type Targets } from './targets.js';
+import { directoriesIn, type Targets } from './targets.js';
 import { measurementOf, valueAt } from './values.js';
 import type { Workload } from './workload.js';
 import { planOf, sampledTarget, WorkloadProbe } from './workload-probe.js';
@@ -173,7 +173,7 @@ export class OwnContainers {
     let mayCountEvents = true;
     return {
       spec: sampledTarget(subject),
-      isOnGpu: gpuMembershipOf(subject),
+      subject,
       async read() {
         const usage =
           needsTree || mayCountEvents ? await containerizer.usage(id).catch(unlessEnded) : undefined;

@@ -1,7 +1,7 @@
 import { machineCpus } from '../common/machine-cpus.js';
 import { monotonicSeconds } from '../common/time.js';
-import type { Membership } from '../gpu/membership.js';
 import { systemBinding } from '../native/system.js';
+import type { Subject } from '../sampling/subject.js';
 import type { TargetSpec } from '../sampling/target.js';
 import type { ExportSettings } from './options.js';
 import { type Frame, Sampler } from './sampler.js';
@@ -10,9 +10,9 @@ import { type Description, Workload } from './workload.js';
 
 /** How a live workload is measured. */
 export interface WorkloadReader {
+  readonly subject: Subject;
   /** What to sample between scrapes. */
   readonly spec: TargetSpec;
-  readonly isOnGpu?: Membership;
   /** Brings the workload up to date, or ends it. */
   read(): Promise<void>;
   close?(): void;

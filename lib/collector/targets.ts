@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import type { Cgroups } from '../cgroup/cgroups.js';
 import type { Hierarchy } from '../cgroup/layout.js';
 import { codeOf } from '../common/errors.js';
-import { isInCgroups, isInTree, isProcess } from '../gpu/membership.js';
 import { CgroupFollower } from '../sampling/cgroup-follower.js';
 import { type CgroupLocation, cgroupsAt, locateCgroup } from '../sampling/cgroup-location.js';
 import { subjectOf } from '../sampling/selection.js';
@@ -26,11 +25,6 @@ const hasStatistics = ({ version, controllers }: Hierarchy) =>
 
 export const directoriesIn = (cgroups: Cgroups = {}) =>
   Object.values(cgroups).flatMap((cgroup) => cgroup?.path ?? []);
-
-export function gpuMembershipOf({ cgroups, process }: Subject) {
-  const inTree = process && (process.descendants ? isInTree : isProcess)(process.pid);
-  return (cgroups && isInCgroups(cgroups)) ?? inTree;
-}
 
 /** Makes workloads of the targets that were asked for, and of the cgroups that come and go beneath them. */
 export class Targets {
@@ -148,7 +142,8 @@ export class Targets {
       : process
         ? processStartTime(process.pid)
         : bootTime();
-    const workload = registry.create({ ...description, startedAt });
+    // With the spread first, V8 would give each description a shape of its own, which slows every page.
+    const workload = registry.create({ startedAt, ...description });
     const probe = new WorkloadProbe(subject, LIMITS_LAST_MS);
     // A pod's network is its sandbox's.
     const hasNetwork = description.kind === 'container' && (description.names.container ?? 'POD') === 'POD';
@@ -156,9 +151,7 @@ export class Targets {
     for (const each of directories) this.#byDirectory.set(each, workload);
     registry.start(workload, {
       spec,
-      get isOnGpu() {
-        return gpuMembershipOf(subject);
-      },
+      subject,
       read: async () => {
         const measurement = await probe.read();
         if (!measurement) return registry.end(workload);

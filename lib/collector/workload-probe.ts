@@ -120,7 +120,7 @@ export class WorkloadProbe {
   /** Limits are a third of the files and seldom change, so they may be read as seldom as every `limitsLastMs`. */
   constructor(subject: Subject, limitsLastMs = 0) {
     const plan = planOf(subject);
-    const cgroupsAlone = { ...subject, process: undefined };
+    const cgroupsAlone = { kind: subject.kind, name: subject.name, cgroups: subject.cgroups };
     this.#plan = plan;
     this.#subject = plan.needsTree ? subject : cgroupsAlone;
     this.#absences = { ...plan.absences };

@@ -21,7 +21,8 @@ type Gauge = (snapshot: GpuSnapshot) => Readonly<Record<string, GpuFigure>>;
 
 export const isGpuMetric = ({ part }: Metric) => part === 'gpu' || part === 'gpuDevice';
 
-function membershipOf({ cgroups, process }: Subject): Membership | undefined {
+/** Tells which of a GPU's processes are the subject's. */
+export function membershipOf({ cgroups, process }: Subject): Membership | undefined {
   return isInCgroups(cgroups) ?? (process && (process.descendants ? isInTree : isProcess)(process.pid));
 }
 

@@ -113,6 +113,12 @@ export function devicesOf({ children, unlisted }: Reading): DeviceIoUsage[] | un
   });
 }
 
+const unplannedOf = (families: readonly FamilyName[], columns: readonly (readonly ColumnPlan[])[]) =>
+  families.flatMap((family, index) => {
+    const absence = absenceOfFamily(columns[index] ?? NONE);
+    return absence ? [[family, absence] as const] : [];
+  });
+
 /** Reads a target on demand, from the same sources that a monitor reads on ticks. Close it to free its files. */
 export class Probe {
   readonly #subject: Subject;
@@ -139,10 +145,8 @@ export class Probe {
     this.#subject = subject;
     this.#metrics = metrics;
     this.#families = families;
-    this.#unplanned = families.flatMap((family, index) => {
-      const absence = absenceOfFamily(plan.families[index] ?? NONE);
-      return absence ? [[family, absence] as const] : [];
-    });
+    // No closure here may use `plan`, or the one that is kept below would keep it alive.
+    this.#unplanned = unplannedOf(families, plan.families);
     const absences = plan.columns.map(({ absence }) => absence);
     this.#absences = this.#plannedAbsences = absences.some(Boolean) ? absences : NONE;
     this.#mayHang = plan.sources.some(({ kind }) => kind !== 'cgroup');

@@ -16,7 +16,7 @@ const LEAST_ROOM = 1000;
 interface Watched {
   readonly target: OwnTarget;
   /** The schedules that have yet to report its end. */
-  readonly feeds: Map<Schedule, Feed>;
+  readonly feeds: Map<Schedule, Pick<Feed, 'filled' | 'release'>>;
 }
 
 /** The targets of one monitor, from their beginning until every schedule has reported their end. */
@@ -66,7 +66,7 @@ export class Roster {
     const { kind, name, process } = subject;
     const pid = process && !process.rootIsLauncher ? { pid: process.pid } : {};
     const target = { id: this.#nextId++, kind, name, ...pid, method: {}, unavailable: {} };
-    const feeds = new Map<Schedule, Feed>();
+    const feeds: Watched['feeds'] = new Map();
     for (const schedule of this.#schedules) {
       const feed = schedule.feedFor(subject);
       Object.assign(target.method, feed.method);
@@ -74,7 +74,7 @@ export class Roster {
       // The first schedule takes every target, so that each is seen to end.
       if (feed.filled.size === 0 && feeds.size > 0) continue;
       schedule.add(target.id, feed);
-      feeds.set(schedule, feed);
+      feeds.set(schedule, { filled: feed.filled, release: feed.release });
     }
     this.#watched.set(target.id, { target, feeds });
     this.#began.push(target);

@@ -44,6 +44,11 @@ function layoutsOf({ metrics, families, events, intervalMs }: SchedulePlan): [Ba
   ];
 }
 
+function noteColumn(feed: Feed, index: number, name: string, column: ColumnPlan, absence?: Reason): void {
+  if (absence) feed.unavailable[name] = describeAbsence(column, absence);
+  else feed.filled.set(index, { name, describe: (reason) => describeAbsence(column, reason) });
+}
+
 /** One native sampler: a thread that reads some columns of every target at one interval. */
 export class Schedule {
   readonly layouts: readonly [BatchLayout, ...BatchLayout[]];
@@ -74,17 +79,25 @@ export class Schedule {
   feedFor(subject: Subject): Feed {
     const { metrics, families, events } = this.#plan;
     const plan = planSources(subject, metrics, families);
-    const feed: Feed = { ...plan, method: methodsOf(plan.columns), unavailable: {}, filled: new Map() };
-    const note = (index: number, name: string, column: ColumnPlan, absence: Reason | undefined) => {
-      if (absence) feed.unavailable[name] = describeAbsence(column, absence);
-      else feed.filled.set(index, { name, describe: (reason) => describeAbsence(column, reason) });
+    const feed: Feed = {
+      sources: plan.sources,
+      families: plan.families,
+      method: methodsOf(plan.columns),
+      unavailable: {},
+      filled: new Map(),
     };
     plan.columns.forEach((column, index) => {
-      if (!isGpuMetric(column.metric)) note(index, column.metric.name, column, column.absence);
+      if (!isGpuMetric(column.metric)) noteColumn(feed, index, column.metric.name, column, column.absence);
     });
     families.forEach((family, index) => {
       const columns = plan.families[index] ?? [];
-      note(widthOf(this.layouts[0]) + index, family, columns[0] as ColumnPlan, absenceOfFamily(columns));
+      noteColumn(
+        feed,
+        widthOf(this.layouts[0]) + index,
+        family,
+        columns[0] as ColumnPlan,
+        absenceOfFamily(columns),
+      );
       Object.assign(feed.method, methodsOf(columns, family));
     });
     this.#gpus.feed(feed, subject, metrics);
