@@ -1,17 +1,14 @@
 import { asIsometerError } from '../common/errors.js';
-import type { Reason } from '../metrics/reasons.js';
 import { FAMILIES, type Metric, metricsOfFamily } from '../metrics/table.js';
 import { type Delivery, type MonitorStats, type SamplerHandle, samplerBinding } from '../native/sampler.js';
 import { type BatchLayout, widthOf } from './batch.js';
 import { Children } from './children.js';
-import { columnNameOf, feedEvents } from './event-feed.js';
-import type { Feed } from './feed.js';
+import { columnNameOf, type Feed, feedEvents, noteColumn } from './feed.js';
 import { GpuFeeder, isGpuMetric } from './gpu-feed.js';
 import type { SchedulePlan } from './monitor-options.js';
 import {
   absenceOfFamily,
   type ColumnPlan,
-  describeAbsence,
   methodsOf,
   planSources,
   rowLayoutOf,
@@ -42,11 +39,6 @@ function layoutsOf({ metrics, families, events, intervalMs }: SchedulePlan): [Ba
       events: [],
     })),
   ];
-}
-
-function noteColumn(feed: Feed, index: number, name: string, column: ColumnPlan, absence?: Reason): void {
-  if (absence) feed.unavailable[name] = describeAbsence(column, absence);
-  else feed.filled.set(index, { name, describe: (reason) => describeAbsence(column, reason) });
 }
 
 /** One native sampler: a thread that reads some columns of every target at one interval. */

@@ -58,28 +58,20 @@ Remarks remarks_of(uint32_t index, Target& target) {
   return remarks;
 }
 
-template <typename Items, typename Convert>
-Napi::Array to_js_array(Napi::Env env, const Items& items, Convert convert) {
-  Napi::Array array = Napi::Array::New(env, items.size());
-  for (uint32_t index = 0; index < items.size(); index++) array.Set(index, convert(items[index]));
-  return array;
-}
-
 Napi::Object to_js_remarks(Napi::Env env, const Remarks& remarks) {
-  auto same = [](auto value) { return value; };
   auto to_js_child = [&](const ChildRow& row) {
     Napi::Object child = Napi::Object::New(env);
     child.Set("family", row.family);
     child.Set("key", static_cast<double>(row.key));
     child.Set("name", row.child.name);
-    child.Set("values", to_js_array(env, row.child.values, same));
+    child.Set("values", to_js_array(env, row.child.values));
     return child;
   };
   Napi::Object result = Napi::Object::New(env);
   if (remarks.has_ended) result.Set("hasEnded", true);
   if (remarks.status) result.Set("status", to_js_status(env, *remarks.status));
   if (!remarks.children.empty()) result.Set("children", to_js_array(env, remarks.children, to_js_child));
-  if (!remarks.unlisted.empty()) result.Set("unlisted", to_js_array(env, remarks.unlisted, same));
+  if (!remarks.unlisted.empty()) result.Set("unlisted", to_js_array(env, remarks.unlisted));
   return result;
 }
 

@@ -4,7 +4,7 @@
 
 namespace isometer {
 
-Napi::Object to_js_reason(Napi::Env env, Reason reason) {
+static Napi::Object to_js_reason(Napi::Env env, Reason reason) {
   Napi::Object result = Napi::Object::New(env);
   result.Set("kind", kReasonNames[reason.kind]);
   if (reason.error) result.Set("code", errno_name(reason.error));

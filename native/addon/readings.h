@@ -2,16 +2,22 @@
 
 #include <napi.h>
 
+#include <functional>
 #include <vector>
 
 #include "source/target.h"
 
 namespace isometer {
 
-// The `Reason` of lib/metrics/reasons.ts.
-Napi::Object to_js_reason(Napi::Env env, Reason reason);
+template <typename Items, typename Convert = std::identity>
+Napi::Array to_js_array(Napi::Env env, const Items& items, Convert convert = {}) {
+  Napi::Array array = Napi::Array::New(env, items.size());
+  uint32_t index = 0;
+  for (const auto& item : items) array.Set(index++, convert(item));
+  return array;
+}
 
-// It has a hole wherever nothing is absent.
+// An array of the `Reason` of lib/metrics/reasons.ts, with a hole wherever nothing is absent.
 Napi::Array to_js_absences(Napi::Env env, const std::vector<Reason>& absences);
 
 // The `TargetStatus` of lib/native/source.ts.

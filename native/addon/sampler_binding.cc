@@ -43,28 +43,19 @@ Napi::ArrayBuffer to_js_table(Napi::Env env, const Ring& ring) {
   return buffer;
 }
 
-Napi::Array to_js_ids(Napi::Env env, const std::vector<uint32_t>& targets) {
-  Napi::Array ids = Napi::Array::New(env);
-  for (uint32_t target : targets) ids.Set(ids.Length(), target);
-  return ids;
-}
-
 // The `DeliveredTable` of lib/native/sampler.ts.
 Napi::Object to_js_delivered(Napi::Env env, const DeliveredTable& table) {
   Napi::Object result = Napi::Object::New(env);
   result.Set("rows", to_js_table(env, table.rows));
-  if (!table.statuses.empty()) {
-    Napi::Array statuses = Napi::Array::New(env);
-    for (auto& [target, delivered] : table.statuses) {
-      Napi::Object status = to_js_status(env, delivered.status);
-      status.Set("target", target);
-      status.Set("parent", delivered.parent);
-      status.Set("pid", delivered.pid);
-      statuses.Set(statuses.Length(), status);
-    }
-    result.Set("statuses", statuses);
-  }
-  if (!table.ended.empty()) result.Set("ended", to_js_ids(env, table.ended));
+  auto to_js_entry = [&](const auto& entry) {
+    Napi::Object status = to_js_status(env, entry.second.status);
+    status.Set("target", entry.first);
+    status.Set("parent", entry.second.parent);
+    status.Set("pid", entry.second.pid);
+    return status;
+  };
+  if (!table.statuses.empty()) result.Set("statuses", to_js_array(env, table.statuses, to_js_entry));
+  if (!table.ended.empty()) result.Set("ended", to_js_array(env, table.ended));
   return result;
 }
 
@@ -109,7 +100,7 @@ Napi::Value remove_target(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value ended_targets(const Napi::CallbackInfo& info) {
-  return to_js_ids(info.Env(), handle_from<Handle>(info[0]).sampler->ended());
+  return to_js_array(info.Env(), handle_from<Handle>(info[0]).sampler->ended());
 }
 
 Napi::Value drop_targets(const Napi::CallbackInfo& info) {

@@ -17,6 +17,11 @@ Cgroup cgroup_from(Napi::Value value) {
           string_from(cgroup.Get("hierarchy"))};
 }
 
+Cgroups cgroups_from(Napi::Object cgroups) {
+  auto get = [&](const char* name) { return cgroup_from(cgroups.Get(name)); };
+  return {get("cpuacct"), get("cpu"), get("memory"), get("io"), get("members"), get("unified"), get("pids")};
+}
+
 GroupSpec group_from(Napi::Object group, size_t event_count) {
   constexpr size_t kWordsPerCounter = 6;
   GroupSpec spec{{}, vector_from(group.Get("cpus"), int_from)};
@@ -39,6 +44,10 @@ size_t index_from(Napi::Value value, std::span<const std::string_view> names) {
   auto found = std::ranges::find(names, name);
   if (found == names.end()) throw Napi::TypeError::New(value.Env(), "no reader for the metric " + name);
   return found - names.begin();
+}
+
+std::vector<Metric> metrics_from(Napi::Value names) {
+  return vector_from(names, [](Napi::Value name) { return Metric(index_from(name, kMetricNames)); });
 }
 
 // Sources write to their columns unchecked, so each must be below the row's `width`.
@@ -106,10 +115,6 @@ std::unique_ptr<Source> source_from(Napi::Value value, int64_t width) {
 
 }  // namespace
 
-std::vector<Metric> metrics_from(Napi::Value names) {
-  return vector_from(names, [](Napi::Value name) { return Metric(index_from(name, kMetricNames)); });
-}
-
 RowLayout layout_from(Napi::Object layout) {
   constexpr int64_t kMostColumns = 2 * kMostEvents + 1024;
   auto family_from = [](Napi::Value value) {
@@ -124,11 +129,6 @@ RowLayout layout_from(Napi::Object layout) {
 
 Sources sources_from(Napi::Value sources, size_t columns) {
   return vector_from(sources, [=](Napi::Value source) { return source_from(source, columns); });
-}
-
-Cgroups cgroups_from(Napi::Object cgroups) {
-  auto get = [&](const char* name) { return cgroup_from(cgroups.Get(name)); };
-  return {get("cpuacct"), get("cpu"), get("memory"), get("io"), get("members"), get("unified"), get("pids")};
 }
 
 std::vector<GroupSpec> groups_from(Napi::Value groups, size_t event_count) {
