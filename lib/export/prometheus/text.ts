@@ -4,13 +4,7 @@ import { cachedBy, type Family, type Labels } from '../families.js';
 
 export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
-const [OPEN, COMMA, CLOSE, SPACE, NEWLINE] = Buffer.from('{,} \n') as unknown as [
-  number,
-  number,
-  number,
-  number,
-  number,
-];
+const [OPEN, COMMA, CLOSE, SPACE, NEWLINE, ZERO] = [0x7b, 0x2c, 0x7d, 0x20, 0x0a, 0x30];
 /** The punctuation of a line, and the longest number. */
 const MOST_OTHER_BYTES = 40;
 
@@ -32,6 +26,23 @@ const encodeFamily = cachedBy(({ name, help, kind }: Family) => ({
   name: encode(name),
   head: encode(`# HELP ${name} ${help}\n# TYPE ${name} ${kind === 'counter' ? 'counter' : 'gauge'}\n`),
 }));
+
+/** Returns where it ends. V8 keeps the strings that it makes of numbers, so whole numbers are written without one. */
+function writeNumber(bytes: Buffer, start: number, value: number): number {
+  if (value < 0 || !Number.isSafeInteger(value)) {
+    const digits = `${value}`;
+    for (let index = 0; index < digits.length; index++) bytes[start + index] = digits.charCodeAt(index);
+    return start + digits.length;
+  }
+  let end = start + 1;
+  for (let power = 10; power <= value; power *= 10) end++;
+  for (let at = end, rest = value; at > start; ) {
+    const tens = Math.floor(rest / 10);
+    bytes[--at] = ZERO + (rest - 10 * tens);
+    rest = tens;
+  }
+  return end;
+}
 
 /** Writes pages into one buffer that it keeps, so a page is good only until the next. */
 export class PageWriter {
@@ -79,8 +90,7 @@ export class PageWriter {
     }
     if (owner.length + detail.length > 0) bytes[at++] = CLOSE;
     bytes[at++] = SPACE;
-    const digits = `${value}`;
-    for (let index = 0; index < digits.length; index++) bytes[at++] = digits.charCodeAt(index);
+    at = writeNumber(bytes, at, value);
     bytes[at++] = NEWLINE;
     this.#length = at;
   };
