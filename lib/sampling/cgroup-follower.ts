@@ -70,16 +70,17 @@ export class CgroupFollower<Target> {
   async #rescan(): Promise<void> {
     // A scan that fails, for want of a thread or a descriptor, is made up for by the next.
     await this.#list()
-      .then((listings) => this.#timer && this.#update(listings))
+      .then((listings) => this.#timer && listings && this.#update(listings))
       .catch(ignore);
     this.#timer?.refresh();
   }
 
-  async #list(): Promise<readonly string[]> {
+  /** Gives nothing if the first hierarchy is as it was, and the others are not due. */
+  async #list(): Promise<readonly string[] | undefined> {
     const list = (directory: string) => cgroupBinding().listCgroups(directory);
     const [first] = this.#directories;
     if (first && --this.#rescansUntilOthers > 0 && (await list(first)) === this.#listings[0])
-      return this.#listings;
+      return undefined;
     this.#rescansUntilOthers = this.#othersEvery;
     return Promise.all(this.#directories.map(list));
   }

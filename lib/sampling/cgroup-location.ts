@@ -48,11 +48,13 @@ export function listMembers(directory: string): number[] {
 /**
  * On v1, a program makes its cgroups beneath its own in each hierarchy, and those need not have one path. So
  * cgroups of different hierarchies are taken for one if they have the same last name and hold the same processes.
- * This tells the second of those. Each is listed twice, and a process that starts or ends meanwhile is ignored.
+ * This compares the processes. Each cgroup is listed twice, so that a process that starts or ends meanwhile is ignored.
  */
 export function compareMembers(left: string, right: string): 'same' | 'different' | 'empty' {
   const list = (directory: string) => new Set(listMembers(directory));
-  const [left1, right1, left2, right2] = [list(left), list(right), list(left), list(right)];
+  const [left1, right1] = [list(left), list(right)];
+  if (left1.size + right1.size === 0) return 'empty';
+  const [left2, right2] = [list(left), list(right)];
   const inLeft = [...left1].filter((pid) => left2.has(pid));
   const inRight = [...right1].filter((pid) => right2.has(pid));
   if (inLeft.some((pid) => !right1.has(pid)) || inRight.some((pid) => !left2.has(pid))) return 'different';
