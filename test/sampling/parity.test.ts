@@ -123,14 +123,9 @@ async function scraped(options, expected: Answers): Promise<Answers> {
     const own = series.find(({ labels }) => !labels.device && !labels.interface)?.value;
     // A scrape does not walk the processes of a container that has cgroups, and must say so.
     const isExplained = page.all('isometer_unavailable', { metric: row.name }).length > 0;
-    if (
-      own === undefined &&
-      isExplained &&
-      !row.sources.includes('cgroup') &&
-      row.sources.includes('process')
-    )
-      continue;
     const hasCgroup = typeof expected.get('spec.cpuTickSeconds') === 'number';
+    const isOnlyOfTree = row.sources.includes('process') && !row.sources.includes('cgroup');
+    if (own === undefined && hasCgroup && isOnlyOfTree && isExplained) continue;
     if (own === undefined && (row.part === 'network' || (row.part === 'io' && (hasCgroup || !known))))
       continue;
     const others = rowsIn(exposure).flatMap((other) => (other === row ? [] : answers.get(other.name)));
@@ -149,7 +144,8 @@ function differences(answers: Answers, before: Answers, after: Answers, isHost: 
     if (typeof first !== 'number' || typeof last !== 'number')
       return typeof answer === 'string' && typeof first === 'string' ? [] : [complaint];
     // The host never sleeps, so its gauges can leave the range for a moment. Its threads include each way's samplers.
-    const drift = isHost && rowOf(key).kind === 'gauge' ? 0.02 * first + (key === 'threads' ? 3 : 0) : 0;
+    const mayDrift = isHost && rowOf(key).kind === 'gauge' && !/^spec\.|totalBytes/.test(key);
+    const drift = mayDrift ? 0.02 * first + (key === 'threads' ? 3 : 0) : 0;
     const slack = 1e-6 + drift;
     const isBetween = answer >= Math.min(first, last) - slack && answer <= Math.max(first, last) + slack;
     return typeof answer === 'number' && isBetween ? [] : [complaint];
