@@ -2,7 +2,7 @@ import { hasOwnProc } from '../common/process-identity.js';
 import { describeReasonBriefly, type Reason } from '../metrics/reasons.js';
 import type { FamilyName, Metric } from '../metrics/table.js';
 import { type ColumnPlan, controllerOf, planColumns } from '../sampling/plan.js';
-import { type ChildReading, deviceNumberOf, Probe, type Reading } from '../sampling/probe.js';
+import { type ChildReading, deviceNumberOf, figureAt, Probe, type Reading } from '../sampling/probe.js';
 import type { Subject } from '../sampling/subject.js';
 import type { TargetSpec } from '../sampling/target.js';
 import { type ChildValues, type Measurement, noValues, slotOf, TABLE, valueAt } from './values.js';
@@ -193,7 +193,7 @@ export class WorkloadProbe {
     rows.slots.forEach((slot, at) => {
       const metric = TABLE[slot] as Metric;
       if (Number.isNaN(this.#values[slot]))
-        absences[metric.name] = describeReasonBriefly(reading.absences[at] as Reason, metric);
+        absences[metric.name] = describeReasonBriefly(figureAt(reading, at) as Reason, metric);
       else delete absences[metric.name];
     });
   }

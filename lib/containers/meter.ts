@@ -131,7 +131,8 @@ export class ContainerMeter {
     const absent = (absence: Reason): ColumnPlan => ({ metric, origins: [], absence });
     if (ONLY_ON_REQUEST.includes(metric.part)) return absent({ kind: 'only-on-request' });
     const controller = controllerOf(metric);
-    if (origins[0]?.cgroup && !this.#isolators.some(({ measures }) => measures.includes(controller))) {
+    const isLeftOut = () => !this.#isolators.some(({ measures }) => measures.includes(controller));
+    if (origins[0]?.cgroup && isLeftOut()) {
       const [ofTree] = planColumns(withoutCgroups, [metric]);
       return ofTree?.origins.length ? ofTree : absent({ kind: 'no-isolator' });
     }
@@ -139,6 +140,7 @@ export class ContainerMeter {
     if (column.absence?.kind === 'foreign-proc') return column;
     if (column.absence?.kind === 'only-for-processes') return absent({ kind: 'no-isolator' });
     const obstacle = this.#container.obstacles?.[controller === 'members' ? 'pids' : controller];
+    if (!obstacle && isLeftOut()) return absent({ kind: 'no-isolator' });
     // The plan's own reason for pressure is plainer: it needs cgroup v2.
     if (!obstacle || (controller === 'unified' && obstacle.kind === 'not-mounted')) return column;
     return absent({ kind: 'error', message: describeObstacle(obstacle) });

@@ -1,11 +1,11 @@
 import { hasOwnProc } from '../common/process-identity.js';
+import type { Methods } from '../metrics/method.js';
 import { describeReason, type Reason } from '../metrics/reasons.js';
+import type { SourceSpec } from '../native/source.js';
 import type { PerfEvent } from '../perf/event.js';
 import type { EventSet } from '../perf/event-set.js';
-import type { Subject } from './subject.js';
-import type { Methods } from '../metrics/method.js';
-import type { SourceSpec } from '../native/source.js';
 import { type ColumnPlan, describeAbsence } from './plan.js';
+import type { Subject } from './subject.js';
 
 /** How one target's columns are filled on one schedule: by the plan's sources, and by those of GPUs and events. */
 export interface Feed {
@@ -22,7 +22,13 @@ export interface Feed {
   release?: () => void;
 }
 
-export function noteColumn(feed: Feed, index: number, name: string, column: ColumnPlan, absence?: Reason): void {
+export function noteColumn(
+  feed: Feed,
+  index: number,
+  name: string,
+  column: ColumnPlan,
+  absence?: Reason,
+): void {
   if (absence) feed.unavailable[name] = describeAbsence(column, absence);
   else feed.filled.set(index, { name, describe: (reason) => describeAbsence(column, reason) });
 }

@@ -6,13 +6,7 @@ import { Children } from './children.js';
 import { columnNameOf, type Feed, feedEvents, noteColumn } from './feed.js';
 import { GpuFeeder, isGpuMetric } from './gpu-feed.js';
 import type { SchedulePlan } from './monitor-options.js';
-import {
-  absenceOfFamily,
-  type ColumnPlan,
-  methodsOf,
-  planSources,
-  rowLayoutOf,
-} from './plan.js';
+import { absenceOfFamily, type ColumnPlan, methodsOf, planSources, rowLayoutOf } from './plan.js';
 import type { Subject } from './subject.js';
 
 const NS_PER_MS = 1e6;

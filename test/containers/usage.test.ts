@@ -18,6 +18,7 @@ import {
 import { eventually, isEmulated } from '../support/machine.js';
 import { need } from '../support/needs.js';
 import { workload } from '../support/programs.js';
+import { cpuOf, startWatching } from '../support/watching.js';
 
 describe.for([
   { isolation: 'posix/cpu,posix/mem', method: /^process-tree$/, controllers: [] },
@@ -138,6 +139,29 @@ test('without cgroups, faults and switches are counted, and those of a nested co
     undefined,
     expect.stringContaining('exited'),
   ]);
+});
+
+test("without cgroups, a monitor gives each container's own processes, and usage adds those nested in it", async () => {
+  const owner = containerizer({ cgroup: false });
+  const jobs = [];
+  for (const id of ['job', 'job.step']) {
+    jobs.push(await owner.launch(id, { command: actor('burn 30 say stay'), stdio: 'pipe' }));
+    await firstLine(jobs.at(-1).stdout);
+  }
+  const { nextRow } = startWatching(jobs, { interval: '20ms', metrics: ['cpu', 'pids'] });
+  const parent = await nextRow(({ target }) => target.name === 'job');
+  const nested = await nextRow(({ target }) => target.name === 'job.step');
+  const usage = await owner.usage('job');
+  expect([parent.processes, nested.processes, usage.processes]).toEqual([1, 1, 2]);
+  expect(cpuOf(usage)).toBeCloseTo(cpuOf(parent) + cpuOf(nested), 2);
+});
+
+test('a figure whose isolator was left out says so', async (context) => {
+  needCgroups(context, 'memory');
+  const owner = containerizer({ isolation: 'cgroups/mem' });
+  await owner.launch('job', { command: SLEEP });
+  const { unavailable } = await owner.usage('job');
+  for (const part of ['cpu', 'io', 'pressure']) expect(unavailable[part]).toContain('isolation option');
 });
 
 test('only the cgroups of the isolators that were chosen are read', async (context) => {
