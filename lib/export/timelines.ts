@@ -49,6 +49,8 @@ export class Segments {
     this.count = 0;
     for (let i = 0; i < old.length; i += STRIDE)
       this.add(at(i + START), at(i + END), at(i + LOW), at(i + HIGH), at(i + MEAN), widthSeconds);
+    // The timeline of a target that has ended only ever shrinks, and must give its room back.
+    if (this.count > 0 && this.#cells.length > 8 * this.cells.length) this.#cells = this.cells.slice();
   }
 }
 
