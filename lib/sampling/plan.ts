@@ -58,7 +58,7 @@ function findController({ name, part }: Metric): keyof CgroupSources {
 const CONTROLLERS = new Map(METRICS.map((metric: Metric) => [metric, findController(metric)]));
 
 /** Which of a target's cgroups keeps a metric. */
-export const controllerOf = (metric: Metric) => CONTROLLERS.get(metric) as keyof CgroupSources;
+export const controllerOf = (metric: Metric) => CONTROLLERS.get(metric) ?? findController(metric);
 
 /** Any cgroup can list its members, and one of v2 does so most cheaply. */
 export function cgroupSourcesOf(cgroups: Cgroups): CgroupSources {

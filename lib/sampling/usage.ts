@@ -1,6 +1,6 @@
 import { invalidArgument } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
-import { isMacOs } from '../common/platform.js';
+import { isMacOs, requireLinux } from '../common/platform.js';
 import { GpuAccount } from '../gpu/account.js';
 import { isInTree, isProcess } from '../gpu/membership.js';
 import { takeSnapshot } from '../gpu/snapshot.js';
@@ -62,6 +62,7 @@ export async function usage(pid: number, options: UsageOptions = {}): Promise<Us
     return usageFromPs(pid, metrics, descendants);
   }
   checkPid(pid);
+  requireLinux();
   requireOwnProc();
   const process = { pid, descendants, rootIsLauncher: false };
   const probe = new Probe(
