@@ -4,7 +4,7 @@ import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import stringWidth from 'string-width';
 import { expect } from 'vitest';
-import { Figures } from '../../lib/cli/top/entry.js';
+import { TopFigures } from '../../lib/cli/top/entry.js';
 import { layOut } from '../../lib/cli/top/layout.js';
 import { View } from '../../lib/cli/top/view.js';
 import { anyText, checkProperties } from './support.js';
@@ -28,8 +28,8 @@ function treeOf(names: string[], identify) {
     entries.push({
       name,
       parent,
-      total: new Figures(),
-      own: new Figures(),
+      total: new TopFigures(),
+      own: new TopFigures(),
       whyAbsent: () => undefined,
       ...identify(index, parent),
     });
@@ -71,7 +71,11 @@ checkProperties({
     (names, typed, size) => {
       const view = viewOf(names);
       type(view, typed, () => expect(view.selected !== undefined).toBe(view.rows.length > 0));
-      const lines = layOut(view, new Figures(), size).map(({ text }) => text);
+      const lines = layOut(
+        view,
+        { cpuPercent: 50, usedBytes: Number.NaN, totalBytes: 2 ** 30, loads: [1, 2, 3] },
+        size,
+      ).map(({ text }) => text);
       expect(lines.map((line) => stringWidth(line))).toEqual(Array(size.height).fill(size.width));
       expect(lines.join('')).not.toMatch(/\p{Cc}/u);
     },

@@ -284,9 +284,11 @@ describe('from the kernel', () => {
 
   test.for([1, 2])('v%d memory', async (version, context) => {
     const cgroup = await runBeneath(context, version, 'memory', 'fork [ hold 60 ] reap hold 20');
-    const { memory } = await readOnce({ memory: cgroup }, ['memory']);
+    const read = async () => (await readOnce({ memory: cgroup }, ['memory'])).memory;
+    // While others read too, memory.stat can lag until the kernel's own flush, which comes every 2 s.
+    await expect.poll(async () => (await read()).anonBytes / MIB, { timeout: 3000 }).toBeCloseTo(20, -1);
+    const memory = await read();
     expect(memory.oomKills).toBe(0);
-    expect(memory.anonBytes / MIB).toBeCloseTo(20, -1);
     expect(memory.workingSetBytes / MIB).toBeCloseTo(22, -1);
     expect(memory.peakBytes / MIB).toBeCloseTo(62, -1);
   });

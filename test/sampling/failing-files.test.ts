@@ -31,7 +31,11 @@ test('pressure that is built in but turned off has the fix, and costs nothing el
   expect(rows).toHaveLength(2);
   for (const { cpu, pressure, unavailable } of rows) {
     expect([cpu.userSeconds > 0, pressure]).toEqual([true, undefined]);
-    expect(Object.keys(unavailable)).toEqual(Array(6).fill(expect.stringMatching(/^pressure/)));
+    // A cgroup never has the host's iowait and steal.
+    const lost = Object.keys(unavailable).filter(
+      (name) => !unavailable[name].includes('only for the whole host'),
+    );
+    expect(lost).toEqual(Array(6).fill(expect.stringMatching(/^pressure/)));
     expect(unavailable['pressure.cpu.someSeconds']).toContain('psi=1');
   }
 });

@@ -65,5 +65,5 @@ test('every capability that a test names has a row in scripts/ci/machines.txt', 
 
 test('no probe asks the library', () => {
   for (const name of ['needs', 'capabilities', 'own-cgroups', 'machine', 'programs'])
-    expect(read(`support/${name}.ts`)).not.toMatch(/\/lib\/|dist\/|node-process|containers\.js/);
+    expect(read(`support/${name}.ts`)).not.toMatch(/(?<!\/usr)\/lib\/|dist\/|node-process|containers\.js/);
 });
