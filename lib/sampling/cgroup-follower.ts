@@ -30,6 +30,12 @@ const firstDirectoryOf = (cgroup: CgroupLocation) =>
 const shareHierarchy = (left: CgroupLocation, right: CgroupLocation) =>
   left.hierarchies.some((hierarchy) => right.hierarchies.includes(hierarchy));
 
+/** A workload with several paths is named by the one at which its CPU time is read: that of v2, or else of cpuacct. */
+function rankOf({ hierarchies }: CgroupLocation): number {
+  if (hierarchies.some(({ version }) => version === 2)) return 0;
+  return hierarchies.some(({ controllers }) => controllers.includes('cpuacct')) ? 1 : 2;
+}
+
 function setOtherPath(cgroup: FoundCgroup, hierarchy: Hierarchy, path: string): void {
   cgroup.otherPaths ??= new Map();
   cgroup.otherPaths.set(hierarchy, path);
@@ -122,7 +128,7 @@ export class CgroupFollower<Target> {
     return found;
   }
 
-  /** Makes one cgroup of those that are one workload's under different paths. It keeps the first one's path. */
+  /** Makes one cgroup of those that are one workload's under different paths. It keeps the path that ranks first. */
   #joinSplitCgroups(found: Map<string, FoundCgroup>): void {
     const earlier = this.#comparisons;
     this.#comparisons = new Map();
@@ -135,7 +141,8 @@ export class CgroupFollower<Target> {
     };
     const byName = new Map<string, FoundCgroup[]>();
     const joinedTo = new Map<string, string>();
-    for (const [path, cgroup] of found) {
+    for (const cgroup of [...found.values()].sort((left, right) => rankOf(left) - rankOf(right))) {
+      const { path } = cgroup;
       if (cgroup.hierarchies.length === this.#top.hierarchies.length) continue;
       const name = posix.basename(path);
       const namesakes = byName.get(name) ?? [];

@@ -14,7 +14,7 @@ test('a cgroup that could not be added is tried again', async () => {
   add.mockImplementationOnce(() => {
     throw new Error('EMFILE');
   });
-  const top = { path: '/', hierarchies: [{ mount, root: '/' }] };
+  const top = { path: '/', hierarchies: [{ mount, root: '/', controllers: [] }] };
   const follower = new CgroupFollower(top, { add });
   mkdirSync(`${mount}/new`);
   await eventually(() => vi.advanceTimersByTime(1000) && follower.targets.length > 0);
