@@ -30,6 +30,7 @@ const METRICS_OF: Record<Plan['figures'], readonly Metric[]> = {
 };
 /** Each would cost more than all the rest. */
 const ONLY_ON_REQUEST: readonly Metric['part'][] = ['pss', 'network'];
+const PARTS_BY_FIELD = ['memory', 'pressure'];
 
 /** A value or why there is none, with the column that says where it came from. */
 interface Cell {
@@ -110,13 +111,17 @@ export class ContainerMeter {
     const usage = usageOf(cells);
     if (usage.io && devices) usage.io.devices = devices;
     for (const isolator of this.#isolators) isolator.checkUsage?.(id, usage, askedAtMs);
-    if (!tree) return [usage];
-    // A peak makes `memory` present, and then each of its fields that is absent needs a reason of its own.
+    // Programs look up a container's reasons by field, so those of a whole part are repeated for each. A sampled
+    // peak needs that too, since it makes `memory` present.
     const { unavailable = {} } = usage;
-    for (const { column, value } of tree.method?.rss && unavailable.memory ? cells : []) {
-      if (column.metric.part === 'memory' && typeof value !== 'number')
-        unavailable[column.metric.name] = describeAbsence(column, value);
+    const byField =
+      this.#container.plan.figures === 'all' ? PARTS_BY_FIELD : tree?.method?.rss ? ['memory'] : [];
+    for (const { column, value } of cells) {
+      const { name, part } = column.metric;
+      if (typeof value !== 'number' && unavailable[part] && byField.includes(part))
+        unavailable[name] = describeAbsence(column, value);
     }
+    if (!tree) return [usage];
     const ofBoth = this.#columns.map(({ metric }) => metric).filter(isReadFromBoth);
     return [usageOf(ofBoth.map((metric) => cellOfTree(metric, tree))), peakOf(tree), usage];
   }

@@ -91,9 +91,10 @@ export function toRunResult(
   const method = Object.fromEntries(
     Object.entries(usage.method).filter(([part]) => !UNREPORTED_PARTS.includes(part)),
   );
+  const isRepeated = (path: string) => path.startsWith('pressure.') && 'pressure' in usage.unavailable;
   const unavailable = Object.fromEntries(
     Object.entries(usage.unavailable).filter(
-      ([path]) => REPORTED_PATHS.test(path) || REPORTED_GPU_PATHS.test(path),
+      ([path]) => (REPORTED_PATHS.test(path) || REPORTED_GPU_PATHS.test(path)) && !isRepeated(path),
     ),
   );
   const unfollowed = countersMissedMost(usage) ? Object.keys(counts) : [];

@@ -156,6 +156,14 @@ test("without cgroups, a monitor gives each container's own processes, and usage
   expect(cpuOf(usage)).toBeCloseTo(cpuOf(parent) + cpuOf(nested), 2);
 });
 
+test('without cgroups, a reason is under the name of each field', async () => {
+  const owner = containerizer({ cgroup: false });
+  await owner.launch('job', { command: SLEEP });
+  const reason = expect.stringContaining('turned off');
+  expect((await owner.usage('job')).unavailable).toMatchObject({ 'pressure.cpu.someSeconds': reason });
+  expect((await owner.destroy('job')).usage.unavailable).toMatchObject({ 'memory.anonBytes': reason });
+});
+
 test('a figure whose isolator was left out says so', async (context) => {
   needCgroups(context, 'memory');
   const owner = containerizer({ isolation: 'cgroups/mem' });
