@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <tuple>
 
 #include "os/files.h"
 #include "reading/text.h"
@@ -74,6 +75,9 @@ Reason NetworkReader::read_workload(TextBuffer& buffer) {
     for (std::string other; !(other = take_process(others)).empty();) {
       ino_t others_space = namespace_of(other);
       if (others_space != 0 && others_space == host_namespace_) return Reason::kSharedNetwork;
+      // Leaving a namespace and coming back to it would add its whole count to the totals again.
+      if (others_space != 0 && others_space == namespace_)
+        std::tie(process, space) = std::pair(other, others_space);
     }
 
     int error = buffer.read_once(Path{process, "/net/dev"}.c_str(), -1, kLongLineBytes);

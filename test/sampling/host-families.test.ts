@@ -138,6 +138,28 @@ describe('network', () => {
     expect((await firstRow()).unavailable['network.sentBytes']).toMatch(/shares the host/);
   });
 
+  test('a cgroup keeps to its namespace when a process of another comes first in its list', async (context) => {
+    need(context, 'veth', 'bridge');
+    const cgroups = foreignCgroups(context);
+    const [own, sandbox] = await Promise.all([startNamespace(), startNamespace()]);
+    await Promise.all([own.run('send 3 192.0.2.2'), sandbox.run('send 5 192.0.2.2')]);
+    const members = [];
+    for (const { pid } of [own, sandbox, own]) {
+      const member = startProcess(['nsenter', '-t', `${pid}`, '-n', ...sh('echo ready; exec cat')]);
+      await member.printed(/ready/);
+      cgroups.write('.', 'cgroup.procs', member.child.pid);
+      members.push(member);
+    }
+    const { nextRow } = startWatching(
+      { cgroup: cgroups.directory },
+      { interval: '20ms', metrics: ['network'] },
+    );
+    const before = (await nextRow()).network.sentBytes;
+    members[0].child.kill();
+    await members[0].ended;
+    expect((await nextRow()).network.sentBytes).toBe(before);
+  });
+
   test('without the right to enter a namespace, stacked interfaces have no totals', async (context) => {
     need(context, 'veth', 'bridge', 'drop-capabilities');
     const { pid, run } = await startNamespace();
