@@ -16,7 +16,7 @@ import { codeOf, IsometerError, messageOf } from '../common/errors.js';
 export const isLostTerminal = (fd: number, error: unknown): boolean =>
   codeOf(error) === 'EIO' && fstatSync(fd).isCharacterDevice();
 
-function writeAll(fd: number, text: string): void {
+export function writeAll(fd: number, text: string): void {
   const bytes = Buffer.from(text);
   for (let written = 0; written < bytes.length; ) {
     try {

@@ -6,7 +6,7 @@ import { parseCommandLine } from './arguments.js';
 import { EXIT_OUR_FAILURE } from './exit-status.js';
 import { readEntryNote } from './inheritance.js';
 import { reapOrphansIfInit } from './orphans.js';
-import { writeError } from './output.js';
+import { writeAll, writeError } from './output.js';
 import { keepIgnoring } from './signals.js';
 import { leaveTerminalAlone } from './terminal-reset.js';
 
@@ -19,6 +19,7 @@ export function runProgram(...commands: ((program: Command) => unknown)[]): void
     .description('Run Linux workloads in containers, hold them to limits, and measure what they use.')
     .version(packageVersion())
     .enablePositionalOptions()
+    .configureOutput({ writeOut: (text) => writeAll(1, text), writeErr: writeError })
     .showHelpAfterError('(see --help)')
     .exitOverride();
   for (const define of commands) define(program);

@@ -188,3 +188,9 @@ test('help has examples', async () => {
     stdout: expect.stringContaining('Examples:'),
   });
 });
+
+test('help whose reader has gone ends quietly', async () => {
+  const { child, ended } = isometer(['run', '--help']);
+  child.stdout.destroy();
+  expect(await ended).toMatchObject({ code: 0, stderr: '' });
+});
