@@ -12,6 +12,7 @@ const PLAIN = {
   unread: 'it was not read',
   'target-ended': 'the target had ended',
   'no-limit': 'no limit is set',
+  'iostats-off': ['the kernel is not counting this disk', 'Write 1 to its queue/iostats in /sys/block'],
   'io-not-counted': 'this kernel counts cgroup v1 I/O only where a throttle has been set: use cgroup v2',
   reaped: 'the process had been reaped, and its counts with it',
   exited: 'every process of the tree has exited',

@@ -43,11 +43,17 @@ void Disks::parse(std::string_view diskstats, KeyedRows& children) {
     double operations = stats->reads + stats->writes;
     // Another device has taken the name since the last reading.
     if (operations < disk.operations) disk = describe(*stats);
+    if (operations > disk.operations) disk.is_uncounted = false;
     disk.operations = operations;
     disk.is_listed = true;
     if (disk.is_partition || (disk.is_spare && operations == 0)) continue;
 
     Row row;
+    if (disk.is_uncounted) {
+      row.explain(MetricSet().set(), Reason::kIoStatsOff);
+      children.add(Family::kDisk, disk.key, stats->name, row);
+      continue;
+    }
     row[kReadBytes] = stats->read_bytes;
     row[kWriteBytes] = stats->write_bytes;
     row[kReads] = stats->reads;
@@ -69,8 +75,10 @@ Disks::Disk Disks::describe(const DiskStats& stats) {
   bool is_idle = stats.reads + stats.writes == 0;
   return {.key = ++last_key_,
           .is_partition = access((directory + "/partition").c_str(), F_OK) == 0,
-          .is_spare = is_idle &&
-                      (name.starts_with("ram") || read_file(directory + "/size").value_or("0\n") == "0\n")};
+          .is_spare =
+              is_idle && (name.starts_with("ram") || read_file(directory + "/size").value_or("0\n") == "0\n"),
+          .is_uncounted = read_file(directory + "/queue/iostats") == "0\n",
+          .operations = stats.reads + stats.writes};
 }
 
 }  // namespace isometer

@@ -37,6 +37,8 @@ class Disks {
     uint64_t key = 0;
     bool is_partition = false;
     bool is_spare = false;
+    // Its queue/iostats was 0, and its counts have not moved since. Some stacked devices count even so.
+    bool is_uncounted = false;
     bool is_listed = false;
     double operations = 0;
     WrappingTime busy = {}, read_wait = {}, write_wait = {};

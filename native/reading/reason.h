@@ -14,6 +14,7 @@ namespace isometer {
   X(kRootFile, "root-file")                       \
   X(kNoLimit, "no-limit")                         \
   X(kIoNotCounted, "io-not-counted")              \
+  X(kIoStatsOff, "iostats-off")                   \
   X(kCgroupRemoved, "cgroup-removed")             \
   X(kReaped, "reaped")                            \
   X(kExited, "exited")                            \

@@ -125,6 +125,18 @@ TEST_CASE("a list of disks that takes several reads is whole") {
   CHECK(host.disks.value("sd500", kWrites) == 500);
 }
 
+TEST_CASE("a disk whose statistics are turned off has none, until they are seen to move") {
+  Host host;
+  host.write("class/block/sda/queue/iostats", "0\n");
+  for (int reading = 0; reading < 2; reading++) {
+    host.read_diskstats(disk_line("sda", 5));
+    CHECK(std::isnan(host.disks.value("sda", kWrites)));
+    CHECK(host.disks.table().children.begin()->second.absences[0].kind == Reason::kIoStatsOff);
+  }
+  host.read_diskstats(disk_line("sda", 6));
+  CHECK(host.disks.value("sda", kWrites) == 6);
+}
+
 TEST_CASE("partitions are left out, and spare devices until they are used") {
   Host host;
   host.write("class/block/cciss!c0d0p1/partition", "1\n");
