@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { mergeUsage } from '../../lib/containers/merge-usage.js';
@@ -169,7 +170,10 @@ test('a figure whose isolator was left out says so', async (context) => {
   const owner = containerizer({ isolation: 'cgroups/mem' });
   await owner.launch('job', { command: SLEEP });
   const { unavailable } = await owner.usage('job');
-  for (const part of ['cpu', 'io', 'pressure']) expect(unavailable[part]).toContain('isolation option');
+  for (const part of ['cpu', 'io']) expect(unavailable[part]).toContain('isolation option');
+  // Where there is no cgroup v2, no isolator could give it.
+  const hasV2 = readFileSync('/proc/self/mounts', 'utf8').includes(' cgroup2 ');
+  expect(unavailable.pressure).toContain(hasV2 ? 'isolation option' : 'need cgroup v2');
 });
 
 test('only the cgroups of the isolators that were chosen are read', async (context) => {
