@@ -84,13 +84,14 @@ test('the command of a real-time caller is an ordinary task only under a CPU lim
 
 test('a command that makes itself real-time is held to its quota, or the result says that it was not', async (context) => {
   need(context, 'cgroup:cpu', 'realtime');
-  const options = { limits: { cpus: 0.1, timeout: isEmulated ? '3s' : '1s' }, stdio: 'ignore', events: [] };
-  const result = await run(sh(`chrt -f -p 1 $$; ${BUSY}`), options);
-  const escaped = cpuSeconds(result) / result.wallSeconds > 0.4;
-  expect(result.warnings).toEqual(
-    escaped ? [expect.stringMatching(/0\.1 cpus did not hold.*real-time/)] : [],
-  );
-  expect((await run(sh(BUSY), options)).warnings).toEqual([]);
+  const options = { stdio: 'ignore', events: [] };
+  // The kernel ends the loop after so much CPU time. A timeout could end it before it had been real-time for long.
+  const script = `chrt -f -p 1 $$ || exit 7; ulimit -t ${isEmulated ? 2 : 1}; ${BUSY}`;
+  const { exitCode, warnings } = await run(sh(script), { ...options, limits: { cpus: 0.1 } });
+  const wasRefused = exitCode === 7;
+  expect(warnings).toEqual(wasRefused ? [] : [expect.stringMatching(/0\.1 cpus did not hold.*real-time/)]);
+  const limits = { cpus: 0.1, timeout: isEmulated ? '3s' : '1s' };
+  expect((await run(sh(BUSY), { ...options, limits })).warnings).toEqual([]);
 });
 
 test.for([true, false])(
