@@ -32,7 +32,7 @@ export class IsolatorChain {
   readonly #id: string;
   readonly #isolators: readonly Isolator[];
   readonly #warn: Warn;
-  /** Those that know of the container now: from the last `prepare`, or its recovery, until `cleanup` begins. */
+  /** Those that know of the container now: from `activate` until `cleanup` begins. */
   #active: readonly Isolator[] = [];
   #couldSample = false;
   #meter: ContainerMeter | undefined;
@@ -74,11 +74,10 @@ export class IsolatorChain {
       const additions = await isolator.prepare?.(this.#id, container);
       if (additions) all.push(additions);
     }
-    this.activate(container);
     return all;
   }
 
-  /** Every isolator has prepared or recovered the container, and may now be asked about it. */
+  /** Call it once the container's cgroups exist, and every isolator has prepared or recovered it. */
   activate(container: ContainerInfo): void {
     this.#active = this.#isolators;
     const hasTree = this.#isolators.some((isolator) => isolator instanceof ProcessIsolator);

@@ -15,7 +15,7 @@ import {
   isReadFromBoth,
   planColumns,
 } from '../sampling/plan.js';
-import { devicesOf, figureAt, Probe, type Reading } from '../sampling/probe.js';
+import { devicesOf, figureAt, Probe } from '../sampling/probe.js';
 import type { Subject } from '../sampling/subject.js';
 import { keysOf, toUsage } from '../sampling/to-usage.js';
 
@@ -74,8 +74,9 @@ export class ContainerMeter {
   /** The columns that the probe reads. */
   readonly #ofCgroups: readonly ColumnPlan[];
   /** It lasts as long as the container, because on v1 it keeps user and system time from falling. */
-  #probe: Probe | undefined;
+  readonly #probe: Probe | undefined;
 
+  /** The container's cgroups must exist, because the probe tells them from any later ones of the same name. */
   constructor(container: ContainerInfo, isolators: readonly Isolator[], hasTree: boolean) {
     this.#container = container;
     this.#isolators = isolators.filter((isolator) => isolator instanceof CgroupIsolator);
@@ -91,6 +92,7 @@ export class ContainerMeter {
       .map((column) =>
         column.origins.length > 1 ? { metric: column.metric, origins: column.origins.slice(0, 1) } : column,
       );
+    this.#probe = this.#ofCgroups.length > 0 ? this.#openProbe() : undefined;
   }
 
   /** `readingTree` gives what the `posix` isolator reported, if the container has one. The result is for `mergeUsage`. */
@@ -151,22 +153,18 @@ export class ContainerMeter {
     return absent({ kind: 'error', message: describeObstacle(obstacle) });
   }
 
-  /** The probe is opened at the first read, because the cgroups may not exist before the launch is over. */
-  async #readProbe(): Promise<Reading> {
-    if (!this.#probe) {
-      const { id: name, cgroups } = this.#container;
-      const metrics = this.#ofCgroups.map(({ metric }) => metric);
-      const families = metrics.some(({ part }) => part === 'io') ? (['perDisk'] as const) : [];
-      this.#probe = new Probe({ kind: 'container', name, cgroups }, metrics, { families, keepsFiles: false });
-    }
-    return this.#probe.read();
+  #openProbe(): Probe {
+    const { id: name, cgroups } = this.#container;
+    const metrics = this.#ofCgroups.map(({ metric }) => metric);
+    const families = metrics.some(({ part }) => part === 'io') ? (['perDisk'] as const) : [];
+    return new Probe({ kind: 'container', name, cgroups }, metrics, { families, keepsFiles: false });
   }
 
   /** It never rejects. A cgroup that systemd emptied has missed a part of the work, so it gives only that reason. */
   async #readCells(): Promise<{ cells: Map<Metric, Cell>; devices?: DeviceIoUsage[] }> {
     const cells = new Map<Metric, Cell>();
-    if (this.#ofCgroups.length === 0) return { cells };
-    const reading = await this.#readProbe().catch(messageOf);
+    if (!this.#probe) return { cells };
+    const reading = await this.#probe.read().catch(messageOf);
     const gaps = this.#isolators.flatMap((isolator) => isolator.gapOf(this.#container.id) ?? []);
     let devices: DeviceIoUsage[] | undefined;
     for (const [at, column] of this.#ofCgroups.entries()) {

@@ -107,7 +107,9 @@ export async function start(
     ),
     ...commandsToFork(container),
   ];
-  const [, { pid }] = await Promise.all([cgroupsMade, supervisor.request(commands)]);
+  // Reading is planned while the launcher forks, when this thread has nothing else to do.
+  const activated = cgroupsMade.then(() => isolators.activate(info));
+  const [, { pid }] = await Promise.all([activated, supervisor.request(commands)]);
   container.watch();
   await isolators.isolate(pid);
   for (const observer of setup.observers ?? []) await observer.begin(container.target);

@@ -197,9 +197,9 @@ export function planSources(
     sources.push({ kind: 'pid', pid: process.pid });
   }
   if (cgroups?.members) {
-    // On v1, systemd may remove the cgroups of a container that runs on, but never that of the freezer.
-    const freezer = subject.kind === 'container' ? subject.cgroups?.freezer : undefined;
-    const directory = freezer?.path ?? firstCgroup ?? cgroups.members.path;
+    // systemd may remove the v1 cgroups of a container that runs on, but never that of the freezer or that of v2.
+    const lasting = subject.kind === 'container' ? (subject.cgroups?.freezer ?? cgroups.unified) : undefined;
+    const directory = lasting?.path ?? firstCgroup ?? cgroups.members.path;
     sources.push({ kind: 'cgroup', cgroups, directory, keepsFiles, ...(filled.cgroup ?? NO_COLUMNS) });
   }
   if (filled.host) sources.push({ kind: 'host', ...filled.host });
