@@ -187,9 +187,12 @@ test.for([
     `const child = actor('repeat 40 [ thread [ stay ] ] say cue repeat 2 [ next-pid 900 thread [ cue ] join ] stay');
      await once(child.stdout, 'data');
      const [seen, ended] = [new Set(), []];
-     child.stdin.write('.');
+     let isCued = false;
      setTimeout(() => console.error('no new child') + process.exit(), 20_000);
      for await (const batch of isometer.monitor([{ pid: child.pid }], { metrics: ['perThread'], interval: '50ms', batchInterval: '50ms' })) {
+       // The monitor's own threads have started by now, so none of them takes the id.
+       if (!isCued) child.stdin.write('.');
+       isCued = true;
        ended.push(...batch.ended.map(({ pid }) => pid));
        for (const { target } of batch.rows()) {
          if (target.pid !== 900 || seen.has(target.id)) continue;
