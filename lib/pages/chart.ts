@@ -18,6 +18,13 @@ export const COLORS = [
 
 export const colorAt = (index: number) => COLORS[index % COLORS.length] as string;
 
+/** Calls `listener` when the page turns light or dark, until the function that it returns is called. */
+export function onThemeChange(listener: () => void): () => void {
+  const query = matchMedia('(prefers-color-scheme: dark)');
+  query.addEventListener('change', listener);
+  return () => query.removeEventListener('change', listener);
+}
+
 const themed = (name: string) => () => getComputedStyle(document.body).getPropertyValue(name);
 
 /** An axis in the page's colours. */
@@ -32,7 +39,7 @@ export function axis(options: uPlot.Axis = {}): uPlot.Axis {
   };
 }
 
-/** A chart that stays as wide as `parent`, which must be in the document. */
+/** A chart that follows the page's colours, and stays as wide as `parent`, which must be in the document. */
 export function chart(
   parent: HTMLElement,
   options: Omit<uPlot.Options, 'width'>,
@@ -44,6 +51,7 @@ export function chart(
       plot.setSize({ width: parent.clientWidth, height: options.height });
   });
   observer.observe(parent);
-  plot.hooks.destroy = [...(plot.hooks.destroy ?? []), () => observer.disconnect()];
+  const stopTheme = onThemeChange(() => plot.redraw(false));
+  plot.hooks.destroy = [...(plot.hooks.destroy ?? []), stopTheme, () => observer.disconnect()];
   return plot;
 }

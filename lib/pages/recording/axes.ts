@@ -8,10 +8,15 @@ export const CLOCK_STEPS = [1, 60].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((
 const HOUR_STEPS = [1, 2, 3, 6, 12, 24, 48, 120, 240, 720, 2400].map((hours) => hours * 3600);
 const BYTE_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
 
+/** Every plot begins and ends this many pixels inside the padding of its `.card`, so that their times line up. */
+export const PLOT_INSETS = { left: 72, right: 24 } as const;
+
 export const valueAxis = (unit: string) =>
   axis({
-    size: 84,
+    size: PLOT_INSETS.left,
     space: 26,
+    gap: 4,
+    ticks: { show: false },
     ...(unit.startsWith('bytes') ? { incrs: BYTE_STEPS } : {}),
     values: (_plot, ticks) => ticks.map((value) => formatQuantity(value, unit).replace(/\.0(?!\d)/, '')),
   });

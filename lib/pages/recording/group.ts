@@ -12,7 +12,10 @@ export class GroupCharts {
   readonly #node = element('div');
   /** Buttons that scroll to the children's charts, which can be far down. */
   readonly #index = element('div', { className: 'index' });
-  readonly #charts = element('div');
+  readonly #leadingCharts = element('div');
+  /** For what belongs directly under the charts of CPU and memory. It is as wide as their cards, and never redrawn. */
+  readonly underLeadingCharts = element('div');
+  readonly #otherCharts = element('div');
   readonly #notes = element('div', { className: 'muted' });
   readonly #list: ReturnType<typeof targetList> | undefined;
   readonly #children = new Map<GroupData, GroupCharts>();
@@ -23,7 +26,14 @@ export class GroupCharts {
     const choice = new TargetChoice(group.targets);
     this.#context = { ...recording, group, choice };
     this.#list = group.targets.length > 1 ? targetList(group, choice) : undefined;
-    const main = element('main', {}, this.#charts, this.#notes);
+    const main = element(
+      'main',
+      {},
+      this.#leadingCharts,
+      this.underLeadingCharts,
+      this.#otherCharts,
+      this.#notes,
+    );
     if (group !== recording.data) this.#node.append(element('h2', { className: 'group' }, group.title));
     this.#node.append(this.#index, element('div', { className: 'columns' }, this.#list?.node ?? '', main));
     parent.append(this.#node);
@@ -35,10 +45,6 @@ export class GroupCharts {
     this.#rebuild();
   }
 
-  draw(): void {
-    for (const part of [...this.#panels, ...this.#children.values()]) part.draw();
-  }
-
   destroy(): void {
     for (const part of [...this.#panels, ...this.#children.values()]) part.destroy();
     this.#node.remove();
@@ -47,10 +53,18 @@ export class GroupCharts {
   #rebuild(): void {
     const { group, choice } = this.#context;
     for (const panel of this.#panels) panel.destroy();
-    this.#charts.replaceChildren();
+    this.#leadingCharts.replaceChildren();
+    this.#otherCharts.replaceChildren();
     const isZero = (index: number) => group.targets.every(({ lines }) => !lines[index]?.peak);
-    this.#panels = group.series.flatMap((_, index) =>
-      isZero(index) ? [] : new Panel(this.#charts, this.#context, index),
+    const memory = group.series.find(({ name }, index) => name.startsWith('memory.') && !isZero(index));
+    this.#panels = group.series.flatMap((series, index) =>
+      isZero(index)
+        ? []
+        : new Panel(
+            series.name === 'cpu' || series === memory ? this.#leadingCharts : this.#otherCharts,
+            this.#context,
+            index,
+          ),
     );
     const zeros = group.series.filter((_, index) => isZero(index)).map(({ name }) => name);
     const caveats = [...choice.shown.keys()].flatMap(({ label, caveats }) =>

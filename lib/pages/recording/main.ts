@@ -3,6 +3,7 @@ import type { RecordingData } from '../../export/recording-data.js';
 import { element, pageData, paragraphs } from '../dom.js';
 import { GroupCharts } from './group.js';
 import { SegmentTable } from './segments.js';
+import { STEERING_HINT } from './steer.js';
 import { TimeView } from './view.js';
 import './recording.css';
 
@@ -41,13 +42,11 @@ document.body.append(
     button('Earlier', () => view.panBy(-0.5)),
     button('Later', () => view.panBy(0.5)),
     rangeText,
-    element('span', { className: 'muted' }, 'Drag across a chart to zoom. Double-click to go back.'),
+    element('span', { className: 'muted' }, STEERING_HINT),
   ),
 );
-const charts = new GroupCharts(document.body, recording, data);
+// What shares the charts' time goes in this one's `underLeadingCharts`.
+new GroupCharts(document.body, recording, data);
 document.body.append(element('footer', { className: 'muted' }, ...paragraphs([...data.notes, KEY])));
-view.onZoom = () => {
-  drawRange();
-  charts.draw();
-};
+view.onZoom(drawRange);
 drawRange();

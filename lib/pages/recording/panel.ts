@@ -2,8 +2,9 @@ import { formatOffset, formatQuantity, formatWallTime } from '../../export/quant
 import type { GroupData, LineData, RecordingData } from '../../export/recording-data.js';
 import { chart, type uPlot } from '../chart.js';
 import { element, swatch } from '../dom.js';
-import { axesFor } from './axes.js';
+import { axesFor, PLOT_INSETS } from './axes.js';
 import type { Envelope, SegmentTable } from './segments.js';
+import { steerTime } from './steer.js';
 import type { TargetChoice, TimeView } from './view.js';
 
 const GREY = '#8a93a3';
@@ -35,6 +36,7 @@ export class Panel {
   readonly #drawn: Drawn[];
   readonly #cursorTime = element('th', { className: 'readout' });
   readonly #plot: uPlot;
+  readonly #stops: (() => void)[];
 
   constructor(parent: HTMLElement, context: PanelContext, index: number) {
     const { group, choice } = context;
@@ -69,7 +71,12 @@ export class Panel {
       element('section', { className: 'card panel', ariaLabel: name }, this.#figures(name), canvas),
     );
     this.#plot = chart(canvas, this.#options(), [[]]);
-    this.#listen();
+    const { view } = context;
+    this.#stops = [
+      steerTime(this.#plot.over, view),
+      view.onZoom(() => this.draw()),
+      view.onCursor(() => this.#readOut()),
+    ];
     this.draw();
   }
 
@@ -107,6 +114,7 @@ export class Panel {
   }
 
   destroy(): void {
+    for (const stop of this.#stops) stop();
     this.#plot.destroy();
   }
 
@@ -125,7 +133,7 @@ export class Panel {
     }
     return {
       height: this.#drawn.length > 1 ? 170 : 130,
-      padding: [8, 24, 0, 0],
+      padding: [8, PLOT_INSETS.right, 0, 0],
       legend: { show: false },
       series,
       bands,
@@ -134,42 +142,14 @@ export class Panel {
         x: { time: false, range: () => [...view.range] },
         y: { range: (_plot, least, most) => [Math.min(least, 0), most > 0 ? most * 1.05 : 1] },
       },
-      cursor: {
-        y: false,
-        points: { show: false },
-        drag: { setScale: false, dist: 4 },
-        sync: { key: 'time', filters: { pub: (type) => type === 'mousemove' || type === 'mouseleave' } },
-        bind: { dblclick: () => () => null },
-      },
-      hooks: {
-        setCursor: [(plot) => this.#readOut(plot)],
-        setSize: [() => this.draw()],
-        setSelect: [(plot) => this.#zoomToSelection(plot)],
-      },
+      cursor: { show: false },
+      hooks: { setSize: [() => this.draw()] },
     };
   }
 
-  #listen(): void {
-    const { view } = this.#context;
-    const { over } = this.#plot;
-    over.addEventListener('dblclick', () => view.zoom(view.whole));
-    over.addEventListener('wheel', (event) => {
-      if (!event.ctrlKey) return;
-      event.preventDefault();
-      view.zoomBy(event.deltaY > 0 ? 1.4 : 1 / 1.4, this.#plot.posToVal(event.offsetX, 'x'));
-    });
-  }
-
-  #zoomToSelection(plot: uPlot): void {
-    const { left, width } = plot.select;
-    if (width < 1) return;
-    const range = [plot.posToVal(left, 'x'), plot.posToVal(left + width, 'x')] as const;
-    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    this.#context.view.zoom(range);
-  }
-
-  #readOut({ cursor: { idx }, data: [times] }: uPlot): void {
-    const seconds = idx == null ? undefined : times?.[idx];
+  #readOut(): void {
+    const seconds = this.#context.view.cursorSeconds;
+    const idx = seconds === undefined ? undefined : this.#plot.valToIdx(seconds);
     this.#cursorTime.textContent = seconds === undefined ? '' : `at ${formatOffset(seconds)}`;
     for (const { readout, envelope } of this.#drawn) {
       const value = idx == null ? undefined : envelope?.high[idx];
