@@ -1,4 +1,5 @@
 // What a recording holds, in memory. docs/recording.md has the same as a file format.
+import type { WriteKind } from '../metrics/method.js';
 import type { Batch } from '../sampling/batch.js';
 import type { Column } from '../sampling/columns.js';
 import type { Target } from '../sampling/target.js';
@@ -48,11 +49,30 @@ export interface Cost {
   readonly peakRssBytes: number;
 }
 
+/** How a recorded run ended, and its totals, as its result has them. What was not measured is absent. */
+export interface Outcome {
+  /** Both are null if the exit status is unknown. */
+  readonly exitCode: number | null;
+  readonly signal: string | null;
+  /** The limit that it ran into, such as `memory` or `timeout`. */
+  readonly limitation: string | null;
+  /** Says more about the limitation, or why the exit status is unknown. */
+  readonly message?: string;
+  readonly wallSeconds?: number;
+  readonly cpuSeconds?: number;
+  /** The most that its cgroup was charged, page cache included. Without a memory cgroup it is `peakRssBytes`. */
+  readonly peakBytes?: number;
+  /** It takes in the kernel's own peak of the largest process, so it can be higher than any reading. */
+  readonly peakRssBytes?: number;
+  readonly io?: { readonly readBytes: number; readonly writeBytes: number; readonly counts: WriteKind };
+}
+
 /** lib/recording/kinds.ts has a descriptor for each type. */
 export type Note = { readonly timeSeconds: number } & (
   | ({ readonly type: 'target' } & RecordedTarget)
   | { readonly type: 'ended'; readonly id: number }
   | ({ readonly type: 'lost' } & Losses)
+  | ({ readonly type: 'outcome' } & Outcome)
   | { readonly type: 'stopped'; readonly cost?: Cost }
 );
 

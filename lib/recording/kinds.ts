@@ -93,6 +93,27 @@ export const NOTE_KINDS: { readonly [Type in Note['type']]: NoteKind<Extract<Not
     select: (note, scope) => (scope.hasRange ? [] : [note]),
     merge: (earlier, later) => ({ ...later, ...addLosses(earlier, later) }),
   },
+  outcome: {
+    shape: (z) =>
+      z.object({
+        exitCode: z.nullable(z.int()),
+        signal: z.nullable(z.string()),
+        limitation: z.nullable(z.string()),
+        message: z.optional(z.string()),
+        wallSeconds: z.optional(z.number()),
+        cpuSeconds: z.optional(z.number()),
+        peakBytes: z.optional(z.number()),
+        peakRssBytes: z.optional(z.number()),
+        io: z.optional(
+          z.object({
+            readBytes: z.number(),
+            writeBytes: z.number(),
+            counts: z.enum(['dirtied', 'disk', 'larger']),
+          }),
+        ),
+      }),
+    select: (note) => [note],
+  },
   stopped: {
     shape: (z) =>
       z.object({

@@ -1,9 +1,10 @@
 import { defer, ignore } from '../common/promises.js';
 import type { ContainerObserver } from '../containers/container.js';
 import type { RunResult } from '../containers/run-result.js';
+import { writeKindOf } from '../metrics/method.js';
 import type { MonitorOptions } from '../sampling/monitor-options.js';
 import type { WorkloadTarget } from '../sampling/target.js';
-import type { Entry, Header, Readings } from './entries.js';
+import type { Entry, Header, Outcome, Readings } from './entries.js';
 import { PATIENCE_MS, Recorder } from './recorder.js';
 
 type Consume = (entries: readonly Entry[], nowSeconds: number) => void;
@@ -88,10 +89,13 @@ export class RunRecorder implements ContainerObserver {
       if (!this.#isEnding) consume(this.#follow(this.#held.splice(0), false), recorder.nowSeconds);
       this.#consume = consume;
       await this.#done;
-      const stopped = { type: 'stopped', timeSeconds: recorder.nowSeconds } as const;
+      const timeSeconds = recorder.nowSeconds;
       const last = this.#follow(this.#held, true);
-      await result.then((totals) => this.#agreeWith(totals), ignore);
-      consume([...last, stopped], recorder.nowSeconds);
+      await result.then((totals) => {
+        this.#agreeWith(totals);
+        last.push({ type: 'outcome', timeSeconds, ...outcomeOf(totals) });
+      }, ignore);
+      consume([...last, { type: 'stopped', timeSeconds }], recorder.nowSeconds);
     } finally {
       recorder.close();
     }
@@ -128,6 +132,21 @@ export class RunRecorder implements ContainerObserver {
     user.setTotal(userSeconds);
     system.setTotal(total - userSeconds);
   }
+}
+
+function outcomeOf(result: RunResult): Outcome {
+  const { exitCode, signal, limitation, message, wallSeconds, cpu, memory, io, method } = result;
+  return {
+    exitCode,
+    signal,
+    limitation,
+    message,
+    wallSeconds,
+    cpuSeconds: cpu && cpu.userSeconds + cpu.systemSeconds,
+    peakBytes: memory?.peakBytes,
+    peakRssBytes: memory?.peakRssBytes,
+    io: io && { readBytes: io.readBytes, writeBytes: io.writeBytes, counts: writeKindOf(method.io) },
+  };
 }
 
 function newCounters() {

@@ -1,6 +1,7 @@
 import { type WriteKind, writeKindOf } from '../metrics/method.js';
+import type { ProcessTable } from '../metrics/process-table.js';
 import { FAMILIES } from '../metrics/table.js';
-import type { Cost, Entry, EntrySink, Header, Losses, Readings, RecordedTarget } from './entries.js';
+import type { Cost, Entry, EntrySink, Header, Losses, Outcome, Readings, RecordedTarget } from './entries.js';
 import type { Series } from './series.js';
 import { type Figures, Statistics } from './statistics.js';
 import { type SpanSink, Tracker } from './tracks.js';
@@ -31,6 +32,10 @@ export interface Summary extends Header {
   /** False if it is still being written, or its recorder was killed. */
   readonly finished: boolean;
   readonly cost?: Cost;
+  /** Only for `run`. It is of the whole run, whatever range was chosen. */
+  readonly outcome?: Outcome;
+  /** Those that lived within the chosen range, with the use that falls within it. */
+  readonly processes?: ProcessTable;
   readonly warnings: readonly string[];
   /** The busiest first. Each is followed by its children, a kind at a time and again the busiest first. */
   readonly targets: readonly TargetSummary[];
@@ -76,6 +81,7 @@ export class Summarizer implements EntrySink {
   readonly #tracker: Tracker;
   readonly #tallies = new Map<number, Tally>();
   readonly #lost: Losses = { missed: 0, dropped: 0, discarded: 0 };
+  #outcome: Outcome | undefined;
   #stopped: { readonly cost?: Cost } | undefined;
 
   /** `openAlso` gives another sink for each series, so that a page need not work out the same rates again. */
@@ -103,6 +109,9 @@ export class Summarizer implements EntrySink {
       this.#tallies.set(target.id, { ...(this.#tallies.get(target.id) ?? fresh), target });
     } else if (entry.type === 'lost') {
       for (const kind of ['missed', 'dropped', 'discarded'] as const) this.#lost[kind] += entry[kind];
+    } else if (entry.type === 'outcome') {
+      const { type: _, timeSeconds: __, ...outcome } = entry;
+      this.#outcome = outcome;
     } else if (entry.type === 'stopped') {
       this.#stopped = entry;
     }
@@ -128,6 +137,7 @@ export class Summarizer implements EntrySink {
       lost: this.#lost,
       finished: this.#stopped !== undefined,
       cost: this.#stopped?.cost,
+      outcome: this.#outcome,
       warnings,
       targets: this.#ordered(tallies),
     };

@@ -224,6 +224,29 @@ describe('run', () => {
     },
   );
 
+  test.for([
+    [[], 'exit 3', /: exit 3\nin all: wall time .*cpu time/],
+    [
+      ['--timeout', '100ms'],
+      'sleep 60',
+      /: killed by SIG[A-Z]+\nWall time limit exceeded.*\nin all: wall time/,
+    ],
+  ] as const)('%j %s: a report opens with how it ended', async ([flags, script, opening]) => {
+    const file = scratchFile('a.arrows');
+    const { exitCode, signal, limitation, wallSeconds, memory, ...result } = JSON.parse(
+      (await isometer(['run', ...flags, '--json', '-', '--record', file, '--', ...sh(script)]).ended).stdout,
+    );
+    expect((await isometer(['report', file]).ended).stdout).toMatch(opening);
+    expect((await summaryOf(file, '--to', '1ms')).outcome).toMatchObject({
+      exitCode,
+      signal,
+      limitation,
+      wallSeconds,
+      cpuSeconds: cpuSeconds(result),
+      peakBytes: memory.peakBytes,
+    });
+  });
+
   test('the workload outlives a recording that fails', async () => {
     const command = sh('sleep 2; echo done');
     const ended = await underFileLimit([

@@ -1,4 +1,5 @@
 import { printable } from '../../common/text.js';
+import { totalsOf, verdictOf } from '../../export/outcome.js';
 import { formatOffset, formatQuantity, formatWallTime } from '../../export/quantity.js';
 import {
   caveatsOf,
@@ -112,6 +113,19 @@ function childSection(
   ];
 }
 
+function headOf(summary: Summary): string[] {
+  const { outcome } = summary;
+  const facts = factsOf(summary).join('; ');
+  if (!outcome) return [titleOf(summary), facts];
+  const totals = totalsOf(outcome).map(([label, value]) => `${label} ${value}`);
+  return [
+    `${titleOf(summary)}: ${verdictOf(outcome)}`,
+    ...(outcome.message ? [outcome.message] : []),
+    ...(totals.length > 0 ? [`in all: ${totals.join(', ')}`] : []),
+    facts,
+  ];
+}
+
 export function formatReport(summary: Summary, top: number): string {
   const parents = parentsOf(summary);
   const children = childrenByParent(summary.targets);
@@ -135,7 +149,7 @@ export function formatReport(summary: Summary, top: number): string {
     ...(hidden > 0 || hidesChildren ? ['See the rest with --top, --target or --html.'] : []),
     ...(shown.length > 0 ? notesOf(summary) : []),
   ];
-  const blocks = [[titleOf(summary), factsOf(summary).join('; ')], ...sections, notes];
+  const blocks = [headOf(summary), ...sections, notes];
   return `${blocks
     .filter((lines) => lines.length > 0)
     .map((lines) => lines.map(printable).join('\n'))

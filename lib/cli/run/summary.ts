@@ -1,5 +1,6 @@
 import { printable, quoteCommand } from '../../common/text.js';
 import type { RunResult } from '../../containers/run-result.js';
+import { verdictOf } from '../../export/outcome.js';
 import { formatBytes, formatCount, formatSeconds } from '../../metrics/format.js';
 import { WRITES, writeKindOf } from '../../metrics/method.js';
 import { describeReason } from '../../metrics/reasons.js';
@@ -12,11 +13,6 @@ const SHORTEST_WAIT_SECONDS = 0.1;
 /** Waits are shown once one of them takes this share of the wall time. */
 const NOTABLE_WAIT_SHARE = 0.1;
 const percent = (ratio: number) => `${(ratio * 100).toFixed(1)}%`;
-
-function verdictOf({ exitCode, signal }: RunResult): string {
-  if (signal) return `killed by ${signal}`;
-  return exitCode === null ? 'exit status unknown' : `exit ${exitCode}`;
-}
 
 function resourceRows({ wallSeconds, cpu, memory, io, method }: RunResult): Row[] {
   const rows: Row[] = [];
