@@ -1,3 +1,5 @@
+import { labelRunsIn } from './run-names.js';
+
 export type Runtime = 'docker' | 'containerd' | 'cri-o' | 'podman';
 
 /** What a cgroup's path says of its workload. Names of pods and containers, and images, are never in a path. */
@@ -85,5 +87,7 @@ export function labelCgroup(path: string): string {
     return `${container.runtime ?? 'container'} ${container.id.slice(0, 12)}`;
   if (pod && name.replaceAll('_', '-').includes(pod.uid)) return `pod ${pod.uid}`;
   if (slurm && [slurm.job, `job_${slurm.job}`].includes(name)) return `slurm job ${slurm.job}`;
-  return /\.(service|scope|slice|mount|socket|swap)$/.test(name) ? unescapeUnit(name) : name || '/';
+  return /\.(service|scope|slice|mount|socket|swap)$/.test(name)
+    ? unescapeUnit(name)
+    : labelRunsIn(name) || '/';
 }

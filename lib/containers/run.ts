@@ -9,6 +9,7 @@ import {
   type SiteOptions,
   withoutCgroups,
 } from '../cgroup/parent-cgroups.js';
+import { runCgroupName } from '../cgroup/run-names.js';
 import { asIsometerError, codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { checkOptionNames } from '../common/options.js';
 import { ignore, keepingAlive } from '../common/promises.js';
@@ -81,8 +82,9 @@ async function launch(
   const user = options.user === undefined ? undefined : await resolveUser(options.user);
 
   const launchBeneath = async ({ parents, obstacles, thawTarget }: ParentCgroups) => {
-    const membership = membershipOf(cgroupsBeneath(parents, newOwnedName(), wanted), [], false);
     const command = spec.command.map(String);
+    const name = runCgroupName(newOwnedName(), command[0] ?? '');
+    const membership = membershipOf(cgroupsBeneath(parents, name, wanted), [], false);
     const container = new Container({
       info: { ...info, obstacles },
       command,

@@ -1,4 +1,5 @@
 // What the terminal and the page both say of a recording.
+import { labelRunsIn } from '../cgroup/run-names.js';
 import { printable, quoteCommand } from '../common/text.js';
 import { eventModeNotes, formatBytes, formatCount } from '../metrics/format.js';
 import { WRITES } from '../metrics/method.js';
@@ -15,7 +16,7 @@ export const counted = (count: number, noun: string) =>
   `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 export const labelOf = ({ name, pid }: RecordedTarget) =>
-  printable(pid === undefined ? name : `${name} (${pid})`);
+  printable(pid === undefined ? labelRunsIn(name) : `${name} (${pid})`);
 
 const KIND_NOUNS = new Map([
   ['cpu', 'CPU'],
