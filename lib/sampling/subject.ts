@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { Cgroup, Cgroups } from '../cgroup/cgroups.js';
-import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
+import { absentIfShort, codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
+import { readOrEmpty } from '../common/kernel-text.js';
 import { checkOptionNames } from '../common/options.js';
 import { requireOwnProc } from '../native/proc.js';
 import type { ProcessScope } from '../native/source.js';
@@ -36,8 +37,18 @@ export function checkDescendants(descendants: unknown): void {
   }
 }
 
+/** /proc answers to a thread's id as if it were a pid. `status` is the text of that file. */
+function threadErrorOf(pid: number, status: string): IsometerError | undefined {
+  const owner = Number(/^Tgid:\t(\d+)$/m.exec(status)?.[1]);
+  if (!(owner > 0) || owner === pid) return undefined;
+  return new IsometerError('NO_SUCH_PROCESS', `${pid} is a thread. Give its process, which is ${owner}.`);
+}
+
 export function noSuchProcess(pid: number, cause?: unknown): IsometerError {
-  return new IsometerError('NO_SUCH_PROCESS', `process ${pid} does not exist, or has ended`, { cause });
+  return (
+    threadErrorOf(pid, absentIfShort(() => readOrEmpty(`/proc/${pid}/status`)) ?? '') ??
+    new IsometerError('NO_SUCH_PROCESS', `process ${pid} does not exist, or has ended`, { cause })
+  );
 }
 
 export function processUnreadable(pid: number, cause: unknown): IsometerError {
@@ -85,12 +96,9 @@ function readProcessFile(pid: number, file: string): Buffer {
   }
 }
 
-/** /proc answers to a thread's id as if it were a pid. */
 function checkIsNotThread(pid: number): void {
-  const owner = Number(/^Tgid:\t(\d+)$/m.exec(readProcessFile(pid, 'status').toString())?.[1]);
-  if (owner > 0 && owner !== pid) {
-    throw new IsometerError('NO_SUCH_PROCESS', `${pid} is a thread. Give its process, which is ${owner}.`);
-  }
+  const error = threadErrorOf(pid, readProcessFile(pid, 'status').toString());
+  if (error) throw error;
 }
 
 export function processSubject(pid: number, descendants: boolean): Subject {

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { usage } from '../../lib/sampling/usage.js';
 import { startActor } from '../support/actor.js';
@@ -22,6 +22,16 @@ test('a whole tree, or one process alone', async () => {
   if (!isEmulated) expect(cpuOf(alone)).toBeLessThan(0.03);
   expect(alone.memory.rssBytes).toBeLessThan(8 * MIB);
   expect(countDescriptors()).toBe(descriptors);
+});
+
+test("a thread's id is refused, with that of its process", async () => {
+  const thread = readdirSync('/proc/self/task').find((id) => id !== `${process.pid}`);
+  for (const descendants of [true, false]) {
+    await expect(usage(Number(thread), { descendants })).rejects.toMatchObject({
+      code: 'NO_SUCH_PROCESS',
+      message: `${thread} is a thread. Give its process, which is ${process.pid}.`,
+    });
+  }
 });
 
 test('PSS counts shared memory once, where RSS counts it for each process', async () => {
