@@ -8,7 +8,13 @@ export interface ProbeRemarks {
   readonly hasEnded?: true;
   /** Only if it differs from the last. */
   readonly status?: TargetStatus;
-  readonly children?: readonly { family: number; key: number; name: string; values: number[] }[];
+  readonly children?: readonly {
+    family: number;
+    key: number;
+    name: string;
+    pid?: number;
+    values: number[];
+  }[];
   /** The families that could not be listed. */
   readonly unlisted?: readonly number[];
 }

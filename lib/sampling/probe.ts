@@ -24,6 +24,8 @@ export interface ChildReading {
   /** What identifies it in its family, such as a disk's device number. */
   readonly key: number;
   readonly name: string;
+  /** A thread's own id. */
+  readonly pid?: number;
   /** In the order of `metricsOfFamily`. NaN is absent. */
   readonly values: readonly number[];
 }

@@ -64,6 +64,7 @@ Napi::Object to_js_remarks(Napi::Env env, const Remarks& remarks) {
     child.Set("family", row.family);
     child.Set("key", static_cast<double>(row.key));
     child.Set("name", row.child.name);
+    if (row.child.pid != 0) child.Set("pid", row.child.pid);
     child.Set("values", to_js_array(env, row.child.values));
     return child;
   };
