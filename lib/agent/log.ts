@@ -1,16 +1,10 @@
-import { printable } from '../common/text.js';
+import { escapeForTerminal } from '../common/text.js';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
 /** Keep `message` constant and put what varies in `fields`. Never log an environment or a credential. */
 export type Logger = Record<LogLevel, (message: string, fields?: Record<string, unknown>) => void>;
-
-/** JSON leaves C1 controls and the marks that reorder text as they are, and a terminal acts on them. */
-const escapeForTerminal = (json: string) =>
-  json.replace(/[^ -~]/gu, (mark) =>
-    printable(mark) === mark ? mark : `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
 
 /** Writes a line of JSON for each entry at `least` or above. */
 export function createLogger(least: LogLevel, write: (line: string) => void): Logger {

@@ -6,11 +6,13 @@ import {
   fstatSync,
   openSync,
   statSync,
-  writeFileSync,
+  unlinkSync,
   writeSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf, IsometerError, messageOf } from '../common/errors.js';
+import { exposedFileAt, PRIVATE_MODE } from '../common/private-file.js';
+import { escapeForTerminal } from '../common/text.js';
 
 /** A terminal that has hung up fails every call with EIO. From a file, EIO is a fault of the disk. */
 export const isLostTerminal = (fd: number, error: unknown): boolean =>
@@ -36,59 +38,69 @@ export function writeError(text: string): void {
   } catch {}
 }
 
-function cannotWrite(option: string, path: string, cause: unknown): IsometerError {
-  return new IsometerError('INVALID_ARGUMENT', `${option}: cannot write ${path} (${messageOf(cause)}).`, {
-    cause,
-  });
+function attempt<T>(option: string, path: string, step: () => T): T {
+  try {
+    return step();
+  } catch (cause) {
+    const message = `${option}: cannot write ${path} (${messageOf(cause)}).`;
+    throw new IsometerError('INVALID_ARGUMENT', message, { cause });
+  }
+}
+
+/** Writes text that has colours of our own to standard output. Users' text in it must be `printable` already. */
+export const printStyled = (text: string) => attempt('the summary', '-', () => writeAll(1, text));
+
+export interface OutputAccess {
+  /** Only its owner may read the file. */
+  readonly isPrivate?: boolean;
 }
 
 /**
  * Checks a destination before the work starts, so that its result is not lost, and returns the function that
  * writes it. `-` is standard output. A file that exists stays as it is until then.
  */
-export function prepareOutput(option: string, path: string): (text: string) => void {
-  try {
+export function prepareOutput(option: string, path: string): (text: string, access?: OutputAccess) => void {
+  attempt(option, path, () => {
     const stats = path === '-' ? undefined : statSync(path, { throwIfNoEntry: false });
     if (stats?.isDirectory() || path === '' || path.endsWith('/')) throw new Error('give the name of a file');
     if (path !== '-') accessSync(stats ? path : dirname(path), constants.W_OK);
-  } catch (error) {
-    throw cannotWrite(option, path, error);
-  }
-  return (text) => {
-    try {
-      if (path === '-') writeAll(1, text);
-      else writeFileSync(path, text);
-    } catch (error) {
-      throw cannotWrite(option, path, error);
-    }
+  });
+  return (text, access) => {
+    const output = openOutput(option, path, access);
+    output.write(text);
+    output.close();
   };
+}
+
+function openFile(path: string, { isPrivate }: OutputAccess): number {
+  if (!isPrivate) return openSync(path, 'w');
+  const exposed = exposedFileAt(path);
+  if (exposed) unlinkSync(exposed);
+  return openSync(exposed ?? path, exposed ? 'wx' : 'w', PRIVATE_MODE);
 }
 
 const CHUNK_LENGTH = 2 ** 16;
 
-/** For text that is too long to hold. It replaces the file at once. */
-export function openOutput(option: string, path: string): { write(text: string): void; close(): void } {
-  const attempt = <T>(step: () => T): T => {
-    try {
-      return step();
-    } catch (error) {
-      throw cannotWrite(option, path, error);
-    }
-  };
-  const fd = path === '-' ? 1 : attempt(() => openSync(path, 'w'));
+/**
+ * For text that is too long to hold. It replaces the file at once. A file or a pipe gets the text as it is, and a
+ * terminal, by whatever path it is named, gets control characters as escapes.
+ */
+export function openOutput(option: string, path: string, access: OutputAccess = {}) {
+  const fd = path === '-' ? 1 : attempt(option, path, () => openFile(path, access));
+  const mayBeTerminal = attempt(option, path, () => fstatSync(fd).isCharacterDevice());
   let pending = '';
   const flush = () => {
-    attempt(() => writeAll(fd, pending));
+    attempt(option, path, () => writeAll(fd, mayBeTerminal ? escapeForTerminal(pending) : pending));
     pending = '';
   };
   return {
-    write(text) {
+    write(text: string): void {
       pending += text;
       if (pending.length >= CHUNK_LENGTH) flush();
     },
-    close() {
+    close(): void {
       flush();
-      if (path !== '-') attempt(() => closeSync(fd));
+      if (path !== '-') attempt(option, path, () => closeSync(fd));
     },
   };
 }

@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { codeOf, messageOf } from '../common/errors.js';
 import { packageVersion } from '../common/package-version.js';
-import { printable } from '../common/text.js';
+import { escapeForTerminal } from '../common/text.js';
 import { parseCommandLine } from './arguments.js';
 import { EXIT_OUR_FAILURE } from './exit-status.js';
 import { readEntryNote } from './inheritance.js';
@@ -19,7 +19,10 @@ export function runProgram(...commands: ((program: Command) => unknown)[]): void
     .description('Run Linux workloads in containers, hold them to limits, and measure what they use.')
     .version(packageVersion())
     .enablePositionalOptions()
-    .configureOutput({ writeOut: (text) => writeAll(1, text), writeErr: writeError })
+    .configureOutput({
+      writeOut: (text) => writeAll(1, text),
+      writeErr: (text) => writeError(escapeForTerminal(text)),
+    })
     .showHelpAfterError('(see --help)')
     .exitOverride();
   for (const define of commands) define(program);
@@ -29,7 +32,7 @@ export function runProgram(...commands: ((program: Command) => unknown)[]): void
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 ? 0 : EXIT_OUR_FAILURE;
     } else {
-      writeError(`isometer: ${messageOf(error).split('\n').map(printable).join('\n')}\n`);
+      writeError(`isometer: ${escapeForTerminal(messageOf(error))}\n`);
       const shellStatuses: Record<string, number> = { COMMAND_NOT_EXECUTABLE: 126, COMMAND_NOT_FOUND: 127 };
       process.exitCode = shellStatuses[codeOf(error) ?? ''] ?? EXIT_OUR_FAILURE;
     }

@@ -21,3 +21,14 @@ export function quoteCommand(words: readonly string[]): string {
   };
   return words.map(quote).join(' ');
 }
+
+/**
+ * Whole lines with nothing in them that a terminal would act on. JSON keeps its meaning: it has escaped the characters
+ * below the space itself, and the rest, which it leaves as they are, get escapes that it can read.
+ */
+export function escapeForTerminal(lines: string): string {
+  return lines.replace(UNPRINTABLE, (character) => {
+    if (character < ' ') return character === '\n' ? character : printable(character);
+    return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  });
+}

@@ -3,10 +3,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { tableFromArrays, tableToIPC } from '@uwdata/flechette';
 import { expect, test } from 'vitest';
-import { quoteCommand } from '../../lib/common/text.js';
 import { PYTHON } from '../support/capabilities.js';
 import { need } from '../support/needs.js';
-import { CLI, isometer, startProcess } from '../support/node-process.js';
+import { isometer } from '../support/node-process.js';
 import { projectRoot } from '../support/programs.js';
 import { madeUpRecording, scratchFile, summaryOf, targetNote } from '../support/recordings.js';
 
@@ -87,14 +86,6 @@ test('every output keeps text as text, and absent values absent', async () => {
   expect(events).toContainEqual({ ph: 'C', name: 'energy', pid: 1, ts: 1_500_000, args: { 'joules/s': 40 } });
   expect(events.filter(({ name }) => name === 'gap')).toMatchObject([{ ts: 3e6, dur: 3e6 }]);
   expect(events.filter(({ name }) => name === 'never')).toEqual([]);
-});
-
-test('CSV on a terminal cannot control it', async (context) => {
-  need(context, 'program:script');
-  const command = quoteCommand([...CLI, 'report', uneven(), '--csv', '-']);
-  const { stdout } = await startProcess(['script', '-qc', command, '/dev/null']).ended;
-  expect(stdout).toContain('\\x1b[2J",,40,30,');
-  expect(stdout).not.toContain('\x1b');
 });
 
 test('a recording of format 1 opens', async () => {

@@ -12,7 +12,7 @@ import { benchmarkMarkdown } from '../../export/benchmark/markdown.js';
 import { benchmarkOrg } from '../../export/benchmark/org.js';
 import type { BenchReport } from '../../metrics/bench-report.js';
 import { inheritedState } from '../inheritance.js';
-import { prepareOutput, writeError } from '../output.js';
+import { prepareOutput, printStyled, writeError } from '../output.js';
 import { shareStderr } from '../shared-stderr.js';
 import { unlessIgnored } from '../signals.js';
 import { ProgressBar } from './progress-bar.js';
@@ -67,7 +67,7 @@ function printSummary(report: BenchReport, flags: BenchFlags, fd: 1 | 2): void {
     metrics: flags.allMetrics ? 'all' : flags.events ? 'events' : 'usual',
   });
   if (fd === 2) writeError(text);
-  else prepareOutput('the summary', '-')(text);
+  else printStyled(text);
 }
 
 function progressBarFor({ style, showOutput, output }: BenchFlags): ProgressBar | undefined {

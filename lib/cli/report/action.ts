@@ -1,6 +1,4 @@
-import { isatty } from 'node:tty';
 import { invalidArgument } from '../../common/errors.js';
-import { printable } from '../../common/text.js';
 import { RecordingPage } from '../../export/recording-page.js';
 import { csvExport, jsonLinesExport } from '../../export/rows.js';
 import { traceExport } from '../../export/trace.js';
@@ -40,9 +38,7 @@ function streamedExports({ header }: RecordingReader, flags: ReportFlags): Entry
     const path = flags[name as keyof typeof STREAMED];
     if (path === undefined) return [];
     const output = openOutput(`--${name}`, path);
-    // A file gets names as they are. A terminal would act on them.
-    const show = (text: string) => output.write(text.split('\n').map(printable).join('\n'));
-    const { add, finish } = create(header, path === '-' && isatty(1) ? show : output.write);
+    const { add, finish } = create(header, output.write);
     return {
       add,
       finish: () => {

@@ -1,7 +1,7 @@
 import { identifyCgroup } from '../../cgroup/identity.js';
 import { codeOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
-import { printable } from '../../common/text.js';
+import { escapeForTerminal, printable } from '../../common/text.js';
 import type { DeviceState } from '../../gpu/device-reader.js';
 import { splitFigures } from '../../gpu/figure.js';
 import { writeKindOf } from '../../metrics/method.js';
@@ -63,7 +63,7 @@ function toJsonGpu(state: DeviceState, now: Date): string {
 /** False if the reader has gone. */
 function write(text: string): Promise<boolean> {
   return new Promise((resolve, reject) => {
-    process.stdout.write(text, (error) =>
+    process.stdout.write(escapeForTerminal(text), (error) =>
       error && codeOf(error) !== 'EPIPE' ? reject(error) : resolve(!error),
     );
   });
