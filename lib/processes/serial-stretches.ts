@@ -1,0 +1,195 @@
+// The stretches in which only one step ran, which more cores would not shorten.
+import type { ProcessRow, ProcessSpan } from '../metrics/process-table.js';
+import { type TimeRange, WHOLE_TIME } from './spans.js';
+import { livesWithin, type RowsAndSpans } from './use.js';
+
+export interface SerialStretch extends TimeRange {
+  /** The processes that took turns in it, by how long each was the only step, longest first. */
+  readonly steps: readonly { readonly row: ProcessRow; readonly seconds: number }[];
+  /** What all processes used in it. One step with many threads can use more than one core. */
+  readonly cpuSeconds: number;
+}
+
+/** Rates are whole thousandths of a core, so that adding and removing them leaves no remainder. */
+const CORE = 1000;
+/** Below this, nothing is computing, and the steps are whichever processes have no child to wait for. */
+const IDLE_RATE = 0.05 * CORE;
+/** The square of the sum of the rates, over the sum of their squares, counts steps. 1.3 is shares of 87% and 13%. */
+const MOST_STEPS = 1.3;
+const SHORTEST_SECONDS = 0.1;
+/** A stretch goes on across overlaps this brief, such as a shell's pipelines, while they are a small part of it. */
+const LONGEST_OVERLAP_SECONDS = 0.05;
+const MOST_OVERLAP_SHARE = 0.1;
+
+/** A time for which a process computed at one rate or, without a rate, had no living child. */
+interface Piece extends TimeRange {
+  readonly row: ProcessRow;
+  readonly rate?: number;
+}
+
+function grouped<T>(items: readonly T[], keyOf: (item: T) => number | undefined): Map<number, T[]> {
+  const groups = new Map<number, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key !== undefined && !groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+function childlessTimes(row: ProcessRow, children: ProcessRow[], lastSeconds: number): Piece[] {
+  const times: Piece[] = [];
+  const end = row.endSeconds ?? lastSeconds;
+  let fromSeconds = row.startSeconds;
+  for (const child of children.sort((one, other) => one.startSeconds - other.startSeconds)) {
+    const toSeconds = Math.min(child.startSeconds, end);
+    if (toSeconds > fromSeconds) times.push({ row, fromSeconds, toSeconds });
+    fromSeconds = Math.max(fromSeconds, child.endSeconds ?? lastSeconds);
+  }
+  if (end > fromSeconds) times.push({ row, fromSeconds, toSeconds: end });
+  return times;
+}
+
+/**
+ * A span does not say when within it the process ran. A parent is taken to have run while it had no child, as far
+ * as that explains its CPU time, so a shell that starts one command after another never seems to run beside them.
+ */
+function addRates(pieces: Piece[], row: ProcessRow, spans: readonly ProcessSpan[], alone: readonly Piece[]) {
+  const add = (fromSeconds: number, toSeconds: number, cores: number) => {
+    const rate = Math.round(cores * CORE);
+    if (rate > 0 && toSeconds > fromSeconds) pieces.push({ row, fromSeconds, toSeconds, rate });
+  };
+  let first = 0;
+  for (const span of spans) {
+    const { fromSeconds, cpuSeconds } = span;
+    const toSeconds = Math.min(span.toSeconds, row.endSeconds ?? span.toSeconds);
+    if (!(cpuSeconds > 0) || toSeconds <= fromSeconds) continue;
+    while (first < alone.length && (alone[first] as Piece).toSeconds <= fromSeconds) first++;
+    const parts: [from: number, to: number][] = [];
+    for (let at = first, time = alone[at]; time && time.fromSeconds < toSeconds; time = alone[++at])
+      parts.push([Math.max(time.fromSeconds, fromSeconds), Math.min(time.toSeconds, toSeconds)]);
+    const aloneSeconds = parts.reduce((sum, [from, to]) => sum + to - from, 0);
+    const beside = Math.max(cpuSeconds - aloneSeconds, 0) / (toSeconds - fromSeconds);
+    let at = fromSeconds;
+    for (const [from, to] of parts) {
+      add(at, from, beside);
+      add(from, to, beside + Math.min(cpuSeconds / aloneSeconds, 1));
+      at = to;
+    }
+    add(at, toSeconds, beside);
+  }
+}
+
+function piecesOf({ rows, spans }: RowsAndSpans, range: TimeRange): Piece[] {
+  let lastSeconds = 0;
+  for (const { toSeconds } of spans) lastSeconds = Math.max(lastSeconds, toSeconds);
+  for (const { endSeconds = 0 } of rows) lastSeconds = Math.max(lastSeconds, endSeconds);
+  if (Number.isFinite(range.toSeconds)) lastSeconds = Math.max(lastSeconds, range.toSeconds);
+  const childrenOf = grouped(rows, ({ parentId }) => parentId);
+  const spansOf = grouped(spans, ({ id }) => id);
+  const pieces: Piece[] = [];
+  for (const row of rows) {
+    if (!livesWithin(row, range)) continue;
+    const alone = childlessTimes(row, childrenOf.get(row.id) ?? [], lastSeconds);
+    for (const time of alone) pieces.push(time);
+    addRates(pieces, row, spansOf.get(row.id) ?? [], alone);
+  }
+  return pieces.filter((piece) => piece.toSeconds > range.fromSeconds && piece.fromSeconds < range.toSeconds);
+}
+
+/** What is going on at one moment. */
+class Moment {
+  rate = 0;
+  #squares = 0;
+  readonly #computing = new Set<Piece>();
+  readonly #childless = new Set<Piece>();
+
+  change(piece: Piece, sign: 1 | -1): void {
+    const { rate = 0 } = piece;
+    this.rate += sign * rate;
+    this.#squares += sign * rate * rate;
+    // A slower piece is never the only step, and a host can have thousands of them.
+    if (rate > 0 && rate < IDLE_RATE / 2) return;
+    const set = rate > 0 ? this.#computing : this.#childless;
+    if (sign > 0) set.add(piece);
+    else set.delete(piece);
+  }
+
+  get onlyStep(): ProcessRow | undefined {
+    if (this.#childless.size === 1 && this.rate < IDLE_RATE) return [...this.#childless][0]?.row;
+    if (this.rate < IDLE_RATE || this.rate ** 2 > MOST_STEPS * this.#squares) return undefined;
+    let fastest: Piece | undefined;
+    for (const piece of this.#computing) if ((piece.rate ?? 0) > (fastest?.rate ?? 0)) fastest = piece;
+    return fastest?.row;
+  }
+}
+
+/** Calls `visit` for each time in which nothing changes. */
+function sweep(pieces: readonly Piece[], visit: (from: number, to: number, moment: Moment) => void): void {
+  const starts = pieces.toSorted((one, other) => one.fromSeconds - other.fromSeconds);
+  const ends = pieces.toSorted((one, other) => one.toSeconds - other.toSeconds);
+  const moment = new Moment();
+  let now = starts[0]?.fromSeconds ?? 0;
+  for (let started = 0, ended = 0; ended < ends.length; ) {
+    const start = starts[started];
+    const end = ends[ended] as Piece;
+    const isStart = start !== undefined && start.fromSeconds < end.toSeconds;
+    const next = isStart ? start.fromSeconds : end.toSeconds;
+    if (next > now) visit(now, next, moment);
+    now = next;
+    moment.change(isStart ? start : end, isStart ? 1 : -1);
+    if (isStart) started++;
+    else ended++;
+  }
+}
+
+interface OpenStretch {
+  readonly fromSeconds: number;
+  toSeconds: number;
+  overlapSeconds: number;
+  cpuSeconds: number;
+  readonly secondsOf: Map<ProcessRow, number>;
+}
+
+/**
+ * In order of time, and each at least 0.1 s long. A step runs alone while it uses nearly all the CPU time that is
+ * being used. While none is, as in a download, it runs alone if every other process is waiting for a child.
+ */
+export function serialStretches(table: RowsAndSpans, range: TimeRange = WHOLE_TIME): SerialStretch[] {
+  const stretches: SerialStretch[] = [];
+  let open: OpenStretch | undefined;
+  let cpuSinceSeconds = 0;
+  const close = () => {
+    if (!open || open.toSeconds - open.fromSeconds < SHORTEST_SECONDS) return;
+    const { fromSeconds, toSeconds, cpuSeconds, secondsOf } = open;
+    const steps = [...secondsOf].map(([row, seconds]) => ({ row, seconds }));
+    steps.sort((one, other) => other.seconds - one.seconds);
+    stretches.push({ fromSeconds, toSeconds, cpuSeconds, steps });
+  };
+
+  sweep(piecesOf(table, range), (start, end, moment) => {
+    const fromSeconds = Math.max(start, range.fromSeconds);
+    const toSeconds = Math.min(end, range.toSeconds);
+    if (toSeconds <= fromSeconds) return;
+    const cpuSeconds = (moment.rate / CORE) * (toSeconds - fromSeconds);
+    cpuSinceSeconds += cpuSeconds;
+    const row = moment.onlyStep;
+    if (!row) return;
+    const overlap = fromSeconds - (open?.toSeconds ?? 0);
+    if (
+      open &&
+      overlap <= LONGEST_OVERLAP_SECONDS &&
+      open.overlapSeconds + overlap <= MOST_OVERLAP_SHARE * (toSeconds - open.fromSeconds)
+    ) {
+      open.toSeconds = toSeconds;
+      open.overlapSeconds += overlap;
+      open.cpuSeconds += cpuSinceSeconds;
+    } else {
+      close();
+      open = { fromSeconds, toSeconds, overlapSeconds: 0, cpuSeconds, secondsOf: new Map() };
+    }
+    cpuSinceSeconds = 0;
+    open.secondsOf.set(row, (open.secondsOf.get(row) ?? 0) + toSeconds - fromSeconds);
+  });
+  close();
+  return stretches;
+}

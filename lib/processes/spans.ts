@@ -1,0 +1,54 @@
+// What the analyses of a process table share: ranges of time, and sums over spans.
+import type { ProcessSpan } from '../metrics/process-table.js';
+
+/** In the table's seconds. */
+export interface TimeRange {
+  readonly fromSeconds: number;
+  readonly toSeconds: number;
+}
+
+/** From the start of the run or the recording, so it leaves out what older processes had used before. */
+export const WHOLE_TIME: TimeRange = { fromSeconds: 0, toSeconds: Number.POSITIVE_INFINITY };
+
+/** NaN is absent, so a sum is absent only if both parts are. */
+export function addKnown(one: number, other: number): number {
+  if (Number.isNaN(one)) return other;
+  return Number.isNaN(other) ? one : one + other;
+}
+
+/** How much of a span's gains falls within a range, from 0 to 1. */
+export function shareWithin(span: TimeRange, range: TimeRange): number {
+  const length = span.toSeconds - span.fromSeconds;
+  // An instant on the border of two ranges belongs to the later one.
+  if (length <= 0) return span.toSeconds >= range.fromSeconds && span.toSeconds < range.toSeconds ? 1 : 0;
+  const overlap = Math.min(span.toSeconds, range.toSeconds) - Math.max(span.fromSeconds, range.fromSeconds);
+  return Math.max(overlap, 0) / length;
+}
+
+/** Each process's spans keep their order. */
+export const inOrderOfEnd = (spans: readonly ProcessSpan[]): ProcessSpan[] =>
+  spans.toSorted((one, other) => one.toSeconds - other.toSeconds);
+
+/** What a span adds to a sum of resident memory, in which an address space counts once. */
+export const countedBytes = ({ rssBytes, sharesMemory }: ProcessSpan): number =>
+  sharesMemory ? 0 : rssBytes || 0;
+
+/** Gives the sum of resident memory at each moment at which some was read. `sorted` is in order of end. */
+export function forEachMemoryReading(
+  sorted: readonly ProcessSpan[],
+  visit: (atSeconds: number, totalBytes: number) => void,
+): void {
+  const held = new Map<number, number>();
+  let totalBytes = 0;
+  let isReading = false;
+  sorted.forEach((span, index) => {
+    const bytes = countedBytes(span);
+    totalBytes += bytes - (held.get(span.id) ?? 0);
+    held.set(span.id, bytes);
+    // An exit between two ticks says nothing of what the others held then.
+    isReading ||= span.threads !== 0;
+    if (!isReading || sorted[index + 1]?.toSeconds === span.toSeconds) return;
+    isReading = false;
+    visit(span.toSeconds, totalBytes);
+  });
+}
