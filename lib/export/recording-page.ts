@@ -1,8 +1,8 @@
 import { deflateSync } from 'node:zlib';
 import type { Header } from '../recording/entries.js';
 import { type Series, seriesOf } from '../recording/series.js';
+import type { SpanSink } from '../recording/span-sink.js';
 import { childrenByParent, type Summary, type TargetSummary } from '../recording/summary.js';
-import type { SpanSink } from '../recording/tracks.js';
 import { renderPage } from './page.js';
 import { formatSpan } from './quantity.js';
 import { END, type GroupData, HIGH, LOW, MEAN, type RecordingData, START, STRIDE } from './recording-data.js';

@@ -1,4 +1,4 @@
-import type { SpanSink } from '../recording/tracks.js';
+import type { SpanSink } from '../recording/span-sink.js';
 import { END, HIGH, LOW, MEAN, START, STRIDE } from './recording-data.js';
 
 /** Spans in order of time, where neighbours have become one segment that keeps their lowest and highest value. */

@@ -2,8 +2,9 @@
 import { WRITES, writeKindOf } from '../metrics/method.js';
 import type { EntrySink, Header, RecordedTarget } from '../recording/entries.js';
 import type { Series } from '../recording/series.js';
+import type { SpanSink } from '../recording/span-sink.js';
 import { WRITE_BYTES } from '../recording/summary.js';
-import { type SpanSink, Tracker } from '../recording/tracks.js';
+import { Tracker } from '../recording/tracks.js';
 import { labelOf } from './wording.js';
 
 const microsOf = (seconds: number) => Math.round(seconds * 1e6);

@@ -1,5 +1,5 @@
 import { rateOf } from '../metrics/rates.js';
-import type { SpanSink } from './tracks.js';
+import type { SpanSink } from './span-sink.js';
 
 export interface Figures {
   /** Weighted by time. */

@@ -3,8 +3,9 @@ import type { ProcessTable } from '../metrics/process-table.js';
 import { FAMILIES } from '../metrics/table.js';
 import type { Cost, Entry, EntrySink, Header, Losses, Outcome, Readings, RecordedTarget } from './entries.js';
 import type { Series } from './series.js';
+import type { SpanSink } from './span-sink.js';
 import { type Figures, Statistics } from './statistics.js';
-import { type SpanSink, Tracker } from './tracks.js';
+import { Tracker } from './tracks.js';
 
 export interface SeriesSummary extends Figures {
   readonly unit: string;

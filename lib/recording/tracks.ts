@@ -3,16 +3,7 @@ import { highestRateOf, limitsAt, type RateLimits, rateOf, stalenessOf } from '.
 import { CounterLine, type LinePoint, type LineSetup, NumberQueue } from './counter-line.js';
 import type { Entry, EntrySink, Header, Readings } from './entries.js';
 import { CPU_COLUMNS, type Series, seriesOf, TASK_CLOCK } from './series.js';
-
-export interface SpanSink {
-  span(startSeconds: number, endSeconds: number, value: number): void;
-  /** A span in which readings were due and are missing. A counter still gives its mean rate; a gauge gives NaN. */
-  gap(startSeconds: number, endSeconds: number, meanRate: number): void;
-  /** Told of each gap once, as soon as it is seen. A counter's spans come later, and may cut it in parts. */
-  missed?(startSeconds: number, endSeconds: number): void;
-  /** A counter gives exactly how much it grew, and the bound on its rate. */
-  finish?(counter?: { total: number; highestRate: number }): void;
-}
+import type { SpanSink } from './span-sink.js';
 
 /** One object is used for every value, since V8 would allocate for each number that is passed by itself. */
 interface TrackReading {
