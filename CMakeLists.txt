@@ -25,7 +25,8 @@ function(select_sources name mode pattern)
   list(FILTER sources ${mode} REGEX "^native/(${pattern})/")
   set(${name} ${sources} PARENT_SCOPE)
 endfunction()
-select_sources(CORE_SOURCES EXCLUDE "addon|launcher")
+select_sources(CORE_SOURCES EXCLUDE "addon|launcher|stream|trace")
+select_sources(TRACE_SOURCES INCLUDE "stream|trace")
 select_sources(ADDON_SOURCES INCLUDE "addon")
 select_sources(LAUNCHER_SOURCES INCLUDE "launcher|os")
 
@@ -60,6 +61,18 @@ target_link_libraries(isometer PRIVATE core)
 target_link_options(isometer PRIVATE -Wl,-z,nodelete)
 sanitize(isometer address,${UNDEFINED} <napi.h>)
 
+# Objects and not an archive, since nothing in the library refers to its one symbol.
+add_library(trace OBJECT ${TRACE_SOURCES})
+target_link_libraries(trace PUBLIC core ${CMAKE_DL_LIBS})
+sanitize(trace address,${UNDEFINED})
+
+add_library(isometer-trace MODULE)
+set_target_properties(isometer-trace PROPERTIES PREFIX "")
+target_link_libraries(isometer-trace PRIVATE trace)
+target_link_options(isometer-trace PRIVATE -Wl,-z,nodelete
+                    -Wl,--version-script=${CMAKE_SOURCE_DIR}/native/trace/exports.map)
+sanitize(isometer-trace address,${UNDEFINED})
+
 # A workload inherits the launcher's resident size, so it gets only checks that need no run-time library.
 add_executable(isometer-launcher ${LAUNCHER_SOURCES})
 target_link_options(isometer-launcher PRIVATE -static)
@@ -82,7 +95,7 @@ target_link_libraries(test-main PUBLIC doctest::doctest)
 
 file(GLOB_RECURSE TEST_SOURCES CONFIGURE_DEPENDS test/native/*_test.cc)
 add_executable(native-tests ${TEST_SOURCES})
-target_link_libraries(native-tests PRIVATE core test-main)
+target_link_libraries(native-tests PRIVATE trace core test-main)
 sanitize(native-tests address,${UNDEFINED} <filesystem> <fstream> <doctest/doctest.h>)
 
 if(ISOMETER_SANITIZE)

@@ -9,13 +9,27 @@
   'targets': [
     {
       'target_name': 'isometer',
-      'sources': ['<!@(grep -v ^native/launcher/ native/sources.txt)'],
+      'sources': ['<!@(grep -vE "^native/(launcher|stream|trace)/" native/sources.txt)'],
       'dependencies': ["<!(node -p \"require('node-addon-api').targets\"):node_addon_api_except_all"],
       'defines': ['NAPI_VERSION=8', 'NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS'],
       # nodelete: a stuck read may outlive the worker thread that loaded the addon.
       # now: on the wrong libc it must fail to load, and not at its first call of what is missing.
       'ldflags': ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete', '-Wl,-z,now'],
       # A library of its own before glibc 2.34.
+      'libraries': ['-ldl'],
+    },
+    {
+      # The addon loads it when it needs the kernel's events.
+      'target_name': 'isometer-trace',
+      # node-gyp names it .node in a condition of this kind, and node-gyp-build would take that for the addon.
+      'target_conditions': [['_type=="loadable_module"', {'product_extension': 'so'}]],
+      'sources': [
+        '<!@(grep -E "^native/(stream|trace|os|threads)/" native/sources.txt)',
+        'native/perf/hotplug.cc',
+        'native/proc/proc_files.cc',
+      ],
+      # The linker runs in build/.
+      'ldflags': ['-Wl,--version-script=../native/trace/exports.map', '-Wl,-z,nodelete', '-Wl,-z,now', '-Wl,-z,defs'],
       'libraries': ['-ldl'],
     },
     {

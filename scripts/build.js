@@ -51,7 +51,11 @@ if (isLinux) {
   step({
     title: 'compiling native code',
     inputs: ['native', 'binding.gyp'],
-    outputs: ['build/Release/isometer.node', 'build/Release/isometer-launcher'],
+    outputs: [
+      'build/Release/isometer.node',
+      'build/Release/isometer-trace.so',
+      'build/Release/isometer-launcher',
+    ],
     command: 'npm exec --call "node-gyp configure build"',
   });
 }

@@ -15,14 +15,20 @@ command -v micromamba >/dev/null || fail "micromamba, which installs the compile
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
+check_library() {
+  local objdump=$1 library=$2 newest libraries
+  newest=$("$objdump" -T "$library" | grep -oP 'GLIBC_\K[\d.]+' | sort -V | tail -1)
+  printf '%s\n' "$newest" $glibc | sort -VC || fail "$library needs glibc $newest"
+  libraries=$("$objdump" -p "$library" | awk '$1 ~ /^(NEEDED|RPATH|RUNPATH)$/ { print $2 }')
+  ! grep -Ev '^(lib(c|m|dl|rt|pthread)|ld-linux[-a-z0-9]*)\.so' <<<"$libraries" || fail "$library needs more than glibc"
+  echo "release: ${library#*/prebuilds/} needs glibc $newest" >&2
+}
+
 check_portable() {
-  local objdump=$1 addon=$2/isometer.glibc.node launcher=$2/isometer-launcher newest libraries
-  newest=$("$objdump" -T "$addon" | grep -oP 'GLIBC_\K[\d.]+' | sort -V | tail -1)
-  printf '%s\n' "$newest" $glibc | sort -VC || fail "$addon needs glibc $newest"
-  libraries=$("$objdump" -p "$addon" | awk '$1 ~ /^(NEEDED|RPATH|RUNPATH)$/ { print $2 }')
-  ! grep -Ev '^(lib(c|m|dl|rt|pthread)|ld-linux[-a-z0-9]*)\.so' <<<"$libraries" || fail "$addon needs more than glibc"
+  local objdump=$1 launcher=$2/isometer-launcher
+  check_library "$objdump" "$2/isometer.glibc.node"
+  check_library "$objdump" "$2/isometer-trace.so"
   [[ $("$objdump" -p "$launcher") != *NEEDED* ]] || fail "$launcher is not static"
-  echo "release: ${2##*/} needs glibc $newest" >&2
 }
 
 # The names of one architecture: Node's, conda's and the compiler's.
@@ -45,7 +51,7 @@ prebuild() {
       npm exec --call "prebuildify --napi --tag-libc --arch $arch --out ../package --strip --strip-bin '$tool-strip'" \
       >build.log 2>&1 || fail "$(cat build.log)"
     # prebuildify takes only the addon.
-    "$tool-strip" -o "$staged/isometer-launcher" build/Release/isometer-launcher
+    for file in isometer-launcher isometer-trace.so; do "$tool-strip" -o "$staged/$file" "build/Release/$file"; done
     chmod 755 "$staged"/*
   )
   check_portable "$tool-objdump" "$staged"

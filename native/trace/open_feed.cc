@@ -1,0 +1,42 @@
+#include <dlfcn.h>
+
+#include <system_error>
+
+#include "os/seccomp.h"
+#include "os/system_error.h"
+#include "proc/process_feed.h"
+
+namespace isometer {
+namespace {
+
+// The launcher lies beside this library.
+std::string launcher_path() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&launcher_path), &library);
+  std::string path = library.dli_fname ? library.dli_fname : "";
+  return path.substr(0, path.rfind('/') + 1) + "isometer-launcher";
+}
+
+ProcessFeed* open_feed(const ProcessFeedOptions& options, FeedFailure& failure) {
+  // This library has its own copy of the seccomp guard, which the addon's setting does not reach.
+  try_calls_with(launcher_path());
+  failure = {ENOSYS, options.kind == ProcessFeedOptions::kBpf ? "bpf" : "perf_event_open"};
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace isometer
+
+isometer::ProcessFeed* isometer_open_process_feed(const isometer::ProcessFeedOptions& options,
+                                                  isometer::FeedFailure& failure) {
+  try {
+    return isometer::open_feed(options, failure);
+  } catch (const isometer::SystemError& error) {
+    failure = {error.number, error.syscall};
+  } catch (const std::system_error& error) {
+    failure = {error.code().value(), "pthread_create"};
+  } catch (const std::bad_alloc&) {
+    failure = {ENOMEM, "malloc"};
+  }
+  return nullptr;
+}
