@@ -44,9 +44,31 @@ export function formatSpan(seconds: number): string {
   return seconds < 7200 ? `${threeDigits(seconds / 60)} min` : `${threeDigits(seconds / 3600)} h`;
 }
 
+/** A clock that keeps one distance from UTC, so that it reads the same wherever a page is opened. */
+export interface Clock {
+  readonly startedAt: string;
+  readonly utcOffsetMinutes: number;
+}
+
+/** This machine's, as it stood at `seconds`. */
+export const localClock = (startedAt: string, seconds: number): Clock => ({
+  startedAt,
+  utcOffsetMinutes: -new Date(Date.parse(startedAt) + seconds * 1000).getTimezoneOffset(),
+});
+
+/** As in `UTC` or `UTC+05:30`. */
+export function formatZone(utcOffsetMinutes: number): string {
+  const distance = new Date(Math.abs(utcOffsetMinutes) * 60_000).toISOString().slice(11, 16);
+  return utcOffsetMinutes === 0 ? 'UTC' : `UTC${utcOffsetMinutes > 0 ? '+' : '-'}${distance}`;
+}
+
+/** As in `2026-03-01 14:05:09.250 UTC+01:00`. */
+export function formatClock({ startedAt, utcOffsetMinutes }: Clock, seconds: number): string {
+  const time = new Date(Date.parse(startedAt) + seconds * 1000 + utcOffsetMinutes * 60_000);
+  return `${time.toISOString().slice(0, -1).replace('T', ' ')} ${formatZone(utcOffsetMinutes)}`;
+}
+
 /** Local time, as in `2026-03-01 14:05:09.250`. */
 export function formatWallTime(startedAt: string, seconds: number): string {
-  const time = new Date(Date.parse(startedAt) + seconds * 1000);
-  const local = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
-  return local.toISOString().slice(0, -1).replace('T', ' ');
+  return formatClock(localClock(startedAt, seconds), seconds).replace(/ UTC.*/, '');
 }

@@ -3,20 +3,24 @@ import type { Header } from '../recording/entries.js';
 import { type Series, seriesOf } from '../recording/series.js';
 import type { SpanSink } from '../recording/span-sink.js';
 import { childrenByParent, type Summary, type TargetSummary } from '../recording/summary.js';
+import { totalsOf, verdictOf } from './outcome.js';
 import { renderPage } from './page.js';
-import { formatSpan } from './quantity.js';
-import { END, type GroupData, HIGH, LOW, MEAN, type RecordingData, START, STRIDE } from './recording-data.js';
-import { type Segments, Timelines } from './timelines.js';
+import { formatQuantity, formatSpan, localClock } from './quantity.js';
 import {
-  caveatsOf,
-  countedChildren,
-  factsOf,
-  labelOf,
-  notesOf,
-  parentsOf,
-  seriesTitleOf,
-  titleOf,
-} from './wording.js';
+  END,
+  type GroupData,
+  HIGH,
+  LOW,
+  MEAN,
+  type OutcomeData,
+  type RecordingData,
+  type SeriesData,
+  START,
+  STRIDE,
+} from './recording-data.js';
+import { shownUnitOf, titleOfSeries } from './series-titles.js';
+import { type Segments, Timelines } from './timelines.js';
+import { caveatsOf, countedChildren, factsOf, labelOf, notesOf, parentsOf, titleOf } from './wording.js';
 
 function pack(lists: readonly Segments[], count: number): string {
   const packed = new Float64Array(count * STRIDE);
@@ -37,11 +41,33 @@ function pack(lists: readonly Segments[], count: number): string {
 }
 
 /** One for each series that any target has. Writes get one for each thing that they count. */
-function chartsOf(all: readonly Series[], targets: readonly TargetSummary[]) {
-  return all.flatMap(({ name, unit }) => {
-    const titles = targets.flatMap(({ series }) => (series[name] ? seriesTitleOf(name, series[name]) : []));
-    return [...new Set(titles)].map((title) => ({ name, unit, title }));
+function chartsOf(all: readonly Series[], targets: readonly TargetSummary[]): SeriesData[] {
+  return all.flatMap((one) => {
+    const { name, unit } = one;
+    const titles = targets.flatMap(({ series }) => (series[name] ? titleOfSeries(name, series[name]) : []));
+    return [...new Set(titles)].map((title) => ({ name, title, unit, shownUnit: shownUnitOf(one) }));
   });
+}
+
+/** A run's result has peaks that the kernel kept, which its readings can miss. */
+function knownPeakOf({ outcome }: Summary, name: string, highestReading: number): number | undefined {
+  const known =
+    { 'memory.currentBytes': outcome?.peakBytes, 'memory.rssBytes': outcome?.peakRssBytes }[name] ?? 0;
+  const readsAlike = () => formatQuantity(known, 'bytes') === formatQuantity(highestReading, 'bytes');
+  return known > Math.max(highestReading, 0) && !readsAlike() ? known : undefined;
+}
+
+function outcomeOf({ outcome, fromSeconds = 0, toSeconds = 0 }: Summary): OutcomeData | undefined {
+  if (!outcome) return undefined;
+  const { exitCode, limitation, message, wallSeconds = Infinity } = outcome;
+  return {
+    verdict: `${verdictOf(outcome)}${limitation ? ` (limit reached: ${limitation})` : ''}`,
+    isSuccess: exitCode === 0 && !limitation,
+    message,
+    totals: totalsOf(outcome),
+    // The first reading of a run comes before its start, and the last after its end.
+    isAllShown: toSeconds - fromSeconds >= 0.99 * wallSeconds,
+  };
 }
 
 /** Gathers a recording's timelines, in bounded memory, for one offline page. */
@@ -76,15 +102,15 @@ export class RecordingPage {
       const charts = chartsOf(seriesOf(summary, childKind), targets);
       return {
         title,
-        series: charts.map(({ title, unit }) => ({ name: title, unit })),
+        series: charts,
         targets: targets.map((target) => ({
           label: labelOf(target),
           caveats: caveatsOf(target, childKind ? undefined : summary),
           lines: charts.map(({ name, title }) => {
             const [figures, timeline] = [target.series[name], timelines.get(`${target.id} ${name}`)];
-            return figures && timeline && seriesTitleOf(name, figures) === title
-              ? { ...figures, read: place(timeline.read), bridged: place(timeline.bridged) }
-              : null;
+            if (!figures || !timeline || titleOfSeries(name, figures) !== title) return null;
+            const knownPeak = childKind ? undefined : knownPeakOf(summary, name, figures.peak);
+            return { ...figures, knownPeak, read: place(timeline.read), bridged: place(timeline.bridged) };
           }),
           children: [...(children.get(target.id) ?? [])].map(([kind, siblings]) =>
             groupOf(`${countedChildren(siblings.length, kind)} of ${labelOf(target)}`, siblings, kind),
@@ -92,13 +118,14 @@ export class RecordingPage {
         })),
       };
     };
-    const thinned = `This page holds the lowest, mean and highest value of each ${formatSpan(widthSeconds)}. For every reading, make one of a shorter range with --from and --to.`;
+    const thinned = `This page holds the lowest, mean and highest value of each ${formatSpan(widthSeconds)}, so the figures of a zoomed view are rough (≈) and have no p99. For every reading, make one of a shorter range with --from and --to.`;
     const data: RecordingData = {
       ...groupOf(titleOf(summary), parentsOf(summary)),
       facts: factsOf(summary),
-      warnings: summary.warnings,
+      outcome: outcomeOf(summary),
+      warnings: summary.warnings.filter((text) => text !== summary.outcome?.message),
       notes: [...notesOf(summary), ...(widthSeconds > 0 ? [thinned] : [])],
-      startedAt: summary.startedAt,
+      ...localClock(summary.startedAt, summary.fromSeconds ?? 0),
       fromSeconds: summary.fromSeconds ?? 0,
       toSeconds: summary.toSeconds ?? 0,
       detailSeconds: widthSeconds || this.#intervalSeconds,

@@ -7,7 +7,7 @@ import { describeReason, saysTargetEnded } from '../metrics/reasons.js';
 import { allColumnsOf, type Cost, type Losses, type RecordedTarget } from '../recording/entries.js';
 import { CPU_COLUMNS, TASK_CLOCK } from '../recording/series.js';
 import type { SeriesSummary, Summary, TargetSummary } from '../recording/summary.js';
-import { formatQuantity, formatSpan, formatWallTime } from './quantity.js';
+import { formatClock, formatQuantity, formatSpan, localClock } from './quantity.js';
 
 /** Below this interval, a scheduler tick is a visible share of it. */
 const COARSE_CPU_SECONDS = 0.1;
@@ -61,7 +61,7 @@ export function factsOf(summary: Summary): string[] {
   const { startedAt, fromSeconds, toSeconds = 0, readings, lost, finished, cost } = summary;
   if (fromSeconds === undefined) return ['no readings'];
   return [
-    `${formatSpan(toSeconds - fromSeconds)} from ${formatWallTime(startedAt, fromSeconds).slice(0, -4)}`,
+    `${formatSpan(toSeconds - fromSeconds)} from ${formatClock(localClock(startedAt, fromSeconds), fromSeconds).replace(/\.\d+/, '')}`,
     `${counted(readings, 'reading')} at ${formatSpan(allColumnsOf(summary)[0]?.intervalSeconds ?? 0)}`,
     describeLosses(lost),
     ...(cost ? [describeCost(cost)] : []),

@@ -44,11 +44,16 @@ export function chart(
   parent: HTMLElement,
   options: Omit<uPlot.Options, 'width'>,
   data: uPlot.AlignedData,
+  onResize = () => {},
 ): uPlot {
   const plot = new uPlot({ ...options, width: parent.clientWidth }, data, parent);
+  // uPlot would carry a drag that slips off the plot on to its edge.
+  if (options.cursor?.show !== false)
+    plot.over.addEventListener('pointerdown', ({ pointerId }) => plot.over.setPointerCapture(pointerId));
   const observer = new ResizeObserver(() => {
-    if (parent.clientWidth !== plot.width)
-      plot.setSize({ width: parent.clientWidth, height: options.height });
+    if (parent.clientWidth === plot.width) return;
+    plot.setSize({ width: parent.clientWidth, height: options.height });
+    onResize();
   });
   observer.observe(parent);
   const stopTheme = onThemeChange(() => plot.redraw(false));

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { openPage } from '../support/browser.js';
+import { dragAcross, hasLightGrid, openPage } from '../support/browser.js';
 import { actor, cgroupsOwnedBy, scratchDirectory } from '../support/containers.js';
 import { eventually } from '../support/machine.js';
 import { need } from '../support/needs.js';
@@ -213,5 +213,20 @@ describe('names stay text', () => {
     expect(await page.locator('canvas').evaluateAll(isDrawnInColor)).toEqual(
       Array(NAMES.length + 1).fill(true),
     );
+
+    expect(await hasLightGrid(page)).toBe(true);
+    await page.emulateMedia({ colorScheme: 'dark' });
+    await expect.poll(() => hasLightGrid(page), { timeout: 20_000 }).toBe(false);
+
+    const plot = page.locator('#run-order .u-over');
+    // The selection is gone once the button is up, so it is measured just before.
+    await page.evaluate(() =>
+      addEventListener('pointerup', () => {
+        const { offsetWidth, parentElement } = document.querySelector<HTMLElement>('#run-order .u-select');
+        document.title = `${offsetWidth / parentElement.offsetWidth}`;
+      }),
+    );
+    await dragAcross(page, plot, 0.2, 0.45);
+    expect(Number(await page.title())).toBeCloseTo(0.25);
   });
 });

@@ -248,8 +248,8 @@ test('the page draws children beneath their parent, and never two kinds of write
   const labelsOf = (name: string, nth = 0) =>
     page.getByRole('region', { name, exact: true }).nth(nth).locator('.name').allInnerTexts();
   expect(await headings()).toEqual(['64 CPUs of big', '20 disks of big', '200 threads of db (7)']);
-  expect(await labelsOf('cpu')).toEqual(['big', 'db (7)']);
-  expect(await labelsOf('cpu', 1)).toEqual([
+  expect(await labelsOf('CPU')).toEqual(['big', 'db (7)']);
+  expect(await labelsOf('CPU', 1)).toEqual([
     'cpu63',
     'cpu62',
     'cpu61',
@@ -257,11 +257,11 @@ test('the page draws children beneath their parent, and never two kinds of write
     'cpu59',
     'highest of the other 59',
   ]);
-  expect(await labelsOf('io.writeBytes (dirtied)')).toEqual(['db (7)']);
-  expect(await labelsOf('io.writeBytes (written to disk)')).toEqual(['big']);
-  expect((await labelsOf('io.writeBytes (written to disk)', 1))[0]).toBe('=<b>\\x1b[2J');
+  expect(await labelsOf('Dirtied')).toEqual(['db (7)']);
+  expect(await labelsOf('Written to disk')).toEqual(['big']);
+  expect((await labelsOf('Written to disk', 1))[0]).toBe('=<b>\\x1b[2J');
   await page.getByRole('button', { name: '20 disks of big' }).click();
   expect((await page.getByRole('heading', { name: '20 disks of big' }).boundingBox()).y).toBeLessThan(100);
-  await page.getByRole('checkbox', { name: /^big/ }).uncheck();
+  await page.getByRole('checkbox', { name: /^db/ }).check();
   expect(await headings()).toEqual(['200 threads of db (7)']);
 });

@@ -1,12 +1,15 @@
 import { formatQuantity } from '../../export/quantity.js';
 import { axis, chart, type uPlot } from '../chart.js';
-import { element, swatch } from '../dom.js';
+import { element } from '../dom.js';
 import { CLOCK_STEPS, valueAxis } from '../recording/axes.js';
+import { announce, nameCell, titleCell } from '../recording/legend.js';
 import { type Figure, latest, type Model, type Track, valuesOf } from './model.js';
 
 export interface PanelSpec {
   readonly title: string;
   readonly unit: string;
+  /** The same in words. */
+  readonly shownUnit: string;
   readonly figure: Figure;
   /** The top of the band above the line. */
   readonly high?: Figure;
@@ -42,25 +45,15 @@ export class LivePanel {
     const head = element(
       'tr',
       {},
-      element('th', {}, element('h2', {}, spec.title)),
+      titleCell(spec.title, spec.shownUnit),
       this.#nowHeading,
       element('th', {}, 'mean'),
       element('th', {}, 'peak'),
     );
     const rows = this.#lines.map(({ track, color, cells }) =>
-      element(
-        'tr',
-        {},
-        element(
-          'td',
-          { title: track.id, className: 'label' },
-          swatch(color),
-          element('span', { className: 'name' }, element('bdi', {}, track.label)),
-        ),
-        ...Object.values(cells),
-      ),
+      element('tr', {}, nameCell(track.label, color, track.id), ...Object.values(cells)),
     );
-    const canvas = element('div', { className: 'plot', role: 'img', ariaLabel: `${spec.title} over time` });
+    const canvas = element('div', { className: 'plot' });
     parent.append(
       element(
         'section',
@@ -70,6 +63,13 @@ export class LivePanel {
       ),
     );
     this.#plot = chart(canvas, this.#options(), [[]]);
+    this.#plot.over.tabIndex = 0;
+    this.#plot.over.onkeydown = (event) => this.#stepCursor(event);
+    this.#plot.over.onblur = () => this.#plot.setCursor({ left: -10, top: -10 });
+  }
+
+  focus(): void {
+    this.#plot.over.focus({ preventScroll: true });
   }
 
   draw(model: Model, seconds: number): void {
@@ -97,11 +97,23 @@ export class LivePanel {
     this.#plot.destroy();
   }
 
+  /** The cursor starts at the newest reading. */
+  #stepCursor(event: KeyboardEvent): void {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!step || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    const plot = this.#plot;
+    const [times] = plot.data;
+    const next = (plot.cursor.idx ?? times.length) + step * (event.shiftKey ? 10 : 1);
+    const seconds = times[Math.min(Math.max(next, 0), times.length - 1)] ?? 0;
+    plot.setCursor({ left: Math.max(plot.valToPos(seconds, 'x'), 0), top: 1 });
+  }
+
   #format(value: number, otherwise: string): string {
     return Number.isFinite(value) ? formatQuantity(value, this.#spec.unit) : otherwise;
   }
 
-  #readOut({ cursor: { idx }, data: [times] }: uPlot): void {
+  #readOut({ cursor: { idx }, data: [times], over }: uPlot): void {
     const seconds = idx == null ? undefined : times?.[idx];
     this.#nowHeading.textContent = seconds === undefined ? 'now' : `at ${clockTime(seconds)}`;
     for (const { track, cells, values } of this.#lines) {
@@ -110,6 +122,9 @@ export class LivePanel {
           ? this.#format(latest(track, this.#spec.figure), track.hasEnded ? 'ended' : 'absent')
           : this.#format(values[idx] ?? Number.NaN, 'no reading');
     }
+    const spoken = this.#lines.map(({ track, cells }) => `${track.label} ${cells.now.textContent}`);
+    const share = idx == null || !times ? 1 : idx / (times.length - 1);
+    announce(over, this.#spec.title, share, [this.#nowHeading.textContent, ...spoken]);
   }
 
   #options(): Omit<uPlot.Options, 'width'> {

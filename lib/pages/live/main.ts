@@ -1,9 +1,10 @@
 import type { LiveSample } from '../../export/live-data.js';
-import { formatSpan } from '../../export/quantity.js';
+import { formatSpan, formatZone } from '../../export/quantity.js';
 import { formatBytes } from '../../metrics/format.js';
 import { WRITES, type WriteKind } from '../../metrics/method.js';
 import { element } from '../dom.js';
-import { Choice } from './choice.js';
+import { TargetChoice } from '../recording/choice.js';
+import { candidatesOf, highestOf } from './choice.js';
 import { LivePanel, type PanelSpec } from './live-panel.js';
 import { LONGEST_SECONDS, Model, type Track } from './model.js';
 import { trackList } from './track-list.js';
@@ -12,41 +13,49 @@ import './live.css';
 
 const RECONNECT_MS = 2000;
 const SPANS = [60, 120, 300, LONGEST_SECONDS];
-const PANELS: readonly PanelSpec[] = [
-  { title: 'CPU', unit: 'ratio', figure: 'cpu', high: 'cpuPeak', least: 0.05 },
-  { title: 'Memory', unit: 'bytes', figure: 'memory', least: 2 ** 20 },
-  { title: 'Read from storage', unit: 'bytes/s', figure: 'read', least: 2 ** 16 },
+const FLOW = { unit: 'bytes/s', shownUnit: 'bytes per second', least: 2 ** 16 };
+const PANELS: readonly (PanelSpec & { writeKind?: WriteKind })[] = [
+  { title: 'CPU', unit: 'ratio', shownUnit: '% of one core', figure: 'cpu', high: 'cpuPeak', least: 0.05 },
+  { title: 'Memory', unit: 'bytes', shownUnit: 'bytes', figure: 'memory', least: 2 ** 20 },
+  { title: 'Read from storage', figure: 'read', ...FLOW },
+  ...(Object.keys(WRITES) as WriteKind[]).map((writeKind) => ({
+    title: `Bytes ${WRITES[writeKind].label}`,
+    figure: 'write' as const,
+    ...FLOW,
+    shownUnit: 'per second',
+    writeKind,
+  })),
 ];
-const WRITE_KINDS = Object.keys(WRITES) as WriteKind[];
 const KEY =
   '100% is one core. The band above a CPU line reaches the highest rate that was seen within each interval. ' +
-  'Memory includes page cache, and a cgroup includes those beneath it. A blank is a time with no reading.';
+  'Memory includes page cache, and a cgroup includes those beneath it. A blank is a time with no reading. ' +
+  'Each chart draws its own five highest, or those that you tick. On a chart, ← and → move the cursor.';
 
-const choice = new Choice();
+const choice = new TargetChoice<string>();
+choice.onChoice = draw;
 const list = trackList(choice, draw);
 const title = element('h1', {}, 'isometer');
 const facts = element('p', { className: 'muted' });
 const status = element('output', {}, 'Connecting');
-const charts = element('div', { className: 'charts' });
+/** A panel is made anew whenever its tracks change. */
+const slots = PANELS.map((spec) => ({
+  spec,
+  node: element('div', { className: 'slot' }),
+  tracks: [] as Track[],
+  panel: undefined as LivePanel | undefined,
+}));
+const charts = element('div', { className: 'charts' }, ...slots.map(({ node }) => node));
 const span = element(
   'select',
   { ariaLabel: 'Time in view', onchange: draw },
   ...SPANS.map((seconds) => element('option', {}, `Last ${seconds / 60} min`)),
 );
 const pause = element('button', { onclick: togglePause }, 'Pause');
-const follow = element('button', { onclick: followBusiest }, 'Follow the busiest');
+const follow = element('button', { onclick: () => choice.clear() }, 'Follow the busiest');
 let model: Model | undefined;
-let panels: LivePanel[] = [];
-/** The tracks for which the panels were made, and what the writes of each counted then. */
-let drawn: (readonly [Track, WriteKind | undefined])[] | undefined;
 /** What has come during a pause. */
 let held: LiveSample[] | undefined;
 let isConnected = false;
-
-function followBusiest(): void {
-  choice.isAutomatic = true;
-  draw();
-}
 
 function togglePause(): void {
   const samples = held;
@@ -82,41 +91,44 @@ function drawHeader({ hello, tracks }: Model): void {
     count('container'),
     count('cgroup'),
     `sampled every ${formatSpan(hello.intervalSeconds)}`,
+    `times in ${formatZone(-new Date().getTimezoneOffset())}`,
   ].join(' · ');
+}
+
+function fill(slot: (typeof slots)[number], tracks: Track[]): void {
+  if (tracks.length === slot.tracks.length && tracks.every((track, at) => track === slot.tracks[at])) return;
+  const { scrollY } = window;
+  const hadFocus = slot.node.contains(document.activeElement);
+  const colors = choice.colorsOf(tracks.map(({ id }) => id));
+  const lines = tracks.map((track) => [track, colors.get(track.id) as string] as const);
+  slot.panel?.destroy();
+  slot.node.replaceChildren();
+  slot.tracks = tracks;
+  slot.panel = tracks.length > 0 ? new LivePanel(slot.node, slot.spec, lines) : undefined;
+  if (hadFocus) slot.panel?.focus();
+  window.scrollTo({ top: scrollY });
 }
 
 function draw(): void {
   status.textContent = isConnected ? (held ? 'Paused' : 'Live') : 'Not connected. Trying again.';
   status.className = isConnected && !held ? 'live' : '';
   pause.textContent = held ? 'Resume' : 'Pause';
-  follow.disabled = choice.isAutomatic;
+  follow.disabled = choice.ticked.size === 0;
   if (!model) return;
   const { tracks, hello } = model;
   const seconds = SPANS[span.selectedIndex] ?? 60;
-  choice.follow(model, seconds / hello.intervalSeconds);
-  const shown = [...choice.shown].flatMap(([id, color]) =>
-    tracks.has(id) ? [[tracks.get(id) as Track, color] as const] : [],
-  );
-  const isStale = drawn?.some(
-    ([track, kind], index) => track !== shown[index]?.[0] || kind !== track.writeKind,
-  );
-  if (drawn?.length !== shown.length || isStale) {
-    const { scrollY } = window;
-    for (const panel of panels) panel.destroy();
-    charts.replaceChildren();
-    panels = PANELS.map((spec) => new LivePanel(charts, spec, shown));
-    for (const kind of WRITE_KINDS) {
-      const writers = shown.filter(([{ writeKind = 'disk' }]) => writeKind === kind);
-      const title = `Bytes ${WRITES[kind].label}`;
-      if (writers.length > 0)
-        panels.push(
-          new LivePanel(charts, { title, unit: 'bytes/s', figure: 'write', least: 2 ** 16 }, writers),
-        );
-    }
-    drawn = shown.map(([track]) => [track, track.writeKind]);
-    window.scrollTo({ top: scrollY });
+  const isTicked = choice.ticked.size > 0;
+  const candidates = isTicked
+    ? [...choice.ticked].flatMap((id) => tracks.get(id) ?? [])
+    : candidatesOf(model, seconds / hello.intervalSeconds);
+  for (const slot of slots) {
+    const { spec } = slot;
+    const fitting = candidates.filter(
+      ({ writeKind = 'disk' }) => writeKind === (spec.writeKind ?? writeKind),
+    );
+    fill(slot, isTicked ? fitting : highestOf(fitting, spec, slot.tracks));
+    slot.panel?.draw(model, seconds);
   }
-  for (const panel of panels) panel.draw(model, seconds);
   list.draw(model);
   drawHeader(model);
 }

@@ -1,6 +1,6 @@
 import { formatQuantity } from '../../export/quantity.js';
 import { element } from '../dom.js';
-import type { Choice } from './choice.js';
+import type { TargetChoice } from '../recording/choice.js';
 import { type Figure, latest, type Model, type Track } from './model.js';
 
 /** A longer list is slow to draw, and the filter finds the rest. */
@@ -15,7 +15,7 @@ const ORDERS: readonly [string, Figure | undefined][] = [
 const format = (value: number, unit: string) => (Number.isNaN(value) ? '–' : formatQuantity(value, unit));
 
 /** Every workload with its CPU and memory now. It chooses what is drawn. */
-export function trackList(choice: Choice, onChange: () => void) {
+export function trackList(choice: TargetChoice<string>, onChange: () => void) {
   const filter = element('input', {
     type: 'search',
     placeholder: 'Filter',
@@ -32,11 +32,7 @@ export function trackList(choice: Choice, onChange: () => void) {
   const rows = new WeakMap<Track, ReturnType<typeof makeRow>>();
 
   function makeRow({ id, label, kind }: Track) {
-    const onchange = () => {
-      choice.toggle(id);
-      onChange();
-    };
-    const box = element('input', { type: 'checkbox', onchange });
+    const box = element('input', { type: 'checkbox', onchange: () => choice.toggle(id) });
     const [cpu, memory] = [
       element('span', { className: 'figure' }),
       element('span', { className: 'figure wide' }),
@@ -48,8 +44,7 @@ export function trackList(choice: Choice, onChange: () => void) {
   function drawRow(track: Track): HTMLElement {
     const row = rows.get(track) ?? makeRow(track);
     rows.set(track, row);
-    row.box.checked = choice.shown.has(track.id);
-    row.box.style.accentColor = choice.shown.get(track.id) ?? '';
+    row.box.checked = choice.ticked.has(track.id);
     row.cpu.textContent = track.hasEnded ? 'ended' : format(latest(track, 'cpu'), 'ratio');
     row.memory.textContent = format(latest(track, 'memory'), 'bytes');
     return row.node;
@@ -60,7 +55,7 @@ export function trackList(choice: Choice, onChange: () => void) {
     const size = (track: Track) => (figure && latest(track, figure)) || 0;
     const wanted = filter.value.toLowerCase();
     const found = [...tracks.values()]
-      .filter(({ id, kind, hasEnded }) => !hasEnded || kind !== 'cgroup' || choice.shown.has(id))
+      .filter(({ id, kind, hasEnded }) => !hasEnded || kind !== 'cgroup' || choice.ticked.has(id))
       .filter(({ id, label }) => `${label}\n${id}`.toLowerCase().includes(wanted))
       .sort(
         (a, b) =>

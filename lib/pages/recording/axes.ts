@@ -21,14 +21,23 @@ export const valueAxis = (unit: string) =>
     values: (_plot, ticks) => ticks.map((value) => formatQuantity(value, unit).replace(/\.0(?!\d)/, '')),
   });
 
+const decimalsFor = (step: number) => Math.max(0, Math.ceil(-Math.log10(step) - 1e-9));
+const pixelsOf = (label: string) => 7 * label.length;
+
 export function axesFor(unit: string): uPlot.Axis[] {
   return [
     axis({
       size: 28,
-      space: 90,
+      // A narrow plot has its labels closer together, so that there are still several.
+      space: (_plot, _axis, from, to, width) =>
+        Math.max(pixelsOf(formatOffset(to, decimalsFor((to - from) / 10))) + 14, Math.min(width / 6, 90)),
       incrs: [...FRACTIONS, ...CLOCK_STEPS, ...HOUR_STEPS],
-      values: (_plot, ticks, _axis, _space, step) =>
-        ticks.map((seconds) => formatOffset(seconds, Math.max(0, Math.ceil(-Math.log10(step) - 1e-9)))),
+      values: (plot, ticks, _axis, _space, step) =>
+        ticks.map((seconds) => {
+          const label = formatOffset(seconds, decimalsFor(step));
+          const end = PLOT_INSETS.left + plot.valToPos(seconds, 'x') + pixelsOf(label) / 2;
+          return end <= plot.width ? label : '';
+        }),
     }),
     valueAxis(unit),
   ];

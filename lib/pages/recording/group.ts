@@ -1,12 +1,27 @@
-import type { GroupData } from '../../export/recording-data.js';
+import type { GroupData, TargetData } from '../../export/recording-data.js';
 import { element, paragraphs } from '../dom.js';
+import { OWN_TARGETS, TargetChoice } from './choice.js';
 import { Panel, type PanelContext } from './panel.js';
 import { targetList } from './target-list.js';
-import { TargetChoice } from './view.js';
+
+const MOST_NAMED = 3;
 
 type Recording = Omit<PanelContext, 'group' | 'choice'>;
 
-/** The charts of one group and the list that chooses its targets. Beneath come the children of those chosen. */
+/** Each once, with the first few of those that it is about, unless that is the whole group. */
+function caveatsOf(targets: readonly TargetData[], group: GroupData): string[] {
+  const owners = new Map<string, string[]>();
+  for (const { label, caveats } of targets)
+    for (const line of caveats) (owners.get(line) ?? owners.set(line, []).get(line))?.push(label);
+  return [...owners].map(([line, labels]) => {
+    const more = labels.length > MOST_NAMED ? ` and ${labels.length - MOST_NAMED} more` : '';
+    return labels.length === group.targets.length
+      ? line
+      : `${labels.slice(0, MOST_NAMED).join(', ')}${more}: ${line}`;
+  });
+}
+
+/** The charts of one group and the list that ticks its targets. Beneath come the children of those ticked, or of the busiest. */
 export class GroupCharts {
   readonly #context: PanelContext;
   readonly #node = element('div');
@@ -18,14 +33,16 @@ export class GroupCharts {
   readonly #otherCharts = element('div');
   readonly #notes = element('div', { className: 'muted' });
   readonly #list: ReturnType<typeof targetList> | undefined;
+  readonly #stopList: () => void;
   readonly #children = new Map<GroupData, GroupCharts>();
   #panels: Panel[] = [];
 
   /** `parent` must be in the document. */
   constructor(parent: HTMLElement, recording: Recording, group: GroupData) {
-    const choice = new TargetChoice(group.targets);
+    const choice = new TargetChoice<TargetData>();
     this.#context = { ...recording, group, choice };
-    this.#list = group.targets.length > 1 ? targetList(group, choice) : undefined;
+    this.#list = group.targets.length > 1 ? targetList(this.#context) : undefined;
+    this.#stopList = recording.view.onZoom(() => this.#list?.draw());
     const main = element(
       'main',
       {},
@@ -47,6 +64,7 @@ export class GroupCharts {
 
   destroy(): void {
     for (const part of [...this.#panels, ...this.#children.values()]) part.destroy();
+    this.#stopList();
     this.#node.remove();
   }
 
@@ -66,19 +84,21 @@ export class GroupCharts {
             index,
           ),
     );
-    const zeros = group.series.filter((_, index) => isZero(index)).map(({ name }) => name);
-    const caveats = [...choice.shown.keys()].flatMap(({ label, caveats }) =>
-      caveats.map((line) => (this.#list ? `${label}: ${line}` : line)),
-    );
+    const zeros = group.series.filter((_, index) => isZero(index)).map(({ title }) => title);
+    const caveats = caveatsOf(choice.ticked.size > 0 ? [...choice.ticked] : group.targets, group);
     this.#notes.replaceChildren(
-      ...paragraphs([...(zeros.length > 0 ? [`Zero throughout: ${zeros.join(', ')}.`] : []), ...caveats]),
+      ...paragraphs([...(zeros.length > 0 ? [`Zero throughout: ${zeros.join('; ')}.`] : []), ...caveats]),
     );
-    this.#list?.markChosen();
+    this.#list?.markTicked();
     this.#showChildren();
   }
 
   #showChildren(): void {
-    const wanted = [...this.#context.choice.shown.keys()].flatMap(({ children }) => children);
+    const { choice, group } = this.#context;
+    const parents = group.targets.filter(({ children }) => children.length > 0);
+    const wanted = (choice.ticked.size > 0 ? [...choice.ticked] : parents.slice(0, OWN_TARGETS)).flatMap(
+      ({ children }) => children,
+    );
     for (const [group, charts] of this.#children) {
       if (wanted.includes(group)) continue;
       charts.destroy();

@@ -1,6 +1,8 @@
-import { formatOffset, formatSpan } from '../../export/quantity.js';
-import type { RecordingData } from '../../export/recording-data.js';
+import { formatClock, formatOffset, formatSpan } from '../../export/quantity.js';
+import type { OutcomeData, RecordingData } from '../../export/recording-data.js';
 import { element, pageData, paragraphs } from '../dom.js';
+import { keepInAddress } from './address.js';
+import { ViewFigures } from './figures.js';
 import { GroupCharts } from './group.js';
 import { SegmentTable } from './segments.js';
 import { STEERING_HINT } from './steer.js';
@@ -8,18 +10,40 @@ import { TimeView } from './view.js';
 import './recording.css';
 
 const KEY =
+  'The figures are those of the time in view, and the cursor reads the highest value within its pixel. ' +
   'The thick line is the mean within each pixel, and the band reaches its lowest and highest value. ' +
   "A blank is a gap in the readings; dots across it are a counter's mean rate.";
 
 const data = pageData<RecordingData>();
 const view = new TimeView(data);
-const recording = { data, view, table: await SegmentTable.unpack(data.segments) };
+keepInAddress(view);
+const table = await SegmentTable.unpack(data.segments);
+const recording = { data, view, table, figures: new ViewFigures(table, view) };
 const rangeText = element('output');
+const clock = element('time', { className: 'muted' });
 const button = (text: string, onclick: () => void) => element('button', { onclick }, text);
 
 function drawRange(): void {
   const [from, to] = view.range;
   rangeText.textContent = `${formatOffset(from)} to ${formatOffset(to)} (${formatSpan(to - from)})`;
+  drawClock();
+}
+
+function drawClock(): void {
+  const { cursorSeconds, range } = view;
+  clock.textContent = `${cursorSeconds === undefined ? 'from' : 'at'} ${formatClock(data, cursorSeconds ?? range[0])}`;
+}
+
+function outcomeCard({ verdict, isSuccess, message, totals }: OutcomeData): HTMLElement {
+  const items = totals.map(([label, value]) =>
+    element('div', {}, element('dt', { className: 'muted' }, label), element('dd', {}, value)),
+  );
+  return element(
+    'section',
+    { className: `card outcome ${isSuccess ? 'success' : 'failure'}`, ariaLabel: 'How the run ended' },
+    element('div', {}, element('h2', {}, verdict), ...paragraphs(message ? [message] : [])),
+    element('dl', {}, ...items),
+  );
 }
 
 document.body.append(
@@ -28,6 +52,7 @@ document.body.append(
     {},
     element('h1', {}, data.title),
     ...paragraphs([data.facts.join(' · ')], 'muted'),
+    data.outcome ? outcomeCard(data.outcome) : '',
     ...paragraphs(
       data.warnings.map((text) => `Warning: ${text}`),
       'card warning',
@@ -42,11 +67,13 @@ document.body.append(
     button('Earlier', () => view.panBy(-0.5)),
     button('Later', () => view.panBy(0.5)),
     rangeText,
-    element('span', { className: 'muted' }, STEERING_HINT),
+    clock,
   ),
+  element('p', { className: 'muted hint' }, STEERING_HINT),
 );
 // What shares the charts' time goes in this one's `underLeadingCharts`.
 new GroupCharts(document.body, recording, data);
 document.body.append(element('footer', { className: 'muted' }, ...paragraphs([...data.notes, KEY])));
 view.onZoom(drawRange);
+view.onCursor(drawClock);
 drawRange();

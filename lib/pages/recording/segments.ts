@@ -10,6 +10,9 @@ export interface Envelope {
   readonly mean: Pixels;
 }
 
+/** Times are rounded to whole microseconds. */
+const TOUCH_SECONDS = 0.6e-6;
+
 /** The segments of every line of the page. */
 export class SegmentTable {
   readonly #fields: Float64Array[];
@@ -66,6 +69,28 @@ export class SegmentTable {
       high: pixels(high),
       mean: pixels(area.map((sum, column) => sum / (weight[column] as number))),
     };
+  }
+
+  /** Visits what lies within the range of each of a line's segments. */
+  within(
+    [first, after]: TimeRange,
+    [from, to]: TimeRange,
+    visit: (start: number, end: number, low: number, high: number, mean: number) => void,
+  ): void {
+    for (let index = first; index < after && this.#at(START, index) <= to + TOUCH_SECONDS; index++) {
+      const start = Math.max(this.#at(START, index), from);
+      const end = Math.min(this.#at(END, index), to);
+      // A gauge's last reading lasts no time. Any other segment that only touches the range is not in it.
+      const isInstant = this.#at(START, index) === this.#at(END, index);
+      if (end - start > TOUCH_SECONDS || (isInstant && end - start > -TOUCH_SECONDS))
+        visit(
+          start,
+          Math.max(start, end),
+          this.#at(LOW, index),
+          this.#at(HIGH, index),
+          this.#at(MEAN, index),
+        );
+    }
   }
 
   #at(field: number, index: number): number {

@@ -1,8 +1,6 @@
-import type { RecordingData, TargetData } from '../../export/recording-data.js';
-import { COLORS } from '../chart.js';
+import type { RecordingData } from '../../export/recording-data.js';
 import type { TimeRange } from './segments.js';
 
-const FIRST_SHOWN = 5;
 const SHORTEST_ZOOM_SECONDS = 0.001;
 
 type Listener = () => void;
@@ -15,6 +13,7 @@ function listen(listeners: Set<Listener>, listener: Listener): () => void {
 /** The range of time that all charts share, and the cursor within it. */
 export class TimeView {
   readonly whole: TimeRange;
+  /** It is `whole` itself while everything is in view. */
   range: TimeRange;
   /** Within `range`. It is undefined while there is no cursor. */
   cursorSeconds: number | undefined;
@@ -77,25 +76,5 @@ export class TimeView {
   panBy(share: number): void {
     const [from, to] = this.range;
     this.zoom([from + (to - from) * share, to + (to - from) * share]);
-  }
-}
-
-/** The targets of one group that are drawn. At first they are the busiest. */
-export class TargetChoice {
-  /** With the colour of each. */
-  readonly shown = new Map<TargetData, string>();
-  onChoice = () => {};
-
-  constructor(targets: readonly TargetData[]) {
-    for (const target of targets.slice(0, FIRST_SHOWN)) this.toggle(target);
-  }
-
-  toggle(target: TargetData): void {
-    if (!this.shown.delete(target)) {
-      const taken = [...this.shown.values()];
-      const color = COLORS.find((one) => !taken.includes(one)) ?? COLORS[taken.length % COLORS.length];
-      this.shown.set(target, color as string);
-    }
-    this.onChoice();
   }
 }

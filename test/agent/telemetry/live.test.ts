@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { expect, test } from 'vitest';
 import { startAgent } from '../../support/agent.js';
-import { openUrl } from '../../support/browser.js';
+import { openUrl, spoiltText } from '../../support/browser.js';
 import { actor, MiB } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
 import { workload } from '../../support/programs.js';
@@ -66,6 +66,12 @@ test('Chromium shows the page updating, with names as text', async (context) => 
   await eventually(async () => (await picture()) !== first);
 
   await page.getByRole('button', { name: 'Pause' }).click();
+  await memory.getByRole('slider').press('ArrowLeft');
+  expect(await memory.getByRole('slider').getAttribute('aria-valuetext')).toMatch(
+    /^at [\d:]{8},.* web 4\d\.\d MiB/,
+  );
+  await page.setViewportSize({ width: 400, height: 900 });
+  expect(await spoiltText(page)).toEqual([]);
   await agent.kill('web', 9);
   await agent.wait('web');
   expect(await memory.getByRole('row', { name: /^web ended/ }).count()).toBe(0);
