@@ -82,6 +82,8 @@ export interface ProcessBatch {
   readonly spans: readonly ProcessSpan[];
   /** Kernel records that were lost since the last batch. Some processes may then have no row. */
   readonly lostRecords: number;
+  /** Why a reading since the last batch was not whole, if one was not. */
+  readonly failure?: string;
 }
 
 /** A whole table, as summaries, pages and traces take it. */

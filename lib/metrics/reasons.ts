@@ -46,6 +46,16 @@ const PLAIN = {
   'not-in-ps': 'ps does not give it: it needs Linux',
   'no-cpu-split-in-ps': 'this ps does not tell user from system time',
 
+  'arguments-left-out': 'command lines were left out on request',
+  'too-brief': 'the process ended before this could be read, and only BPF has it at every exit',
+  'not-read-yet': 'the process has not been read yet',
+  'status-needs-bpf':
+    'the process was reaped before its status could be read, and only BPF has it at every exit',
+  'exit-missed': 'the record of its exit was lost',
+  'left-cgroup': 'the process left the cgroup before it ended',
+  'kernel-thread': 'it is a kernel thread, which has no command line and no memory of its own',
+  'io-forbidden': 'this user may not read the I/O of that process',
+
   'not-a-kernel-event': 'this is no kernel event: wall time and CPU time are reported on their own',
   'kernel-mode-excluded': 'it happens only in kernel mode, which its modifiers leave out',
   'no-hardware-counters': 'this machine exposes no hardware counters',
@@ -96,6 +106,8 @@ export type Reason =
       readonly file: string;
       readonly code?: string;
     }
+  /** `file` is the call or the file that failed. */
+  | { readonly kind: 'bpf-refused' | 'perf-records-refused'; readonly file: string; readonly code: string }
   | { readonly kind: 'links-unknown' | 'statfs-failed'; readonly code: string }
   | { readonly kind: 'hidden-from-ps'; readonly pid: number }
   | { readonly kind: 'event-refused' | 'counting-failed'; readonly code: string }
@@ -217,6 +229,14 @@ function wordingOf(reason: Reason, context: ReasonContext = {}): Wording {
       const where = reason.inUserNamespace ? ' outside this user namespace,' : '';
       return `${reason.scope} needs ${capability}${where} or kernel.perf_event_paranoid at ${MOST_PARANOID[reason.scope]} or less, and it is ${reason.level}`;
     }
+    case 'bpf-refused':
+      return reason.code === 'EPERM'
+        ? 'BPF needs root, or CAP_BPF and CAP_PERFMON, outside any user namespace'
+        : `BPF cannot be used here (${reason.file}: ${reason.code})`;
+    case 'perf-records-refused':
+      return reason.code === 'EACCES'
+        ? "perf's records need CAP_PERFMON, or this user's own processes and kernel.perf_event_paranoid at 2 or less"
+        : `perf's records cannot be had here (${reason.file}: ${reason.code})`;
     case 'no-pmu':
       return `this machine has no PMU named ${reason.pmu}`;
     case 'no-pmu-event':

@@ -48,7 +48,7 @@ interface EventColumns {
 
 /** A target's sources are read in order, and it ends when any of them does. */
 export type SourceSpec =
-  | ({ kind: 'process' } & ProcessScope & MetricColumns)
+  | ({ kind: 'process'; bpfFromProcesses?: number } & ProcessScope & MetricColumns)
   | { kind: 'pid'; pid: number }
   | ({ kind: 'cgroup'; cgroups: CgroupSources; directory: string; keepsFiles: boolean } & MetricColumns)
   | ({ kind: 'host' } & MetricColumns)
@@ -63,4 +63,5 @@ export interface TargetStatus {
   /** Empty unless the kernel names the target. */
   readonly name: string;
   readonly userModeOnly: boolean;
+  readonly usesBpf: boolean;
 }

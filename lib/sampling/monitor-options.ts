@@ -21,6 +21,11 @@ export interface MonitorOptions {
   deadline?: Duration;
   /** Room for rows that have not been consumed, and as much again for targets that have ended. 16 MiB by default. */
   buffer?: Size;
+  /**
+   * Finds by BPF which processes of a tree have run, and reads only those. `'auto'` waits until a tree is so large
+   * that it pays. Without the privilege, trees are polled as by default.
+   */
+  bpf?: boolean | 'auto';
   /** Go on after the last target has ended, because more will be added. */
   stayOpen?: boolean;
   /** Closes the monitor. */
@@ -36,6 +41,8 @@ export interface SchedulePlan {
   readonly batchIntervalMs: number;
   readonly deadlineMs: number;
   readonly bufferBytes: number;
+  /** BPF is tried for a tree once it has this many processes. */
+  readonly bpfFromProcesses: number | undefined;
 }
 
 const OPTION_NAMES = [
@@ -46,11 +53,14 @@ const OPTION_NAMES = [
   'batchInterval',
   'deadline',
   'buffer',
+  'bpf',
   'stayOpen',
   'signal',
 ];
 const LONGEST_MS = 30 * 86_400_000;
 const LARGEST_BUFFER_BYTES = 2 ** 30;
+/** Below this, reading every process's clock costs little more than the wake-up does. */
+const BPF_PAYS_FROM_PROCESSES = 64;
 const FASTEST_DEFAULT_PSS_MS = 1000;
 /** The driver has nothing new to say any sooner. */
 const FASTEST_DEFAULT_GPU_MS = 200;
@@ -76,6 +86,12 @@ function parseOwnIntervals(given: unknown, chosen: readonly string[]): Map<strin
       value === undefined ? [] : [[name, parseInterval(value, `intervals.${name}`)]],
     ),
   );
+}
+
+function parseBpf(value: unknown): number | undefined {
+  if (value === undefined || value === false) return undefined;
+  if (value === true || value === 'auto') return value === true ? 0 : BPF_PAYS_FROM_PROCESSES;
+  throw invalidArgument("bpf must be true, false or 'auto'.");
 }
 
 /** The schedule of `interval` comes first, if anything is read on it. */
@@ -109,6 +125,7 @@ export function planSchedules(options: MonitorOptions, hasHost: boolean): Schedu
     batchIntervalMs: parseInterval(options.batchInterval ?? '100ms', 'batchInterval'),
     deadlineMs: parseInterval(options.deadline ?? Math.min(Math.max(intervalMs, 1000), 10_000), 'deadline'),
     bufferBytes: parseBuffer(options.buffer ?? '16MiB'),
+    bpfFromProcesses: parseBpf(options.bpf),
   }));
   const used = plans.filter((plan) => plan.metrics.length + plan.families.length > 0 || plan.events);
   if (used.length === 0)

@@ -169,7 +169,7 @@ export function planSources(
   subject: Subject,
   metrics: readonly Metric[],
   families: readonly FamilyName[],
-  keepsFiles = true,
+  { keepsFiles = true, bpfFromProcesses }: { keepsFiles?: boolean; bpfFromProcesses?: number } = {},
 ): ReadPlan {
   const columns = planColumns(subject, metrics);
   const keyed = families.map((family) => planColumns(subject, metricsOfFamily(family), family));
@@ -192,7 +192,13 @@ export function planSources(
   // The process goes first, so that the row in which it is seen to have ended holds its cgroup's final counts.
   if (process && hasOwnProc()) {
     const descendants = process.descendants && filled.process !== undefined;
-    sources.push({ kind: 'process', ...process, descendants, ...(filled.process ?? NO_COLUMNS) });
+    sources.push({
+      kind: 'process',
+      ...process,
+      descendants,
+      bpfFromProcesses,
+      ...(filled.process ?? NO_COLUMNS),
+    });
   } else if (process) {
     sources.push({ kind: 'pid', pid: process.pid });
   }

@@ -143,7 +143,7 @@ export class Probe {
     metrics: readonly Metric[],
     { families = NONE, keepsFiles }: ProbeOptions = {},
   ) {
-    const plan = planSources(subject, metrics, families, keepsFiles);
+    const plan = planSources(subject, metrics, families, { keepsFiles });
     this.#subject = subject;
     this.#metrics = metrics;
     this.#families = families;

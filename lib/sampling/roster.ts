@@ -155,6 +155,7 @@ export class Roster {
     };
     if (status.name && target.kind !== 'container') set(target, 'name', status.name);
     if (status.userModeOnly) set<string>(target.method, 'perf', perfMethod('per-task', status));
+    if (status.usesBpf) set<string>(target.method, 'processTable', 'bpf');
     for (const [column, { name, describe }] of feeds.get(schedule)?.filled ?? []) {
       const absence = status.absences[column];
       if (absence) set(target.unavailable, name, describe(absence));

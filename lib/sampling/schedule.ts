@@ -63,8 +63,8 @@ export class Schedule {
   }
 
   feedFor(subject: Subject): Feed {
-    const { metrics, families, events } = this.#plan;
-    const plan = planSources(subject, metrics, families);
+    const { metrics, families, events, bpfFromProcesses } = this.#plan;
+    const plan = planSources(subject, metrics, families, { bpfFromProcesses });
     const feed: Feed = {
       sources: plan.sources,
       families: plan.families,

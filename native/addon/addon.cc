@@ -9,6 +9,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   export_nvml(exports);
   export_devices(exports);
   export_process_table(exports);
+  export_process_watch(exports);
   export_perf(exports);
   export_launcher(exports);
   export_output(exports);

@@ -9,6 +9,7 @@ void export_cgroup(Napi::Object exports);
 void export_nvml(Napi::Object exports);
 void export_devices(Napi::Object exports);
 void export_process_table(Napi::Object exports);
+void export_process_watch(Napi::Object exports);
 void export_perf(Napi::Object exports);
 void export_launcher(Napi::Object exports);
 void export_output(Napi::Object exports);

@@ -4,7 +4,7 @@
 
 namespace isometer {
 
-static Napi::Object to_js_reason(Napi::Env env, Reason reason) {
+Napi::Object to_js_reason(Napi::Env env, Reason reason) {
   Napi::Object result = Napi::Object::New(env);
   result.Set("kind", kReasonNames[reason.kind]);
   if (reason.error) result.Set("code", errno_name(reason.error));
@@ -26,6 +26,7 @@ Napi::Object to_js_status(Napi::Env env, const TargetStatus& status) {
   result.Set("absences", to_js_absences(env, status.absences));
   result.Set("name", status.notes.name);
   result.Set("userModeOnly", status.notes.counts_user_mode_only);
+  result.Set("usesBpf", status.notes.uses_bpf);
   return result;
 }
 

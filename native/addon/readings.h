@@ -17,7 +17,10 @@ Napi::Array to_js_array(Napi::Env env, const Items& items, Convert convert = {})
   return array;
 }
 
-// An array of the `Reason` of lib/metrics/reasons.ts, with a hole wherever nothing is absent.
+// The `Reason` of lib/metrics/reasons.ts.
+Napi::Object to_js_reason(Napi::Env env, Reason reason);
+
+// An array of them, with a hole wherever nothing is absent.
 Napi::Array to_js_absences(Napi::Env env, const std::vector<Reason>& absences);
 
 // The `TargetStatus` of lib/native/source.ts.

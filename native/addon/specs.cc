@@ -66,9 +66,12 @@ MetricColumns columns_from(Napi::Object source, int64_t width) {
 }
 
 ProcessTreeOptions tree_options_from(Napi::Object source) {
-  return {.metrics = {},
-          .root_is_launcher = source.Get("rootIsLauncher").ToBoolean(),
-          .follows_children = source.Get("descendants").ToBoolean()};
+  Napi::Value bpf_from = source.Get("bpfFromProcesses");
+  return {
+      .metrics = {},
+      .root_is_launcher = source.Get("rootIsLauncher").ToBoolean(),
+      .follows_children = source.Get("descendants").ToBoolean(),
+      .bpf_from_processes = bpf_from.IsUndefined() ? SIZE_MAX : size_t(integer_from(bpf_from, 0, INT32_MAX))};
 }
 
 PerfSourceOptions perf_options_from(Napi::Object source, int64_t width) {

@@ -18,7 +18,7 @@ bool is_harmless(int error) { return error == ENOENT || error == ENODEV || error
 
 struct Walk {
   const char* file;
-  double (*count)(std::string_view);
+  std::function<double(std::string_view)> count;
   double& sum;
   const SubtreeSums* known;
 
@@ -84,6 +84,12 @@ std::string list_subtree(const std::string& path) {
   std::string lines;
   list_children(AT_FDCWD, path.c_str(), "", 0, lines);
   return lines;
+}
+
+int read_subtree(const std::string& path, const char* file, std::function<void(std::string_view)> take) {
+  double files = 0;
+  auto count = [&](std::string_view text) { return take(text), 1.0; };
+  return Walk{file, count, files, nullptr}.visit(AT_FDCWD, path.c_str(), path, 0);
 }
 
 int sum_over_subtree(const std::string& path, const char* file, double (*count)(std::string_view),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -31,6 +32,9 @@ class SubtreeSums {
 // does not total itself. It does not enter a subtree that is in `known`. Returns 0 or an errno.
 int sum_over_subtree(const std::string& path, const char* file, double (*count)(std::string_view),
                      double& sum, const SubtreeSums* known = nullptr);
+
+// Gives `take` the text of `file` in a cgroup and in each beneath it. Returns 0 or an errno.
+int read_subtree(const std::string& path, const char* file, std::function<void(std::string_view)> take);
 
 // A line for each cgroup beneath `path`, at any depth: its inode, a space, and its path from there, which
 // starts with a slash. The kernel allows no newline in a name.

@@ -1,74 +1,60 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "proc/member.h"
 
 namespace isometer {
 
-// The counters that a process hands to its parent when it is reaped.
-enum TreeCounter {
-  kCpuNanos,
-  kUserTicks,
-  kSystemTicks,
-  kBytesRead,
-  kBytesWritten,
-  kMinorFaultCount,
-  kMajorFaultCount,
-  kTreeCounterCount
-};
-
-struct TreeCounts : std::array<int64_t, kTreeCounterCount> {
-  TreeCounts& operator+=(const TreeCounts& other) {
-    for (int counter = 0; counter < kTreeCounterCount; counter++) (*this)[counter] += other[counter];
-    return *this;
-  }
-};
-
-// Adds up what the processes that have left a tree used. There are two ways to count it. Each can be too low
-// and neither can be too high, so the larger is used:
+// Counts what reaped processes used, once each. There are two ways to learn it, and each can be too low:
 //  - What each process had used when it was last read. This misses its final moments, and the processes that
 //    were never read.
-//  - What the living processes report for the children that they have reaped. This is rounded down to ticks,
-//    and misses the processes that "escaped": those reaped by a process outside the tree, or by nobody
-//    because their parent ignores SIGCHLD.
+//  - What its parent reports for the children that it has reaped. This is rounded down to ticks, and misses
+//    those that "escaped": reaped by a process that is no member, or by nobody because SIGCHLD is ignored.
+// So when a member goes, its parent is expected to report at least as much. What a parent reports beyond that
+// is its `unseen`. The sum of every member's `own` and `unseen` is then all that was used.
 class Ledger {
  public:
-  const TreeCounts& departed() const { return departed_; }
+  // What a member has reaped as of now, or nothing if that cannot be read. An unknown counter is huge.
+  using ReadReaped = std::function<std::optional<Counts>(Member&)>;
+  // Adds a member to the list that `balance` was given, unless it is there.
+  using NoteChange = std::function<void(Member&)>;
 
-  void record_exit(const TreeCounts& own, const TreeCounts& reaped, bool is_known_to_escape) {
-    departed_ += own;
-    if (!is_known_to_escape) return;
-    escaped_ += own;
-    escaped_ += reaped;
-  }
+  Ledger(ReadReaped read_reaped, NoteChange note_change)
+      : read_reaped_(std::move(read_reaped)), note_change_(std::move(note_change)) {}
 
-  // `reaped` must not include any process that is still counted as living.
-  void record_reaped(const TreeCounts& reaped) {
-    for (int counter = 0; counter < kTreeCounterCount; counter++) {
-      departed_[counter] = std::max(departed_[counter], reaped[counter] + escaped_[counter]);
-    }
-  }
+  // What the reading was like.
+  struct Conditions {
+    // A member was being reaped, so its totals may not have reached its parent yet.
+    bool saw_reaping_in_progress = false;
+    // Records were lost, so a member with no parent may have had one that we missed.
+    bool may_lack_parents = false;
+  };
 
-  // Whether all that the departed used can have been reaped by the living, or is known to have escaped.
-  bool is_explained_by(const TreeCounts& most_reaped) const {
-    for (int counter = 0; counter < kTreeCounterCount; counter++) {
-      if (departed_[counter] > most_reaped[counter] + escaped_[counter]) return false;
-    }
-    return true;
-  }
-
-  // Records as escaped whatever the departed used beyond `most_reaped`, the most that the living can have
-  // reaped. Otherwise the same amount of what they reap later would be missed.
-  void infer_escapes(const TreeCounts& most_reaped) {
-    for (int counter = 0; counter < kTreeCounterCount; counter++) {
-      escaped_[counter] = std::max(escaped_[counter], departed_[counter] - most_reaped[counter]);
-    }
-  }
+  // Call it after each reading, with every member whose counts changed or that went. No member may count as
+  // present whose totals are in its parent's `reaped`.
+  void balance(const std::vector<Member*>& changed, Conditions conditions);
 
  private:
-  TreeCounts departed_{};
-  TreeCounts escaped_{};
+  struct Debtor {
+    Member* member;
+    // A child that is reaped just after its reaper was read turns up a reading later.
+    bool has_another_chance;
+  };
+
+  void hand_up(Member& gone, Conditions conditions);
+  void move_debt_to_ancestors(Member& debtor);
+  bool write_off_escapes(Member& debtor);
+
+  ReadReaped read_reaped_;
+  NoteChange note_change_;
+  // The members that are expected to report more than they have.
+  std::vector<Debtor> debtors_;
+  // What any member may yet report, for processes whose parent was missed in this reading and in the last.
+  Counts strays_{};
+  Counts earlier_strays_{};
 };
 
 }  // namespace isometer

@@ -20,11 +20,13 @@ std::optional<int64_t> io_field(std::string_view text, std::string_view key) {
   return parse_amount(find_line(text, key));
 }
 
-// The number on a line of the status file, where a tab follows the key.
-std::optional<int64_t> status_field(std::string_view text, std::string_view key) {
+// A number on a line of the status file, where tabs follow the key and divide the numbers.
+std::optional<int64_t> status_field(std::string_view text, std::string_view key, int skipped = 0) {
   size_t start = text.rfind(key);
   if (start == text.npos) return std::nullopt;
   text.remove_prefix(start + key.size());
+  for (; skipped > 0; skipped--) text.remove_prefix(std::min(text.find('\t'), text.size() - 1) + 1);
+  text = text.substr(0, text.find('\t'));
   return parse_amount(take_word(text));
 }
 
@@ -87,6 +89,13 @@ std::optional<ProcessIo> parse_process_io(std::string_view text) {
   return ProcessIo{*read_bytes, *write_bytes};
 }
 
+ProcessStatus parse_process_status(std::string_view status) {
+  ProcessStatus parsed{status_field(status, "\nUid:\t", 1), std::nullopt};
+  std::optional<int64_t> kibibytes = status_field(status, "\nVmHWM:\t");
+  if (kibibytes && *kibibytes <= INT64_MAX / 1024) parsed.peak_rss_bytes = *kibibytes * 1024;
+  return parsed;
+}
+
 std::optional<ContextSwitches> parse_context_switches(std::string_view status) {
   std::optional<int64_t> voluntary = status_field(status, "\nvoluntary_ctxt_switches:\t");
   std::optional<int64_t> involuntary = status_field(status, "\nnonvoluntary_ctxt_switches:\t");
@@ -105,6 +114,12 @@ std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup) {
   std::string_view line = find_line(smaps_rollup, "Pss:");
   std::optional<int64_t> kibibytes = parse_amount(take_word(line), INT64_MAX / 1024);
   return kibibytes ? std::optional(*kibibytes * 1024) : std::nullopt;
+}
+
+// A start before the boot time of our time namespace is negative, and /proc wraps it at 2^64 ns.
+int64_t monotonic_start_ns(const ProcessStat& stat) {
+  uint64_t since_boot_ns = static_cast<uint64_t>(stat.start_ticks) * kNanosPerTick;
+  return static_cast<int64_t>(since_boot_ns - now_ns(CLOCK_BOOTTIME) + now_ns()) | 1;
 }
 
 void parse_children(std::string_view text, std::vector<pid_t>& children) {

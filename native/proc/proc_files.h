@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -10,9 +11,14 @@
 #include <string_view>
 #include <vector>
 
+#include "os/clock.h"
 #include "reading/kernel_file.h"
 
 namespace isometer {
+
+// The units in which /proc gives times and sizes.
+inline const int64_t kNanosPerTick = kNanosPerSecond / sysconf(_SC_CLK_TCK);
+inline const int64_t kPageBytes = sysconf(_SC_PAGESIZE);
 
 // A pid as text, on the stack.
 class Digits {
@@ -83,6 +89,12 @@ struct Schedstat {
   int64_t wait_ns = 0;
 };
 
+// From /proc/PID/status, described in proc_pid_status(5). A process that has no memory has no peak.
+struct ProcessStatus {
+  std::optional<int64_t> effective_uid;
+  std::optional<int64_t> peak_rss_bytes;
+};
+
 struct ContextSwitches {
   int64_t voluntary = 0;
   int64_t involuntary = 0;
@@ -91,11 +103,15 @@ struct ContextSwitches {
 std::optional<ProcessStat> parse_process_stat(std::string_view text);
 std::optional<ProcessMemory> parse_process_memory(std::string_view statm);
 std::optional<ProcessIo> parse_process_io(std::string_view text);
+ProcessStatus parse_process_status(std::string_view status);
 std::optional<ContextSwitches> parse_context_switches(std::string_view status);
 std::optional<Schedstat> parse_schedstat(std::string_view schedstat);
 std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup);
 
-// Appends the pids of /proc/PID/task/TID/children.
+// When a process started, on our monotonic clock. It is rounded down to a tick, and is never 0.
+int64_t monotonic_start_ns(const ProcessStat& stat);
+
+// Appends the pids of /proc/PID/task/TID/children, or of a cgroup's cgroup.procs.
 void parse_children(std::string_view text, std::vector<pid_t>& children);
 
 }  // namespace isometer

@@ -111,6 +111,20 @@ int Process::read_main_thread_io(ProcessIo& io) {
   return read_and_parse(main_thread_io_file_, path, parse_process_io, io);
 }
 
+ProcessIo Process::read_threads_io() {
+  ProcessIo sum;
+  std::vector<pid_t> threads;
+  if (!has_other_threads_ || list_threads(pid_, threads) != 0) read_main_thread_io(sum);
+  for (pid_t thread : threads) {
+    KernelFile file;
+    ProcessIo io;
+    read_and_parse(
+        file, [&] { return thread_path(pid_, thread, "io"); }, parse_process_io, io);
+    sum = {sum.read_bytes + io.read_bytes, sum.write_bytes + io.write_bytes};
+  }
+  return sum;
+}
+
 // Not kept open, because a descriptor stays with the memory that the process had before an exec.
 int Process::read_pss(int64_t& bytes) const {
   auto read = [&](pid_t thread) {

@@ -30,6 +30,8 @@ class Process {
   // Includes the children that it has reaped.
   int read_io(ProcessIo& io);
   int read_main_thread_io(ProcessIo& io);
+  // The sum over the living threads that can be read.
+  ProcessIo read_threads_io();
 
   // For these two, ESRCH also means that it has no memory, as a zombie or a kernel thread has none.
   int read_memory(ProcessMemory& memory);

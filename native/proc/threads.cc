@@ -9,8 +9,6 @@
 namespace isometer {
 namespace {
 
-const int64_t kNanosPerTick = kNanosPerSecond / sysconf(_SC_CLK_TCK);
-
 // Another thread can rename one that sleeps, so its name is read again every 2 to 4 s while the process runs.
 // The interval depends on the id, so that sleeping threads do not all fall due at once.
 int64_t name_interval_ns(pid_t id) { return (2000 + id % 100 * 20) * kNanosPerMilli; }

@@ -11,7 +11,7 @@
 namespace isometer {
 namespace {
 
-constexpr size_t kPageBytes = 4096;
+constexpr size_t kChunkBytes = 4096;
 
 std::atomic<rlim_t> files_kept{0};
 
@@ -29,11 +29,11 @@ bool take_from_budget(const UniqueFd& file) {
 int TextBuffer::read(int fd, size_t longest_line) {
   length_ = 0;
   for (;;) {
-    if (bytes_.size() < length_ + kPageBytes) bytes_.resize(2 * (length_ + kPageBytes));
+    if (bytes_.size() < length_ + kChunkBytes) bytes_.resize(2 * (length_ + kChunkBytes));
     ssize_t count = TEMP_FAILURE_RETRY(pread(fd, &bytes_[length_], bytes_.size() - length_, length_));
     if (count < 0) return errno;
     length_ += count;
-    if (static_cast<size_t>(count) < kPageBytes - longest_line) return 0;
+    if (static_cast<size_t>(count) < kChunkBytes - longest_line) return 0;
   }
 }
 

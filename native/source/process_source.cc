@@ -8,7 +8,11 @@ namespace {
 class ProcessSource : public Source {
  public:
   ProcessSource(pid_t pid, ProcessTreeOptions options, MetricColumns columns)
-      : tree_(pid, options), columns_(std::move(columns)) {}
+      : tree_(pid, options),
+        columns_(std::move(columns)),
+        may_use_bpf_(options.bpf_from_processes != SIZE_MAX) {}
+
+  bool is_slow_to_open() const override { return may_use_bpf_; }
 
   Life read(Sample& sample) override {
     Row row;
@@ -22,12 +26,14 @@ class ProcessSource : public Source {
     }
     sample.fill(row, columns_);
     if (sample.notes.name != tree_.root_name()) sample.notes.name = tree_.root_name();
+    sample.notes.uses_bpf = tree_.uses_bpf();
     return error == ESRCH || tree_.has_exited() ? Life::kEnded : Life::kContinues;
   }
 
  private:
   ProcessTree tree_;
   MetricColumns columns_;
+  bool may_use_bpf_;
 };
 
 class PidSource : public Source {

@@ -15,6 +15,7 @@ struct TargetNotes {
   // Empty unless the kernel names the target.
   std::string name;
   bool counts_user_mode_only = false;
+  bool uses_bpf = false;
 
   bool operator==(const TargetNotes&) const = default;
 };

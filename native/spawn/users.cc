@@ -41,6 +41,13 @@ std::optional<Account> find_user(const std::string& user) {
   return account;
 }
 
+std::optional<std::string> find_user_name(uid_t uid) {
+  passwd entry{};
+  std::string storage;
+  if (!look_up(getpwuid_r, uid, entry, storage)) return std::nullopt;
+  return entry.pw_name;
+}
+
 std::optional<gid_t> find_group(const std::string& name) {
   group entry{};
   std::string storage;

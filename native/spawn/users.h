@@ -16,8 +16,9 @@ struct Account {
   std::vector<gid_t> groups;
 };
 
-// By name, else by number. Both go through NSS, so they can wait on the network.
+// A user is found by name, else by number. All these go through NSS, so they can wait on the network.
 std::optional<Account> find_user(const std::string& user);
+std::optional<std::string> find_user_name(uid_t uid);
 std::optional<gid_t> find_group(const std::string& name);
 
 }  // namespace isometer

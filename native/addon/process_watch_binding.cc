@@ -1,0 +1,143 @@
+#include <cmath>
+
+#include "addon/bindings.h"
+#include "addon/handles.h"
+#include "addon/off_thread.h"
+#include "addon/readings.h"
+#include "addon/values.h"
+#include "proc/process_watch.h"
+
+namespace isometer {
+namespace {
+
+struct Handle {
+  Handle(ProcessWatchOptions options, int64_t epoch)
+      : watch(std::make_shared<ProcessWatch>(std::move(options))), epoch_ns(epoch) {}
+  ~Handle() { watch->stop(); }
+
+  std::shared_ptr<ProcessWatch> watch;
+  int64_t epoch_ns;
+};
+
+double number(int64_t value) { return static_cast<double>(value); }
+double known(int64_t value) { return value == kUnknown ? NAN : number(value); }
+double seconds(int64_t nanos) { return number(nanos) / kNanosPerSecond; }
+
+// The first is the lowest bit.
+double bits(std::initializer_list<bool> flags) {
+  int value = 0;
+  for (auto flag = std::rbegin(flags); flag != std::rend(flags); ++flag) value = value << 1 | *flag;
+  return value;
+}
+
+Napi::Float64Array to_js_numbers(Napi::Env env, const std::vector<double>& numbers) {
+  auto array = Napi::Float64Array::New(env, numbers.size());
+  std::ranges::copy(numbers, array.Data());
+  return array;
+}
+
+// The `PackedProcesses` of lib/native/process-watch.ts, which reads the numbers in this order.
+Napi::Value take_processes(const Napi::CallbackInfo& info) {
+  Napi::Env env = info.Env();
+  auto& [watch, epoch_ns] = handle_from<Handle>(info[0]);
+  ProcessLogBatch batch = watch->take();
+  auto time = [epoch = epoch_ns](int64_t nanos) { return nanos ? seconds(nanos - epoch) : NAN; };
+
+  std::vector<double> rows;
+  Napi::Array texts = Napi::Array::New(env, 3 * batch.rows.size());
+  uint32_t text = 0;
+  for (const auto& [id, row] : batch.rows) {
+    rows.insert(rows.end(), {number(id), number(row.parent_id), number(row.pid), number(row.parent_pid),
+                             known(row.identity.uid), time(row.start_ns), time(row.end_ns),
+                             known(row.wait_status), known(row.cpu_ns) / kNanosPerSecond,
+                             known(row.peak_rss_bytes), known(row.read_bytes), known(row.write_bytes),
+                             bits({row.identity.are_arguments_cut, row.has_exact_cpu, row.has_exact_peak,
+                                   row.has_exact_io, row.is_kernel_thread, row.is_io_forbidden, row.has_left,
+                                   row.identity.are_arguments_from_exec})});
+    texts.Set(text++, row.name.data());
+    for (const std::string* optional : {row.identity.arguments.get(), row.user.get()}) {
+      texts.Set(text++, optional ? Napi::String::New(env, *optional) : env.Undefined());
+    }
+  }
+
+  std::vector<double> spans;
+  for (const ProcessLogSpan& span : batch.spans) {
+    auto io = [&](int64_t bytes) { return span.has_io ? number(bytes) : NAN; };
+    spans.insert(spans.end(),
+                 {number(span.id), time(span.from_ns), time(span.to_ns),
+                  span.has_cpu ? seconds(span.own[kCpuNanos]) : NAN, io(span.own[kBytesRead]),
+                  io(span.own[kBytesWritten]), seconds(span.unseen[kCpuNanos]), io(span.unseen[kBytesRead]),
+                  io(span.unseen[kBytesWritten]), known(span.rss_bytes), number(span.threads),
+                  number(span.shares_memory), number(span.parent_id), number(span.is_gone)});
+  }
+
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("timeSeconds", time(batch.time_ns));
+  result.Set("rows", to_js_numbers(env, rows));
+  result.Set("texts", texts);
+  result.Set("spans", to_js_numbers(env, spans));
+  result.Set("lostRecords", number(batch.lost_records));
+  if (batch.failure) result.Set("failure", to_js_reason(env, batch.failure));
+  return result;
+}
+
+Napi::Value create_process_watch(const Napi::CallbackInfo& info) {
+  constexpr int64_t kLongestNs = 365 * 86'400 * kNanosPerSecond;
+  Napi::Object given = info[0].ToObject();
+  auto is_set = [&](const char* name) { return given.Get(name).ToBoolean().Value(); };
+  auto feed_from = [](Napi::Value name) {
+    return string_from(name) == "bpf" ? ProcessFeedOptions::kBpf : ProcessFeedOptions::kPerf;
+  };
+  bool is_lossless = false;
+  int64_t epoch_ns = given.Get("epochNs").As<Napi::BigInt>().Int64Value(&is_lossless);
+  if (!is_lossless || epoch_ns < 0) throw Napi::RangeError::New(info.Env(), "expected a time since boot");
+  RegistryOptions registry{.root = static_cast<pid_t>(integer_from(given.Get("pid"), 0, INT32_MAX)),
+                           .cgroup = string_from(given.Get("cgroup")),
+                           .root_is_launcher = is_set("rootIsLauncher"),
+                           .reads_io = true,
+                           .reads_rss = true,
+                           .compares_memory = true,
+                           .reads_details = true,
+                           .reads_arguments = is_set("readsArguments"),
+                           .reads_peaks = is_set("readsPeaks"),
+                           .idle_refresh_ns = 15 * kNanosPerSecond};
+  return make_handle<Handle>(
+      info.Env(),
+      ProcessWatchOptions{std::move(registry), vector_from(given.Get("feeds"), feed_from),
+                          integer_from(given.Get("intervalNs"), kNanosPerMilli, kLongestNs),
+                          is_set("isThrifty")},
+      epoch_ns);
+}
+
+Napi::Value open_process_watch(const Napi::CallbackInfo& info) {
+  return off_thread(info.Env(), KeepAlive::kNo, [watch = handle_from<Handle>(info[0]).watch]() -> Completion {
+    return [failures = watch->open()](Napi::Env env) {
+      return to_js_array(env, failures, [&](const FeedFailure& failure) {
+        Napi::Object result = Napi::Object::New(env);
+        result.Set("code", errno_name(failure.error));
+        result.Set("what", failure.what);
+        return result;
+      });
+    };
+  });
+}
+
+template <void (ProcessWatch::*step)()>
+Napi::Value do_off_thread(const Napi::CallbackInfo& info) {
+  return off_thread(info.Env(), KeepAlive::kNo, [watch = handle_from<Handle>(info[0]).watch]() -> Completion {
+    (*watch.*step)();
+    return [](Napi::Env env) { return env.Undefined(); };
+  });
+}
+
+}  // namespace
+
+void export_process_watch(Napi::Object exports) {
+  export_function(exports, "createProcessWatch", create_process_watch);
+  export_function(exports, "openProcessWatch", open_process_watch);
+  export_function(exports, "readProcessWatch", do_off_thread<&ProcessWatch::read>);
+  export_function(exports, "finishProcessWatch", do_off_thread<&ProcessWatch::finish>);
+  export_function(exports, "takeProcesses", take_processes);
+}
+
+}  // namespace isometer

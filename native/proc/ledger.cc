@@ -1,0 +1,100 @@
+#include "proc/ledger.h"
+
+namespace isometer {
+namespace {
+
+Counts debt_of(const Member& member) { return member.explained.beyond(member.reaped); }
+Counts gain_of(const Member& member) { return member.reaped.beyond(member.explained); }
+
+// How much more a member may have reaped than `reaped` says, since /proc rounds the two times down to ticks.
+// The kernel divides CPU time between them anew at each reading, so they prove nothing by themselves.
+Counts rounding_of(const Counts& reaped) {
+  bool has_reaped = reaped[kMinorFaultCount] > 0 || reaped[kCpuNanos] > 0;
+  return has_reaped ? Counts{{2 * kNanosPerTick, 2 * kNanosPerTick, 2 * kNanosPerTick}} : Counts{};
+}
+
+// Takes from `from` as much as it and `wanted` both have, and returns that.
+Counts draw(Counts& from, const Counts& wanted) {
+  Counts drawn = from.at_most(wanted);
+  from -= drawn;
+  return drawn;
+}
+
+}  // namespace
+
+void Ledger::hand_up(Member& gone, Conditions conditions) {
+  for (Member* child = &gone; child->is_gone && !child->has_left; child = child->parent) {
+    Counts total = child->own + child->reaped.at_least(child->explained);
+    Counts more = total - std::exchange(child->handed_up, total);
+    if (!more.any()) return;
+    Member* parent = child->parent;
+    if (!parent) {
+      if (conditions.may_lack_parents) strays_ += more;
+      return;
+    }
+    // An exact figure that comes late explains what the parent has already reported.
+    if (child->was_handed_up) more -= draw(parent->unseen, more);
+    parent->explained += more;
+    note_change_(*parent);
+    if (!parent->is_gone) debtors_.push_back({parent, true});
+  }
+}
+
+// An orphan is reaped by an ancestor, and can be gone before it is seen to be one.
+void Ledger::move_debt_to_ancestors(Member& debtor) {
+  for (Member* ancestor = debtor.parent; ancestor && debt_of(debtor).any(); ancestor = ancestor->parent) {
+    if (!ancestor->is_gone)
+      ancestor->explained += draw(debtor.explained, debt_of(debtor).at_most(gain_of(*ancestor)));
+  }
+}
+
+// Either a child escaped, or it was reaped just after its reaper was read. To tell which, the debtor and its
+// ancestors are read again, in that order: totals only move up, so it misses none. Without this, the same
+// amount of what they reap later would be missed. Returns false if it has to be tried again.
+bool Ledger::write_off_escapes(Member& debtor) {
+  Counts excess = debt_of(debtor);
+  std::vector<std::pair<Member*, Counts>> shares;
+  for (Member* reaper = &debtor; reaper && excess.any(); reaper = reaper->parent) {
+    if (reaper->is_gone) continue;
+    std::optional<Counts> reaped = read_reaped_(*reaper);
+    if (!reaped) return false;
+    Counts most = reaped->at_least(reaper->reaped) + rounding_of(*reaped);
+    shares.emplace_back(reaper,
+                        draw(excess, most.beyond(reaper == &debtor ? debtor.reaped : reaper->explained)));
+  }
+  debtor.explained -= debt_of(debtor);
+  for (auto& [reaper, share] : shares) reaper->explained += share;
+  return true;
+}
+
+void Ledger::balance(const std::vector<Member*>& changed, Conditions conditions) {
+  earlier_strays_ = std::exchange(strays_, {});
+  // The list grows during the loop, as parents are added to it.
+  for (size_t next = 0; next < changed.size(); next++) hand_up(*changed[next], conditions);
+
+  // Children come before their parents, and each member once.
+  std::ranges::sort(debtors_, std::greater(), [](const Debtor& debtor) {
+    return std::pair(debtor.member->id, debtor.has_another_chance);
+  });
+  debtors_.erase(std::ranges::unique(debtors_, {}, &Debtor::member).begin(), debtors_.end());
+  std::erase_if(debtors_, [&](Debtor& debtor) {
+    Member& member = *debtor.member;
+    if (member.is_gone) return true;
+    move_debt_to_ancestors(member);
+    Counts excess = debt_of(member).beyond(rounding_of(member.reaped));
+    excess[kUserNanos] = excess[kSystemNanos] = 0;
+    if (excess.any() && (conditions.saw_reaping_in_progress || !write_off_escapes(member))) return false;
+    return !std::exchange(debtor.has_another_chance, false);
+  });
+
+  for (Member* member : changed) {
+    Counts gain = gain_of(*member);
+    member->explained += gain;
+    gain -= draw(earlier_strays_, gain);
+    gain -= draw(strays_, gain);
+    member->unseen += gain;
+    member->was_handed_up = member->is_gone;
+  }
+}
+
+}  // namespace isometer
