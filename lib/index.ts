@@ -23,6 +23,7 @@ export type { Termination } from './containers/termination.js';
 export { type Gpu, listGpus } from './gpu/inventory.js';
 export type { ContainerInfo, Isolator, Limitation } from './isolators/isolator.js';
 export type { BenchReport } from './metrics/bench-report.js';
+export type { ProcessRow } from './metrics/process-table.js';
 export type { Duration, Size } from './metrics/units.js';
 export type { Usage } from './metrics/usage.js';
 export {

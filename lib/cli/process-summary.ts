@@ -1,4 +1,5 @@
 // A process table in a terminal, for run and report.
+import { isatty, WriteStream } from 'node:tty';
 import { printable } from '../common/text.js';
 import { formatOffset } from '../export/quantity.js';
 import { formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
@@ -24,6 +25,7 @@ export interface ProcessSummaryOptions {
 type Line = readonly [figures: readonly string[], text: (width: number) => string];
 
 const LEAST_TEXT_CELLS = 24;
+const WIDTH_OF_A_LOG = 120;
 const AT_LEAST = '≥';
 
 const processes = (count: number) => `${formatCount(count)} ${count === 1 ? 'process' : 'processes'}`;
@@ -229,6 +231,12 @@ class ProcessSummary {
     ];
     return notes.flatMap((note) => (note ? wrap(note, this.#width) : []));
   }
+}
+
+/** The width of the terminal that a descriptor leads to. For a file or a pipe, it is that of COLUMNS, or 120. */
+export function summaryWidth(fd: number): number {
+  const columns = isatty(fd) ? new WriteStream(fd).columns : Number(process.env.COLUMNS);
+  return Number.isInteger(columns) && columns > 0 ? columns : WIDTH_OF_A_LOG;
 }
 
 /** The dearest steps, totals by program, who held memory at the peak, and when only one step ran. */

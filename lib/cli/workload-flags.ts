@@ -32,6 +32,9 @@ export interface RunFlags extends WorkloadFlags {
   record?: string;
   html?: string;
   force?: boolean;
+  processes?: boolean;
+  /** `--no-arguments` makes it false. */
+  arguments?: boolean;
   quiet?: boolean;
 }
 

@@ -1,6 +1,7 @@
 import { definedOnly } from '../common/objects.js';
 import type { GpuDeviceTotals, GpuUsage } from '../metrics/gpu-usage.js';
 import { hasTrait } from '../metrics/method.js';
+import type { ProcessRow } from '../metrics/process-table.js';
 import type { CpuUsage, IoUsage, MemoryUsage, PerfCount, Usage } from '../metrics/usage.js';
 import { type DerivedRates, derivedRates } from '../perf/index.js';
 import type { ResolvedLimits } from '../resources/limits.js';
@@ -35,6 +36,17 @@ export interface RunResult {
   method: Record<string, string>;
   unavailable: Record<string, string>;
   warnings: string[];
+  /** What `processTable` leaves out. */
+  processCoverage?: {
+    /** The part of `cpu` that is in no row. */
+    unaccountedCpuSeconds?: number;
+    /** Records of forks, execs and exits that the kernel had no room for. */
+    lostRecords: number;
+    /** Why a better method than `method.processTable` was not used. */
+    fallbackReason?: string;
+  };
+  /** With the option `processTable`: a row for each process, parents first. docs/processes.md explains it. */
+  processTable?: ProcessRow[];
   /** Only for an output that was `'pipe'`. */
   stdout?: string;
   stderr?: string;

@@ -22,6 +22,7 @@ import { DEFAULT_EVENTS } from '../perf/index.js';
 import { TIME_LIMITS } from '../resources/limits.js';
 import { Container, type ContainerObserver } from './container.js';
 import { Pipes } from './pipes.js';
+import type { ProcessListener } from './run-processes.js';
 import { type RunResult, toRunResult } from './run-result.js';
 import { RunStreams, STREAM_OPTIONS, type StreamOptions } from './run-streams.js';
 import { spawnLauncherFor, start } from './start.js';
@@ -33,9 +34,22 @@ export interface RunOptions extends WorkloadOptions, StreamOptions, SiteOptions 
   signal?: AbortSignal;
   /** How `limits.gpus` are chosen and enforced. */
   gpu?: GpuOptions;
+  /** Adds `processTable` to the result: a row for each process, with its command line and what it used. */
+  processTable?: boolean;
+  /** `false` leaves the command lines of `processTable` unread, since they can hold secrets. */
+  processArguments?: boolean;
 }
 
-const RUN_OPTIONS = [...WORKLOAD_OPTIONS, ...STREAM_OPTIONS, 'cgroup', 'cgroupRoot', 'signal', 'gpu'];
+const PROCESS_OPTIONS = ['processTable', 'processArguments'] as const;
+const RUN_OPTIONS = [
+  ...WORKLOAD_OPTIONS,
+  ...STREAM_OPTIONS,
+  ...PROCESS_OPTIONS,
+  'cgroup',
+  'cgroupRoot',
+  'signal',
+  'gpu',
+];
 
 /** What the CLI and `bench` may choose beyond the options of `run`. */
 export interface RunSetup extends Pick<WorkloadSpec, 'addedEnv' | 'inherited'> {
@@ -44,6 +58,8 @@ export interface RunSetup extends Pick<WorkloadSpec, 'addedEnv' | 'inherited'> {
   /** `false` leaves pressure stall times unread. */
   readonly pressure?: boolean;
   readonly observers?: readonly ContainerObserver[];
+  /** Any of these has the processes watched, with or without `processTable`. One watch serves them all. */
+  readonly processListeners?: readonly ProcessListener[];
 }
 
 /** A workload that has started. */
@@ -127,6 +143,19 @@ async function withHeadStart<T>(
   }
 }
 
+function wantsProcesses(options: RunOptions, { processListeners = [] }: RunSetup): boolean {
+  for (const name of PROCESS_OPTIONS)
+    if (typeof (options[name] ?? false) !== 'boolean')
+      throw invalidArgument(`${name} must be true or false.`);
+  return options.processTable === true || processListeners.length > 0;
+}
+
+async function processObserver(options: RunOptions, { processListeners: listeners = [] }: RunSetup) {
+  const { RunProcesses } = await import('./run-processes.js');
+  const keepsRows = options.processTable === true;
+  return new RunProcesses({ keepsRows, readsArguments: options.processArguments !== false, listeners });
+}
+
 /** `run` in two halves, for callers that signal or observe the workload. */
 export async function startRun(
   command: readonly Word[],
@@ -139,6 +168,9 @@ export async function startRun(
   const { signal } = options;
   if (signal != null && typeof signal.addEventListener !== 'function')
     throw invalidArgument("signal must be an AbortSignal, such as an AbortController's .signal.");
+  const processes = wantsProcesses(options, setup) ? await processObserver(options, setup) : undefined;
+  // The watch begins last, so that it sees as little as it can of the wait before exec.
+  const observers = processes ? [...(setup.observers ?? []), processes] : setup.observers;
   if (signal?.aborted) throw aborted(signal);
 
   const warnings: string[] = [];
@@ -146,12 +178,13 @@ export async function startRun(
   const releaseStreams = streams.catchErrors(warn);
   // Undoing a failed launch waits for the launcher, which alone would not keep this process alive.
   const container = await keepingAlive(
-    withHeadStart(spec, streams, (next) => launch(spec, options, next, warn, setup)),
+    withHeadStart(spec, streams, (next) => launch(spec, options, next, warn, { ...setup, observers })),
   ).catch((error) => {
     releaseStreams();
     throw asIsometerError(error, 'LAUNCH_FAILED', 'cannot launch the command');
   });
   const startedAt = wallTimeOf(container.supervisor.progress.startedNanos);
+  processes?.start(container.supervisor.progress.startedNanos);
   const abort = () => container.supervisor.terminate({ gently: true });
   if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);
@@ -176,6 +209,7 @@ export async function startRun(
       toRunResult(termination, details, container.supervisor.exit?.setUpNanos),
       output,
     );
+    processes?.finish(result);
     if (signal?.aborted) throw aborted(signal, result);
     return result;
   };

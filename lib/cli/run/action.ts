@@ -1,6 +1,7 @@
 import { returnToOwnCgroup } from '../../cgroup/delegation.js';
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { startRun } from '../../containers/run.js';
+import type { RunResult } from '../../containers/run-result.js';
 import { withStreams } from '../../launcher/inherited.js';
 import { rawWords } from '../arguments.js';
 import { exitStatusOf } from '../exit-status.js';
@@ -11,26 +12,38 @@ import { type RunFlags, toRunOptions } from '../workload-flags.js';
 import { SignalRelay } from './signal-relay.js';
 import { formatSummary } from './summary.js';
 
+/** As under --user, or when the command runs sudo. A row whose user is unknown may be anyone's. */
+const hasOthersArguments = ({ processTable = [] }: RunResult) =>
+  processTable.some(({ argv, uid }) => argv && uid !== process.geteuid?.());
+
 export async function runCommand(words: string[], flags: RunFlags): Promise<void> {
   const { stdio, inherited } = withStreams(inheritedState(), ['inherit', 'inherit', 'inherit'] as const);
   shareStderr();
   const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
   const records = flags.record !== undefined || flags.html !== undefined;
   const recording = records ? new (await import('./recording.js')).RunRecording(words, flags) : undefined;
-  const options = { ...toRunOptions(flags), stdio };
+  const report =
+    flags.processes && !flags.quiet ? new (await import('./processes.js')).ProcessReport() : undefined;
+  const options = {
+    ...toRunOptions(flags),
+    stdio,
+    processTable: flags.processes,
+    processArguments: flags.arguments,
+  };
   await enterDelegatedScope(flags, [options.limits]);
   const relay = new SignalRelay();
   try {
     const active = await startRun(rawWords(words), options, {
       inherited,
       observers: recording && [recording.observer],
+      processListeners: [report?.listener].filter((listener) => listener !== undefined),
     });
     recording?.begin(active.result);
     relay.deliverTo(active.container);
     const result = await active.result;
     process.exitCode = exitStatusOf(result);
-    if (!flags.quiet) writeError(formatSummary(result));
-    writeJson?.(`${JSON.stringify(result, null, 2)}\n`);
+    if (!flags.quiet) writeError(formatSummary(result) + (report?.format(result) ?? ''));
+    writeJson?.(`${JSON.stringify(result, null, 2)}\n`, { isPrivate: hasOthersArguments(result) });
     await recording?.finish(result);
   } finally {
     await relay.close();

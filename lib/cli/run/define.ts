@@ -6,6 +6,7 @@ Examples:
   isometer run -- make -j8
   isometer run --memory 1G --cpus 2 --timeout 10m -- npm test
   isometer run -e cycles,instructions --json result.json -- ./solver input.txt
+  isometer run --processes -- make -j8
   isometer run --html build.html -- make -j8
 
 The exit status is the command's, or 128+n if signal n ended it, 124 at a time limit,
@@ -18,6 +19,8 @@ export function defineRun(program: Command): void {
     .usage('[options] -- COMMAND...')
     .argument('<command...>', 'the program and its arguments')
     .passThroughOptions()
+    .option('--processes', 'also list the dearest steps, and give --json a row for each process')
+    .option('--no-arguments', "leave out the processes' command lines, which can hold secrets")
     .option('--json <file>', 'also write the result as JSON; - is standard output')
     .option('--record <file>', 'also record it over time, each --interval (10ms), for isometer report')
     .option('--html <file>', 'also draw it over time, as one offline page')

@@ -1,0 +1,129 @@
+// The process table of a run. It is loaded only for a run that asks for it.
+import { messageOf } from '../common/errors.js';
+import { definedOnly } from '../common/objects.js';
+import type { ProcessBatch, ProcessRow, ProcessTableMethod } from '../metrics/process-table.js';
+import { ProcessWatch } from '../sampling/processes.js';
+import type { WorkloadTarget } from '../sampling/target.js';
+import type { ContainerObserver } from './container.js';
+import type { RunResult } from './run-result.js';
+import { RunTimeline } from './run-timeline.js';
+
+const INTERVAL_MS = 25;
+const TAKE_EVERY_MS = 500;
+
+/** How a run's processes are being watched. */
+export interface ProcessWatchFacts {
+  readonly method: ProcessTableMethod;
+  readonly fallbackReason?: string;
+  /** `process.hrtime.bigint()` at the command's start, which is second 0 of every batch. */
+  readonly epochNs: bigint;
+}
+
+/**
+ * Is given every batch of a run, in order, from when `startRun` has resolved until just before its result does.
+ * The spans' `cpuSeconds` and `unseenCpuSeconds` add up to the run's CPU time. It is never called if the watch
+ * could not be opened, which the result's `unavailable.processTable` then explains.
+ */
+export type ProcessListener = (batch: ProcessBatch, watch: ProcessWatchFacts) => void;
+
+export interface RunProcessesOptions {
+  /** Whether the result gets the rows. Without that, nothing is kept for each process. */
+  readonly keepsRows: boolean;
+  readonly readsArguments: boolean;
+  readonly listeners: readonly ProcessListener[];
+}
+
+/** One watch of a run's processes, for its result and its listeners. No failure of it fails the run. */
+export class RunProcesses implements ContainerObserver {
+  readonly #options: RunProcessesOptions;
+  readonly #rows = new Map<number, ProcessRow>();
+  #watch: ProcessWatch | undefined;
+  #started: { facts: ProcessWatchFacts; timeline: RunTimeline } | undefined;
+  /** As the watch gave them. The first is from before exec. */
+  #waiting: ProcessBatch[] = [];
+  #timer: NodeJS.Timeout | undefined;
+  #hasEnded = false;
+  #lostRecords = 0;
+  #failure: string | undefined;
+
+  constructor(options: RunProcessesOptions) {
+    this.#options = options;
+  }
+
+  /** A launch that fails may be tried again, so this starts afresh. */
+  async begin({ pid, rootIsLauncher }: WorkloadTarget): Promise<void> {
+    this.#watch = undefined;
+    this.#waiting = [];
+    this.#hasEnded = false;
+    this.#failure = undefined;
+    try {
+      const options = { intervalMs: INTERVAL_MS, arguments: this.#options.readsArguments, isThrifty: true };
+      this.#watch = await ProcessWatch.open({ pid: pid as number, rootIsLauncher }, options);
+      this.#waiting.push(this.#watch.take());
+    } catch (error) {
+      this.#failure = messageOf(error);
+    }
+  }
+
+  /** The launch has succeeded. `startedNanos` is 0 if the launcher was killed before it could say. */
+  start(startedNanos: number): void {
+    const watch = this.#watch;
+    const beforeExec = this.#waiting.shift();
+    if (!watch || !beforeExec) return;
+    const epochNs = startedNanos ? BigInt(startedNanos) : watch.epochNs;
+    const facts = definedOnly({ method: watch.method, fallbackReason: watch.fallbackReason, epochNs });
+    const timeline = new RunTimeline(beforeExec, Number(epochNs - watch.epochNs) / 1e9);
+    this.#started = { facts, timeline };
+    if (this.#hasEnded) return;
+    const take = () => this.#attempt(() => this.#deliver(timeline.follow(watch.take())));
+    this.#timer = setInterval(take, TAKE_EVERY_MS).unref();
+  }
+
+  async end(): Promise<void> {
+    if (this.#hasEnded) return;
+    this.#hasEnded = true;
+    clearInterval(this.#timer);
+    try {
+      if (this.#watch) this.#waiting.push(await this.#watch.close());
+    } catch (error) {
+      this.#failure ??= messageOf(error);
+    }
+  }
+
+  /** Gives the listeners the last batch, and adds the table to the result. */
+  finish(result: RunResult): void {
+    const started = this.#started;
+    const last = this.#waiting.pop();
+    if (started && last) this.#attempt(() => this.#deliver(started.timeline.finish(last, result)));
+    if (!started || this.#failure !== undefined) {
+      result.unavailable.processTable = this.#failure ?? 'its processes were not watched';
+      return;
+    }
+    const lostRecords = this.#lostRecords;
+    if (lostRecords > 0)
+      result.warnings.push(
+        `${lostRecords} of the kernel's records of processes were lost, so the process table may lack some rows`,
+      );
+    const { method, fallbackReason } = started.facts;
+    result.method.processTable = method;
+    if (!this.#options.keepsRows) return;
+    const { unaccountedCpuSeconds } = started.timeline;
+    result.processCoverage = definedOnly({ unaccountedCpuSeconds, lostRecords, fallbackReason });
+    result.processTable = [...this.#rows.values()].sort((one, other) => one.id - other.id);
+  }
+
+  #deliver(batch: ProcessBatch | undefined): void {
+    if (!batch || !this.#started) return;
+    this.#lostRecords += batch.lostRecords;
+    if (this.#options.keepsRows) for (const row of batch.rows) this.#rows.set(row.id, row);
+    for (const listener of this.#options.listeners) listener(batch, this.#started.facts);
+  }
+
+  #attempt(step: () => void): void {
+    try {
+      step();
+    } catch (error) {
+      this.#failure ??= messageOf(error);
+    }
+  }
+}
