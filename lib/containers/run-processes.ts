@@ -5,6 +5,7 @@ import type { ProcessBatch, ProcessRow, ProcessTableMethod } from '../metrics/pr
 import { ProcessWatch } from '../sampling/processes.js';
 import type { WorkloadTarget } from '../sampling/target.js';
 import type { ContainerObserver } from './container.js';
+import { FirstProcess } from './first-process.js';
 import type { RunResult } from './run-result.js';
 import { RunTimeline } from './run-timeline.js';
 
@@ -44,6 +45,9 @@ export class RunProcesses implements ContainerObserver {
   #timer: NodeJS.Timeout | undefined;
   #hasEnded = false;
   #lostRecords = 0;
+  /** Why a reading was not whole. The table stands. */
+  #gap: string | undefined;
+  /** Why there is no table. */
   #failure: string | undefined;
 
   constructor(options: RunProcessesOptions) {
@@ -66,16 +70,18 @@ export class RunProcesses implements ContainerObserver {
   }
 
   /** The launch has succeeded. `startedNanos` is 0 if the launcher was killed before it could say. */
-  start(startedNanos: number): void {
+  start(command: readonly string[], startedNanos: number): void {
     const watch = this.#watch;
     const beforeExec = this.#waiting.shift();
-    if (!watch || !beforeExec) return;
+    const [row] = beforeExec?.rows ?? [];
+    if (!watch || !beforeExec || !row) return;
     const epochNs = startedNanos ? BigInt(startedNanos) : watch.epochNs;
     const facts = definedOnly({ method: watch.method, fallbackReason: watch.fallbackReason, epochNs });
-    const timeline = new RunTimeline(beforeExec, Number(epochNs - watch.epochNs) / 1e9);
+    const first = new FirstProcess(row, command, this.#options.readsArguments);
+    const timeline = new RunTimeline(beforeExec, first, Number(epochNs - watch.epochNs) / 1e9);
     this.#started = { facts, timeline };
     if (this.#hasEnded) return;
-    const take = () => this.#attempt(() => this.#deliver(timeline.follow(watch.take())));
+    const take = () => this.#attempt(() => this.#deliver(timeline.follow(this.#noted(watch.take()))));
     this.#timer = setInterval(take, TAKE_EVERY_MS).unref();
   }
 
@@ -94,7 +100,8 @@ export class RunProcesses implements ContainerObserver {
   finish(result: RunResult): void {
     const started = this.#started;
     const last = this.#waiting.pop();
-    if (started && last) this.#attempt(() => this.#deliver(started.timeline.finish(last, result)));
+    if (started && last)
+      this.#attempt(() => this.#deliver(started.timeline.finish(this.#noted(last), result)));
     if (!started || this.#failure !== undefined) {
       result.unavailable.processTable = this.#failure ?? 'its processes were not watched';
       return;
@@ -104,6 +111,7 @@ export class RunProcesses implements ContainerObserver {
       result.warnings.push(
         `${lostRecords} of the kernel's records of processes were lost, so the process table may lack some rows`,
       );
+    if (this.#gap) result.warnings.push(`the process table may be incomplete: ${this.#gap}`);
     const { method, fallbackReason } = started.facts;
     result.method.processTable = method;
     if (!this.#options.keepsRows) return;
@@ -112,9 +120,14 @@ export class RunProcesses implements ContainerObserver {
     result.processTable = [...this.#rows.values()].sort((one, other) => one.id - other.id);
   }
 
+  #noted(batch: ProcessBatch): ProcessBatch {
+    this.#lostRecords += batch.lostRecords;
+    this.#gap ??= batch.failure;
+    return batch;
+  }
+
   #deliver(batch: ProcessBatch | undefined): void {
     if (!batch || !this.#started) return;
-    this.#lostRecords += batch.lostRecords;
     if (this.#options.keepsRows) for (const row of batch.rows) this.#rows.set(row.id, row);
     for (const listener of this.#options.listeners) listener(batch, this.#started.facts);
   }

@@ -1,4 +1,5 @@
 import type { ProcessBatch, ProcessRow, ProcessSpan } from '../metrics/process-table.js';
+import type { FirstProcess } from './first-process.js';
 import type { RunResult } from './run-result.js';
 
 const toNanosecond = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
@@ -10,29 +11,19 @@ const concatenated = (earlier: ProcessBatch | undefined, later: ProcessBatch): P
         rows: [...earlier.rows, ...later.rows],
         spans: [...earlier.spans, ...later.spans],
         lostRecords: earlier.lostRecords + later.lostRecords,
+        failure: earlier.failure ?? later.failure,
       }
     : later;
 
-const NO_GAINS = {
-  cpuSeconds: 0,
-  readBytes: 0,
-  writeBytes: 0,
-  unseenCpuSeconds: 0,
-  unseenReadBytes: 0,
-  unseenWriteBytes: 0,
-};
-
 /**
- * Makes a watch's batches agree with its run. Their seconds count from the command's start. The first process
- * begins there, without what it spent on our set-up, and ends as its launcher says. Whatever of the run's CPU time
- * is in no span is unseen.
+ * Makes a watch's batches agree with its run. Their seconds count from the command's start, and whatever of the
+ * run's CPU time is in no span is unseen.
  */
 export class RunTimeline {
   /** Known once it has finished, if the run's CPU time is. */
   unaccountedCpuSeconds: number | undefined;
   readonly #offsetSeconds: number;
-  /** The first process, as it was while held before exec. */
-  readonly #setUp: ProcessRow | undefined;
+  readonly #first: FirstProcess;
   /** What has not been given out yet. */
   #held: ProcessBatch | undefined;
   #hasFirstEnded = false;
@@ -40,10 +31,10 @@ export class RunTimeline {
   #unseenCpuSeconds = 0;
 
   /** `offsetSeconds` is when the command started, in the watch's seconds. */
-  constructor(beforeExec: ProcessBatch, offsetSeconds: number) {
+  constructor(beforeExec: ProcessBatch, first: FirstProcess, offsetSeconds: number) {
     this.#offsetSeconds = offsetSeconds;
-    this.#setUp = beforeExec.rows[0];
-    this.#hold({ ...beforeExec, spans: beforeExec.spans.map((span) => ({ ...span, ...NO_GAINS })) });
+    this.#first = first;
+    this.#hold(beforeExec);
   }
 
   /** Once the first process has ended, the rest waits for `finish`, so that its last row is given only once. */
@@ -56,12 +47,12 @@ export class RunTimeline {
 
   finish(batch: ProcessBatch, result: RunResult): ProcessBatch {
     const held = this.#hold(batch);
-    const rows = held.rows.map((row) => (this.#isEndOfFirst(row) ? endedAs(row, result) : row));
+    const rows = held.rows.map((row) => (this.#isEndOfFirst(row) ? this.#first.ended(row, result) : row));
     const spans = [...held.spans];
     if (result.cpu) {
       const unaccounted = result.cpu.userSeconds + result.cpu.systemSeconds - this.#cpuSeconds;
       this.unaccountedCpuSeconds = toNanosecond(Math.max(unaccounted, 0));
-      const last = spans.findLastIndex(({ id }) => id === this.#setUp?.id);
+      const last = spans.findLastIndex(({ id }) => id === this.#first.id);
       const span = spans[last];
       const more = this.unaccountedCpuSeconds - this.#unseenCpuSeconds;
       if (span) spans[last] = { ...span, unseenCpuSeconds: (span.unseenCpuSeconds || 0) + more };
@@ -70,10 +61,10 @@ export class RunTimeline {
   }
 
   #isEndOfFirst({ id, endSeconds }: ProcessRow): boolean {
-    return id === this.#setUp?.id && endSeconds !== undefined;
+    return id === this.#first.id && endSeconds !== undefined;
   }
 
-  #hold({ timeSeconds, rows, spans, lostRecords }: ProcessBatch): ProcessBatch {
+  #hold({ timeSeconds, rows, spans, ...rest }: ProcessBatch): ProcessBatch {
     this.#hasFirstEnded ||= rows.some((row) => this.#isEndOfFirst(row));
     for (const { cpuSeconds, unseenCpuSeconds } of spans) {
       this.#cpuSeconds += cpuSeconds || 0;
@@ -83,7 +74,7 @@ export class RunTimeline {
       timeSeconds: this.#sinceStart(timeSeconds),
       rows: rows.map((row) => this.#movedRow(row)),
       spans: spans.map((span) => this.#movedSpan(span)),
-      lostRecords,
+      ...rest,
     });
     return this.#held;
   }
@@ -93,32 +84,14 @@ export class RunTimeline {
   }
 
   #movedSpan(span: ProcessSpan): ProcessSpan {
-    const { fromSeconds, toSeconds } = span;
-    return { ...span, fromSeconds: this.#sinceStart(fromSeconds), toSeconds: this.#sinceStart(toSeconds) };
+    const [fromSeconds, toSeconds] = [this.#sinceStart(span.fromSeconds), this.#sinceStart(span.toSeconds)];
+    // What it held before exec was the launcher's memory.
+    return { ...span, fromSeconds, toSeconds, rssBytes: toSeconds > 0 ? span.rssBytes : Number.NaN };
   }
 
   #movedRow(row: ProcessRow): ProcessRow {
     const moved = { ...row, startSeconds: this.#sinceStart(row.startSeconds) };
     if (row.endSeconds !== undefined) moved.endSeconds = this.#sinceStart(row.endSeconds);
-    if (row.id !== this.#setUp?.id) return moved;
-    moved.startSeconds = 0;
-    for (const figure of ['cpuSeconds', 'readBytes', 'writeBytes'] as const) {
-      const total = row[figure];
-      if (total !== undefined) moved[figure] = Math.max(toNanosecond(total - (this.#setUp[figure] ?? 0)), 0);
-    }
-    return moved;
+    return row.id === this.#first.id ? this.#first.sinceExec(moved) : moved;
   }
-}
-
-/** The launcher reaped the first process, so it knows what perf and polling cannot. */
-function endedAs(row: ProcessRow, { exitCode, signal, wallSeconds }: RunResult): ProcessRow {
-  if (exitCode === null && signal === null) return row;
-  const { unavailable: { exitCode: _known, ...unavailable } = {}, ...rest } = row;
-  return {
-    ...rest,
-    endSeconds: wallSeconds ?? row.endSeconds,
-    exitCode,
-    signal,
-    ...(Object.keys(unavailable).length > 0 && { unavailable }),
-  };
 }

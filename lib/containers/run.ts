@@ -184,7 +184,7 @@ export async function startRun(
     throw asIsometerError(error, 'LAUNCH_FAILED', 'cannot launch the command');
   });
   const startedAt = wallTimeOf(container.supervisor.progress.startedNanos);
-  processes?.start(container.supervisor.progress.startedNanos);
+  processes?.start(container.setup.command, container.supervisor.progress.startedNanos);
   const abort = () => container.supervisor.terminate({ gently: true });
   if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { ParentCgroups, SiteOptions } from '../cgroup/parent-cgroups.js';
-import { startRun } from '../containers/run.js';
+import { type RunOptions, startRun } from '../containers/run.js';
 import type { RunResult } from '../containers/run-result.js';
 import type { ContainerInfo } from '../isolators/isolator.js';
 import type { PerfProbe } from '../perf/index.js';
@@ -9,7 +9,10 @@ import type { Limits } from '../resources/limits.js';
 export type Trial = RunResult & Pick<ContainerInfo, 'cgroups' | 'obstacles'>;
 
 /** Runs a program that does nothing, as `isometer run` would. Rejects unless it ends well. */
-export async function trialRun(options: SiteOptions, limits?: Limits): Promise<Trial> {
+export async function trialRun(
+  options: SiteOptions & Pick<RunOptions, 'processTable'>,
+  limits?: Limits,
+): Promise<Trial> {
   const command = existsSync('/bin/true') ? ['/bin/true'] : [process.execPath, '--version'];
   const active = await startRun(command, { ...options, limits, stdio: 'ignore' });
   const result = await active.result;

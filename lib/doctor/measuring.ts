@@ -5,14 +5,26 @@ import { hasTrait } from '../metrics/method.js';
 import { gapOf } from '../metrics/reasons.js';
 import { metricsOf } from '../metrics/table.js';
 import { readUsage } from '../sampling/probe.js';
-import { cgroupGap } from './cgroup-gaps.js';
-import { type Check, type CheckFinding, type Evidence, type Gap, missing, ok, partial } from './check.js';
+import { AS_ROOT, cgroupGap } from './cgroup-gaps.js';
+import {
+  type Check,
+  type CheckFinding,
+  type Evidence,
+  type Gap,
+  missing,
+  ok,
+  partial,
+  trialRun,
+} from './check.js';
 
 const NO_PEAK: Gap = { reason: 'this kernel keeps no peak for a cgroup', fix: 'use Linux 5.19 or later' };
 const NO_PRESSURE: Gap = {
   reason: 'this kernel keeps no pressure stall times for a cgroup',
   fix: 'boot with psi=1 on the command line of a kernel built with CONFIG_PSI',
 };
+
+const FOR_BPF =
+  'allow bpf and perf_event_open, as with docker run --cap-add BPF --cap-add PERFMON, on a kernel built with CONFIG_DEBUG_INFO_BTF';
 
 const behind = (obstacle: Obstacle | undefined, controller: Controller): CheckFinding =>
   missing(cgroupGap(obstacle ?? { kind: 'no-cgroup', controller }));
@@ -53,9 +65,18 @@ async function processes(): Promise<CheckFinding> {
   return hasOwnProc() ? ok() : missing(gapOf({ kind: 'foreign-proc' }));
 }
 
+async function processTable({ options }: Evidence): Promise<CheckFinding> {
+  const { method, processCoverage, unavailable } = await trialRun({ ...options, processTable: true });
+  if (!processCoverage) return missing({ reason: unavailable.processTable as string });
+  const { fallbackReason: reason } = processCoverage;
+  if (!reason) return ok(method.processTable);
+  return partial({ reason, fix: process.geteuid?.() === 0 ? FOR_BPF : AS_ROOT }, method.processTable);
+}
+
 export const MEASURING: readonly Check[] = [
   { id: 'measure.cgroups', title: 'Cgroups', examine: cgroups },
   { id: 'measure.processes', title: 'Processes', examine: processes },
+  { id: 'measure.processTable', title: 'Process table', examine: processTable },
   { id: 'measure.cpu', title: 'CPU time', examine: (evidence) => measured(evidence, 'cpu') },
   { id: 'measure.memory', title: 'Peak memory', examine: (evidence) => measured(evidence, 'memory') },
   { id: 'measure.io', title: 'Disk I/O', examine: (evidence) => measured(evidence, 'io') },

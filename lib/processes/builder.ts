@@ -1,5 +1,5 @@
 import type { ProcessBatch, ProcessRow, ProcessSpan, ProcessTable } from '../metrics/process-table.js';
-import { addKnown, forEachMemoryReading, inOrderOfEnd } from './spans.js';
+import { addKnown, forEachMemoryReading, inOrderOfEnd, joined } from './spans.js';
 
 const MOST_SPANS = 200_000;
 /** Merging can leave a process this many: the first, one at the peak, the latest, and its end. */
@@ -25,17 +25,6 @@ function momentsToKeep(sorted: readonly ProcessSpan[], cellSeconds: number): num
   });
   return moments.length > 0 ? [...moments, latest] : [];
 }
-
-const joined = (earlier: ProcessSpan, later: ProcessSpan): ProcessSpan => ({
-  ...later,
-  fromSeconds: earlier.fromSeconds,
-  cpuSeconds: addKnown(earlier.cpuSeconds, later.cpuSeconds),
-  readBytes: addKnown(earlier.readBytes, later.readBytes),
-  writeBytes: addKnown(earlier.writeBytes, later.writeBytes),
-  unseenCpuSeconds: addKnown(earlier.unseenCpuSeconds, later.unseenCpuSeconds),
-  unseenReadBytes: addKnown(earlier.unseenReadBytes, later.unseenReadBytes),
-  unseenWriteBytes: addKnown(earlier.unseenWriteBytes, later.unseenWriteBytes),
-});
 
 /**
  * Leaves each process one span between two moments. That of a living process ends at the later moment, so that a

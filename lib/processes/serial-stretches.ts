@@ -1,6 +1,6 @@
 // The stretches in which only one step ran, which more cores would not shorten.
 import type { ProcessRow, ProcessSpan } from '../metrics/process-table.js';
-import { type TimeRange, WHOLE_TIME } from './spans.js';
+import { joined, type TimeRange, WHOLE_TIME } from './spans.js';
 import { livesWithin, type RowsAndSpans } from './use.js';
 
 export interface SerialStretch extends TimeRange {
@@ -49,6 +49,17 @@ function childlessTimes(row: ProcessRow, children: ProcessRow[], lastSeconds: nu
   return times;
 }
 
+/** What is learned of a process after its end comes in a second span for the same time. */
+function withoutOverlaps(spans: readonly ProcessSpan[]): ProcessSpan[] {
+  const apart: ProcessSpan[] = [];
+  for (const span of spans) {
+    const earlier = apart.at(-1);
+    if (earlier && span.fromSeconds < earlier.toSeconds) apart[apart.length - 1] = joined(earlier, span);
+    else apart.push(span);
+  }
+  return apart;
+}
+
 /**
  * A span does not say when within it the process ran. A parent is taken to have run while it had no child, as far
  * as that explains its CPU time, so a shell that starts one command after another never seems to run beside them.
@@ -59,7 +70,7 @@ function addRates(pieces: Piece[], row: ProcessRow, spans: readonly ProcessSpan[
     if (rate > 0 && toSeconds > fromSeconds) pieces.push({ row, fromSeconds, toSeconds, rate });
   };
   let first = 0;
-  for (const span of spans) {
+  for (const span of withoutOverlaps(spans)) {
     const { fromSeconds, cpuSeconds } = span;
     const toSeconds = Math.min(span.toSeconds, row.endSeconds ?? span.toSeconds);
     if (!(cpuSeconds > 0) || toSeconds <= fromSeconds) continue;

@@ -16,6 +16,18 @@ export function addKnown(one: number, other: number): number {
   return Number.isNaN(other) ? one : one + other;
 }
 
+/** Two spans of one process as one. */
+export const joined = (earlier: ProcessSpan, later: ProcessSpan): ProcessSpan => ({
+  ...later,
+  fromSeconds: earlier.fromSeconds,
+  cpuSeconds: addKnown(earlier.cpuSeconds, later.cpuSeconds),
+  readBytes: addKnown(earlier.readBytes, later.readBytes),
+  writeBytes: addKnown(earlier.writeBytes, later.writeBytes),
+  unseenCpuSeconds: addKnown(earlier.unseenCpuSeconds, later.unseenCpuSeconds),
+  unseenReadBytes: addKnown(earlier.unseenReadBytes, later.unseenReadBytes),
+  unseenWriteBytes: addKnown(earlier.unseenWriteBytes, later.unseenWriteBytes),
+});
+
 /** How much of a span's gains falls within a range, from 0 to 1. */
 export function shareWithin(span: TimeRange, range: TimeRange): number {
   const length = span.toSeconds - span.fromSeconds;
