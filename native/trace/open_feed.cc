@@ -5,6 +5,7 @@
 #include "os/seccomp.h"
 #include "os/system_error.h"
 #include "proc/process_feed.h"
+#include "trace/bpf/bpf_feed.h"
 
 namespace isometer {
 namespace {
@@ -20,7 +21,8 @@ std::string launcher_path() {
 ProcessFeed* open_feed(const ProcessFeedOptions& options, FeedFailure& failure) {
   // This library has its own copy of the seccomp guard, which the addon's setting does not reach.
   try_calls_with(launcher_path());
-  failure = {ENOSYS, options.kind == ProcessFeedOptions::kBpf ? "bpf" : "perf_event_open"};
+  if (options.kind == ProcessFeedOptions::kBpf) return open_bpf_feed(options, failure);
+  failure = {ENOSYS, "perf_event_open"};
   return nullptr;
 }
 

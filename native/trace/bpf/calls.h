@@ -1,0 +1,38 @@
+// The bpf(2) commands for maps and for the programs of raw tracepoints. Each throws a SystemError.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "os/unique_fd.h"
+
+namespace isometer::bpf {
+
+// One value, which can be mapped.
+UniqueFd create_shared_value(const char* name, uint32_t value_bytes);
+// Entries take memory as they are added.
+UniqueFd create_hash_map(const char* name, uint32_t key_bytes, uint32_t value_bytes, uint32_t most_entries);
+// The size is a power of two, and at least a page.
+UniqueFd create_ring(const char* name, uint32_t bytes);
+
+// Every value of a hash map, one after another.
+std::vector<uint64_t> read_values(int map, uint32_t key_bytes, uint32_t value_bytes);
+
+// The kernel wants a type for each function of a program that has several.
+UniqueFd load_function_types();
+
+// `functions` holds the index of the first instruction of each, in order.
+UniqueFd load_program(const char* name, std::span<const uint64_t> code, std::span<const uint32_t> functions,
+                      int function_types);
+
+// The program stays attached until the result is closed.
+UniqueFd attach_program(int program, const char* tracepoint);
+
+// Runs a program on this thread, and gives what it returned.
+uint32_t run_program(int program, uint64_t argument);
+
+// How often the kernel skipped a program because it had been interrupted on the same CPU.
+uint64_t count_skipped_runs(int program);
+
+}  // namespace isometer::bpf

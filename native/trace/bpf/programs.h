@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "os/unique_fd.h"
+#include "proc/process_feed.h"
+#include "trace/bpf/abi.h"
+#include "trace/bpf/mapping.h"
+
+namespace isometer::bpf {
+
+struct Capacity {
+  // Those that are followed at once, with zombies and those that wait to be freed.
+  uint32_t processes = 65536;
+  // A power of two. 0 chooses it by the number of CPUs.
+  uint32_t ring_bytes = 0;
+};
+
+// The programs of programs/ and their maps, in the kernel. Nothing is pinned, so they go with their
+// descriptors.
+class Programs {
+ public:
+  // Loads and attaches them. Throws a SystemError.
+  Programs(const ProcessFeedOptions& options, Capacity capacity);
+
+  Shared& shared() const { return *shared_.as<Shared>(); }
+  int ring() const { return maps_[kRingMap].get(); }
+  uint32_t ring_bytes() const { return ring_bytes_; }
+
+  // Returns 0 or an errno.
+  int follow(pid_t pid, Identity& identity);
+
+  // Reads the first of `shared().slots`, and returns how many it got through.
+  size_t read(size_t slot_count);
+
+  std::vector<Identity> list_followed() const;
+
+  // How many events have had no record, in all. Another thread may call it.
+  uint64_t count_lost() const;
+
+ private:
+  struct Hook {
+    UniqueFd program;
+    UniqueFd link;
+  };
+
+  uint32_t ring_bytes_;
+  std::array<UniqueFd, kMapCount> maps_;
+  Mapping shared_;
+  UniqueFd follow_;
+  UniqueFd read_;
+  std::vector<Hook> hooks_;
+};
+
+}  // namespace isometer::bpf

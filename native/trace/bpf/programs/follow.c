@@ -1,0 +1,43 @@
+// Run by the feed with a pid: follows a process that already exists. Returns 0 or an errno.
+#include "process.h"
+#include "use.h"
+
+// Pids have 22 bits at most, and each level of the tree takes 6.
+enum { kLevels = 4, kSlotMask = 63, kNodeTag = 2 };
+
+// Looks in the namespace's radix tree, as find_task_by_vpid does. Linux 6.1 has no helper for this.
+INLINE Address find_task(uint64_t number) {
+  Address entry = READ64(SHARED->pid_namespace, kNamespacePids);
+  for (int level = 0; level < kLevels; level++) {
+    if ((entry & 3) != kNodeTag) break;
+    Address node = entry - kNodeTag;
+    uint64_t slot = number >> READ_AT(uint8_t, node + OFFSET(kNodeShift)) & kSlotMask;
+    entry = READ64(node + slot * sizeof(Address), kNodeSlots);
+  }
+  Address link = entry ? READ64(entry, kPidTask) : 0;
+  return link ? link - OFFSET(kTaskPidLink) : 0;
+}
+
+PROGRAM int follow(uint64_t* arguments) {
+  int32_t pid = arguments[0];
+  Address leader = find_task(pid);
+  // A task that has not been released yet cannot be freed while this runs, so its release will be seen.
+  if (!leader || pid_of(leader) != pid || !READ64(leader, kTaskSighand)) return ESRCH;
+
+  struct Process process = new_process(leader, pid, READ64(leader, kTaskParent));
+  Address signal = process.identity.key.signal;
+  if (!(READ32(leader, kTaskFlags) & PF_FORKNOEXEC))
+    process.inherited_peak_pages = READ64(signal, kSignalPeak);
+  struct Use past;
+  read_signal(signal, &past);
+  if (!has_reaped(&past)) {
+    process.exited_read_bytes = past.reaped_read_bytes;
+    process.exited_write_bytes = past.reaped_write_bytes;
+  }
+  int error = -add_process(&process);
+  if (error && error != EEXIST) return error;
+  struct Process* followed = map_lookup_elem(MAP(kProcessMap), &process.identity.key);
+  if (!followed) return ESRCH;
+  SHARED->followed = followed->identity;
+  return 0;
+}

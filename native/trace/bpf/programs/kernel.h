@@ -1,0 +1,73 @@
+// The programs' view of the kernel. Every file in this folder is under "Dual MIT/GPL".
+//
+// They attach to raw tracepoints and read through bpf_probe_read_kernel, so the verifier has no types to look
+// up, which would be most of the cost of loading them.
+#pragma once
+
+#include "../abi.h"
+
+#define INLINE static inline __attribute__((always_inline))
+// Marks the one function of a file that the kernel calls.
+#define PROGRAM __attribute__((section("program")))
+
+// An address in the kernel, which the verifier takes for a number.
+typedef uint64_t Address;
+
+// The helpers of bpf-helpers(7), by their numbers.
+static void* (*const map_lookup_elem)(void* map, const void* key) = (void*)1;
+static long (*const map_update_elem)(void* map, const void* key, const void* value,
+                                     uint64_t flags) = (void*)2;
+static long (*const map_delete_elem)(void* map, const void* key) = (void*)3;
+static uint64_t (*const ktime_get_ns)(void) = (void*)5;
+static Address (*const get_current_task)(void) = (void*)35;
+static long (*const probe_read_user)(void* to, uint32_t size, Address from) = (void*)112;
+static long (*const probe_read_kernel)(void* to, uint32_t size, Address from) = (void*)113;
+static long (*const probe_read_kernel_str)(void* to, uint32_t size, Address from) = (void*)115;
+static void* (*const ringbuf_reserve)(void* ring, uint64_t size, uint64_t flags) = (void*)131;
+static void (*const ringbuf_submit)(void* record, uint64_t flags) = (void*)132;
+static uint64_t (*const ringbuf_query)(void* ring, uint64_t what) = (void*)134;
+static long (*const loop)(uint32_t count, void* step, void* context, uint64_t flags) = (void*)181;
+
+enum { BPF_NOEXIST = 1, BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2, BPF_RB_AVAIL_DATA = 0 };
+enum { ESRCH = 3, EEXIST = 17 };
+enum { PF_EXITING = 0x4, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000, SIGNAL_GROUP_EXIT = 0x4 };
+
+// What a step of `loop` returns.
+enum { kContinue, kBreak };
+
+// The compiler must not see the constant, or it would fold it into others.
+#define PLACEHOLDER(type, kind, index)                                             \
+  ({                                                                               \
+    type value_;                                                                   \
+    asm volatile("%0 = %1 ll" : "=r"(value_) : "i"((uint64_t)kind << 32 | index)); \
+    value_;                                                                        \
+  })
+#define OFFSET(field) PLACEHOLDER(int64_t, kFieldPlaceholder, field)
+#define MAP(map) PLACEHOLDER(void*, kMapPlaceholder, map)
+#define SHARED PLACEHOLDER(struct Shared*, kValuePlaceholder, kSharedMap)
+
+// A bad address reads as 0.
+#define READ_AT(type, address)                          \
+  ({                                                    \
+    type read_;                                         \
+    probe_read_kernel(&read_, sizeof read_, (address)); \
+    read_;                                              \
+  })
+#define READ32(base, field) READ_AT(uint32_t, (base) + OFFSET(field))
+#define READ64(base, field) READ_AT(uint64_t, (base) + OFFSET(field))
+
+// For a value that another CPU writes.
+#define ONCE(value) (*(volatile typeof(value)*)&(value))
+
+// Keeps the compiler from dropping a check of bounds that the verifier needs.
+#define OPAQUE(value) asm volatile("" : "+r"(value))
+
+// Zeroes what a step of `loop` will change, without the verifier knowing that it is zero. Before Linux 6.7 it
+// checks only the first step, and removes the branches which that one cannot take.
+#define CLEAR(value)                                                    \
+  ({                                                                    \
+    _Static_assert(sizeof(value) <= sizeof SHARED->zeros, "too large"); \
+    probe_read_kernel(&(value), sizeof(value), (Address)SHARED->zeros); \
+  })
+
+INLINE int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }

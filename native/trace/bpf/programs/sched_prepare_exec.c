@@ -1,0 +1,12 @@
+// A process is about to give up its address space for a new one. Linux has this tracepoint from 6.10.
+#include "memory.h"
+#include "process.h"
+
+PROGRAM int sched_prepare_exec(Address* arguments) {
+  Address task = arguments[0];
+  struct Process* process = find_process(task);
+  if (!process || process->inherited_peak_pages < 0) return 0;
+  Address mm = READ64(task, kTaskMm);
+  process->peak_pages = larger(process->peak_pages, address_space_peak(mm, resident_pages(mm)));
+  return 0;
+}
