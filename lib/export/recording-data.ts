@@ -1,4 +1,5 @@
 // What recording-page.ts hands to the browser.
+import type { ProcessData } from './process-columns.js';
 import type { Clock } from './quantity.js';
 
 /** A segment is these five numbers. Times are in seconds. */
@@ -68,4 +69,5 @@ export interface RecordingData extends GroupData, Clock {
    * are whole microseconds since the time before, and values have a float's precision.
    */
   readonly segments: string;
+  readonly processes?: ProcessData;
 }

@@ -5,6 +5,7 @@ import type { SpanSink } from '../recording/span-sink.js';
 import { childrenByParent, type Summary, type TargetSummary } from '../recording/summary.js';
 import { totalsOf, verdictOf } from './outcome.js';
 import { renderPage } from './page.js';
+import { packProcesses } from './process-data.js';
 import { formatQuantity, formatSpan, localClock } from './quantity.js';
 import {
   END,
@@ -130,6 +131,7 @@ export class RecordingPage {
       toSeconds: summary.toSeconds ?? 0,
       detailSeconds: widthSeconds || this.#intervalSeconds,
       segments: pack(lists, count),
+      processes: summary.processes && packProcesses(summary.processes),
     };
     return renderPage({ name: 'recording', title: `${data.title} - isometer`, data });
   }

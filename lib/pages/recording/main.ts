@@ -1,6 +1,7 @@
 import { formatClock, formatOffset, formatSpan } from '../../export/quantity.js';
 import type { OutcomeData, RecordingData } from '../../export/recording-data.js';
 import { element, pageData, paragraphs } from '../dom.js';
+import { mountProcesses } from '../processes/mount.js';
 import { keepInAddress } from './address.js';
 import { ViewFigures } from './figures.js';
 import { GroupCharts } from './group.js';
@@ -71,9 +72,9 @@ document.body.append(
   ),
   element('p', { className: 'muted hint' }, STEERING_HINT),
 );
-// What shares the charts' time goes in this one's `underLeadingCharts`.
-new GroupCharts(document.body, recording, data);
+const charts = new GroupCharts(document.body, recording, data);
 document.body.append(element('footer', { className: 'muted' }, ...paragraphs([...data.notes, KEY])));
 view.onZoom(drawRange);
 view.onCursor(drawClock);
 drawRange();
+if (data.processes) await mountProcesses(charts.underLeadingCharts, data.processes, view);

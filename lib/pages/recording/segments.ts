@@ -1,4 +1,5 @@
 import { END, HIGH, LOW, MEAN, START, STRIDE } from '../../export/recording-data.js';
+import { inflate } from '../inflate.js';
 
 export type TimeRange = readonly [from: number, to: number];
 /** A value for each column of pixels. Null is a gap. */
@@ -18,10 +19,7 @@ export class SegmentTable {
   readonly #fields: Float64Array[];
 
   static async unpack(base64: string): Promise<SegmentTable> {
-    const text = atob(base64);
-    const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream('deflate'));
-    return new SegmentTable(new Float64Array(await new Response(stream).arrayBuffer()));
+    return new SegmentTable(new Float64Array(await inflate(base64).arrayBuffer()));
   }
 
   constructor(packed: Float64Array) {

@@ -1,0 +1,109 @@
+import { printable } from '../../common/text.js';
+import { formatOffset } from '../../export/quantity.js';
+import { formatSeconds } from '../../metrics/format.js';
+import type { ProcessRow } from '../../metrics/process-table.js';
+import { element, swatch } from '../dom.js';
+import type { Bar } from './bars.js';
+import { absenceOf, FIGURES } from './figures.js';
+import type { Labels } from './labels.js';
+
+const HEADING_LETTERS = 48;
+const TOOLTIP_GAP = 14;
+
+function statusOf(row: ProcessRow): string {
+  if (row.signal) return `killed by ${printable(row.signal)}`;
+  if (typeof row.exitCode === 'number') return `exit code ${row.exitCode}`;
+  return row.endSeconds === undefined ? 'still running' : absenceOf(row, 'exitCode');
+}
+
+function factsOf({ row, parent }: Bar): [name: string, value: string][] {
+  const { startSeconds, endSeconds } = row;
+  const start =
+    startSeconds < 0 ? `${formatOffset(-startSeconds)} before the recording` : formatOffset(startSeconds);
+  const ending: [string, string][] =
+    endSeconds === undefined
+      ? []
+      : [
+          ['ended', formatOffset(endSeconds)],
+          ['lasted', formatSeconds(endSeconds - startSeconds)],
+        ];
+  return [
+    ['pid', `${row.pid}`],
+    ['parent', parent ? `${printable(parent.row.name)} (${row.parentPid})` : `${row.parentPid}`],
+    ['user', printable(`${row.user ?? row.uid ?? absenceOf(row, 'uid')}`)],
+    ['started', start],
+    ...ending,
+    ...FIGURES.map(({ field, title, format }): [string, string] => {
+      const value = row[field];
+      if (value === undefined) return [title, absenceOf(row, field)];
+      return [title, `${row.atLeast?.includes(field) ? 'at least ' : ''}${format(value)}`];
+    }),
+    ['status', statusOf(row)],
+    ...(row.unavailable?.argv ? [['arguments', absenceOf(row, 'argv')] as [string, string]] : []),
+  ];
+}
+
+/** All that the table says of a process. */
+function describe(bar: Bar, labels: Labels): HTMLElement[] {
+  const facts = factsOf(bar).map(([name, value]) =>
+    element(
+      'div',
+      { className: name === 'status' && bar.hasFailed ? 'failed' : '' },
+      element('dt', {}, name),
+      element('dd', {}, value),
+    ),
+  );
+  return [
+    element('h3', {}, swatch(bar.color), labels.within(bar, HEADING_LETTERS)),
+    element('code', {}, labels.whole(bar)),
+    element('dl', {}, ...facts),
+  ];
+}
+
+/** Describes the bar under the pointer. */
+export function tooltip(labels: Labels) {
+  const node = element('div', { className: 'card details', role: 'tooltip', hidden: true });
+  let shown: Bar | undefined;
+  function show(bar: Bar | undefined, { clientX, clientY }: MouseEvent): void {
+    if (bar && bar !== shown) node.replaceChildren(...describe(bar, labels));
+    shown = bar;
+    node.hidden = !bar;
+    if (!bar) return;
+    const { clientWidth, clientHeight } = document.documentElement;
+    const { offsetWidth, offsetHeight } = node;
+    const fitsBelow = clientY + TOOLTIP_GAP + offsetHeight <= clientHeight;
+    node.style.left = `${Math.max(Math.min(clientX + TOOLTIP_GAP, clientWidth - offsetWidth - 4), 0)}px`;
+    node.style.top = `${fitsBelow ? clientY + TOOLTIP_GAP : Math.max(clientY - TOOLTIP_GAP - offsetHeight, 0)}px`;
+  }
+  return { node, show };
+}
+
+/** Describes the selected bar, in text that can be copied. */
+export function selection(labels: Labels, actions: Record<'zoomTo' | 'select', (bar: Bar) => void>) {
+  const node = element('section', {
+    className: 'details',
+    ariaLabel: 'Selected process',
+    ariaLive: 'polite',
+  });
+  const button = (text: string, onclick: (event: MouseEvent) => void) => element('button', { onclick }, text);
+  function show(bar: Bar | undefined): void {
+    if (!bar) {
+      node.replaceChildren();
+      return;
+    }
+    const [heading, command, facts] = describe(bar, labels) as [HTMLElement, HTMLElement, HTMLElement];
+    // The clipboard's own interface is missing from a page that is served without TLS.
+    const copy = button('Copy command', () => {
+      getSelection()?.selectAllChildren(command);
+      copy.textContent = document.execCommand('copy') ? 'Copied' : 'Press Ctrl+C';
+    });
+    const { parent } = bar;
+    const buttons = [
+      button('Zoom to it', () => actions.zoomTo(bar)),
+      parent ? button('Parent', () => actions.select(parent)) : '',
+      copy,
+    ];
+    node.replaceChildren(element('div', { className: 'tools' }, heading, ...buttons), command, facts);
+  }
+  return { node, show };
+}

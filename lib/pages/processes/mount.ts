@@ -1,0 +1,117 @@
+import { printable } from '../../common/text.js';
+import { fromColumns, type ProcessData } from '../../export/process-columns.js';
+import { formatCount } from '../../metrics/format.js';
+import type { ProcessTableMethod } from '../../metrics/process-table.js';
+import { element, paragraphs, swatch } from '../dom.js';
+import { inflate } from '../inflate.js';
+import type { TimeView } from '../recording/view.js';
+import { type Bar, barsOf, colorsByProgram } from './bars.js';
+import { selection, tooltip } from './details.js';
+import { Labels } from './labels.js';
+import { layOut } from './layout.js';
+import { FAILED, search } from './search.js';
+import { ProcessTree } from './tree.js';
+import { UsersTable } from './users.js';
+import './processes.css';
+
+/** More idle processes than this are left out of the tree until they are asked for. */
+const MOST_IDLE_SHOWN = 10;
+const PROGRAMS_IN_LEGEND = 8;
+
+const METHODS: Record<ProcessTableMethod, string> = {
+  bpf: 'Processes were followed with BPF.',
+  perf: "Processes were followed through perf's records.",
+  polling: 'Processes were found by polling, which misses those that start and end between two readings.',
+};
+const KEY =
+  'A bar is filled to the share of a core that it used between two readings, and is pale where it waited. ' +
+  'Click a bar to select it, and double-click to zoom to it. The arrow keys move between bars, and Enter zooms.';
+
+/** Draws the tree of processes and the table of who used the range. `parent` must be in the document. */
+export async function mountProcesses(parent: HTMLElement, data: ProcessData, view: TimeView): Promise<void> {
+  const { columns, ...facts } = data;
+  const { commands, ...unpacked } = fromColumns(await inflate(columns).json());
+  const table = { ...facts, ...unpacked };
+  const colors = colorsByProgram(table.rows);
+  const barsById = barsOf(table, colors, view.whole);
+  const bars = [...barsById.values()];
+  const labels = new Labels(bars, commands);
+  let layout = layOut(bars, view.whole, true);
+
+  const idleBox = element('input', { type: 'checkbox', onchange: () => showIdle(idleBox.checked) });
+  const hasManyIdle = layout.idleCount > MOST_IDLE_SHOWN && layout.idleCount < bars.length;
+  function showIdle(isShown: boolean): void {
+    idleBox.checked = isShown;
+    layout = layOut(bars, view.whole, isShown);
+    tree.setLayout(layout);
+  }
+  function reveal(bar: Bar): void {
+    if (layout.laneOf[bar.index] === -1) showIdle(true);
+    tree.select(bar);
+  }
+
+  const hovered = tooltip(labels);
+  const selected = selection(labels, { zoomTo: (bar) => tree.zoomTo(bar), select: reveal });
+  const tree = new ProcessTree(view, labels, { onHover: hovered.show, onSelect: selected.show });
+  const finder = search(bars, commands, {
+    onMatches(matches) {
+      tree.setMatches(matches);
+      users.setMatches(matches);
+    },
+    onStep: reveal,
+  });
+  const findFailures = () => {
+    finder.ask(FAILED);
+    finder.step(1);
+  };
+
+  const failures = bars.filter(({ hasFailed }) => hasFailed).length;
+  const tools = element(
+    'div',
+    { className: 'tools' },
+    element('h2', {}, `${formatCount(bars.length)} process${bars.length === 1 ? '' : 'es'}`),
+    failures > 0
+      ? element(
+          'button',
+          { className: 'link failed', onclick: findFailures },
+          `${formatCount(failures)} failed`,
+        )
+      : '',
+    hasManyIdle ? element('label', {}, idleBox, `Show ${formatCount(layout.idleCount)} idle`) : '',
+    element(
+      'div',
+      { className: 'legend muted' },
+      ...[...colors]
+        .slice(0, PROGRAMS_IN_LEGEND)
+        .map(([program, color]) => element('span', {}, swatch(color), printable(program))),
+    ),
+    finder.node,
+  );
+  const lost = `${formatCount(data.lostRecords)} of the kernel's records were lost, so some processes may be missing.`;
+  const card = element(
+    'section',
+    { className: 'card processes', ariaLabel: 'Processes' },
+    tools,
+    ...paragraphs(data.lostRecords > 0 ? [lost] : [], 'failed'),
+    tree.node,
+    hovered.node,
+    selected.node,
+  );
+  parent.append(card);
+  if (hasManyIdle) showIdle(false);
+  else tree.setLayout(layout);
+  const users = new UsersTable(card, {
+    table,
+    view,
+    bars: barsById,
+    colors,
+    labels,
+    onProcess(bar) {
+      reveal(bar);
+      tree.node.scrollIntoView({ block: 'nearest' });
+    },
+    onProgram: finder.ask,
+  });
+  const method = [METHODS[data.method], printable(data.fallbackReason ?? '')].join(' ');
+  card.append(element('div', { className: 'muted notes' }, ...paragraphs([method, KEY])));
+}
