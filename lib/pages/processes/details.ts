@@ -5,7 +5,7 @@ import type { ProcessRow } from '../../metrics/process-table.js';
 import { element, swatch } from '../dom.js';
 import type { Bar } from './bars.js';
 import { absenceOf, FIGURES } from './figures.js';
-import type { Labels } from './labels.js';
+import type { BarLabels } from './labels.js';
 
 const HEADING_LETTERS = 48;
 const TOOLTIP_GAP = 14;
@@ -44,7 +44,7 @@ function factsOf({ row, parent }: Bar): [name: string, value: string][] {
 }
 
 /** All that the table says of a process. */
-function describe(bar: Bar, labels: Labels): HTMLElement[] {
+function describe(bar: Bar, labels: BarLabels): HTMLElement[] {
   const facts = factsOf(bar).map(([name, value]) =>
     element(
       'div',
@@ -61,7 +61,7 @@ function describe(bar: Bar, labels: Labels): HTMLElement[] {
 }
 
 /** Describes the bar under the pointer. */
-export function tooltip(labels: Labels) {
+export function tooltip(labels: BarLabels) {
   const node = element('div', { className: 'card details', role: 'tooltip', hidden: true });
   let shown: Bar | undefined;
   function show(bar: Bar | undefined, { clientX, clientY }: MouseEvent): void {
@@ -79,7 +79,7 @@ export function tooltip(labels: Labels) {
 }
 
 /** Describes the selected bar, in text that can be copied. */
-export function selection(labels: Labels, actions: Record<'zoomTo' | 'select', (bar: Bar) => void>) {
+export function selection(labels: BarLabels, actions: Record<'zoomTo' | 'select', (bar: Bar) => void>) {
   const node = element('section', {
     className: 'details',
     ariaLabel: 'Selected process',

@@ -12,7 +12,7 @@ const LETTERS_WITHOUT_FILE = 16;
 const MOST_REMEMBERED = 20_000;
 
 /** The command lines of bars, as people read them. Nothing in them reorders or breaks a line. */
-export class Labels {
+export class BarLabels {
   readonly #commands: Commands;
   readonly #byProgram = new Map<string, Bar[]>();
   readonly #shorteners = new Map<string, CommandShortener>();

@@ -7,7 +7,7 @@ import { inflate } from '../inflate.js';
 import type { TimeView } from '../recording/view.js';
 import { type Bar, barsOf, colorsByProgram } from './bars.js';
 import { selection, tooltip } from './details.js';
-import { Labels } from './labels.js';
+import { BarLabels } from './labels.js';
 import { layOut } from './layout.js';
 import { FAILED, search } from './search.js';
 import { ProcessTree } from './tree.js';
@@ -35,7 +35,7 @@ export async function mountProcesses(parent: HTMLElement, data: ProcessData, vie
   const colors = colorsByProgram(table.rows);
   const barsById = barsOf(table, colors, view.whole);
   const bars = [...barsById.values()];
-  const labels = new Labels(bars, commands);
+  const labels = new BarLabels(bars, commands);
   let layout = layOut(bars, view.whole, true);
 
   const idleBox = element('input', { type: 'checkbox', onchange: () => showIdle(idleBox.checked) });

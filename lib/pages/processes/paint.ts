@@ -3,7 +3,7 @@ import { printable } from '../../common/text.js';
 import type { TimeRange } from '../recording/segments.js';
 import type { Bar } from './bars.js';
 import { firstWhere } from './bisect.js';
-import type { Labels } from './labels.js';
+import type { BarLabels } from './labels.js';
 
 export const LANE_PIXELS = 20;
 const BAR_PIXELS = 18;
@@ -23,7 +23,7 @@ export interface Scene {
   readonly width: number;
   readonly height: number;
   readonly lanes: readonly (readonly Bar[])[];
-  readonly labels: Labels;
+  readonly labels: BarLabels;
   /** The top of a bar's lane, which can be outside the canvas. It is undefined if that lane is not shown. */
   readonly topOf: (bar: Bar) => number | undefined;
   /** By the index of each bar, while there is a search. */

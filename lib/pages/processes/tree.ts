@@ -5,7 +5,7 @@ import { steerTime } from '../recording/steer.js';
 import type { TimeView } from '../recording/view.js';
 import type { Bar } from './bars.js';
 import { firstWhere } from './bisect.js';
-import type { Labels } from './labels.js';
+import type { BarLabels } from './labels.js';
 import type { Layout } from './layout.js';
 import { LANE_PIXELS, Painter, withinRange } from './paint.js';
 
@@ -23,7 +23,7 @@ export interface TreeListener {
 /** The bars on one canvas, which stays put while an empty element as tall as all the lanes scrolls behind it. */
 export class ProcessTree {
   readonly #view: TimeView;
-  readonly #labels: Labels;
+  readonly #labels: BarLabels;
   readonly #listener: TreeListener;
   readonly #canvas = element('canvas');
   readonly #surface = element('div', {
@@ -42,7 +42,7 @@ export class ProcessTree {
   #selected: Bar | undefined;
   #isDrawDue = false;
 
-  constructor(view: TimeView, labels: Labels, listener: TreeListener) {
+  constructor(view: TimeView, labels: BarLabels, listener: TreeListener) {
     const surface = this.#surface;
     this.#view = view;
     this.#labels = labels;

@@ -9,7 +9,7 @@ import { element, swatch } from '../dom.js';
 import type { TimeView } from '../recording/view.js';
 import type { Bar } from './bars.js';
 import { absenceOf, FIGURES } from './figures.js';
-import type { Labels } from './labels.js';
+import type { BarLabels } from './labels.js';
 
 const FIRST_ROWS = 10;
 const MORE_ROWS = 50;
@@ -23,7 +23,7 @@ export interface UsersContext {
   readonly view: TimeView;
   readonly bars: ReadonlyMap<number, Bar>;
   readonly colors: ReadonlyMap<string, string>;
-  readonly labels: Labels;
+  readonly labels: BarLabels;
   onProcess(bar: Bar): void;
   onProgram(program: string): void;
 }
