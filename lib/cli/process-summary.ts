@@ -3,7 +3,7 @@ import { isatty, WriteStream } from 'node:tty';
 import { printable } from '../common/text.js';
 import { formatOffset } from '../export/quantity.js';
 import { formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
-import type { ProcessRow, ProcessTable } from '../metrics/process-table.js';
+import type { ProcessRow, ProcessTable, ProcessTableMethod } from '../metrics/process-table.js';
 import { CommandShortener } from '../processes/command-lines.js';
 import { memoryPeak } from '../processes/memory-peak.js';
 import { dearestSteps, type ProcessFigure, programOf, totalsByProgram } from '../processes/programs.js';
@@ -24,6 +24,12 @@ export interface ProcessSummaryOptions {
 /** Figures, and then a text that takes whatever room they leave. */
 type Line = readonly [figures: readonly string[], text: (width: number) => string];
 
+const WHY_LOW: Record<ProcessTableMethod, string> = {
+  bpf: '≥ marks a figure that comes from samples, and so may be low.',
+  perf: 'Without BPF, figures are as last read before each process ended, and so may be low.',
+  polling:
+    'Found by polling: a brief process may have no row, and figures are as last read, and so may be low.',
+};
 const LEAST_TEXT_CELLS = 24;
 const WIDTH_OF_A_LOG = 120;
 const AT_LEAST = '≥';
@@ -33,16 +39,6 @@ const percent = (part: number, whole: number) => (whole > 0 ? `${((100 * part) /
 const sum = (values: readonly (number | undefined)[]) =>
   values.reduce<number>((all, one) => all + (one ?? 0), 0);
 const plain = (text: string) => (width: number) => fit(text, width).trimEnd();
-
-function figureOf(
-  figures: Partial<Record<ProcessFigure, number>> & { atLeast?: Iterable<ProcessFigure> },
-  name: ProcessFigure,
-): string {
-  const value = figures[name];
-  if (value === undefined) return '-';
-  const mark = [...(figures.atLeast ?? [])].includes(name) ? AT_LEAST : '';
-  return mark + (name === 'cpuSeconds' ? formatSeconds(value) : formatBytes(value));
-}
 
 function wrap(sentence: string, width: number): string[] {
   const lines: string[] = [];
@@ -65,7 +61,7 @@ class ProcessSummary {
   readonly #cpuSeconds: number;
   /** The end of the range, or of the table if that is sooner. */
   readonly #lastSeconds: number;
-  #marksLowFigures = false;
+  #hasLowFigures = false;
 
   constructor(table: ProcessTable, { range = WHOLE_TIME, width, top = 10 }: ProcessSummaryOptions) {
     this.#table = table;
@@ -101,11 +97,23 @@ class ProcessSummary {
     );
     const table = all.map(([figures, text]) => {
       const start = `  ${figures.map((cell, at) => cell.padStart(widths[at] ?? 0)).join('  ')}  `;
-      this.#marksLowFigures ||= start.includes(AT_LEAST);
       return start + text(Math.max(this.#width - start.length, LEAST_TEXT_CELLS));
     });
     const below = notes.flatMap((note) => wrap(note, this.#width - 2)).map((line) => `  ${line}`);
     return [...wrap(title, this.#width), ...(lines.length > 0 ? table : []), ...below];
+  }
+
+  /** Without BPF nearly every figure may be low, which one note says better than a mark on each. */
+  #figure(
+    figures: Partial<Record<ProcessFigure, number>> & { atLeast?: Iterable<ProcessFigure> },
+    name: ProcessFigure,
+  ): string {
+    const value = figures[name];
+    if (value === undefined) return '-';
+    const isLow = [...(figures.atLeast ?? [])].includes(name);
+    this.#hasLowFigures ||= isLow;
+    const mark = isLow && this.#table.method === 'bpf' ? AT_LEAST : '';
+    return mark + (name === 'cpuSeconds' ? formatSeconds(value) : formatBytes(value));
   }
 
   #command(row: ProcessRow, before = '', after = ''): Line[1] {
@@ -122,7 +130,7 @@ class ProcessSummary {
       const start = startSeconds < from ? 'before' : formatOffset(startSeconds);
       const failure = signal ?? (exitCode ? `exit ${exitCode}` : undefined);
       return [
-        [figureOf(row, 'cpuSeconds'), wall, start, figureOf(row, 'peakRssBytes'), `${row.pid}`],
+        [this.#figure(row, 'cpuSeconds'), wall, start, this.#figure(row, 'peakRssBytes'), `${row.pid}`],
         this.#command(row, '', failure ? ` (${printable(failure)})` : ''),
       ];
     });
@@ -140,9 +148,9 @@ class ProcessSummary {
     const blanks = ['', ...io.map(() => '')];
     const lines = shown.map((total): Line => {
       const share = total.cpuSeconds === undefined ? '-' : percent(total.cpuSeconds, this.#cpuSeconds);
-      const others = (['peakRssBytes', ...io] as const).map((name) => figureOf(total, name));
+      const others = (['peakRssBytes', ...io] as const).map((name) => this.#figure(total, name));
       return [
-        [figureOf(total, 'cpuSeconds'), share, formatCount(total.processes), ...others],
+        [this.#figure(total, 'cpuSeconds'), share, formatCount(total.processes), ...others],
         plain(total.program),
       ];
     });
@@ -223,9 +231,7 @@ class ProcessSummary {
     const { method, lostRecords } = this.#table;
     const notes = [
       this.#rows.length === 0 && 'No process was seen.',
-      this.#marksLowFigures &&
-        `${AT_LEAST} marks a figure that was sampled, or last read before the process ended.`,
-      method === 'polling' && 'Processes were found by polling, so the briefest have no row.',
+      (this.#hasLowFigures || method === 'polling') && WHY_LOW[method],
       lostRecords > 0 &&
         `${formatCount(lostRecords)} of the kernel's records were lost, so some rows may be missing.`,
     ];

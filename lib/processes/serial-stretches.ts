@@ -17,8 +17,7 @@ const IDLE_RATE = 0.05 * CORE;
 /** The square of the sum of the rates, over the sum of their squares, counts steps. 1.3 is shares of 87% and 13%. */
 const MOST_STEPS = 1.3;
 const SHORTEST_SECONDS = 0.1;
-/** A stretch goes on across overlaps this brief, such as a shell's pipelines, while they are a small part of it. */
-const LONGEST_OVERLAP_SECONDS = 0.05;
+/** A stretch goes on across brief overlaps, such as a shell's pipelines, while they are at most this much of it. */
 const MOST_OVERLAP_SHARE = 0.1;
 
 /** A time for which a process computed at one rate or, without a rate, had no living child. */
@@ -153,12 +152,43 @@ function sweep(pieces: readonly Piece[], visit: (from: number, to: number, momen
   }
 }
 
-interface OpenStretch {
+/** A stretch while it is being found. CPU times are running totals of all processes. */
+interface Run {
   readonly fromSeconds: number;
   toSeconds: number;
-  overlapSeconds: number;
-  cpuSeconds: number;
+  readonly cpuBefore: number;
+  cpuAfter: number;
+  /** For how long more than one step ran in it. */
+  readonly overlapSeconds: number;
   readonly secondsOf: Map<ProcessRow, number>;
+}
+
+const lengthOf = ({ fromSeconds, toSeconds }: TimeRange) => toSeconds - fromSeconds;
+
+function addSeconds(secondsOf: Map<ProcessRow, number>, row: ProcessRow, seconds: number): void {
+  secondsOf.set(row, (secondsOf.get(row) ?? 0) + seconds);
+}
+
+/** Joins the last two runs for as long as what parts them is brief beside both. */
+function joinLast(runs: Run[]): void {
+  while (runs.length > 1) {
+    const [earlier, later] = runs.slice(-2) as [Run, Run];
+    const gap = later.fromSeconds - earlier.toSeconds;
+    const overlapSeconds = earlier.overlapSeconds + gap + later.overlapSeconds;
+    if (gap > Math.min(SHORTEST_SECONDS, lengthOf(earlier), lengthOf(later))) return;
+    if (overlapSeconds > MOST_OVERLAP_SHARE * (later.toSeconds - earlier.fromSeconds)) return;
+    const [small, large] = [earlier, later].sort(
+      (one, other) => one.secondsOf.size - other.secondsOf.size,
+    ) as [Run, Run];
+    for (const [row, seconds] of small.secondsOf) addSeconds(large.secondsOf, row, seconds);
+    runs.splice(-2, 2, {
+      ...later,
+      fromSeconds: earlier.fromSeconds,
+      cpuBefore: earlier.cpuBefore,
+      overlapSeconds,
+      secondsOf: large.secondsOf,
+    });
+  }
 }
 
 /**
@@ -166,41 +196,29 @@ interface OpenStretch {
  * being used. While none is, as in a download, it runs alone if every other process is waiting for a child.
  */
 export function serialStretches(table: RowsAndSpans, range: TimeRange = WHOLE_TIME): SerialStretch[] {
-  const stretches: SerialStretch[] = [];
-  let open: OpenStretch | undefined;
-  let cpuSinceSeconds = 0;
-  const close = () => {
-    if (!open || open.toSeconds - open.fromSeconds < SHORTEST_SECONDS) return;
-    const { fromSeconds, toSeconds, cpuSeconds, secondsOf } = open;
-    const steps = [...secondsOf].map(([row, seconds]) => ({ row, seconds }));
-    steps.sort((one, other) => other.seconds - one.seconds);
-    stretches.push({ fromSeconds, toSeconds, cpuSeconds, steps });
-  };
-
+  const runs: Run[] = [];
+  let cpuAfter = 0;
   sweep(piecesOf(table, range), (start, end, moment) => {
     const fromSeconds = Math.max(start, range.fromSeconds);
     const toSeconds = Math.min(end, range.toSeconds);
     if (toSeconds <= fromSeconds) return;
-    const cpuSeconds = (moment.rate / CORE) * (toSeconds - fromSeconds);
-    cpuSinceSeconds += cpuSeconds;
+    const cpuBefore = cpuAfter;
+    cpuAfter += (moment.rate / CORE) * (toSeconds - fromSeconds);
     const row = moment.onlyStep;
     if (!row) return;
-    const overlap = fromSeconds - (open?.toSeconds ?? 0);
-    if (
-      open &&
-      overlap <= LONGEST_OVERLAP_SECONDS &&
-      open.overlapSeconds + overlap <= MOST_OVERLAP_SHARE * (toSeconds - open.fromSeconds)
-    ) {
-      open.toSeconds = toSeconds;
-      open.overlapSeconds += overlap;
-      open.cpuSeconds += cpuSinceSeconds;
-    } else {
-      close();
-      open = { fromSeconds, toSeconds, overlapSeconds: 0, cpuSeconds, secondsOf: new Map() };
+    if (runs.at(-1)?.toSeconds !== fromSeconds) {
+      joinLast(runs);
+      runs.push({ fromSeconds, toSeconds, cpuBefore, cpuAfter, overlapSeconds: 0, secondsOf: new Map() });
     }
-    cpuSinceSeconds = 0;
-    open.secondsOf.set(row, (open.secondsOf.get(row) ?? 0) + toSeconds - fromSeconds);
+    const run = Object.assign(runs.at(-1) as Run, { toSeconds, cpuAfter });
+    addSeconds(run.secondsOf, row, toSeconds - fromSeconds);
   });
-  close();
-  return stretches;
+  joinLast(runs);
+  return runs
+    .filter((run) => lengthOf(run) >= SHORTEST_SECONDS)
+    .map(({ fromSeconds, toSeconds, cpuBefore, cpuAfter, secondsOf }) => {
+      const steps = [...secondsOf].map(([row, seconds]) => ({ row, seconds }));
+      steps.sort((one, other) => other.seconds - one.seconds);
+      return { fromSeconds, toSeconds, cpuSeconds: cpuAfter - cpuBefore, steps };
+    });
 }

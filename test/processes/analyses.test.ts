@@ -143,6 +143,21 @@ describe('serial stretches', () => {
     ]);
   });
 
+  test('a stretch goes on across a brief overlap, but not into a parallel part that has brief lulls', () => {
+    const step = (command: string, from: number, to: number) => ({ command, from, to, cores: 1 });
+    const lulls = Array.from({ length: 20 }, (_, at) => step('cc', 10 + at / 20, 10.045 + at / 20));
+    const build = make(11, step('gen', 0, 0.2), step('zip', 0.15, 11), ...lulls);
+    expect(found(build)).toEqual([[0, 10, 'zip', 'gen']]);
+  });
+
+  test('CPU time that is learned after an exit is not a second step', () => {
+    const rows = [row(1, { endSeconds: 1 })];
+    const spans = [0.5, 0.4].map((cpuSeconds) => span(1, 0, 1, { cpuSeconds, threads: 0 }));
+    expect(serialStretches({ rows, spans })).toMatchObject([
+      { fromSeconds: 0, toSeconds: 1, cpuSeconds: 0.9 },
+    ]);
+  });
+
   test('a parent that works is a step', () => {
     const children = [compile('a.c', 1, 2), { command: 'helper', from: 0, to: 3 }];
     expect(found({ command: 'node', from: 0, to: 3, cores: 1, children })).toEqual([

@@ -29,6 +29,14 @@ test.for([1, 2, 200, 1000])('the source file shows among %i compiles', (count) =
   if (count > 1) expect(shortened(argvs, 60)[0]).toBe('cc1plus … ../src/unit0.cc …');
 });
 
+test("a build's step shows no more flags than tell it apart", () => {
+  const steps = [cc1plus('a', 1), cc1plus('b', 2), cc1plus('c', 3, '-O0', 'test')];
+  expect(shortened(steps, 200)[2]).toBe('cc1plus … ../src/c.cc …');
+  expect(shortened([`ld -plugin lto.so -m elf_x86_64 -o app ${FLAGS}`.split(' ')], 80)).toEqual([
+    'ld … -o app …',
+  ]);
+});
+
 test('two compiles of one file show what else differs', () => {
   const flags = ['-O0', '-O3'].flatMap((level) => ['a', 'b'].map((stem, at) => cc1plus(stem, at, level)));
   expect(shortened(flags, 50)).toEqual([

@@ -1,7 +1,6 @@
 import { returnToOwnCgroup } from '../../cgroup/delegation.js';
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { startRun } from '../../containers/run.js';
-import type { RunResult } from '../../containers/run-result.js';
 import { withStreams } from '../../launcher/inherited.js';
 import { rawWords } from '../arguments.js';
 import { exitStatusOf } from '../exit-status.js';
@@ -11,10 +10,6 @@ import { shareStderr } from '../shared-stderr.js';
 import { type RunFlags, toRunOptions } from '../workload-flags.js';
 import { SignalRelay } from './signal-relay.js';
 import { formatSummary } from './summary.js';
-
-/** As under --user, or when the command runs sudo. A row whose user is unknown may be anyone's. */
-const hasOthersArguments = ({ processTable = [] }: RunResult) =>
-  processTable.some(({ argv, uid }) => argv && uid !== process.geteuid?.());
 
 export async function runCommand(words: string[], flags: RunFlags): Promise<void> {
   const { stdio, inherited } = withStreams(inheritedState(), ['inherit', 'inherit', 'inherit'] as const);
@@ -43,7 +38,9 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
     const result = await active.result;
     process.exitCode = exitStatusOf(result);
     if (!flags.quiet) writeError(formatSummary(result) + (report?.format(result) ?? ''));
-    writeJson?.(`${JSON.stringify(result, null, 2)}\n`, { isPrivate: hasOthersArguments(result) });
+    if (flags.json !== undefined && result.processTable)
+      (await import('./table-json.js')).writeWithTable(flags.json, result);
+    else writeJson?.(`${JSON.stringify(result, null, 2)}\n`);
     await recording?.finish(result);
   } finally {
     await relay.close();
