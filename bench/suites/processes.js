@@ -1,0 +1,138 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { withCrowd } from '../support/crowd.js';
+import { interleave, median } from '../support/interleave.js';
+import { BIN, figuresFrom, program } from '../support/programs.js';
+import { script } from '../support/samplers.js';
+import { needBpf, needPeer } from '../support/skip.js';
+
+const LOOP = ['sh', '-c', 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done'];
+const STRACE = ['strace', '-f', '--seccomp-bpf', '-e', 'trace=execve', '-o', '/dev/null'];
+const LOOP_ROUNDS = 41;
+
+const output = async (...command) =>
+  (await promisify(execFile)(command[0], command.slice(1), { maxBuffer: 2 ** 30 })).stdout;
+const cpuOfTree = async (...command) => (await figuresFrom([program('tree-cpu'), ...command]))[0];
+const cpuSoFar = async ({ pid }) => (await figuresFrom([program('cpu-clock'), pid]))[0];
+const peakMiBOf = ({ pid }) =>
+  Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))[1]) / 1024;
+
+async function inScratch(use) {
+  const directory = mkdtempSync(join(tmpdir(), 'isometer-bench-'));
+  try {
+    return await use(directory);
+  } finally {
+    rmSync(directory, { recursive: true });
+  }
+}
+
+/** Lends `use` a running command, and then stops it as a user would. */
+async function whileRunning([path, ...args], options, use) {
+  const child = spawn(path, args, { stdio: ['ignore', 'ignore', 'inherit'], ...options });
+  const exited = once(child, 'exit');
+  try {
+    return await use(child);
+  } finally {
+    child.kill();
+    await exited;
+  }
+}
+
+/** The CPU milliseconds that a recorder takes for each second, once it has settled. */
+const steadyCost = (command, options) =>
+  whileRunning(command, options, async (child) => {
+    const seconds = 16;
+    await sleep(3500);
+    const before = await cpuSoFar(child);
+    await sleep(seconds * 1000);
+    return ((await cpuSoFar(child)) - before) / seconds;
+  });
+
+/** Records a program that runs /bin/true `count` times, and checks that every one has its row. */
+async function recordMany(directory, count) {
+  const file = join(directory, `${count}.arrows`);
+  const runner = `read go; "$0" ${count} 0 /bin/true >/dev/null; echo done; read stop`;
+  const shell = spawn('sh', ['-c', runner, program('time-command')], { stdio: ['pipe', 'pipe', 'inherit'] });
+  const recorder = [BIN, 'record', '-q', '--processes', '--pid', String(shell.pid), '-o', file];
+  const cost = await whileRunning(recorder, {}, async (child) => {
+    while (!existsSync(file) && child.exitCode === null) await sleep(20);
+    await sleep(1000);
+    const before = await cpuSoFar(child);
+    shell.stdin.write('\n');
+    await once(shell.stdout, 'data');
+    await sleep(1000);
+    return { cpuMs: (await cpuSoFar(child)) - before, peakMiB: peakMiBOf(child) };
+  }).finally(() => shell.stdin.end());
+  const rows = JSON.parse(await output(BIN, 'report', '-q', file, '--processes', '-')).length;
+  if (rows !== count + 2) throw new Error(`${rows} rows, for ${count + 2} processes`);
+  await output(BIN, 'report', '-q', file, '--html', `${file}.html`);
+  return { ...cost, page: `${file}.html` };
+}
+
+export default {
+  async 'the CPU that the table adds to a shell loop of 1,000 /bin/true, ours and the loop’s together'(
+    report,
+  ) {
+    await needBpf();
+    needPeer([...STRACE, 'true'], 'apt-get install strace');
+    // Each figure is a difference between neighbouring runs, since the loop's own time drifts.
+    const loops = [];
+    const added = (wrapper, plain) => async () => {
+      const order = loops.length % 4 < 2 ? [wrapper, plain] : [plain, wrapper];
+      const times = new Map();
+      for (const command of order) times.set(command, await cpuOfTree(...command, ...LOOP));
+      loops.push(plain.length === 0 ? times.get(plain) : []);
+      return times.get(wrapper) - times.get(plain);
+    };
+    const { ours, value } = await interleave(LOOP_ROUNDS, {
+      ours: added([BIN, 'run', '--processes', '--'], [BIN, 'run', '--']),
+      value: added(STRACE, []),
+    });
+    const loop = { name: 'the loop', value: median(loops.flat()) };
+    report({ what: 'added', ours, unit: 'ms', peer: loop, target: { atMost: 0.05 } });
+    report({ what: 'added', ours, unit: 'ms', peer: { name: 'by strace', value }, target: { atMost: 0.2 } });
+  },
+
+  async 'record --all --processes at 1 Hz, beside 1,000 processes of which 1% are busy'(report) {
+    await needBpf();
+    needPeer(['atop', '-V'], 'apt-get install atop');
+    // With this variable empty, atop does not turn on the machine's process accounting.
+    const env = { ...process.env, ATOPACCT: '' };
+    const { ours, value } = await inScratch((directory) =>
+      withCrowd(1000, 10, () =>
+        interleave(1, {
+          ours: () =>
+            steadyCost([BIN, 'record', '-q', '--all', '--processes', '-i', '1s', '-o', join(directory, 'a')]),
+          value: () => steadyCost(['atop', '-w', join(directory, 'b'), '1'], { env }),
+        }),
+      ),
+    );
+    report({ ours, unit: 'ms', peer: { name: 'atop -w', value }, target: { atMost: 0.1 } });
+  },
+
+  async 'recording 100,000 processes against 10,000'(report) {
+    await needBpf();
+    await inScratch(async (directory) => {
+      const few = await recordMany(directory, 10_000);
+      const many = await recordMany(directory, 100_000);
+      const compare = (what, figure, unit, atMost) =>
+        report({
+          what,
+          ours: many[figure],
+          unit,
+          peer: { name: '10,000', value: few[figure] },
+          target: { atMost },
+        });
+      compare('CPU', 'cpuMs', 'ms', 12);
+      compare('peak memory', 'peakMiB', 'MiB', 1.15);
+      needPeer(['chromium', '--version'], 'apt-get install chromium');
+      const page = JSON.parse(await output(process.execPath, script('process-page.js'), many.page));
+      console.log(page);
+    });
+  },
+};
