@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ProcessModel } from '../../lib/cli/top/process-model.js';
 import { run } from '../../lib/containers/run.js';
-import { openProcessTable } from '../../lib/native/process-table.js';
+import { ProcessWatch } from '../../lib/sampling/processes.js';
 import { usage } from '../../lib/sampling/usage.js';
 import { startActor } from '../support/actor.js';
 import { eventually } from '../support/machine.js';
@@ -25,7 +25,8 @@ function expectMib(bytes, mib) {
 
 async function topsTotal(pid) {
   const model = new ProcessModel();
-  model.take(await openProcessTable()());
+  const watch = await ProcessWatch.open({ host: true }, { intervalMs: 60_000, methods: ['polling'] });
+  model.take(await watch.close(), watch.method);
   return model.find(pid).total.memoryBytes;
 }
 

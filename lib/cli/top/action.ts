@@ -5,6 +5,7 @@ import { parseDuration } from '../../metrics/units.js';
 import { locateCgroup } from '../../sampling/cgroup-location.js';
 import { noSuchProcess } from '../../sampling/subject.js';
 import { sortsOf, type TopSubject } from './columns.js';
+import { SHORTEST_INTERVAL_MS } from './entry.js';
 import { TopModels } from './machine.js';
 import { printRows } from './piped.js';
 
@@ -18,12 +19,12 @@ export interface TopFlags {
   flat?: boolean;
   filter?: string;
   iterations?: string;
+  threads?: boolean;
+  arguments: boolean;
   plain?: boolean;
+  wide?: boolean;
   json?: boolean;
 }
-
-/** CPU clocks move at ticks of up to 10 ms, so a shorter interval would show mostly noise. */
-const SHORTEST_INTERVAL_MS = 100;
 
 function parseInterval(text: string): number {
   const milliseconds = parseDuration(text, '--interval');
@@ -51,11 +52,13 @@ export async function topCommand(flags: TopFlags): Promise<void> {
   const named = flags.cgroup === undefined ? undefined : locateCgroup(flags.cgroup).path;
   const top = named ?? (currentLayout().find(({ root }) => root === '/') ?? currentLayout()[0])?.root;
   const subject: TopSubject =
-    flags.processes || pid !== undefined || top === undefined ? 'processes' : 'cgroups';
+    flags.processes || flags.threads || pid !== undefined || top === undefined ? 'processes' : 'cgroups';
   const ordering = {
     sort: checkSort(flags.sort, subject),
     isReversed: flags.reverse === true,
     isFlat: flags.flat === true,
+    showsArguments: flags.arguments,
+    showsThreads: flags.threads === true,
   };
   const cgroup = subject === 'cgroups' ? top : named;
   const isLive =
@@ -63,17 +66,20 @@ export async function topCommand(flags: TopFlags): Promise<void> {
   // Loaded first, so that the first interval is not cut short.
   const live = isLive ? await import('./live.js') : undefined;
 
-  const machine = await TopModels.open({
+  const format = flags.json ? 'json' : flags.wide ? 'wide' : 'plain';
+  const machine = new TopModels({
     intervalMs,
     cgroup: live ? top : cgroup,
-    readsProcesses: isLive || subject === 'processes',
+    hasHeader: isLive,
+    readsArguments: flags.arguments && (isLive || format !== 'plain' || flags.filter !== undefined),
   });
   try {
+    if (subject === 'processes') await machine.watchProcesses();
     const root = pid === undefined ? undefined : machine.processes.find(pid);
     if (pid !== undefined && !root) throw noSuchProcess(pid, undefined);
     const place = { subject, cgroup, process: root, filter: flags.filter ?? '' };
     if (live) await live.showLive(machine, place, ordering, iterations);
-    else await printRows(machine, place, ordering, iterations, flags.json === true);
+    else await printRows(machine, place, ordering, iterations, format);
   } finally {
     machine.close();
   }

@@ -1,5 +1,6 @@
 import { findGpuHost } from '../../gpu/host.js';
 import { HISTORY_LENGTH, type TopEntry, type TopFigures } from './entry.js';
+import { fit } from './fit.js';
 
 export type TopSubject = 'cgroups' | 'processes';
 
@@ -11,6 +12,8 @@ export interface TopColumn {
   /** On a narrow terminal the highest goes first. */
   readonly dropOrder: number;
   readonly only?: TopSubject;
+  /** For a column of text, which is set to the left. */
+  text?(entry: TopEntry): string | undefined;
   /** Its field in JSON. A column with none is only drawn on a terminal. */
   readonly field?: string;
   /** Its name for `--sort`. */
@@ -59,6 +62,7 @@ const GPU_COLUMNS: readonly TopColumn[] = [
 // biome-ignore format: one row to a line
 export const COLUMNS: readonly TopColumn[] = [
   { title: 'PID', width: 7, dropOrder: 1, only: 'processes', field: 'pid', sort: 'pid', value: (_, entry) => entry.pid ?? Number.NaN, format: String },
+  { title: 'USER', width: 8, dropOrder: 2.5, only: 'processes', text: ({ user }) => user, value: () => 0, format: String },
   { title: 'CPU%', width: 6, dropOrder: 0, field: 'cpuPercent', sort: 'cpu', value: (figures) => figures.cpuPercent, format: percent },
   { title: 'CPU HISTORY', width: HISTORY_LENGTH, dropOrder: 3, value: () => 0, format: (_, figures) => sparkline(figures.cpuHistory) },
   { title: 'CPUS', width: 5, dropOrder: 9, only: 'cgroups', field: 'cpuLimit', value: (_, entry) => entry.limits?.cpus ?? Number.NaN, format: (cpus) => String(Number(cpus.toPrecision(3))) },
@@ -80,7 +84,12 @@ export const sortsOf = (subject: TopSubject) => [
   'name',
 ];
 
+export const headingOf = (column: TopColumn, title: string) =>
+  column.text ? title.padEnd(column.width) : title.padStart(column.width);
+
+/** It fills the column. */
 export function cellOf(column: TopColumn, figures: TopFigures, entry: TopEntry): string {
+  if (column.text) return fit(column.text(entry) ?? '-', column.width);
   const value = column.value(figures, entry);
-  return Number.isFinite(value) ? column.format(value, figures) : '-';
+  return (Number.isFinite(value) ? column.format(value, figures) : '-').padStart(column.width);
 }

@@ -1,6 +1,19 @@
 import stringWidth from 'string-width';
 import { printable } from '../../common/text.js';
 
+export interface Line {
+  readonly text: string;
+  readonly style?: 'title' | 'heading' | 'selected' | 'faint';
+}
+
+export interface ScreenSize {
+  readonly width: number;
+  readonly height: number;
+}
+
+/** Only marks that are heaped on one letter need more. Text beyond this is dropped before it is measured. */
+const MOST_UNITS_IN_CELL = 8;
+
 /** Each of these takes one cell, and nearly every line has no others. */
 const NARROW = /^[ -~─-▟←-↓…]*$/;
 
@@ -21,10 +34,25 @@ function cut(text: string, cells: number): string {
   return kept;
 }
 
+function safeStartOf(text: string, cells: number): string {
+  const most = MOST_UNITS_IN_CELL * cells;
+  return printable(text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, '')}…` : text);
+}
+
 /** Any text as exactly `cells` cells that a terminal will only show. */
 export function fit(text: string, cells: number): string {
   if (cells <= 0) return '';
-  const safe = printable(text);
+  const safe = safeStartOf(text, cells);
   const shown = widthOf(safe) > cells ? `${cut(safe, cells - 1)}…` : safe;
   return shown + ' '.repeat(Math.max(cells - widthOf(shown), 0));
+}
+
+/** Any text as exactly `count` lines of `cells` cells. */
+export function wrap(text: string, cells: number, count: number): string[] {
+  let rest = safeStartOf(text, cells * count);
+  return Array.from({ length: count }, (_, index) => {
+    const line = index < count - 1 ? cut(rest, cells) : rest;
+    rest = rest.slice(line.length);
+    return fit(line, cells);
+  });
 }

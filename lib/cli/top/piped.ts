@@ -1,4 +1,3 @@
-import { identifyCgroup } from '../../cgroup/identity.js';
 import { codeOf } from '../../common/errors.js';
 import { ignore } from '../../common/promises.js';
 import { escapeForTerminal, printable } from '../../common/text.js';
@@ -6,39 +5,44 @@ import type { DeviceState } from '../../gpu/device-reader.js';
 import { splitFigures } from '../../gpu/figure.js';
 import { writeKindOf } from '../../metrics/method.js';
 import { describeReason } from '../../metrics/reasons.js';
-import { cellOf, columnsOf, type TopColumn } from './columns.js';
-import { whyAbsent } from './entry.js';
+import { writeError } from '../output.js';
+import { cellOf, columnsOf, headingOf, type TopColumn } from './columns.js';
+import { type Labelling, rounded, whyAbsent } from './entry.js';
 import { describeGpu } from './gpu-model.js';
 import type { TopModels } from './machine.js';
 import { type Ordering, rowsAt, type TopPlace, type TopRow } from './rows.js';
 
 const SCHEMA_VERSION = 1;
 
+/** `wide` is the plain table with users and command lines. */
+export type TopFormat = 'plain' | 'wide' | 'json';
+
 const jsonLine = (fields: object) => `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, ...fields })}\n`;
 
-function toPlain(rows: readonly TopRow[], columns: readonly TopColumn[], now: Date): string {
+function toPlain(
+  rows: readonly TopRow[],
+  columns: readonly TopColumn[],
+  now: Date,
+  labelling: Labelling,
+): string {
   const time = now.toTimeString().slice(0, 8);
-  const join = (cell: (column: TopColumn) => string) =>
-    columns.map((column) => cell(column).padStart(column.width)).join(' ');
   const lines = rows.map(({ entry, figures, branches }) => {
-    const name = printable(entry.path ?? ' '.repeat(branches.length) + entry.name);
-    return `${time} ${join((column) => cellOf(column, figures, entry))}  ${name}\n`;
+    const name = printable(entry.path ?? ' '.repeat(branches.length) + entry.label(labelling));
+    return `${time} ${columns.map((column) => cellOf(column, figures, entry)).join(' ')}  ${name}\n`;
   });
-  return `TIME     ${join(({ title, plainTitle }) => plainTitle ?? title)}  NAME\n${lines.join('')}`;
+  const headings = columns.map((column) => headingOf(column, column.plainTitle ?? column.title));
+  return `TIME     ${headings.join(' ')}  ${labelling.showsArguments ? 'COMMAND' : 'NAME'}\n${lines.join('')}`;
 }
 
 function toJsonLines(rows: readonly TopRow[], columns: readonly TopColumn[], now: Date): string {
   const lines = rows.map(({ entry, figures }) => {
-    const { name, path, parent } = entry;
-    const fields: Record<string, unknown> = {
-      timestamp: now.getTime(),
-      name,
-      ...(path === undefined ? { parentPid: parent?.pid } : { cgroup: path, ...identifyCgroup(path) }),
-    };
-    const unavailable: Record<string, string> = {};
+    const { name, path, identity } = entry;
+    const fields: Record<string, unknown> = { timestamp: now.getTime(), name, ...identity.fields };
+    const unavailable = { ...identity.unavailable };
     for (const { field = '', value: read } of columns) {
+      if (field in fields) continue;
       const value = read(figures, entry);
-      if (Number.isFinite(value)) fields[field] = Math.round(value * 1000) / 1000;
+      if (Number.isFinite(value)) fields[field] = rounded(value);
       else if (Number.isNaN(value))
         unavailable[field] = whyAbsent(field, figures, entry) ?? 'it has not been watched for long enough';
     }
@@ -80,16 +84,25 @@ export async function printRows(
   place: TopPlace,
   ordering: Ordering,
   iterations: number,
-  asJson: boolean,
+  format: TopFormat,
 ): Promise<void> {
-  const columns = columnsOf(place.subject).filter(({ field }) => field);
+  const asJson = format === 'json';
+  const isWide = format === 'wide' && place.subject === 'processes';
+  const columns = columnsOf(place.subject).filter(({ field, text }) => field || (text && isWide));
+  const labelling = { isFlat: ordering.isFlat, showsArguments: isWide && ordering.showsArguments };
   process.stdout.on('error', ignore);
+  await machine.prepare(place, ordering);
+  const warned = new Set<string | undefined>([undefined]);
   let intervals = 0;
   for await (const { endsInterval } of machine.updates()) {
     if (!endsInterval) continue;
     if (hasEnded(place, machine)) return;
+    const { warning } = machine.processes;
+    if (!warned.has(warning)) writeError(`isometer: ${warning}\n`);
+    warned.add(warning);
     const now = new Date();
-    const text = (asJson ? toJsonLines : toPlain)(rowsAt(place, ordering, machine), columns, now);
+    await machine.prepare(place, ordering);
+    const text = (asJson ? toJsonLines : toPlain)(rowsAt(place, ordering, machine), columns, now, labelling);
     const gpus = machine.gpus.devices.map((state) => (asJson ? toJsonGpu : toPlainGpu)(state, now));
     if (!(await write(text + gpus.join(''))) || ++intervals >= iterations) return;
   }

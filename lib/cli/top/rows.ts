@@ -1,6 +1,8 @@
+import type { CgroupModel } from './cgroup-model.js';
 import { COLUMNS, type TopSubject } from './columns.js';
 import type { TopEntry, TopFigures } from './entry.js';
-import type { TopModels } from './machine.js';
+import type { ProcessModel } from './process-model.js';
+import type { ThreadModel } from './thread-model.js';
 
 /** What is listed. */
 export interface TopPlace {
@@ -16,6 +18,8 @@ export interface Ordering {
   sort: string;
   isReversed: boolean;
   isFlat: boolean;
+  showsArguments: boolean;
+  showsThreads: boolean;
 }
 
 export interface TopRow {
@@ -25,7 +29,14 @@ export interface TopRow {
   readonly branches: string;
 }
 
-export type TopListing = Pick<TopModels, 'cgroups' | 'processes' | 'membersOf'>;
+/** What there is to list. */
+export interface TopListing {
+  readonly cgroups: CgroupModel;
+  readonly processes: ProcessModel;
+  readonly threads: ThreadModel;
+  /** The pids in a cgroup and beneath it. */
+  membersOf(path: string): ReadonlySet<number>;
+}
 
 function isUnder(entry: TopEntry | undefined, top: TopEntry | undefined): boolean {
   let at = entry;
@@ -38,15 +49,25 @@ function entriesAt({ subject, cgroup, process }: TopPlace, machine: TopListing):
     const top = machine.cgroups.find(cgroup ?? '/');
     return machine.cgroups.entries.filter((entry) => isUnder(entry, top));
   }
-  const { entries } = machine.processes;
+  const entries = [...machine.processes.entries, ...machine.processes.exited];
   if (process) return entries.filter((entry) => isUnder(entry, process));
   if (cgroup === undefined) return entries;
   const members = machine.membersOf(cgroup);
-  return entries.filter(({ pid = 0 }) => members.has(pid));
+  return entries.filter(({ pid, parent }) => members.has(pid ?? parent?.pid ?? 0));
 }
 
-export function matches({ name, path = '', pid }: TopEntry, filter: string): boolean {
-  return `${name}\n${path}`.toLowerCase().includes(filter.toLowerCase()) || `${pid ?? ''}` === filter;
+export function matches(entry: TopEntry, filter: string): boolean {
+  const { kind, name, path = '', pid, command = '', parent } = entry;
+  if (kind === 'exited' && parent && matches(parent, filter)) return true;
+  // Our own command line holds the filter, so like pgrep we leave it out.
+  const text = `${name}\n${path}\n${pid === process.pid ? '' : command}`;
+  return text.toLowerCase().includes(filter.toLowerCase()) || `${pid ?? ''}` === filter;
+}
+
+/** Those whose threads are shown: not the ancestors that only lead to a match. */
+export function threadOwnersAt(place: TopPlace, { showsThreads }: Ordering, machine: TopListing): TopEntry[] {
+  if (!showsThreads || place.subject !== 'processes') return [];
+  return [...matching(entriesAt(place, machine), place.filter, false)];
 }
 
 function matching(entries: TopEntry[], filter: string, withAncestors: boolean): Set<TopEntry> {
@@ -82,6 +103,8 @@ function comparator({ sort, isReversed, isFlat }: Ordering): (left: TopEntry, ri
 export function rowsAt(place: TopPlace, ordering: Ordering, machine: TopListing): TopRow[] {
   const { isFlat } = ordering;
   const kept = matching(entriesAt(place, machine), place.filter, !isFlat);
+  for (const owner of threadOwnersAt(place, ordering, machine))
+    for (const thread of machine.threads.of(owner)) kept.add(thread);
   const children = new Map<TopEntry | undefined, TopEntry[]>();
   for (const entry of kept) {
     const parent = isFlat ? undefined : entry.parent;

@@ -1,6 +1,6 @@
 import { emitKeypressEvents, type Interface, type Key } from 'node:readline';
 import { unlessIgnored } from '../signals.js';
-import type { Line, ScreenSize } from './layout.js';
+import type { Line, ScreenSize } from './fit.js';
 
 /** The alternate screen, with no cursor and no wrapping, and the way back. */
 const ENTER = '\x1b[?1049h\x1b[?25l\x1b[?7l';

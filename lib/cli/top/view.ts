@@ -24,6 +24,7 @@ const SORT_KEYS = new Map([
 export class View {
   readonly ordering: Ordering;
   mode: 'browsing' | 'filtering' | 'help' = 'browsing';
+  showsCpus = true;
   rows: TopRow[] = [];
   readonly #machine: TopListing;
   readonly #trail: Visit[] = [];
@@ -41,6 +42,10 @@ export class View {
 
   get place(): TopPlace {
     return this.#visit.place;
+  }
+
+  get warning(): string | undefined {
+    return this.place.subject === 'processes' ? this.#machine.processes.warning : undefined;
   }
 
   get selected(): TopRow | undefined {
@@ -127,6 +132,9 @@ export class View {
     if (sort) Object.assign(ordering, { sort, isReversed: false });
     else if (key === 'r') ordering.isReversed = !ordering.isReversed;
     else if (key === 't') ordering.isFlat = !ordering.isFlat;
+    else if (key === 'H') ordering.showsThreads = !ordering.showsThreads;
+    else if (key === 'a') ordering.showsArguments = !ordering.showsArguments;
+    else if (key === '1') this.showsCpus = !this.showsCpus;
     else if (key === '/') this.mode = 'filtering';
     else if (key === '?' || key === 'h') this.mode = 'help';
     else if (key === 'tab') this.#switchSubject();
@@ -150,7 +158,8 @@ export class View {
 
   /** A cgroup that is already at the top, or has none beneath it, opens as its processes. */
   #open(wantsProcesses: boolean): void {
-    const entry = this.selected?.entry;
+    const selected = this.selected?.entry;
+    const entry = selected?.kind === 'thread' || selected?.kind === 'exited' ? selected.parent : selected;
     if (!entry || entry === this.place.process || (wantsProcesses && entry.path === undefined)) return;
     const opensCgroups =
       !wantsProcesses &&

@@ -2,77 +2,144 @@ import fc from 'fast-check';
 import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
 import { shortBytes, sparkline } from '../../../lib/cli/top/columns.js';
+import { cpuMeters } from '../../../lib/cli/top/cpu-meters.js';
 import { fit } from '../../../lib/cli/top/fit.js';
 import { layOut } from '../../../lib/cli/top/layout.js';
 import { ProcessModel } from '../../../lib/cli/top/process-model.js';
 import { View } from '../../../lib/cli/top/view.js';
 
-const HOST = { cpuPercent: NaN, usedBytes: NaN, totalBytes: NaN, loads: [] };
+const HOST = { cpuPercent: NaN, usedBytes: NaN, cacheBytes: NaN, totalBytes: NaN, loads: [], cpus: [] };
+const NO_GAIN = {
+  cpuSeconds: 0,
+  readBytes: 0,
+  writeBytes: 0,
+  unseenCpuSeconds: 0,
+  unseenReadBytes: 0,
+  unseenWriteBytes: 0,
+};
 
-/** Gives a function that feeds the model one scan a second, of processes by pid. Pid 1 is the default parent. */
-function scanner(model = new ProcessModel()) {
-  let timeSeconds = 100;
-  return (processes) => {
-    timeSeconds++;
-    model.take(
-      Object.entries(processes).map(([pid, fields]) => ({
-        pid: Number(pid),
-        parentPid: pid === '1' ? 0 : 1,
-        name: `p${pid}`,
-        timeSeconds,
-        startSeconds: 0,
-        ageSeconds: timeSeconds - (fields.startSeconds ?? 0),
-        cpuSeconds: 0,
-        reapedCpuSeconds: 0,
-        rssBytes: 10,
-        threads: 1,
-        readBytes: 0,
-        writeBytes: 0,
-        ...fields,
-      })),
-    );
+/** Gives a function that feeds the model a batch each second, with a span for each id given. 1 is the default parent. */
+function watcher(method = 'bpf', model = new ProcessModel()) {
+  let timeSeconds = 0;
+  const known = new Map();
+  return (processes, lostRecords = 0) => {
+    const rows = [];
+    const spans = Object.entries(processes).map(([key, { name, argv, pid, ...fields }]) => {
+      const id = Number(key);
+      const parentId = fields.parentId ?? known.get(id) ?? (id === 1 ? 0 : 1);
+      if (!known.has(id))
+        rows.push({ id, parentId, pid: pid ?? id, name: name ?? `p${id}`, argv, user: name });
+      known.set(id, parentId);
+      return { id, parentId, ...NO_GAIN, rssBytes: 10, threads: 1, isGone: false, ...fields };
+    });
+    model.take({ timeSeconds: timeSeconds++, rows, spans, lostRecords }, method);
     return model;
   };
 }
 
-test('a first scan has no rates, and a newborn counts from its start', () => {
-  const scan = scanner();
-  expect(scan({ 1: { cpuSeconds: 50 } }).find(1).total.cpuPercent).toBeNaN();
-  const model = scan({ 1: { cpuSeconds: 50.25 }, 2: { cpuSeconds: 0.5, startSeconds: 101.4 } });
+const GONE = { isGone: true, threads: 0, rssBytes: NaN };
+const labelsOf = (model) => model.exited.map((entry) => entry.label({ isFlat: true }));
+
+test('a first batch has no rates, and a process with no span is idle and keeps its memory', () => {
+  const take = watcher();
+  expect(take({ 1: {} }).find(1).total.cpuPercent).toBeNaN();
+  const model = take({ 1: { cpuSeconds: 0.25 }, 2: { cpuSeconds: 0.5 } });
   expect(model.find(1).own).toMatchObject({ cpuPercent: 25, memoryBytes: 10 });
   expect(model.find(1).total).toMatchObject({ cpuPercent: 75, memoryBytes: 20, processes: 2 });
+  expect(take({}).find(1).total).toMatchObject({ cpuPercent: 0, memoryBytes: 20, readBytesPerSecond: 0 });
 });
 
-test("a reaped child's past is not counted again, whichever ancestor reaps it and if that shows late", () => {
-  const child = { cpuSeconds: 40, writeBytes: 1000, parentPid: 2 };
-  const reaper = { reapedCpuSeconds: 40.5, writeBytes: 1200 };
-  for (const scans of [
-    [{ 1: {}, 2: reaper }],
-    [{ 1: reaper, 2: {} }],
-    [{ 1: reaper }],
-    [
-      { 1: {}, 2: {} },
-      { 1: {}, 2: reaper },
-    ],
-  ]) {
-    const scan = scanner();
-    const model = scan({ 1: {}, 2: {}, 3: child });
-    for (const processes of scans) scan(processes);
-    expect(model.find(1).total).toMatchObject({ cpuPercent: 50, writeBytesPerSecond: 200 });
-  }
+test('what exited has one row under its nearest living ancestor, for one interval', () => {
+  const take = watcher();
+  take({ 1: {}, 2: { name: 'make' } });
+  const model = take({
+    3: { ...GONE, name: 'sh', parentId: 2, cpuSeconds: 0.0625, unseenCpuSeconds: 0.0625 },
+    4: { ...GONE, name: 'cc', parentId: 3, cpuSeconds: 0.25, writeBytes: 200 },
+    5: { ...GONE, name: 'cc', parentId: 3, cpuSeconds: 0.125 },
+  });
+  expect(labelsOf(model)).toEqual(['(3 exited under 2 make: 2 cc, 1 sh)']);
+  expect(model.exited[0].total).toMatchObject({ cpuPercent: 50, writeBytesPerSecond: 200, processes: 0 });
+  expect(model.find(2).own).toMatchObject({ cpuPercent: 0, writeBytesPerSecond: 200 });
+  expect(model.find(1).total).toMatchObject({ cpuPercent: 50, writeBytesPerSecond: 200, processes: 2 });
+  expect(take({}).exited).toEqual([]);
+  expect(take({ 2: { unseenCpuSeconds: -0.0625 } }).find(1).total.cpuPercent).toBe(0);
+});
+
+test.for([
+  ['polling', 0],
+  ['bpf', 1],
+])('with %s and %i lost records, no count is claimed', ([method, lost]) => {
+  const take = watcher(method);
+  take({ 1: {} });
+  expect(labelsOf(take({ 1: { unseenCpuSeconds: 0.5 } }, lost))).toEqual(['(exited under 1 p1)']);
+  const model = take({ 2: GONE }, lost);
+  expect(labelsOf(model)).toEqual(['(exited under 1 p1, such as p2)']);
+  expect(model.exited[0].identity.fields.exited.count).toBeUndefined();
+});
+
+test('an exact figure that comes after its process has gone is added, and the process counted once', () => {
+  const take = watcher();
+  take({ 1: {} });
+  expect(labelsOf(take({ 2: { ...GONE, cpuSeconds: 0.25 } }))).toEqual(['(1 exited under 1 p1: p2)']);
+  const model = take({ 2: { ...GONE, cpuSeconds: 0.125 } });
+  expect([model.find(1).total.cpuPercent, model.exited[0].identity.fields.exited.count]).toEqual([12.5, 0]);
+});
+
+test('a chain of 100,000 that exit at once is one row', () => {
+  const take = watcher();
+  take({ 1: {} });
+  const chain = Array.from({ length: 100_000 }, (_, at) => [
+    at + 2,
+    { ...GONE, name: 'sh', parentId: at + 1 },
+  ]);
+  expect(labelsOf(take(Object.fromEntries(chain)))).toEqual(['(100000 exited under 1 p1: sh)']);
 });
 
 test('a reused pid starts afresh, a zombie has no memory, and unreadable I/O is absent up the tree', () => {
-  const scan = scanner();
-  scan({ 1: {}, 2: { cpuSeconds: 90 }, 3: {} });
-  const model = scan({
-    1: {},
-    2: { cpuSeconds: 0.25, startSeconds: 101.5, readBytes: NaN },
-    3: { threads: 0, rssBytes: 0 },
-  });
+  const take = watcher();
+  take({ 1: {}, 2: {}, 3: {} });
+  const model = take({ 2: GONE, 3: { threads: 0 }, 4: { pid: 2, cpuSeconds: 0.25, readBytes: NaN } });
   expect(model.find(2).own.cpuPercent).toBe(25);
   expect(model.find(3)).toMatchObject({ name: 'p3 (zombie)', own: { memoryBytes: NaN } });
   expect(model.find(1).total).toMatchObject({ memoryBytes: 20, processes: 2, readBytesPerSecond: NaN });
+});
+
+test.for([
+  ['gzip', ['/usr/bin/gzip', '-9', '/a/b'], 'gzip -9 /a/b'],
+  ['backup.sh', ['/bin/sh', './backup.sh'], 'backup.sh: sh ./backup.sh'],
+  ['sshd', ['sshd: root@pts/0', '', ''], 'sshd: root@pts/0'],
+  ['kworker/0:1', undefined, 'kworker/0:1'],
+])('%s with %j is shown as %s', ([name, argv, shown]) => {
+  expect(watcher()({ 1: { name, argv } }).find(1).label({ showsArguments: true })).toBe(shown);
+});
+
+test('each CPU has a bar where they fit, and among 256 a busy one stands out', () => {
+  const cpus = (length: number, busy: number) =>
+    Array.from({ length }, (_, number) => ({
+      number,
+      user: number === busy ? 0.75 : 0,
+      system: number === busy ? 0.25 : 0,
+    }));
+  expect(cpuMeters(cpus(2, 1), 44, 4)).toEqual(['0[               0%]  1[█████████▒▒▒ 100%]  ']);
+  expect(cpuMeters(cpus(256, 138), 80, 4).map((line) => line.slice(0, 21))).toEqual([
+    '  0 ........ ........',
+    ' 64 ........ ........',
+    '128 ........ ..█.....',
+    '192 ........ ........',
+  ]);
+  const sizes = [
+    { min: 1, max: 1024 },
+    { min: 20, max: 300 },
+    { min: 1, max: 12 },
+  ].map((range) => fc.integer(range));
+  fc.assert(
+    fc.property(...sizes, (count, width, height) => {
+      const lines = cpuMeters(cpus(count, count - 1), width, height);
+      expect(lines.length).toBeLessThanOrEqual(height);
+      expect(Math.max(...lines.map((line) => stringWidth(line)))).toBeLessThanOrEqual(width);
+      expect(lines.at(-1)).toContain('█');
+    }),
+  );
 });
 
 test('text is cut to cells, with nothing left that a terminal would act on', () => {
@@ -84,9 +151,9 @@ test('text is cut to cells, with nothing left that a terminal would act on', () 
 
 function viewOf(processes) {
   const view = new View(
-    { processes: scanner()(processes) },
+    { processes: watcher()(processes) },
     { subject: 'processes', filter: '' },
-    { sort: 'memory', isReversed: false, isFlat: false },
+    { sort: 'memory', isReversed: false, isFlat: false, showsArguments: true },
     undefined,
   );
   view.refresh();
@@ -98,7 +165,7 @@ function viewOf(processes) {
 }
 
 test('keys sort, flatten, filter, open and go back', () => {
-  const { view, press } = viewOf({ 1: {}, 2: {}, 3: { rssBytes: 30 }, 4: { parentPid: 2, rssBytes: 25 } });
+  const { view, press } = viewOf({ 1: {}, 2: {}, 3: { rssBytes: 30 }, 4: { parentId: 2, rssBytes: 25 } });
   expect(press()).toEqual(['p1', '├ p2', '│ └ p4', '└ p3']);
   expect(press('r')).toEqual(['p1', '├ p3', '└ p2', '  └ p4']);
   expect(press('r', 't')).toEqual(['p3', 'p4', 'p1', 'p2']);
@@ -109,8 +176,10 @@ test('keys sort, flatten, filter, open and go back', () => {
 });
 
 test('whatever the keys, names and size, the screen is filled exactly', () => {
-  const keys = fc.array(fc.constantFrom(...'/?t<>rpj語', 'return', 'escape', 'end', 'pageup', 'left', 'tab'));
-  const names = fc.array(fc.string({ unit: fc.constantFrom(...'a 語😀\x1b\n\u202e\x9b') }), {
+  const keys = fc.array(
+    fc.constantFrom(...'/?t<>rpja1語', 'return', 'escape', 'end', 'pageup', 'left', 'tab'),
+  );
+  const names = fc.array(fc.string({ unit: fc.constantFrom(...'a 語😀\x1b\n\u202e\u200f\u0301\x9b') }), {
     minLength: 1,
     maxLength: 30,
   });
@@ -122,19 +191,24 @@ test('whatever the keys, names and size, the screen is filled exactly', () => {
       fc.integer({ min: 1, max: 30 }),
       (pressed, all, width, height) => {
         const { view, press } = viewOf(
-          Object.fromEntries(all.map((name, index) => [index + 1, { name, parentPid: index }])),
+          Object.fromEntries(
+            all.map((name, index) => [
+              index + 1,
+              { name, argv: [name.repeat(index * 20), name], parentId: index },
+            ]),
+          ),
         );
         press(...pressed);
         const lines = layOut(view, HOST, { width, height }).map(({ text }) => text);
         expect(lines.map((text) => stringWidth(text))).toEqual(Array(height).fill(width));
-        expect(lines.join('')).not.toMatch(/[\p{Cc}\u202e]/u);
+        expect(lines.join('')).not.toMatch(/[\p{Cc}\p{Bidi_Control}]/u);
       },
     ),
   );
 });
 
 test('GPUs that do not fit are counted, not dropped', () => {
-  const { view } = viewOf({ 1: { name: 'init', parentPid: 0 } });
+  const { view } = viewOf({ 1: { name: 'init' } });
   const shown = (count: number, height: number) => {
     const gpus = Array.from({ length: count }, (_, index) => `GPU ${index}`);
     const lines = layOut(view, HOST, { width: 80, height }, gpus).map(({ text }) => text.trim());

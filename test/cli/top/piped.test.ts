@@ -1,4 +1,3 @@
-import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { startActor } from '../../support/actor.js';
 import { actor, containerizer, firstLine, MiB, needCgroups } from '../../support/containers.js';
@@ -83,7 +82,6 @@ test.for([
   [['-i', '1ms'], /100ms or more/],
   [['-n', '0'], /--iterations/],
   [['-p', '4194305'], /does not exist/],
-  [['-p', readdirSync('/proc/self/task').find((id) => id !== `${process.pid}`)], /is a thread/],
   [['--cgroup', '/no/such'], /no cgroup/],
 ])('%j is refused', async ([args, message]) => {
   expect(await isometer(['top', ...args]).ended).toMatchObject({

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { quoteCommand } from '../../../lib/common/text.js';
@@ -8,6 +8,14 @@ import { childrenOf, scratchDirectory } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
 import { need } from '../../support/needs.js';
 import { CLI } from '../../support/node-process.js';
+
+function linkOf(path: string): string {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return '';
+  }
+}
 
 /** Runs top from a shell in a tmux server of its own. */
 async function startTop(context, args: string[], environment = 'NO_COLOR=') {
@@ -48,24 +56,47 @@ test('filtering, opening and resizing work on a real terminal', async (context) 
   await tree.said();
   const { tmux, keys, screen, shows } = await startTop(context, ['--processes']);
   keys('/', `${tree.pid}`, 'Enter', 'Enter');
+  await shows(/USER .* COMMAND\n.*語語\\x1b\[2J: actor name.*\n.*└ kid: actor name/);
+  keys('a');
   await shows(/Processes under \d+ 語語\\x1b\[2J +tree totals {2}1\/2\n.*THREADS.*\n.*語語.*\n.*└ kid\n/);
   tmux('resize-window', '-x', '50', '-y', '10');
   await shows(/^isometer top.*\n.*1\/2\n +PID +↓CPU% +MEM +NAME\n(.*\n){6}q quit.*…\n$/);
   expect(screen('-e')).toContain('[46m');
 });
 
-test('the header has the load, and memory without the cache that can be reclaimed', async (context) => {
-  const { screen, shows } = await startTop(context, []);
-  const header = /memory ([\d.]+)([MGT]) of ([\d.]+)([MGT]) {2}load( \d+\.\d\d){3}/;
+test('Tab starts reading processes, and H shows threads, which are read only meanwhile', async (context) => {
+  const tree = startActor('thread [ name 776f726b6572 say burn 600000 ] stay');
+  await tree.said();
+  const { keys, screen, shows, pid } = await startTop(context, []);
+  const filesOfThreads = () =>
+    readdirSync(`/proc/${pid}/fd`).filter((fd) => linkOf(`/proc/${pid}/fd/${fd}`).includes(`/${worker}/`));
+  const worker = readdirSync(`/proc/${tree.pid}/task`).find((id) => id !== `${tree.pid}`);
+  keys('Tab', 't', '/', `${tree.pid}`, 'Enter');
+  await shows(new RegExp(`${tree.pid} .* actor thread`));
+  keys('H');
+  await shows(new RegExp(`${worker} \\S+ +[1-9][\\d.]* .*{worker} of ${tree.pid} actor\\n`));
+  expect(filesOfThreads()).not.toEqual([]);
+  keys('H');
+  await eventually(() => !screen().includes('{worker}') && filesOfThreads().length === 0);
+});
+
+test('the header has memory and cache as free gives them, the load, and a meter for each CPU', async (context) => {
+  const { keys, screen, shows } = await startTop(context, []);
+  const header = /memory ([\d.]+[KMGT]) of ([\d.]+[KMGT]) {2}cache ([\d.]+[KMGT]) {2}load( \d+\.\d\d){3}/;
   await shows(header);
-  const [, used, usedUnit, total, totalUnit] = header.exec(screen());
-  const kibOf = (amount: string, unit: string) => Number(amount) * 1024 ** ' MGT'.indexOf(unit);
+  const kibOf = (size: string) => Number.parseFloat(size) * 1024 ** 'KMGT'.indexOf(size.at(-1));
+  const [used, total, cache] = header.exec(screen()).slice(1, 4).map(kibOf);
   const meminfo = readFileSync('/proc/meminfo', 'latin1');
-  const [all, available] = [/MemTotal: +(\d+)/, /MemAvailable: +(\d+)/].map((field) =>
-    Number(field.exec(meminfo)[1]),
-  );
-  expect(kibOf(total, totalUnit) / all).toBeCloseTo(1, 1);
-  expect(kibOf(used, usedUnit) / all).toBeCloseTo(1 - available / all, 1);
+  const field = (name: string) => Number(new RegExp(`^${name}: +(\\d+)`, 'm').exec(meminfo)[1]);
+  const all = field('MemTotal');
+  expect(total / all).toBeCloseTo(1, 1);
+  expect(used / all).toBeCloseTo(1 - field('MemAvailable') / all, 1);
+  expect(cache / (field('Buffers') + field('Cached') + field('SReclaimable'))).toBeCloseTo(1, 0.5);
+
+  const meter = /^ *0(\[[█▒ ]+\d+%\]| [.▁-█]{8})/m;
+  await shows(meter);
+  keys('1');
+  await eventually(() => !meter.test(screen()));
 });
 
 test('NO_COLOR leaves no colour', async (context) => {

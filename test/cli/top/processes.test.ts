@@ -1,0 +1,101 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { expect, test } from 'vitest';
+import { startActor } from '../../support/actor.js';
+import { sh } from '../../support/containers.js';
+import { eventually } from '../../support/machine.js';
+import { isometer, startProcess } from '../../support/node-process.js';
+
+const parse = (text: string) =>
+  text
+    .split('\n')
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
+const printed = async (...args: string[]) =>
+  (await isometer(['top', '-n', '1', '-i', '100ms', ...args]).ended).stdout;
+const hex = (text: string) => Buffer.from(text).toString('hex');
+
+/** Seconds of CPU time in the chosen rows, from every update but the first. */
+function integrate(rows, isChosen): number {
+  const times: number[] = [...new Set(rows.map(({ timestamp }) => timestamp))];
+  const secondsBefore = (time: number) => (time - (times[times.indexOf(time) - 1] ?? time)) / 1000;
+  return rows
+    .filter(isChosen)
+    .reduce((sum, row) => sum + ((row.cpuPercent ?? 0) / 100) * secondsBefore(row.timestamp), 0);
+}
+
+/** Runs top over the part of an actor's script that lies between its two `say`s. */
+async function watchAct(actor, flagSets: string[][]) {
+  await actor.said();
+  const tops = flagSets.map((flags) =>
+    isometer(['top', '-p', `${actor.pid}`, '--json', '-i', '250ms', ...flags]),
+  );
+  const updates = () =>
+    tops.map(({ output }) => new Set(parse(output.stdout).map((row) => row.timestamp)).size);
+  await eventually(() => updates().every((count) => count > 0));
+  actor.cue();
+  await actor.said();
+  const before = updates();
+  await eventually(() => updates().every((count, at) => count > before[at] + 1));
+  return tops.map(({ output }) => parse(output.stdout));
+}
+
+test('the flat list of a loop of brief commands adds up to its tree, and to what the kernel counted', async () => {
+  const actor = startActor(`say cue repeat 50 [ fork [ name ${hex('brief')} burn 15 ] reap ] say stay`);
+  const [flat, tree] = await watchAct(actor, [['--flat'], []]);
+  const ticks = readFileSync(`/proc/${actor.pid}/stat`, 'latin1').split(' ').slice(13, 17);
+  const counted = ticks.reduce((sum, each) => sum + Number(each) / 100, 0);
+  expect(counted).toBeGreaterThan(0.7);
+  expect(Math.abs(integrate(flat, () => true) / counted - 1)).toBeLessThan(0.15);
+  expect(Math.abs(integrate(tree, ({ pid }) => pid === actor.pid) / counted - 1)).toBeLessThan(0.15);
+  expect(integrate(flat, ({ pid }) => pid === actor.pid)).toBeLessThan(0.2);
+
+  const exited = flat.filter((row) => row.exited);
+  expect(exited[0]).toMatchObject({ name: '(exited)', parentPid: actor.pid, processes: 0 });
+  expect(() => process.kill(exited[0].pid, 0)).toThrow(/ESRCH/);
+  const counts = exited.map((row) => row.exited.count ?? row.unavailable['exited.count']);
+  if (typeof counts[0] === 'string') expect(counts[0]).toMatch(/without being seen/);
+  else expect(counts.reduce((sum, count) => sum + count)).toBe(50);
+});
+
+test("threads have rows of their own, with each one's CPU time", async () => {
+  const actor = startActor(
+    `thread [ name ${hex('idle')} stay ] thread [ name ${hex('busy')} say cue burn 400 say stay ] stay`,
+  );
+  const [rows, without] = await watchAct(actor, [['--threads', '--flat'], []]);
+  const threads = rows.filter(({ tid }) => tid);
+  const ids = readdirSync(`/proc/${actor.pid}/task`);
+  expect(new Set(threads.map(({ pid, tid }) => `${pid} ${tid}`))).toEqual(
+    new Set(ids.map((id) => `${actor.pid} ${id}`)),
+  );
+  expect(Math.abs(integrate(threads, ({ name }) => name === 'busy') - 0.4)).toBeLessThan(0.08);
+  expect(integrate(threads, ({ name }) => name !== 'busy')).toBeLessThan(0.02);
+  expect(without.filter(({ tid }) => tid)).toEqual([]);
+
+  expect(await isometer(['top', '--pid', ids.find((id) => id !== `${actor.pid}`)]).ended).toMatchObject({
+    code: 125,
+    stderr: expect.stringContaining(`is a thread. Give its process, which is ${actor.pid}.`),
+  });
+});
+
+test('command lines are matched and given whole, stay text, and are left out on request', async () => {
+  const needle = `Needle${process.pid}x`;
+  const command = sh('echo; read end', needle, '語 \x1b[2J\n\u009b\u202e');
+  const shell = startProcess(command);
+  await shell.printed(/\n/);
+  const { pid } = shell.child;
+  const filter = ['--processes', '--flat', '--filter', needle.toLowerCase()];
+  const [json, wide, hidden] = await Promise.all([
+    printed(...filter, '--json'),
+    printed('-p', `${pid}`, '--wide'),
+    printed('-p', `${pid}`, '--json', '--no-arguments'),
+  ]);
+  const { uid, username } = userInfo();
+  expect(parse(json)).toMatchObject([{ pid, name: 'sh', argv: command, uid, user: username }]);
+  expect(wide).toMatch(/^TIME +PID USER .* COMMAND\n/);
+  expect(wide).toContain(`  sh -c echo; read end ${needle} 語 \\x1b[2J\\n\\x9b\\u202e\n`);
+  expect((json + wide).replaceAll('\n', '')).not.toMatch(/[\p{Cc}\u202e]/u);
+  expect(parse(hidden)).toMatchObject([{ pid, name: 'sh' }]);
+  expect(hidden).not.toContain(needle);
+  expect(await printed(...filter, '--json', '--no-arguments')).toBe('');
+});
