@@ -1,10 +1,10 @@
 import { constants } from 'node:os';
+import type { ProcessRecord } from '../native/process-table.js';
 import { listProcesses } from '../sampling/ps/list.js';
-import type { ProcessFigures } from './history.js';
 
 const NOTHING = { parentPid: 0, timeSeconds: 0, startSeconds: 0, ageSeconds: 0, cpuSeconds: 0, rssBytes: 0 };
 
-export async function sampleWithPs(pids: readonly number[]): Promise<ProcessFigures[]> {
+export async function sampleWithPs(pids: readonly number[]): Promise<ProcessRecord[]> {
   const { rows, timeSeconds, epochSeconds } = await listProcesses();
   return pids.map((pid) => {
     const row = rows.get(pid);

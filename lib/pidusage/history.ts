@@ -2,19 +2,13 @@ import { machineCpus } from '../common/machine-cpus.js';
 import { RateMeter, rateOf } from '../metrics/rates.js';
 import type { ProcessRecord } from '../native/process-table.js';
 
-/** What pidusage needs of a process, which both /proc and ps can tell. */
-export type ProcessFigures = Pick<
-  ProcessRecord,
-  'pid' | 'errno' | 'parentPid' | 'timeSeconds' | 'startSeconds' | 'ageSeconds' | 'cpuSeconds' | 'rssBytes'
->;
-
 /** A running process's clock moves at scheduler ticks, up to 10 ms apart. Over less than this, a rate is noise. */
 const SHORTEST_WINDOW_SECONDS = 0.1;
 
 const SWEEP_SECONDS = 1;
 
 /** The kernel rounds a start down by up to 10 ms, so a newborn's age is too rough to divide by. */
-const ageOf = ({ ageSeconds }: ProcessFigures) => Math.max(ageSeconds, 0.01);
+const ageOf = ({ ageSeconds }: ProcessRecord) => Math.max(ageSeconds, 0.01);
 
 interface Mark {
   readonly startSeconds: number;
@@ -34,7 +28,7 @@ export class History {
   }
 
   /** The CPU percentage since the last window ended or, for a process not seen before, since it started. */
-  percentOf(record: ProcessFigures, maxAgeSeconds: number): number {
+  percentOf(record: ProcessRecord, maxAgeSeconds: number): number {
     const { pid, startSeconds, timeSeconds, cpuSeconds } = record;
     this.#sweep(timeSeconds);
     const mark = maxAgeSeconds > 0 ? this.#markOf(record) : undefined;
@@ -52,7 +46,7 @@ export class History {
     this.#marks.clear();
   }
 
-  #markOf({ pid, startSeconds, timeSeconds }: ProcessFigures): Mark | undefined {
+  #markOf({ pid, startSeconds, timeSeconds }: ProcessRecord): Mark | undefined {
     const mark = this.#marks.get(pid);
     return mark?.startSeconds === startSeconds && timeSeconds <= mark.expirySeconds ? mark : undefined;
   }

@@ -2,8 +2,8 @@ import { constants } from 'node:os';
 import { getSystemErrorName } from 'node:util';
 import { withDeadline } from '../common/deadline.js';
 import { isMacOs } from '../common/platform.js';
-import { readProcesses } from '../native/process-table.js';
-import { History, type ProcessFigures } from './history.js';
+import { type ProcessRecord, readProcesses } from '../native/process-table.js';
+import { History } from './history.js';
 
 export interface Status {
   /** Percent, 100 for each core, since the last call for this pid or else since the process started. */
@@ -48,7 +48,7 @@ function parsePids(given: readonly unknown[]): number[] {
   return [...new Set(pids)];
 }
 
-function errorOf({ pid, errno }: ProcessFigures): Error {
+function errorOf({ pid, errno }: ProcessRecord): Error {
   const isGone = errno === constants.errno.ESRCH;
   const number = isGone ? -constants.errno.ENOENT : -errno;
   const code = getSystemErrorName(number);
@@ -59,7 +59,7 @@ function errorOf({ pid, errno }: ProcessFigures): Error {
   return Object.assign(new Error(message), { errno: number, code }, !isMacOs() && { syscall: 'open', path });
 }
 
-function read(pids: readonly number[]): Promise<ProcessFigures[]> {
+function read(pids: readonly number[]): Promise<ProcessRecord[]> {
   if (isMacOs()) return import('./from-ps.js').then(({ sampleWithPs }) => sampleWithPs(pids));
   const reading = readProcesses(pids.map((pid) => Math.min(pid, LARGEST_PID)));
   return withDeadline(reading, DEADLINE_MS, 'reading /proc');

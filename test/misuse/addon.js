@@ -57,7 +57,6 @@ const recipes = {
   readProbes: () => [[[misuser.from('openProbe')], [misuser.from('openProbe')]], false],
   closeProbe: only('openProbe'),
   readProcesses: () => [[process.pid]],
-  readProcessTable: only('openProcessTable'),
   openCounters: () => [
     pick([{ tasks: [process.pid], startOnExec: false, follows: 'nothing' }, { cgroup }]),
     groups(),
