@@ -66,7 +66,7 @@ function smallBuild() {
   table.add(make, ['cc', '-c', 'b.c'], 2, 6, { cpuSeconds: 3, peakRssBytes: 32 * 2 ** 20 });
   table.add(make, ['ld', 'a.o', 'b.o'], 6, 9, { cpuSeconds: 1.5, peakRssBytes: 128 * 2 ** 20 });
   table.add(make, ['false'], 8, 8.0001, { exitCode: 1 });
-  table.add(make, ['true'], 8.0002, 8.0003);
+  table.add(make, ['true', 'built with ld'], 8.0002, 8.0003);
   return table;
 }
 
@@ -109,7 +109,7 @@ test("bars lie on the charts' time axis, and show waiting, failure and all that 
 
 test('the table lists who used the range, by process or by program, in any order', async (context) => {
   const table = { ...smallBuild(), lostRecords: 1234, unaccountedCpuSeconds: 0.25, method: 'polling' };
-  const { page, tree, users, lines, selectedPid } = await open(context, {
+  const { page, tree, users, search, lines, selectedPid } = await open(context, {
     ...table,
     fallbackReason: 'No BPF.',
   });
@@ -126,6 +126,10 @@ test('the table lists who used the range, by process or by program, in any order
   await users.getByRole('button', { name: 'CPU' }).click();
   await users.getByRole('combobox').selectOption('By program');
   expect((await lines())[0]).toEqual(['cc', '2', '5.000 s', '≥ 64.0 MiB', '≥ 0 B', '8.0 KiB']);
+
+  await users.getByRole('button', { name: 'ld', exact: true }).click();
+  expect(await lines()).toEqual([['ld', '1', '1.500 s', '128.0 MiB', '0 B', '0 B']]);
+  await search.clear();
 
   await users.getByRole('combobox').selectOption('By process');
   await dragAcross(page, tree, 0.4, 0.7);

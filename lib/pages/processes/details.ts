@@ -64,11 +64,12 @@ function describe(bar: Bar, labels: BarLabels): HTMLElement[] {
 export function tooltip(labels: BarLabels) {
   const node = element('div', { className: 'card details', role: 'tooltip', hidden: true });
   let shown: Bar | undefined;
-  function show(bar: Bar | undefined, { clientX, clientY }: MouseEvent): void {
+  function show(bar: Bar | undefined, pointer?: MouseEvent): void {
     if (bar && bar !== shown) node.replaceChildren(...describe(bar, labels));
     shown = bar;
     node.hidden = !bar;
-    if (!bar) return;
+    if (!bar || !pointer) return;
+    const { clientX, clientY } = pointer;
     const { clientWidth, clientHeight } = document.documentElement;
     const { offsetWidth, offsetHeight } = node;
     const fitsBelow = clientY + TOOLTIP_GAP + offsetHeight <= clientHeight;

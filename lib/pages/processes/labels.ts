@@ -16,7 +16,7 @@ export class BarLabels {
   readonly #commands: Commands;
   readonly #byProgram = new Map<string, Bar[]>();
   readonly #shorteners = new Map<string, CommandShortener>();
-  readonly #remembered = new Map<string, string>();
+  readonly #remembered = new Map<string, readonly string[]>();
 
   constructor(bars: readonly Bar[], commands: Commands) {
     this.#commands = commands;
@@ -30,22 +30,30 @@ export class BarLabels {
 
   /** Keeps what differs from the other command lines of its program. */
   within(bar: Bar, letters: number): string {
-    const key = `${bar.index} ${letters}`;
-    if (this.#remembered.size > MOST_REMEMBERED) this.#remembered.clear();
-    const label =
-      this.#remembered.get(key) ?? this.#shortenerOf(bar.row.name).shorten(this.#named(bar), letters);
-    this.#remembered.set(key, label);
-    return label;
+    return this.#shortenerOf(bar.row.name).shorten(this.#named(bar), letters);
   }
 
-  /** For a narrow bar, longest first. The last is the file alone, since the colour and the lane give the program. */
-  briefly(bar: Bar): string[] {
+  /** What a bar can say, longest first: a line of `letters` if those are given, and then less and less. */
+  choices(bar: Bar, letters?: number): readonly string[] {
+    if (this.#remembered.size > MOST_REMEMBERED) this.#remembered.clear();
+    const choices =
+      this.knownChoices(bar, letters) ??
+      (letters ? [this.within(bar, letters), ...this.choices(bar)] : this.#briefly(bar));
+    this.#remembered.set(`${bar.index} ${letters}`, choices);
+    return choices;
+  }
+
+  knownChoices(bar: Bar, letters?: number): readonly string[] | undefined {
+    return this.#remembered.get(`${bar.index} ${letters}`);
+  }
+
+  /** The last is the file alone, since the colour and the name of the lane give the program. */
+  #briefly(bar: Bar): string[] {
     const program = printable(bar.row.name);
     const [, ...words] = this.within(bar, LETTERS_AROUND_FILE).split(/[ '"…]+/);
     const file = words.find((word) => /^(?!-).*\w\.[a-z]\w*$/i.test(word));
-    return file
-      ? [`${program} ${baseName(file)}`, baseName(file)]
-      : [this.within(bar, LETTERS_WITHOUT_FILE), program];
+    if (!file) return [this.within(bar, LETTERS_WITHOUT_FILE), program];
+    return [`${program} ${baseName(file)}`, baseName(file)];
   }
 
   #named({ index, row: { name, argvTruncated } }: Bar) {

@@ -9,7 +9,7 @@ import { type Bar, barsOf, colorsByProgram } from './bars.js';
 import { selection, tooltip } from './details.js';
 import { BarLabels } from './labels.js';
 import { layOut } from './layout.js';
-import { FAILED, search } from './search.js';
+import { FAILED, programTerm, search } from './search.js';
 import { ProcessTree } from './tree.js';
 import { UsersTable } from './users.js';
 import './processes.css';
@@ -60,6 +60,7 @@ export async function mountProcesses(parent: HTMLElement, data: ProcessData, vie
     },
     onStep: reveal,
   });
+  const findProgram = (program: string) => finder.ask(programTerm(program));
   const findFailures = () => {
     finder.ask(FAILED);
     finder.step(1);
@@ -83,7 +84,14 @@ export async function mountProcesses(parent: HTMLElement, data: ProcessData, vie
       { className: 'legend muted' },
       ...[...colors]
         .slice(0, PROGRAMS_IN_LEGEND)
-        .map(([program, color]) => element('span', {}, swatch(color), printable(program))),
+        .map(([program, color]) =>
+          element(
+            'button',
+            { tabIndex: -1, onclick: () => findProgram(program) },
+            swatch(color),
+            printable(program),
+          ),
+        ),
     ),
     finder.node,
   );
@@ -110,7 +118,7 @@ export async function mountProcesses(parent: HTMLElement, data: ProcessData, vie
       reveal(bar);
       tree.node.scrollIntoView({ block: 'nearest' });
     },
-    onProgram: finder.ask,
+    onProgram: findProgram,
   });
   const method = [METHODS[data.method], printable(data.fallbackReason ?? '')].join(' ');
   card.append(element('div', { className: 'muted notes' }, ...paragraphs([method, KEY])));

@@ -14,6 +14,8 @@ const LABEL_INSET = 4;
 const OPACITY = { waiting: 0.2, busy: 0.5, tick: 0.4, unmatched: 0.25 };
 const LABEL_LETTERS = [72, 48, 32, 24];
 const LETTER_PIXELS = 7;
+/** Making labels can take long, so those beyond this much time are left to the next frame. */
+const MOST_LABELLING_MS = 6;
 const FONT = '12px system-ui, sans-serif';
 
 export interface Scene {
@@ -41,6 +43,8 @@ export class Painter {
   readonly #scene: Scene;
   readonly #pixelsPerSecond: number;
   readonly #theme: Record<'text' | 'muted' | 'failed' | 'match', string>;
+  #labellingMs = 0;
+  #lacksLabels = false;
 
   constructor(pen: CanvasRenderingContext2D, scene: Scene) {
     const style = getComputedStyle(pen.canvas);
@@ -56,7 +60,8 @@ export class Painter {
     };
   }
 
-  paint(): void {
+  /** Returns false if some labels are still to come. */
+  paint(): boolean {
     const { left, width, height, lanes, hovered, selected } = this.#scene;
     const pen = this.#pen;
     pen.clearRect(0, 0, left + width, height);
@@ -68,6 +73,7 @@ export class Painter {
     if (hovered) this.#mark(hovered, 1);
     if (selected) this.#mark(selected, 2);
     pen.restore();
+    return !this.#lacksLabels;
   }
 
   #xOf(seconds: number): number {
@@ -191,11 +197,16 @@ export class Painter {
   #label(bar: Bar, pixels: number): string {
     const { labels } = this.#scene;
     const letters = LABEL_LETTERS.find((count) => count * LETTER_PIXELS <= pixels);
-    const texts = [...(letters ? [labels.within(bar, letters)] : []), ...labels.briefly(bar)];
-    return (
-      texts.find((text) => this.#pen.measureText(text).width <= pixels) ??
-      this.#fit(texts.at(-1) as string, pixels)
-    );
+    let texts = labels.knownChoices(bar, letters);
+    if (!texts && this.#labellingMs > MOST_LABELLING_MS) {
+      this.#lacksLabels = true;
+      return '';
+    }
+    const began = performance.now();
+    texts ??= labels.choices(bar, letters);
+    this.#labellingMs += performance.now() - began;
+    const fitting = texts.find((text) => this.#pen.measureText(text).width <= pixels);
+    return fitting ?? this.#fit(texts.at(-1) as string, pixels);
   }
 
   #fit(text: string, pixels: number): string {

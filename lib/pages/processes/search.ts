@@ -1,3 +1,4 @@
+import { printable } from '../../common/text.js';
 import type { Commands } from '../../export/process-commands.js';
 import { formatCount } from '../../metrics/format.js';
 import { element } from '../dom.js';
@@ -5,6 +6,9 @@ import type { Bar } from './bars.js';
 
 /** The word that finds failures. */
 export const FAILED = 'is:failed';
+
+/** The word that finds one program's processes, and not those that only mention it. */
+export const programTerm = (program: string) => `program:${printable(program).replace(/[\s'"]/g, '_')}`;
 
 export interface SearchListener {
   /** It gets a 1 or a 0 for each bar, or nothing when the search is cleared. */
@@ -14,9 +18,12 @@ export interface SearchListener {
 
 /** Each word must be a process's pid, or be in its command line or its name, in any case. */
 function find(query: string, bars: readonly Bar[], commands: Commands): Bar[] | undefined {
-  const terms = query.toLowerCase().match(/\S+/g);
+  // Quotes are left out, so that a command line can be pasted.
+  const terms = query.toLowerCase().match(/[^\s'"]+/g);
   return terms?.reduce((found, term) => {
     if (term === FAILED) return found.filter(({ hasFailed }) => hasFailed);
+    if (term.startsWith('program:'))
+      return found.filter(({ row }) => programTerm(row.name).toLowerCase() === term);
     const isInCommand = commands.finderOf(term);
     const pid = /^\d+$/.test(term) ? Number(term) : Number.NaN;
     return found.filter(

@@ -16,7 +16,7 @@ const REACH_PIXELS = 3;
 const MARGIN = 0.05;
 
 export interface TreeListener {
-  onHover(bar: Bar | undefined, event: PointerEvent): void;
+  onHover(bar: Bar | undefined, pointer?: MouseEvent): void;
   onSelect(bar: Bar | undefined): void;
 }
 
@@ -54,7 +54,7 @@ export class ProcessTree {
     surface.addEventListener('pointermove', (event) =>
       this.#hover(event.buttons === 0 ? this.#barAt(event) : undefined, event),
     );
-    surface.addEventListener('pointerleave', (event) => this.#hover(undefined, event));
+    surface.addEventListener('pointerleave', () => this.#hover(undefined));
     surface.addEventListener('click', (event) => this.select(this.#barAt(event)));
     const zoomToBar = (event: MouseEvent) => {
       const bar = this.#barAt(event);
@@ -63,10 +63,16 @@ export class ProcessTree {
       this.zoomTo(bar);
     };
     this.#window.addEventListener('dblclick', zoomToBar, true);
-    this.node.addEventListener('scroll', () => this.#redraw());
+    this.node.addEventListener('scroll', () => {
+      this.#hover(undefined);
+      this.#redraw();
+    });
     new ResizeObserver(() => this.#draw()).observe(this.node);
     onThemeChange(() => this.#redraw());
-    view.onZoom(() => this.#showLanes());
+    view.onZoom(() => {
+      this.#hover(undefined);
+      this.#showLanes();
+    });
   }
 
   setLayout(layout: Layout): void {
@@ -153,7 +159,7 @@ export class ProcessTree {
     const pen = canvas.getContext('2d') as CanvasRenderingContext2D;
     pen.scale(devicePixelRatio, devicePixelRatio);
     const places = [Math.floor(scrollTop / LANE_PIXELS), Math.ceil((scrollTop + height) / LANE_PIXELS)];
-    new Painter(pen, {
+    const isComplete = new Painter(pen, {
       range: this.#view.range,
       left: PLOT_INSETS.left,
       width: Math.max(width - PLOT_INSETS.left, 1),
@@ -168,6 +174,7 @@ export class ProcessTree {
       hovered: this.#hovered,
       selected: this.#selected,
     }).paint();
+    if (!isComplete) this.#redraw();
   }
 
   #barAt({ clientX, clientY }: MouseEvent): Bar | undefined {
@@ -188,10 +195,10 @@ export class ProcessTree {
     return nearest(near.filter(standsOut), seconds) ?? nearest(near, seconds);
   }
 
-  #hover(bar: Bar | undefined, event: PointerEvent): void {
+  #hover(bar: Bar | undefined, pointer?: MouseEvent): void {
     if (bar !== this.#hovered) this.#redraw();
     this.#hovered = bar;
-    this.#listener.onHover(bar, event);
+    this.#listener.onHover(bar, pointer);
   }
 
   /** The bar that is some lanes down from the selected one, or some bars later in its lane. */
