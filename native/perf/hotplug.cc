@@ -23,11 +23,9 @@ State& shared_state() {
   return state;
 }
 
-}  // namespace
-
-std::vector<int> online_cpus() {
+std::vector<int> read_cpu_list(const char* path) {
   std::vector<int> cpus;
-  std::string list = read_file("/sys/devices/system/cpu/online").value_or("");
+  std::string list = read_file(path).value_or("");
   // As in "0-3,6".
   for (char* at = list.data(); *at >= '0' && *at <= '9'; at += *at == ',') {
     long first = strtol(at, &at, 10);
@@ -36,6 +34,12 @@ std::vector<int> online_cpus() {
   }
   return cpus;
 }
+
+}  // namespace
+
+std::vector<int> online_cpus() { return read_cpu_list("/sys/devices/system/cpu/online"); }
+
+std::vector<int> present_cpus() { return read_cpu_list("/sys/devices/system/cpu/present"); }
 
 uint64_t hotplug_generation(int64_t max_age_ns) {
   State& state = shared_state();

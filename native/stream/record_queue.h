@@ -20,7 +20,8 @@ class RecordQueue {
     size_t offset = bytes_.size();
     bytes_.resize(offset + padded(record.bytes.size()));
     std::ranges::copy(record.bytes, bytes_.begin() + offset);
-    entries_.push_back({record.time_ns, offset, static_cast<uint32_t>(record.bytes.size()), record.is_note});
+    entries_.push_back(
+        {record.time_ns, offset, static_cast<uint32_t>(record.bytes.size()), record.is_note, record.tag});
     return record_of(entries_.back());
   }
 
@@ -48,12 +49,13 @@ class RecordQueue {
     size_t offset;
     uint32_t length;
     bool is_note;
+    uint16_t tag;
   };
 
   static size_t padded(size_t length) { return (length + 7) & ~size_t{7}; }
 
   StreamRecord record_of(const Entry& entry) const {
-    return {entry.time_ns, Bytes(bytes_).subspan(entry.offset, entry.length), entry.is_note};
+    return {entry.time_ns, Bytes(bytes_).subspan(entry.offset, entry.length), entry.is_note, entry.tag};
   }
 
   std::vector<std::byte> bytes_;

@@ -43,19 +43,19 @@ class Stream::State {
     watch(timer_.get(), EPOLLIN | EPOLLET);
   }
 
-  void add(std::shared_ptr<KernelRing> ring) {
+  void add(std::shared_ptr<KernelRing> ring, uint16_t tag) {
     std::lock_guard lock(mutex_);
     // Edge-triggered, because a ring whose writers have all ended stays ready for good.
     watch(ring->descriptor(), EPOLLIN | EPOLLET);
-    rings_.push_back(std::move(ring));
+    rings_.push_back({std::move(ring), tag});
   }
 
   void remove(const KernelRing& ring) {
     std::lock_guard lock(mutex_);
-    auto found = std::ranges::find(rings_, &ring, &std::shared_ptr<KernelRing>::get);
+    auto found = std::ranges::find(rings_, &ring, [](const TaggedRing& entry) { return entry.ring.get(); });
     if (found == rings_.end()) return;
-    (*found)->drain(sink_);
-    lost_ += (*found)->count_lost();
+    drain(*found);
+    lost_ += found->ring->count_lost();
     epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, ring.descriptor(), nullptr);
     rings_.erase(found);
   }
@@ -67,7 +67,7 @@ class Stream::State {
     int64_t until_ns = now_ns();
     drain_rings();
     uint64_t lost = lost_;
-    for (const auto& ring : rings_) lost += ring->count_lost();
+    for (const TaggedRing& entry : rings_) lost += entry.ring->count_lost();
     RecordQueue taken = queue_.take_until(until_ns);
     if (has_noticed_) eventfd_write(wake_.get(), 1);
     lock.unlock();
@@ -103,6 +103,11 @@ class Stream::State {
   }
 
  private:
+  struct TaggedRing {
+    std::shared_ptr<KernelRing> ring;
+    uint16_t tag;
+  };
+
   void watch(int fd, uint32_t events) {
     epoll_event interest{.events = events, .data = {}};
     if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &interest) < 0) throw SystemError(errno, "epoll_ctl");
@@ -123,8 +128,14 @@ class Stream::State {
     }
   }
 
+  void drain(const TaggedRing& entry) {
+    entry.ring->drain([&](int64_t time_ns, Bytes bytes) {
+      enqueue({time_ns + offset_ns_, bytes, false, entry.tag});
+    });
+  }
+
   void drain_rings() {
-    for (const auto& ring : rings_) ring->drain(sink_);
+    for (const TaggedRing& entry : rings_) drain(entry);
   }
 
   bool drain_unless_stopped() {
@@ -163,9 +174,6 @@ class Stream::State {
 
   StreamOptions options_;
   const int64_t offset_ns_ = monotonic_offset_ns();
-  const KernelRing::Sink sink_ = [this](int64_t time_ns, Bytes bytes) {
-    enqueue({time_ns + offset_ns_, bytes});
-  };
   UniqueFd epoll_ = checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
   UniqueFd wake_ = checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd");
   UniqueFd timer_ = checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create");
@@ -176,7 +184,7 @@ class Stream::State {
 
   std::mutex mutex_;
   std::condition_variable finished_;
-  std::vector<std::shared_ptr<KernelRing>> rings_;
+  std::vector<TaggedRing> rings_;
   RecordQueue queue_;
   // By the queue, and by rings that have been removed.
   uint64_t lost_ = 0;
@@ -195,7 +203,7 @@ Stream::Stream(StreamOptions options) : state_(std::make_shared<State>(std::move
 
 Stream::~Stream() { state_->stop(); }
 
-void Stream::add(std::shared_ptr<KernelRing> ring) { state_->add(std::move(ring)); }
+void Stream::add(std::shared_ptr<KernelRing> ring, uint16_t tag) { state_->add(std::move(ring), tag); }
 
 void Stream::remove(const KernelRing& ring) { state_->remove(ring); }
 

@@ -14,6 +14,8 @@ struct StreamRecord {
   Bytes bytes = {};
   // It came from the observer, and not from a ring.
   bool is_note = false;
+  // What its ring was added with.
+  uint16_t tag = 0;
 };
 
 // Looks at records as soon as they are drained, to read what will have gone by the time they are taken. The
@@ -56,8 +58,8 @@ class Stream {
   // Lets go of every ring before it returns, even if the observer is stuck.
   ~Stream();
 
-  // Throws a SystemError.
-  void add(std::shared_ptr<KernelRing> ring);
+  // Each of its records will carry `tag`. Throws a SystemError.
+  void add(std::shared_ptr<KernelRing> ring, uint16_t tag = 0);
 
   // What the ring held and what it lost stay in the stream.
   void remove(const KernelRing& ring);

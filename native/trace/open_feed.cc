@@ -6,6 +6,7 @@
 #include "os/system_error.h"
 #include "proc/process_feed.h"
 #include "trace/bpf/bpf_feed.h"
+#include "trace/perf/perf_feed.h"
 
 namespace isometer {
 namespace {
@@ -21,9 +22,7 @@ std::string launcher_path() {
 ProcessFeed* open_feed(const ProcessFeedOptions& options, FeedFailure& failure) {
   // This library has its own copy of the seccomp guard, which the addon's setting does not reach.
   try_calls_with(launcher_path());
-  if (options.kind == ProcessFeedOptions::kBpf) return open_bpf_feed(options, failure);
-  failure = {ENOSYS, "perf_event_open"};
-  return nullptr;
+  return options.kind == ProcessFeedOptions::kBpf ? open_bpf_feed(options, failure) : open_perf_feed(options);
 }
 
 }  // namespace

@@ -1,0 +1,132 @@
+#include "trace/perf/inspector.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "os/clock.h"
+#include "os/seccomp.h"
+#include "trace/perf/task_files.h"
+#include "trace/perf/task_record.h"
+
+namespace isometer {
+namespace {
+
+// The kernel writes an exec's record about this long before it has put the arguments in place.
+constexpr int64_t kExecNanos = 150'000;
+constexpr int64_t kGiveUpAfterNanos = 2 * kNanosPerSecond;
+// The most that pile up while the stream's thread is stuck.
+constexpr size_t kMostSightings = 1 << 16;
+
+// A note is this, and then the arguments.
+struct NoteHeader {
+  int64_t pid, exec_ns, uid;
+};
+
+// From Linux 6.12, a thread that asks for a short time slice runs sooner when it wakes, and gets no more CPU
+// time. On a busy machine, a brief process would otherwise end while we wait our turn.
+void ask_for_short_slices() {
+  // As in sched_setattr(2).
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (guarded_syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0) return;
+  if (attributes.policy != SCHED_OTHER) return;
+  attributes.runtime_ns = 100'000;
+  guarded_syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace
+
+ExecNote ExecNote::from(Bytes note) {
+  NoteHeader header;
+  std::memcpy(&header, note.data(), sizeof header);
+  Bytes arguments = note.subspan(sizeof header);
+  return {static_cast<pid_t>(header.pid),
+          header.exec_ns,
+          header.uid,
+          {reinterpret_cast<const char*>(arguments.data()), arguments.size()}};
+}
+
+void Inspector::notice(const StreamRecord& record) {
+  std::optional<TaskRecord> task = parse_task_record(record.bytes);
+  if (!task || !task->is_of_main_thread()) return;
+  std::lock_guard lock(mutex_);
+  if (sightings_.size() == kMostSightings) return;
+  if (task->kind == TaskRecord::kFork) sightings_.push_back({Sighting::kFork, task->pid, record.time_ns});
+  if (task->kind == TaskRecord::kExec) sightings_.push_back({Sighting::kExec, task->pid, record.time_ns});
+  if (task->kind == TaskRecord::kExit) sightings_.push_back({Sighting::kExit, task->pid, record.time_ns});
+}
+
+// No system call is spent on a process that is already known to have ended.
+void Inspector::plan(const std::vector<Sighting>& sightings) {
+  std::unordered_map<pid_t, int64_t> newborn;
+  for (auto [kind, pid, time_ns] : sightings) {
+    if (kind == Sighting::kFork) {
+      newborn[pid] = time_ns;
+    } else if (kind == Sighting::kExec) {
+      unread_[pid] = {time_ns, time_ns + kExecNanos};
+    } else {
+      unread_.erase(pid);
+      if (!newborn.erase(pid)) statuses_.expect_end(pid);
+    }
+  }
+  for (auto [pid, time_ns] : newborn) statuses_.watch({pid, time_ns});
+}
+
+// False if the arguments are not in place yet. By the time of the record the process has its new memory, so
+// they are never those of the program before.
+bool Inspector::read_exec(pid_t pid, int64_t exec_ns, const PostNote& post) {
+  NoteHeader header{pid, exec_ns, kUnknown};
+  note_.resize(sizeof header + kMostArgumentBytes + 1);
+  ssize_t length = 0;
+  if (reads_arguments_) {
+    UniqueFd file(open(("/proc/" + std::to_string(pid) + "/cmdline").c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) return true;
+    length = read(file.get(), &note_[sizeof header], kMostArgumentBytes + 1);
+    if (length <= 0) return length < 0;
+    // The file belongs to the effective user, or to root if the process may not be dumped.
+    struct stat owner;
+    if (fstat(file.get(), &owner) == 0 && owner.st_uid != 0 && owner.st_uid == geteuid())
+      header.uid = owner.st_uid;
+  }
+  if (header.uid == kUnknown) header.uid = read_effective_uid(pid);
+  std::memcpy(note_.data(), &header, sizeof header);
+  post(Bytes(note_).first(sizeof header + length));
+  return true;
+}
+
+int64_t Inspector::work(const PostNote& post) {
+  if (!std::exchange(has_begun_, true)) ask_for_short_slices();
+  std::unique_lock lock(mutex_);
+  std::vector<Sighting> sightings = std::exchange(sightings_, {});
+  lock.unlock();
+  std::ranges::stable_sort(sightings, {}, &Sighting::time_ns);
+  plan(sightings);
+
+  int64_t next_ns = kNever;
+  for (auto entry = unread_.begin(); entry != unread_.end();) {
+    auto& [pid, exec] = *entry;
+    if (int64_t now = now_ns(); exec.due_ns <= now) {
+      int64_t age_ns = now - exec.time_ns;
+      if (read_exec(pid, exec.time_ns, post) || age_ns > kGiveUpAfterNanos) {
+        entry = unread_.erase(entry);
+        continue;
+      }
+      exec.due_ns = now + std::max(kExecNanos, age_ns / 4);
+    }
+    next_ns = std::min(next_ns, exec.due_ns);
+    ++entry;
+  }
+  return next_ns;
+}
+
+}  // namespace isometer
