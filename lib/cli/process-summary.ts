@@ -40,6 +40,12 @@ const sum = (values: readonly (number | undefined)[]) =>
   values.reduce<number>((all, one) => all + (one ?? 0), 0);
 const plain = (text: string) => (width: number) => fit(text, width).trimEnd();
 
+/** The first of a list, and the rest, which a line of their own sums up. Only one more might as well be shown. */
+function split<T>(all: readonly T[], count: number): [shown: T[], rest: T[]] {
+  const length = all.length === count + 1 ? all.length : count;
+  return [all.slice(0, length), all.slice(length)];
+}
+
 function wrap(sentence: string, width: number): string[] {
   const lines: string[] = [];
   for (const word of printable(sentence).split(' ')) {
@@ -116,8 +122,8 @@ class ProcessSummary {
     return mark + (name === 'cpuSeconds' ? formatSeconds(value) : formatBytes(value));
   }
 
-  #command(row: ProcessRow, before = '', after = ''): Line[1] {
-    return (width) => before + this.#shortener.shorten(row, width - before.length - after.length) + after;
+  #command(row: ProcessRow, after = ''): Line[1] {
+    return (width) => this.#shortener.shorten(row, width - after.length) + after;
   }
 
   #steps(): string[] {
@@ -131,7 +137,7 @@ class ProcessSummary {
       const failure = signal ?? (exitCode ? `exit ${exitCode}` : undefined);
       return [
         [this.#figure(row, 'cpuSeconds'), wall, start, this.#figure(row, 'peakRssBytes'), `${row.pid}`],
-        this.#command(row, '', failure ? ` (${printable(failure)})` : ''),
+        this.#command(row, failure ? ` (${printable(failure)})` : ''),
       ];
     });
     const title = `dearest steps, of ${processes(this.#rows.length)}`;
@@ -141,8 +147,7 @@ class ProcessSummary {
   #programs(): string[] {
     const totals = totalsByProgram(this.#rows);
     if (totals.length === 0) return [];
-    const shown = totals.slice(0, this.#top);
-    const rest = totals.slice(this.#top);
+    const [shown, rest] = split(totals, this.#top);
     const io = (['readBytes', 'writeBytes'] as const).filter((name) => shown.some((total) => total[name]));
     const cpuOf = (seconds: number) => [formatSeconds(seconds), percent(seconds, this.#cpuSeconds)];
     const blanks = ['', ...io.map(() => '')];
@@ -170,8 +175,7 @@ class ProcessSummary {
     const peak = memoryPeak(this.#table, this.#range);
     if (!peak) return [];
     const { atSeconds, totalBytes, holders, missed } = peak;
-    const shown = holders.slice(0, Math.ceil(this.#top / 2));
-    const rest = holders.slice(shown.length);
+    const [shown, rest] = split(holders, Math.ceil(this.#top / 2));
     const held = (bytes: number) => [formatBytes(bytes), percent(bytes, totalBytes)];
     const lines = shown.map(
       ({ row, rssBytes }): Line => [[...held(rssBytes), `${row.pid}`], this.#command(row)],
@@ -188,16 +192,16 @@ class ProcessSummary {
     return this.#section(title, ['resident', 'share', 'pid', 'command'], lines, notes);
   }
 
-  /** Names the step that took most of a stretch, or else the programs that did. */
+  /** Names the step that took the most of a stretch, or else the programs that did. */
   #stepsOf({ steps }: SerialStretch): Line[1] {
-    const [first] = steps;
-    const more = steps.length > 1 ? ` and ${formatCount(steps.length - 1)} more` : '';
-    if (first && first.seconds >= sum(steps.map(({ seconds }) => seconds)) / 3)
-      return this.#command(first.row, '', more);
     const secondsOf = new Map<string, number>();
     for (const { row, seconds } of steps)
       secondsOf.set(programOf(row), (secondsOf.get(programOf(row)) ?? 0) + seconds);
     const programs = [...secondsOf].sort(([, one], [, other]) => other - one).map(([program]) => program);
+    const [first] = steps;
+    const isMost = first && first.seconds >= sum([...secondsOf.values()]) / 3;
+    if (isMost && programOf(first.row) === programs[0])
+      return this.#command(first.row, steps.length > 1 ? ` (and ${formatCount(steps.length - 1)} more)` : '');
     return plain(`${formatCount(steps.length)} in turn: ${programs.slice(0, 50).join(', ')}`);
   }
 
@@ -207,8 +211,7 @@ class ProcessSummary {
     if (stretches.length === 0) return ['no step ran alone for 0.1 s or more'];
     const lengthOf = ({ fromSeconds, toSeconds }: TimeRange) => toSeconds - fromSeconds;
     const longest = stretches.toSorted((one, other) => lengthOf(other) - lengthOf(one));
-    const shown = longest.slice(0, Math.ceil(this.#top / 2));
-    const rest = longest.slice(shown.length);
+    const [shown, rest] = split(longest, Math.ceil(this.#top / 2));
     const lines = shown.map((stretch): Line => {
       const cores = (stretch.cpuSeconds / lengthOf(stretch)).toFixed(2);
       return [

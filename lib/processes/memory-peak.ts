@@ -2,6 +2,8 @@ import type { ProcessRow } from '../metrics/process-table.js';
 import { countedBytes, forEachMemoryReading, inOrderOfEnd, type TimeRange, WHOLE_TIME } from './spans.js';
 import { type RowsAndSpans, useWithin } from './use.js';
 
+const NOTABLY_MORE = 1.05;
+
 /** The reading at which the sum of resident memory was largest. The true peak may lie between two readings. */
 export interface MemoryPeak {
   readonly atSeconds: number;
@@ -9,7 +11,7 @@ export interface MemoryPeak {
   readonly totalBytes: number;
   /** Largest first. */
   readonly holders: readonly { readonly row: ProcessRow; readonly rssBytes: number }[];
-  /** The process whose own peak, which the kernel keeps, is the furthest above `totalBytes`, if any is. */
+  /** The process whose own peak, which the kernel keeps, is the largest, if that is over 5% above `totalBytes`. */
   readonly missed?: ProcessRow;
 }
 
@@ -43,6 +45,6 @@ export function memoryPeak(table: RowsAndSpans, range: TimeRange = WHOLE_TIME): 
     .sort((one, other) => other.rssBytes - one.rssBytes);
   let missed: ProcessRow | undefined;
   for (const row of useWithin(table, range))
-    if ((row.peakRssBytes ?? 0) > (missed?.peakRssBytes ?? totalBytes)) missed = row;
+    if ((row.peakRssBytes ?? 0) > (missed?.peakRssBytes ?? NOTABLY_MORE * totalBytes)) missed = row;
   return { atSeconds, totalBytes, holders, ...(missed && { missed }) };
 }

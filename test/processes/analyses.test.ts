@@ -68,7 +68,7 @@ test('steps and programs are ranked by CPU time, and a total with a gap in it sa
 });
 
 describe('the memory peak', () => {
-  const rows = [row(1), row(2), row(3), row(4, { startSeconds: 2.2, endSeconds: 2.4, peakRssBytes: 140 })];
+  const rows = [row(1), row(2), row(3), row(4, { startSeconds: 2.2, endSeconds: 2.4, peakRssBytes: 155 })];
   const spans = [
     span(1, 0, 1, { rssBytes: 100 }),
     span(2, 0, 1, { rssBytes: 100, sharesMemory: true }),
@@ -92,7 +92,7 @@ describe('the memory peak', () => {
   });
 
   test('names a process that held more between two samples', () => {
-    const brief = { ...rows[3], peakRssBytes: 151 };
+    const brief = { ...rows[3], peakRssBytes: 160 };
     expect(memoryPeak({ rows: rows.with(3, brief), spans }).missed).toBe(brief);
   });
 });
@@ -194,7 +194,7 @@ describe('the summary', () => {
       'cpu|share|count|largest|program',
       '3.992 s|79.8%|2|200.0 MiB|cc1',
       '4.00 ms|0.1%|2|1.0 MiB|gcc',
-      '0.00 ms|0.0%|1|(1 more)',
+      '0.00 ms|0.0%|1|1.0 MiB|make',
       '1.004 s|20.1%|(not in any row)',
       '',
       'memory at its sampled peak: 253.0 MiB at 0.025 s',
@@ -204,7 +204,7 @@ describe('the summary', () => {
       '',
       'only one step ran for 2.002 s, 66.7% of the time',
       'wall|start|cores|step',
-      '2.002 s|0.998 s|1.00|cc1 b.c and 1 more',
+      '2.002 s|0.998 s|1.00|cc1 b.c (and 1 more)',
       '',
     ]);
   });
