@@ -199,7 +199,10 @@ test('the keyboard reads values, and the charts follow the window and its colour
   await page.setViewportSize({ width: 190, height: 900 });
   await page.waitForURL(({ hash }) => hash === '');
   await page.reload();
-  const hasDips = async () => (await skylineOf(page, 'level')).slice(5, -5).some((height) => height < 0.2);
+  const hasDips = async () =>
+    (await skylineOf(page, 'level')).some(
+      (height, x, { length }) => height < 0.2 && Math.abs(x / length - 0.5) < 0.4,
+    );
   expect(await hasDips()).toBe(false);
   await page.setViewportSize({ width: 1400, height: 900 });
   await expect.poll(hasDips, { timeout: 20_000 }).toBe(true);
