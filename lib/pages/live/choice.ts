@@ -12,7 +12,7 @@ export function candidatesOf({ tracks, tick }: Model, ticksInView: number): Trac
   return containers.length > 0 ? containers : inView;
 }
 
-/** The few that have lately been highest in one chart. */
+/** The few that have lately been highest in one chart. Those that lack its figure are drawn only if all do. */
 export function highestOf(
   candidates: readonly Track[],
   { figure, least }: { figure: Figure; least: number },
@@ -22,7 +22,8 @@ export function highestOf(
     points.slice(-RECENT_POINTS).reduce((sum, point) => sum + (point[figure] || 0), 0);
   // One that is drawn keeps its place unless another is much higher, so that the chart holds still.
   const score = (track: Track) => (recent(track) + least / 5) * (drawn.includes(track) ? 2 : 1);
-  const wanted = candidates
+  const measured = candidates.filter(({ points }) => points.some((point) => !Number.isNaN(point[figure])));
+  const wanted = (measured.length > 0 ? measured : candidates)
     .map((track) => ({ track, score: score(track) }))
     .sort((a, b) => b.score - a.score)
     .slice(0, OWN_TARGETS)
