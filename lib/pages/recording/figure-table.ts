@@ -76,8 +76,13 @@ export class FigureTable {
     return element('p', { className: 'muted' }, ...words);
   }
 
-  #when({ peakAtSeconds }: FiguresInView, onclick: () => void): HTMLElement {
+  #when({ peakAtSeconds, isRough }: FiguresInView, onclick: () => void): HTMLElement {
     const title = `Zoom to ${formatClock(this.#data, peakAtSeconds)}`;
-    return element('button', { className: 'link', title, onclick }, formatOffset(peakAtSeconds));
+    return element(
+      'button',
+      { className: 'link', title, onclick },
+      isRough ? '≈' : '',
+      formatOffset(peakAtSeconds),
+    );
   }
 }

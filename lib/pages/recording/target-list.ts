@@ -1,5 +1,6 @@
 import { formatQuantity } from '../../export/quantity.js';
 import type { TargetData } from '../../export/recording-data.js';
+import { formatCount } from '../../metrics/format.js';
 import { element } from '../dom.js';
 import { nameOf } from './legend.js';
 import type { PanelContext } from './panel.js';
@@ -55,7 +56,7 @@ export function targetList({ group: { targets, series }, choice, figures }: Pane
   }
 
   draw();
-  const summary = element('summary', {}, `Choose among ${targets.length} targets`);
+  const summary = element('summary', {}, `Choose among ${formatCount(targets.length)} targets`);
   const body = element('div', { className: 'chooser' }, filter, order, hint, list);
   const details = element('details', { open: matchMedia(BESIDE_CHARTS).matches }, summary, body);
   return { node: element('aside', { className: 'card' }, details), draw, markTicked };
