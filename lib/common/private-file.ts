@@ -11,3 +11,7 @@ export function exposedFileAt(path: string): string | undefined {
   if (!stats?.isFile()) return undefined;
   return stats.uid === process.geteuid?.() && (stats.mode & 0o077) === 0 ? undefined : realpathSync(path);
 }
+
+/** As under --user, or when a command runs sudo. A row whose user is unknown may be anyone's. */
+export const hasOthersArguments = (rows: readonly { argv?: unknown; uid?: number }[] = []) =>
+  rows.some(({ argv, uid }) => argv && uid !== process.geteuid?.());

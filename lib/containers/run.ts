@@ -169,8 +169,8 @@ export async function startRun(
   if (signal != null && typeof signal.addEventListener !== 'function')
     throw invalidArgument("signal must be an AbortSignal, such as an AbortController's .signal.");
   const processes = wantsProcesses(options, setup) ? await processObserver(options, setup) : undefined;
-  // The watch begins last, so that it sees as little as it can of the wait before exec.
-  const observers = processes ? [...(setup.observers ?? []), processes] : setup.observers;
+  // The watch begins first, so that a recording does not open with the wait for BPF to load.
+  const observers = processes ? [processes, ...(setup.observers ?? [])] : setup.observers;
   if (signal?.aborted) throw aborted(signal);
 
   const warnings: string[] = [];

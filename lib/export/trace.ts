@@ -1,6 +1,10 @@
 // Chrome's trace-event JSON, which Perfetto opens. Each target is a process, and each series one of its counters.
+// The process table is one more, with a slice for each row.
 import { WRITES, writeKindOf } from '../metrics/method.js';
+import { commandLineOf } from '../processes/command-lines.js';
+import { programOf } from '../processes/programs.js';
 import type { EntrySink, Header, RecordedTarget } from '../recording/entries.js';
+import type { RecordedProcesses } from '../recording/process-collector.js';
 import type { Series } from '../recording/series.js';
 import type { SpanSink } from '../recording/span-sink.js';
 import { WRITE_BYTES } from '../recording/summary.js';
@@ -11,10 +15,51 @@ const microsOf = (seconds: number) => Math.round(seconds * 1e6);
 /** Made up, because a cgroup has none. 0 is the idle task's. */
 const pidOf = (targetId: number) => targetId + 1;
 
-export function traceExport(header: Header, write: (text: string) => void): EntrySink {
+/** Slices on one thread must nest or lie apart. So each process takes a lane that is free, and a lane is a thread. */
+function* processEvents({ rows, fromSeconds, toSeconds }: RecordedProcesses, pid: number): Generator<object> {
+  const slices = rows.map((row) => {
+    const ts = microsOf(Math.max(row.startSeconds, fromSeconds));
+    return {
+      row,
+      ts,
+      end: Math.max(microsOf(Math.min(row.endSeconds ?? toSeconds, toSeconds)), ts + 1),
+      tid: 0,
+    };
+  });
+  const byEnd = slices.toSorted((one, other) => one.end - other.end);
+  const free: number[] = [];
+  let lanes = 0;
+  let ended = 0;
+  yield { ph: 'M', name: 'process_name', pid, args: { name: 'processes' } };
+  for (const slice of slices.sort((one, other) => one.ts - other.ts)) {
+    const { row, ts, end } = slice;
+    for (let done = byEnd[ended]; done && done.end <= ts; done = byEnd[++ended]) free.push(done.tid);
+    if (free.length === 0) {
+      free.push(pid + ++lanes);
+      yield { ph: 'M', name: 'thread_name', pid, tid: pid + lanes, args: { name: `lane ${lanes}` } };
+    }
+    slice.tid = free.pop() as number;
+    const { parentPid, user, cpuSeconds, peakRssBytes, readBytes, writeBytes, exitCode, signal, atLeast } =
+      row;
+    const args = {
+      commandLine: row.argv && commandLineOf(row),
+      ...{ pid: row.pid, parentPid, user, cpuSeconds, peakRssBytes, readBytes, writeBytes },
+      ...{ exitCode: exitCode ?? undefined, signal: signal ?? undefined, atLeast: atLeast?.join() },
+    };
+    yield { ph: 'X', cat: 'process', name: programOf(row), pid, tid: slice.tid, ts, dur: end - ts, args };
+  }
+}
+
+/** `processes` is called at the end. */
+export function traceExport(
+  header: Header,
+  write: (text: string) => void,
+  processes?: () => RecordedProcesses | undefined,
+): EntrySink {
   const extents = new Map<number, { start: number; end: number; gapEnd: number; hasWrites?: boolean }>();
   const targets = new Map<number | undefined, RecordedTarget>();
   let separator = '';
+  let lastPid = 0;
   const emit = (json: string) => {
     write(`${separator}\n${json}`);
     separator = ',';
@@ -60,6 +105,7 @@ export function traceExport(header: Header, write: (text: string) => void): Entr
     const parent = targets.get(target.parent);
     const name = `${parent ? `${labelOf(parent)} / ` : ''}${labelOf(target)}`;
     targets.set(target.id, target);
+    lastPid = Math.max(lastPid, pidOf(target.id));
     emit(JSON.stringify({ ph: 'M', name: 'process_name', pid: pidOf(target.id), args: { name } }));
   };
 
@@ -74,6 +120,8 @@ export function traceExport(header: Header, write: (text: string) => void): Entr
     finish() {
       tracker.finish();
       for (const id of extents.keys()) conclude(id);
+      const table = processes?.();
+      if (table) for (const event of processEvents(table, lastPid + 1)) emit(JSON.stringify(event));
       write('\n]}\n');
     },
   };

@@ -17,7 +17,7 @@ export function addKnown(one: number, other: number): number {
 }
 
 /** Two spans of one process as one. */
-export const joined = (earlier: ProcessSpan, later: ProcessSpan): ProcessSpan => ({
+export const joined = <Span extends ProcessSpan>(earlier: Span, later: Span): Span => ({
   ...later,
   fromSeconds: earlier.fromSeconds,
   cpuSeconds: addKnown(earlier.cpuSeconds, later.cpuSeconds),
@@ -27,6 +27,21 @@ export const joined = (earlier: ProcessSpan, later: ProcessSpan): ProcessSpan =>
   unseenReadBytes: addKnown(earlier.unseenReadBytes, later.unseenReadBytes),
   unseenWriteBytes: addKnown(earlier.unseenWriteBytes, later.unseenWriteBytes),
 });
+
+/** The span with a share of each gain. */
+export const scaleSpan = <Span extends ProcessSpan>(span: Span, share: number): Span => ({
+  ...span,
+  cpuSeconds: span.cpuSeconds * share,
+  readBytes: span.readBytes * share,
+  writeBytes: span.writeBytes * share,
+  unseenCpuSeconds: span.unseenCpuSeconds * share,
+  unseenReadBytes: span.unseenReadBytes * share,
+  unseenWriteBytes: span.unseenWriteBytes * share,
+});
+
+/** An instant at which the process gains nothing, and holds what it did at the end of this span. */
+export const stillAt = <Span extends ProcessSpan>(span: Span, seconds: number): Span =>
+  scaleSpan({ ...span, fromSeconds: seconds, toSeconds: seconds }, 0);
 
 /** How much of a span's gains falls within a range, from 0 to 1. */
 export function shareWithin(span: TimeRange, range: TimeRange): number {

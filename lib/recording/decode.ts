@@ -2,9 +2,10 @@
 import * as z from 'zod/mini';
 import { columnsOf, coverageNameOf, type Entry, type Header, type Note, type Readings } from './entries.js';
 import { type ArrowField, fieldsOf, LENGTH_BYTES, NOT_COMPRESSED, PAIR_BYTES } from './format.js';
-import { NOTE_KINDS } from './kinds.js';
+import { NOTE_KINDS, noteKindOf } from './kinds.js';
 import { decompress } from './lz4.js';
 import { type RecordBatch, readInt64 } from './messages.js';
+import { unpack } from './packing.js';
 
 const columnsShape = z.array(
   z.object({
@@ -24,6 +25,7 @@ const headerShape: z.ZodMiniType<Header> = z.object({
   command: z.optional(z.array(z.string())),
   columns: columnsShape,
   children: z.optional(z.array(z.object({ kind: z.string(), columns: columnsShape }))),
+  processTable: z.optional(z.object({ isPrivate: z.boolean(), cgroup: z.optional(z.string()) })),
 });
 
 const NOTE_SHAPES = new Map(Object.entries(NOTE_KINDS).map(([type, { shape }]) => [type, shape(z)]));
@@ -69,10 +71,12 @@ function numbersOf(batch: RecordBatch, { type }: ArrowField, index: number, firs
 }
 
 /** Nothing for a type of note that a later release added. */
-function noteOf(json: string, timeSeconds: number): Note[] {
+function notesOf(json: string, timeSeconds: number): Note[] {
   const note = JSON.parse(json);
   const shape = NOTE_SHAPES.get(note.type);
-  return shape ? [{ type: note.type, timeSeconds, ...shape.parse(note) } as Note] : [];
+  if (!shape) return [];
+  const all = noteKindOf(note).isPacked ? unpack(note) : [note];
+  return all.map((fields) => ({ type: note.type, timeSeconds, ...shape.parse(fields) }) as Note);
 }
 
 /** Whether a target's value is 0 after it was more. */
@@ -127,7 +131,8 @@ export class ArrowDecoder {
     for (let row = 0, textStart = 0; row < batch.rows; ) {
       const first = row++;
       if (isNote(first)) {
-        entries.push(...noteOf(text.toString('utf8', textStart, textEnds?.[first]), times[first] as number));
+        const json = text.toString('utf8', textStart, textEnds?.[first]);
+        for (const note of notesOf(json, times[first] as number)) entries.push(note);
         textStart = textEnds?.[first] as number;
       } else {
         while (row < batch.rows && !isNote(row) && Object.is(families?.[row], families?.[first])) row++;

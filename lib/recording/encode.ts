@@ -19,6 +19,7 @@ import {
   VERSION_KEY,
 } from './format.js';
 import { compress, frameBound } from './lz4.js';
+import { type StoredNote, storedFormOf } from './packing.js';
 
 const ARROW_TYPES = { float64, uint32, uint8, utf8 };
 const ARRAYS = { float64: Float64Array, uint32: Uint32Array, uint8: Uint8Array };
@@ -52,7 +53,7 @@ const AT = { bodyLength: 32, compressionSlot: 54, length: 64, buffers: 72, nodes
 type Pair = readonly [number, number];
 
 const roundUp = (bytes: number) => Math.ceil(bytes / 8) * 8;
-const rowsIn = (entry: Entry) => (entry.type === 'readings' ? entry.length : 1);
+const rowsIn = (entry: Entry | StoredNote) => (entry.type === 'readings' ? entry.length : 1);
 const bytesOf = (array: ArrayBufferView) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 
 function writeInt64(bytes: Buffer, value: number, at: number): number {
@@ -227,12 +228,12 @@ export class ArrowEncoder {
     let rows = 0;
     for (const [index, entry] of entries.entries()) {
       if (rows > 0 && rows + rowsIn(entry) > MOST_SHARED_ROWS) {
-        yield this.#batch(entries.slice(first, index), rows);
+        yield this.#batch(entries.slice(first, index));
         [first, rows] = [index, 0];
       }
       rows += rowsIn(entry);
     }
-    if (rows > 0) yield this.#batch(entries.slice(first), rows);
+    if (rows > 0) yield this.#batch(entries.slice(first));
   }
 
   #cellsOf({ timeSeconds, targetIds, ticks, childKind, columns, coverage }: Readings): Cells {
@@ -242,7 +243,9 @@ export class ArrowEncoder {
     return cells;
   }
 
-  #batch(entries: readonly Entry[], rows: number): Buffer {
+  #batch(given: readonly Entry[]): Buffer {
+    const entries = storedFormOf(given);
+    const rows = entries.reduce((sum, entry) => sum + rowsIn(entry), 0);
     const builder = this.#builder;
     const texts: string[] = [];
     const parts = entries.map((entry): [number, Cells] => {

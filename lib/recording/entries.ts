@@ -1,5 +1,6 @@
 // What a recording holds, in memory. docs/recording.md has the same as a file format.
 import type { WriteKind } from '../metrics/method.js';
+import type { ProcessRow, ProcessSpan, ProcessTable } from '../metrics/process-table.js';
 import type { Batch } from '../sampling/batch.js';
 import type { Column } from '../sampling/columns.js';
 import type { Target } from '../sampling/target.js';
@@ -17,6 +18,13 @@ export interface Header {
   readonly columns: readonly RecordedColumn[];
   /** One for each kind of child that was recorded. */
   readonly children?: readonly RecordedFamily[];
+  /** Only if processes were recorded. */
+  readonly processTable?: {
+    /** It may hold other users' command lines, so only its owner may read it, or what is made from it. */
+    readonly isPrivate: boolean;
+    /** Set if they are those of one cgroup. It is that target's name. */
+    readonly cgroup?: string;
+  };
 }
 
 /** The children of one kind. A column may have the name of one of the parent's, and another interval. */
@@ -67,11 +75,32 @@ export interface Outcome {
   readonly io?: { readonly readBytes: number; readonly writeBytes: number; readonly counts: WriteKind };
 }
 
+/** How the processes were found. */
+export interface ProcessMethod extends Pick<ProcessTable, 'method' | 'fallbackReason'> {
+  /** The recording has their use from this time on. */
+  readonly fromSeconds: number;
+}
+
+/** What was lost between `fromSeconds` and the time of the note. */
+export interface ProcessLosses {
+  readonly fromSeconds: number;
+  /** The kernel's records. */
+  readonly records: number;
+  /** Processes that both began and ended while the output was stalled. */
+  readonly discarded: number;
+  /** Why the processes could not be read. */
+  readonly failure?: string;
+}
+
 /** lib/recording/kinds.ts has a descriptor for each type. */
 export type Note = { readonly timeSeconds: number } & (
   | ({ readonly type: 'target' } & RecordedTarget)
   | { readonly type: 'ended'; readonly id: number }
   | ({ readonly type: 'lost' } & Losses)
+  | ({ readonly type: 'processMethod' } & ProcessMethod)
+  | ({ readonly type: 'processSpan' } & ProcessSpan)
+  | ({ readonly type: 'process' } & ProcessRow)
+  | ({ readonly type: 'processesLost' } & ProcessLosses)
   | ({ readonly type: 'outcome' } & Outcome)
   | { readonly type: 'stopped'; readonly cost?: Cost }
 );
@@ -93,6 +122,9 @@ export interface EntrySink {
   add(entry: Entry): void;
   finish(): void;
 }
+
+export const lastSecondsOf = (entry: Entry): number =>
+  entry.type === 'readings' ? entry.timeSeconds.reduce((a, b) => Math.max(a, b), 0) : entry.timeSeconds;
 
 export const coverageNameOf = (column: string) => `${column}.coverage`;
 

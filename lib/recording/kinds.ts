@@ -1,6 +1,7 @@
 // One descriptor for each kind of entry. To add a kind, add its type to `Note` and its descriptor here: it is then
 // written, read, selected and kept, and older readers pass over it.
 import type * as Zod from 'zod/mini';
+import { joined, stillAt } from '../processes/spans.js';
 import type { Entry, Losses, Note, Readings, TargetNote } from './entries.js';
 
 /** What `report` was asked for, as a descriptor sees it. */
@@ -8,6 +9,8 @@ export interface SelectionScope {
   /** Whether `--from` or `--to` was given. */
   readonly hasRange: boolean;
   isInRange(seconds: number): boolean;
+  /** Whether any of this stretch of time is in the range. */
+  overlaps(fromSeconds: number, toSeconds: number): boolean;
   /** Whether the target's data is wanted. */
   isChosen(id: number): boolean;
   /** Takes in a target's note, and gives the notes that must be passed on now. */
@@ -24,11 +27,17 @@ interface EntryKind<Kind extends Entry> {
 interface NoteKind<Kind extends Note> extends EntryKind<Kind> {
   /** The fields of its JSON. It is handed zod, which takes 11 MB that a recorder must not load. */
   shape(z: typeof Zod): Zod.ZodMiniType<Omit<Kind, 'type' | 'timeSeconds'>>;
+  /** They come in thousands, so neighbours are stored as one note with a list for each field. Each has an `id`. */
+  readonly isPacked?: true;
   /** Names the thing that it describes. `--keep` replays the latest such note, until another `ends` that thing. */
   describes?(note: Kind): string;
-  ends?(note: Kind): string;
+  ends?(note: Kind): string | undefined;
+  /** The note as a file that begins at this time has it. By default it is unchanged. */
+  replay?(note: Kind, fromSeconds: number): Kind;
   /** While the output is stalled, one note of a kind waits for each thing. Without `merge` it is the later one. */
   merge?(earlier: Kind, later: Kind): Kind;
+  /** What is written in place of all the notes of a thing that both began and ended while the output was stalled. */
+  discard?(end: Kind): Note;
 }
 
 function pickRows(readings: Readings, rows: readonly number[]): Readings {
@@ -92,6 +101,103 @@ export const NOTE_KINDS: { readonly [Type in Note['type']]: NoteKind<Extract<Not
     // It says how much was lost, and not when. The losses of a range are counted from its gaps.
     select: (note, scope) => (scope.hasRange ? [] : [note]),
     merge: (earlier, later) => ({ ...later, ...addLosses(earlier, later) }),
+  },
+  processMethod: {
+    shape: (z) =>
+      z.object({
+        method: z.enum(['bpf', 'perf', 'polling']),
+        fallbackReason: z.optional(z.string()),
+        fromSeconds: z.number(),
+      }),
+    select: (note) => [note],
+    describes: () => 'processes',
+    replay: (note, fromSeconds) => ({ ...note, fromSeconds }),
+  },
+  processSpan: {
+    shape: (z) => {
+      const figure = z._default(z.number(), Number.NaN);
+      return z.object({
+        id: z.int(),
+        fromSeconds: z.number(),
+        toSeconds: z.number(),
+        cpuSeconds: figure,
+        readBytes: figure,
+        writeBytes: figure,
+        unseenCpuSeconds: figure,
+        unseenReadBytes: figure,
+        unseenWriteBytes: figure,
+        rssBytes: figure,
+        threads: figure,
+        sharesMemory: z.boolean(),
+        parentId: z.int(),
+        isGone: z.boolean(),
+      });
+    },
+    isPacked: true,
+    // One from before a range says how much memory the process held in it, so lib/recording/process-collector.ts cuts them.
+    select: (note) => [note],
+    describes: ({ id }) => `process ${id}`,
+    replay: (note, fromSeconds) => stillAt(note, Math.min(note.toSeconds, fromSeconds)),
+    merge: joined,
+  },
+  process: {
+    shape: (z) =>
+      z.pipe(
+        z.object({
+          id: z.int(),
+          parentId: z.optional(z.int()),
+          pid: z.int(),
+          parentPid: z.int(),
+          name: z.string(),
+          argv: z.optional(z.array(z.string())),
+          argvTruncated: z.optional(z.literal(true)),
+          uid: z.optional(z.int()),
+          user: z.optional(z.string()),
+          startSeconds: z.number(),
+          endSeconds: z.optional(z.number()),
+          exitCode: z.optional(z.int()),
+          signal: z.optional(z.string()),
+          cpuSeconds: z.optional(z.number()),
+          peakRssBytes: z.optional(z.number()),
+          readBytes: z.optional(z.number()),
+          writeBytes: z.optional(z.number()),
+          atLeast: z.optional(z.array(z.enum(['cpuSeconds', 'peakRssBytes', 'readBytes', 'writeBytes']))),
+          unavailable: z.optional(z.record(z.string(), z.string())),
+        }),
+        // Packing does not tell null from absent.
+        z.transform((row) => {
+          const { exitCode = null, signal = null } = row;
+          return exitCode === null && signal === null ? row : Object.assign(row, { exitCode, signal });
+        }),
+      ),
+    isPacked: true,
+    select: (note, scope) => (scope.overlaps(note.startSeconds, Infinity) ? [note] : []),
+    describes: ({ id }) => `process ${id}`,
+    ends: ({ id, endSeconds }) => (endSeconds === undefined ? undefined : `process ${id}`),
+    discard: ({ timeSeconds, startSeconds: fromSeconds }) => ({
+      type: 'processesLost',
+      timeSeconds,
+      fromSeconds,
+      records: 0,
+      discarded: 1,
+    }),
+  },
+  processesLost: {
+    shape: (z) =>
+      z.object({
+        fromSeconds: z.number(),
+        records: z.int(),
+        discarded: z.int(),
+        failure: z.optional(z.string()),
+      }),
+    select: (note, scope) => (scope.overlaps(note.fromSeconds, note.timeSeconds) ? [note] : []),
+    merge: (earlier, later) => ({
+      ...later,
+      fromSeconds: Math.min(earlier.fromSeconds, later.fromSeconds),
+      records: earlier.records + later.records,
+      discarded: earlier.discarded + later.discarded,
+      failure: earlier.failure ?? later.failure,
+    }),
   },
   outcome: {
     shape: (z) =>

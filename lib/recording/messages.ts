@@ -136,9 +136,12 @@ export class MessageStream {
   #start = 0;
   #end = 0;
   #hasEnded = false;
+  #position: number | null;
 
-  constructor(fd: number) {
+  /** With a `position` it reads a regular file from there, and leaves the descriptor's own position alone. */
+  constructor(fd: number, position: number | null = null) {
     this.#fd = fd;
+    this.#position = position;
   }
 
   /** Whether nothing is left, or only the end-of-stream mark. */
@@ -206,7 +209,14 @@ export class MessageStream {
         this.#end = old.copy(this.#window, 0, this.#start);
         this.#start = 0;
       }
-      const count = readSync(this.#fd, this.#window, this.#end, this.#window.length - this.#end, null);
+      const count = readSync(
+        this.#fd,
+        this.#window,
+        this.#end,
+        this.#window.length - this.#end,
+        this.#position,
+      );
+      if (this.#position !== null) this.#position += count;
       this.#end += count;
       this.#hasEnded = count === 0;
     }

@@ -1,12 +1,15 @@
-import { closeSync, openSync } from 'node:fs';
+import { closeSync, fstatSync, openSync } from 'node:fs';
 import { asIsometerError, IsometerError } from '../common/errors.js';
 import { ArrowDecoder, decodeHeader } from './decode.js';
-import type { Entry, Header, Readings, TargetNote } from './entries.js';
+import { type Entry, type Header, lastSecondsOf, type Readings, type TargetNote } from './entries.js';
 import { checksumOf, FORMAT_VERSION, HEADER_KEY, isHeadIntact, VERSION_KEY } from './format.js';
 import { type MessageFault, MessageStream, metadataOf, orUndefined } from './messages.js';
 
 /** A batch's metadata takes about as much for each column as the schema does. This leaves room to spare. */
 const LARGEST_HEAD_PER_SCHEMA_BYTE = 4;
+
+/** The end of a recording is first sought in this much of its file. */
+const TAIL_BYTES = 2 ** 18;
 
 const TRUNCATED =
   'the recording is truncated: it ends in the middle of a batch. This is up to its last whole one.';
@@ -14,6 +17,8 @@ const TRUNCATED =
 /** Reads a recording once from start to end, a batch at a time. A pipe will do. */
 export class RecordingReader {
   readonly header: Header;
+  /** The times of the first and the last of the readings that have been read. */
+  readonly extent = { fromSeconds: Infinity, toSeconds: -Infinity };
   readonly #path: string;
   readonly #fd: number;
   readonly #stream: MessageStream;
@@ -65,10 +70,31 @@ export class RecordingReader {
       for (const entry of entries) {
         if (entry.type === 'target') this.#targets.add(entry.id);
         if (entry.type === 'ended') this.#targets.delete(entry.id);
-        if (entry.type === 'readings' && this.#damage.places > 0) yield* this.#lostNotesOf(entry);
+        if (entry.type === 'readings') {
+          this.extent.fromSeconds = Math.min(this.extent.fromSeconds, entry.timeSeconds[0] as number);
+          this.extent.toSeconds = Math.max(this.extent.toSeconds, entry.timeSeconds.at(-1) as number);
+          if (this.#damage.places > 0) yield* this.#lostNotesOf(entry);
+        }
         yield entry;
       }
     }
+  }
+
+  /** The time of the last entry so far, or 0 if there is none. Nothing if it comes through a pipe. */
+  findEndSeconds(): number | undefined {
+    const stats = fstatSync(this.#fd);
+    if (!stats.isFile()) return undefined;
+    let end = -Infinity;
+    for (let tail = TAIL_BYTES, start = stats.size; end < 0 && start > 0; tail *= 4) {
+      start = Math.max(stats.size - tail, 0);
+      const stream = new MessageStream(this.#fd, start);
+      while (!this.#attempt(() => stream.isAtEnd)) {
+        const entries = this.#attempt(() => this.#batchAt(stream));
+        if (typeof entries !== 'string')
+          for (const entry of entries) end = Math.max(end, lastSecondsOf(entry));
+      }
+    }
+    return Math.max(end, 0);
   }
 
   close(): void {
@@ -82,27 +108,36 @@ export class RecordingReader {
     let fault: MessageFault | undefined;
     return this.#attempt(() => {
       while (!stream.isAtEnd) {
-        const found = stream.batch(this.#largestHeadBytes, this.#seed);
-        const entries =
-          typeof found === 'string' ? undefined : orUndefined(() => this.#decoder.entriesOf(found));
-        if (typeof found !== 'string' && entries) {
-          if (fault) this.#noteDamage(start);
-          stream.skip(found.bytes);
-          return entries;
+        const { offset } = stream;
+        const found = this.#batchAt(stream);
+        if (typeof found !== 'string') {
+          if (fault) this.#noteDamage(start, offset);
+          return found;
         }
-        fault ??= found === 'cut' ? 'cut' : 'damaged';
-        stream.skipToMarker();
+        fault ??= found;
       }
       // A length that leads past the end of the file is damage, and no cut, if anything whole comes after it.
       this.#isTruncated = fault === 'cut';
-      if (fault === 'damaged') this.#noteDamage(start);
+      if (fault === 'damaged') this.#noteDamage(start, stream.offset);
       return undefined;
     });
   }
 
-  #noteDamage(start: number): void {
+  /** Reads the batch that begins here. If there is none, it moves on to where one could begin. */
+  #batchAt(stream: MessageStream): Entry[] | MessageFault {
+    const found = stream.batch(this.#largestHeadBytes, this.#seed);
+    const entries = typeof found === 'string' ? undefined : orUndefined(() => this.#decoder.entriesOf(found));
+    if (typeof found !== 'string' && entries) {
+      stream.skip(found.bytes);
+      return entries;
+    }
+    stream.skipToMarker();
+    return found === 'cut' ? 'cut' : 'damaged';
+  }
+
+  #noteDamage(start: number, end: number): void {
     if (this.#damage.places++ === 0) this.#damage.firstOffset = start;
-    this.#damage.bytes += this.#stream.offset - start;
+    this.#damage.bytes += end - start;
   }
 
   /** Stands in for the notes that were in a damaged batch, so that their targets' readings are not lost too. */

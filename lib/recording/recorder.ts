@@ -65,7 +65,11 @@ export class Recorder {
   #stopTimer: NodeJS.Timeout | undefined;
 
   /** Sampling starts at once. */
-  constructor(specs: readonly TargetSpec[], options: MonitorOptions, command?: readonly string[]) {
+  constructor(
+    specs: readonly TargetSpec[],
+    options: MonitorOptions,
+    facts: Pick<Header, 'command' | 'processTable'> = {},
+  ) {
     this.#specs = specs;
     this.#watch = monitor(specs, { batchInterval: BATCH_INTERVAL, ...options });
     this.header = {
@@ -74,13 +78,18 @@ export class Recorder {
       // The machine's, whichever the recorder is pinned to. Some containers hide the list.
       cpus: cpus().length || availableParallelism(),
       tickSeconds: systemBinding().schedulerTickSeconds(),
-      command,
+      ...facts,
       ...layoutOf(this.#watch),
     };
   }
 
   get nowSeconds(): number {
-    return Number(process.hrtime.bigint() - this.#watch.startedAtMonotonicNs) / 1e9;
+    return this.secondsAt(process.hrtime.bigint());
+  }
+
+  /** A time of `process.hrtime.bigint()`, on the recording's clock. */
+  secondsAt(monotonicNs: bigint): number {
+    return Number(monotonicNs - this.#watch.startedAtMonotonicNs) / 1e9;
   }
 
   get targetCount(): number {

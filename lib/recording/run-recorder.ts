@@ -1,10 +1,12 @@
 import { defer, ignore } from '../common/promises.js';
 import type { ContainerObserver } from '../containers/container.js';
+import type { ProcessListener } from '../containers/run-processes.js';
 import type { RunResult } from '../containers/run-result.js';
 import { writeKindOf } from '../metrics/method.js';
 import type { MonitorOptions } from '../sampling/monitor-options.js';
 import type { WorkloadTarget } from '../sampling/target.js';
 import type { Entry, Header, Outcome, Readings } from './entries.js';
+import { ProcessNotes } from './process-notes.js';
 import { PATIENCE_MS, Recorder } from './recorder.js';
 
 type Consume = (entries: readonly Entry[], nowSeconds: number) => void;
@@ -48,6 +50,8 @@ class CounterEnds {
 export class RunRecorder implements ContainerObserver {
   readonly #options: MonitorOptions;
   readonly #command: readonly string[];
+  readonly #hasArguments: boolean;
+  #processNotes: ProcessNotes | undefined;
   #counters = newCounters();
   #recorder: Recorder | undefined;
   #done: Promise<void> = Promise.resolve();
@@ -59,14 +63,18 @@ export class RunRecorder implements ContainerObserver {
   #consume: Consume | undefined;
   #isEnding = false;
 
-  constructor(command: readonly string[], options: MonitorOptions) {
+  constructor(command: readonly string[], options: MonitorOptions, hasArguments: boolean) {
+    this.#hasArguments = hasArguments;
     this.#command = command;
     this.#options = options;
   }
 
   async begin(workload: WorkloadTarget): Promise<void> {
     const target = { ...workload, name: this.#command[0] as string, isBeforeExec: true };
-    const recorder = new Recorder([{ target }], this.#options, this.#command);
+    const recorder = new Recorder([{ target }], this.#options, {
+      command: this.#command,
+      processTable: { isPrivate: this.#hasArguments },
+    });
     const firstReading = defer<void>();
     const timer = setTimeout(firstReading.resolve, PATIENCE_MS);
     this.#recorder = recorder;
@@ -81,6 +89,17 @@ export class RunRecorder implements ContainerObserver {
     await Promise.race([firstReading.promise, this.#done]).finally(() => clearTimeout(timer));
   }
 
+  readonly listener: ProcessListener = (batch, { epochNs, ...facts }) => {
+    const recorder = this.#recorder as Recorder;
+    const timeSeconds = recorder.nowSeconds;
+    const method = { type: 'processMethod', timeSeconds, fromSeconds: 0, ...facts } as const;
+    const first = this.#processNotes ? [] : [method];
+    this.#processNotes ??= new ProcessNotes(recorder.secondsAt(epochNs));
+    const notes = [...first, ...this.#processNotes.of(batch, timeSeconds)];
+    if (this.#consume && !this.#isEnding) this.#consume(notes, timeSeconds);
+    else this.#held = this.#held.concat(notes);
+  };
+
   /** Call it once the launch has succeeded. Resolves after the last entry. */
   async deliver(open: (header: Header) => Consume, result: Promise<RunResult>): Promise<void> {
     const recorder = this.#recorder as Recorder;
@@ -89,13 +108,24 @@ export class RunRecorder implements ContainerObserver {
       if (!this.#isEnding) consume(this.#follow(this.#held.splice(0), false), recorder.nowSeconds);
       this.#consume = consume;
       await this.#done;
+      const totals = await result.catch(ignore);
       const timeSeconds = recorder.nowSeconds;
       const last = this.#follow(this.#held, true);
-      await result.then((totals) => {
+      if (totals) {
         this.#agreeWith(totals);
+        const failure = totals.unavailable.processTable;
+        if (failure)
+          last.push({
+            type: 'processesLost',
+            timeSeconds,
+            fromSeconds: 0,
+            records: 0,
+            discarded: 0,
+            failure,
+          });
         last.push({ type: 'outcome', timeSeconds, ...outcomeOf(totals) });
-      }, ignore);
-      consume([...last, { type: 'stopped', timeSeconds }], recorder.nowSeconds);
+      }
+      consume([...last, { type: 'stopped', timeSeconds }], timeSeconds);
     } finally {
       recorder.close();
     }

@@ -16,6 +16,8 @@ export interface ReportSelection {
   readonly targets: readonly string[];
 }
 
+export const EVERYTHING: ReportSelection = { fromSeconds: -Infinity, toSeconds: Infinity, targets: [] };
+
 class TargetChooser implements SelectionScope {
   readonly hasRange: boolean;
   readonly #selection: ReportSelection;
@@ -32,6 +34,10 @@ class TargetChooser implements SelectionScope {
 
   isInRange(seconds: number): boolean {
     return seconds >= this.#selection.fromSeconds && seconds <= this.#selection.toSeconds;
+  }
+
+  overlaps(fromSeconds: number, toSeconds: number): boolean {
+    return toSeconds >= this.#selection.fromSeconds && fromSeconds <= this.#selection.toSeconds;
   }
 
   isChosen(id: number): boolean {

@@ -1,7 +1,8 @@
 import { type WriteKind, writeKindOf } from '../metrics/method.js';
-import type { ProcessTable } from '../metrics/process-table.js';
 import { FAMILIES } from '../metrics/table.js';
 import type { Cost, Entry, EntrySink, Header, Losses, Outcome, Readings, RecordedTarget } from './entries.js';
+import { ProcessCollector, type RecordedProcesses } from './process-collector.js';
+import { EVERYTHING } from './select.js';
 import type { Series } from './series.js';
 import type { SpanSink } from './span-sink.js';
 import { type Figures, Statistics } from './statistics.js';
@@ -36,7 +37,7 @@ export interface Summary extends Header {
   /** Only for `run`. It is of the whole run, whatever range was chosen. */
   readonly outcome?: Outcome;
   /** Those that lived within the chosen range, with the use that falls within it. */
-  readonly processes?: ProcessTable;
+  readonly processes?: RecordedProcesses;
   readonly warnings: readonly string[];
   /** The busiest first. Each is followed by its children, a kind at a time and again the busiest first. */
   readonly targets: readonly TargetSummary[];
@@ -80,13 +81,22 @@ export function childrenByParent(
 export class Summarizer implements EntrySink {
   readonly #header: Header;
   readonly #tracker: Tracker;
+  readonly #processes: ProcessCollector | undefined;
   readonly #tallies = new Map<number, Tally>();
   readonly #lost: Losses = { missed: 0, dropped: 0, discarded: 0 };
   #outcome: Outcome | undefined;
   #stopped: { readonly cost?: Cost } | undefined;
 
-  /** `openAlso` gives another sink for each series, so that a page need not work out the same rates again. */
-  constructor(header: Header, openAlso?: (targetId: number, series: Series) => SpanSink) {
+  /**
+   * `openAlso` gives another sink for each series, so that a page need not work out the same rates again.
+   * `selection` is the one that the entries have been through.
+   */
+  constructor(
+    header: Header,
+    openAlso?: (targetId: number, series: Series) => SpanSink,
+    selection = EVERYTHING,
+  ) {
+    this.#processes = header.processTable && new ProcessCollector(header, selection);
     this.#header = header;
     this.#tracker = new Tracker(header, (id, series) => {
       const figures = this.#tallies.get(id)?.figures.set(series, undefined);
@@ -96,6 +106,7 @@ export class Summarizer implements EntrySink {
 
   add(entry: Entry): void {
     this.#tracker.add(entry);
+    this.#processes?.add(entry);
     if (entry.type === 'readings') {
       this.#count(entry);
     } else if (entry.type === 'target') {
@@ -139,8 +150,9 @@ export class Summarizer implements EntrySink {
       finished: this.#stopped !== undefined,
       cost: this.#stopped?.cost,
       outcome: this.#outcome,
-      warnings,
+      warnings: [...warnings, ...(this.#processes?.warnings ?? [])],
       targets: this.#ordered(tallies),
+      processes: this.#processes?.table(),
     };
   }
 

@@ -1,12 +1,13 @@
 import { constants, realpathSync, statSync } from 'node:fs';
 import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
+import { exposedFileAt, PRIVATE_MODE } from '../common/private-file.js';
 import { defer, ignore } from '../common/promises.js';
 import { formatCount } from '../metrics/format.js';
 import { OutputFile } from '../native/output-file.js';
+import { HeldNotes, LiveNotes } from './carried-notes.js';
 import { ArrowEncoder } from './encode.js';
-import type { Entry, Header, Note } from './entries.js';
+import type { Entry, Header } from './entries.js';
 import { END_OF_STREAM } from './format.js';
-import { noteKindOf } from './kinds.js';
 
 /** Readings that come while more than this waits for the output are discarded. */
 const MOST_BACKLOG_BYTES = 16 * 2 ** 20;
@@ -45,6 +46,13 @@ export function checkRecordingPath(path: string, { replace, keepSeconds = Infini
   if (!replace) refuseToOverwrite(successorOf(stats ? realpathSync(path) : path));
 }
 
+function openPrivate(path: string, replace: boolean): OutputFile {
+  if (!replace) refuseToOverwrite(path);
+  const exposed = exposedFileAt(path);
+  const existing = exposed ? 'unlink' : replace ? 'cut' : 'refuse';
+  return new OutputFile(exposed ?? path, { existing, mode: PRIVATE_MODE });
+}
+
 const readingsIn = (entries: readonly Entry[]) =>
   entries.reduce((count, entry) => count + (entry.type === 'readings' ? entry.length : 0), 0);
 
@@ -58,10 +66,9 @@ export class RecordingWriter {
   readonly #givenPath: string;
   readonly #encoder: ArrowEncoder;
   readonly #keepSeconds: number;
-  /** The latest note of each thing that has not ended, by what it describes. A successor begins with these. */
-  readonly #live = new Map<string, Note>();
-  /** Notes that came while the output was too far behind. There is one at most of each type for each thing. */
-  readonly #held = new Map<string, Note>();
+  readonly #live = new LiveNotes();
+  readonly #held = new HeldNotes(this.#live);
+  readonly #isPrivate: boolean;
   readonly #failure = defer<never>();
   /** Resolves once the file is open, which for a FIFO takes a reader. */
   readonly opened: Promise<void>;
@@ -70,6 +77,7 @@ export class RecordingWriter {
   /** The file's resolved path and its mode. It is set once a trial has shown that a successor can be made. */
   #original: { path: string; mode: number } | undefined;
   #turnoverSeconds: number;
+  #writtenSeconds = 0;
   /** Readings that are queued, and not known to be written. */
   #unwritten = 0;
   #progress = { bytes: 0, atMs: performance.now() };
@@ -81,10 +89,18 @@ export class RecordingWriter {
     this.#encoder = new ArrowEncoder(header);
     this.#keepSeconds = keepSeconds;
     this.#turnoverSeconds = keepSeconds;
-    this.#file = new OutputFile(path, { existing: replace ? 'cut' : 'refuse' });
+    this.#isPrivate = header.processTable?.isPrivate ?? false;
+    this.#file = this.#isPrivate
+      ? openPrivate(path, replace)
+      : new OutputFile(path, { existing: replace ? 'cut' : 'refuse' });
     this.opened = this.#flush(this.#file).then(() => this.#checkSuccessor(replace));
     this.opened.catch(ignore);
     this.#file.append(this.#encoder.schema);
+  }
+
+  /** Processes that both began and ended while the output was too far behind. */
+  get discardedProcesses(): number {
+    return this.#held.discarded;
   }
 
   get bytes(): number {
@@ -99,12 +115,12 @@ export class RecordingWriter {
   /** `nowSeconds` is no earlier than any of the entries. */
   write(entries: readonly Entry[], nowSeconds: number): void {
     if (this.#noteProgress() <= MOST_BACKLOG_BYTES) {
-      this.#append([...this.#takeHeld(), ...entries], nowSeconds);
+      this.#append([...this.#held.take(), ...entries], nowSeconds);
       return;
     }
     const lost = { type: 'lost', timeSeconds: nowSeconds, missed: 0, dropped: 0 } as const;
     for (const entry of entries)
-      this.#hold(entry.type === 'readings' ? { ...lost, discarded: entry.length } : entry);
+      this.#held.add(entry.type === 'readings' ? { ...lost, discarded: entry.length } : entry);
     this.discarded += readingsIn(entries);
   }
 
@@ -122,7 +138,7 @@ export class RecordingWriter {
   /** Marks the stream as whole, and closes it. Rejects with RECORDING_FAILED if it has failed, or stays stalled. */
   async finish(): Promise<void> {
     this.#noteProgress();
-    this.#append(this.#takeHeld(), -Infinity);
+    this.#append(this.#held.take(), -Infinity);
     this.#file.append(END_OF_STREAM);
     this.close();
     const beganMs = performance.now();
@@ -136,46 +152,29 @@ export class RecordingWriter {
     this.#successor?.close();
   }
 
-  #hold(note: Note): void {
-    const { describes, ends, merge } = noteKindOf(note);
-    const ended = ends?.(note);
-    // The recording need never hear of what both began and ended meanwhile.
-    if (ended !== undefined && !this.#live.has(ended)) {
-      this.#held.delete(ended);
-      return;
-    }
-    const key = describes?.(note) ?? `${note.type} ${ended}`;
-    const earlier = this.#held.get(key);
-    this.#held.set(key, earlier && merge ? merge(earlier, note) : note);
-  }
-
-  #takeHeld(): Note[] {
-    const notes = [...this.#held.values()].sort((a, b) => a.timeSeconds - b.timeSeconds);
-    this.#held.clear();
-    return notes;
-  }
-
   #append(entries: readonly Entry[], nowSeconds: number): void {
     const readings = readingsIn(entries);
     const original = nowSeconds >= this.#turnoverSeconds && readings > 0 && this.#original;
     // A successor begins with these readings, so that its first is as old as it is.
-    const opening = original ? [...this.#live.values(), ...entries] : [];
+    const opening = original ? [...this.#live.replay(this.#startOf(entries)), ...entries] : [];
     for (const message of this.#encoder.messages(entries)) {
       this.#file.append(message);
       this.#successor?.append(message);
     }
-    for (const entry of entries) {
-      if (entry.type === 'readings') continue;
-      const { describes, ends } = noteKindOf(entry);
-      if (describes) this.#live.set(describes(entry), entry);
-      if (ends) this.#live.delete(ends(entry));
-    }
+    for (const entry of entries) if (entry.type !== 'readings') this.#live.add(entry);
+    this.#writtenSeconds = nowSeconds;
     this.#unwritten += readings;
     this.#flush(this.#file).then(() => {
       this.#unwritten -= readings;
     }, ignore);
     if (original) this.#turnOver(original, opening, nowSeconds);
     if (this.#successor) this.#flush(this.#successor).catch(ignore);
+  }
+
+  /** From when a file that began with these entries would lack nothing. */
+  #startOf(entries: readonly Entry[]): number {
+    const first = entries.find((entry) => entry.type === 'readings');
+    return Math.max(this.#writtenSeconds, first?.timeSeconds[0] ?? 0);
   }
 
   #turnOver({ path, mode }: { path: string; mode: number }, opening: readonly Entry[], nowSeconds: number) {
@@ -187,7 +186,12 @@ export class RecordingWriter {
       this.#file = this.#successor;
       this.#flush(this.#file).catch(ignore);
     }
-    this.#successor = new OutputFile(successorOf(path), { mode, isTemporary: true, inOrderWith: this.#file });
+    this.#successor = new OutputFile(successorOf(path), {
+      mode,
+      existing: this.#isPrivate ? 'unlink' : 'refuse',
+      isTemporary: true,
+      inOrderWith: this.#file,
+    });
     this.#successor.append(this.#encoder.schema);
     for (const message of this.#encoder.messages(opening)) this.#successor.append(message);
     this.#turnoverSeconds = nowSeconds + this.#keepSeconds;
@@ -199,6 +203,7 @@ export class RecordingWriter {
     const { path, mode } = this.#file.state;
     const trial = new OutputFile(successorOf(path), {
       existing: replace ? 'unlink' : 'refuse',
+      mode: mode & 0o777,
       isTemporary: true,
     });
     trial.close();

@@ -6,14 +6,13 @@ import { ArrowEncoder } from '../../lib/recording/encode.js';
 import { END_OF_STREAM } from '../../lib/recording/format.js';
 import { compress, decompress, frameBound } from '../../lib/recording/lz4.js';
 import { orUndefined } from '../../lib/recording/messages.js';
-import { select } from '../../lib/recording/select.js';
+import { EVERYTHING, select } from '../../lib/recording/select.js';
 import { Summarizer } from '../../lib/recording/summary.js';
 import { projectRoot } from '../support/programs.js';
 import { encodeRecording as bytesOf, readRecording, rowsOf } from '../support/recordings.js';
 import { anyText, checkProperties, scratchTree, unlessRefused } from './support.js';
 
 const { write } = scratchTree();
-const EVERYTHING = { fromSeconds: -Infinity, toSeconds: Infinity, targets: [] };
 const HEADER = {
   startedAt: '2026-01-01T00:00:00.000Z',
   host: 'host',
@@ -34,7 +33,50 @@ const HEADER = {
 
 const seconds = fc.nat(1e6).map((milliseconds) => milliseconds / 1000);
 const id = fc.nat(3);
+const figure = fc.oneof(fc.constant(Number.NaN), fc.nat(2), seconds);
+/** There are few times, so that neighbours are packed together. */
+const ofProcess = { timeSeconds: fc.nat(1), id };
+const processSpan = fc.record({
+  type: fc.constant('processSpan'),
+  ...ofProcess,
+  ...{ fromSeconds: seconds, toSeconds: seconds, cpuSeconds: figure, readBytes: figure, writeBytes: figure },
+  ...{ unseenCpuSeconds: figure, unseenReadBytes: figure, unseenWriteBytes: figure },
+  ...{ rssBytes: figure, threads: figure, sharesMemory: fc.boolean(), parentId: id, isGone: fc.boolean() },
+});
+const processRow = fc
+  .tuple(
+    fc.record(
+      {
+        type: fc.constant('process'),
+        ...ofProcess,
+        ...{ pid: id, parentPid: id, name: anyText, startSeconds: seconds, parentId: id, user: anyText },
+        ...{ argv: fc.array(anyText, { maxLength: 2 }), endSeconds: seconds, cpuSeconds: seconds },
+        ...{
+          atLeast: fc.subarray(['cpuSeconds', 'peakRssBytes']),
+          unavailable: fc.record({ argv: anyText }),
+        },
+      },
+      { requiredKeys: ['type', 'timeSeconds', 'id', 'pid', 'parentPid', 'name', 'startSeconds'] },
+    ),
+    fc.constantFrom({}, { exitCode: 0, signal: null }, { exitCode: null, signal: 'SIGKILL' }),
+  )
+  .map(([row, status]) => ({ ...row, ...status }));
 const note = fc.oneof(
+  processSpan,
+  processRow,
+  fc.record({
+    type: fc.constant('processesLost'),
+    ...{ timeSeconds: seconds, fromSeconds: seconds, records: fc.nat(), discarded: fc.nat() },
+  }),
+  fc.record({
+    type: fc.constant('outcome'),
+    ...{
+      timeSeconds: seconds,
+      exitCode: fc.option(id),
+      signal: fc.option(anyText),
+      limitation: fc.option(anyText),
+    },
+  }),
   fc.record({
     type: fc.constant('target'),
     timeSeconds: seconds,
@@ -125,6 +167,29 @@ checkProperties({
     const found = read(bytesOf(header, written));
     expect({ ...found, entries: rowsOf(found.entries) }).toEqual({ header, entries: rowsOf(written) });
   }),
+
+  'whatever notes of processes survive, they are read back and give a table that is whole': fc.property(
+    fc.array(fc.oneof(processSpan, processRow), { maxLength: 30, size: 'max' }),
+    fc.tuple(seconds, seconds),
+    (notes, times) => {
+      const header = { ...HEADER, processTable: { isPrivate: true } };
+      const written = [{ type: 'processMethod', timeSeconds: 0, method: 'perf', fromSeconds: 0 }, ...notes];
+      const found = read(bytesOf(header, written));
+      expect(found).toEqual({ header, entries: written });
+      const selection = { fromSeconds: Math.min(...times), toSeconds: Math.max(...times), targets: [] };
+      const summarizer = new Summarizer(header, undefined, selection);
+      for (const entry of select(found.entries, selection, header)) summarizer.add(entry);
+      const { rows, spans } = summarizer.summary([]).processes;
+      const ids = rows.map((row) => row.id);
+      expect(ids).toEqual([...new Set(ids)].sort());
+      for (const [at, { parentId }] of rows.entries())
+        expect([undefined, ...ids.slice(0, at)]).toContain(parentId);
+      for (const span of spans) {
+        expect(ids).toContain(span.id);
+        expect(span.toSeconds).toBeLessThanOrEqual(selection.toSeconds);
+      }
+    },
+  ),
 
   'a recording that is cut anywhere gives its whole batches, and says so if one was cut': fc.property(
     entries,

@@ -14,7 +14,7 @@ Examples:
   isometer record --cgroup /system.slice/nginx.service -m cpu,memory,pressure -e task-clock
   isometer record --pid 4242 --threads
   isometer record --host -m cpu,memory,load,perCpu,perDisk,perInterface,perFileSystem
-  isometer record --all --keep 10m -o flight.arrows
+  isometer record --all --processes --keep 10m -o flight.arrows
 
 It stops at Ctrl-C, after --duration, or when every target has ended. Read the file with isometer report.`;
 
@@ -47,6 +47,8 @@ export function defineRecord(program: Command): void {
       collect,
     )
     .option('--threads', 'also each thread of --pid: its name, CPU time and wait for a CPU')
+    .option('--processes', 'also each process, however brief: its command line, and what it used when')
+    .option('--no-arguments', "leave out the processes' command lines, which can hold secrets")
     .option('-e, --events <list>', 'perf events, as perf stat takes them', collect)
     .addHelpText('after', EXAMPLES)
     .action(async (flags: RecordFlags) => {

@@ -3,12 +3,13 @@ import { withDeadline } from '../../common/deadline.js';
 import { ignore } from '../../common/promises.js';
 import { printable, quoteCommand } from '../../common/text.js';
 import { formatSpan } from '../../export/quantity.js';
-import { counted, describeCost, describeDiscards, describeLosses } from '../../export/wording.js';
+import { counted, describeCost, describeLosses } from '../../export/wording.js';
 import { formatBytes } from '../../metrics/format.js';
 import { OutputFile } from '../../native/output-file.js';
 import type { Cost } from '../../recording/entries.js';
 import type { Recorder } from '../../recording/recorder.js';
 import type { RecordingWriter } from '../../recording/writer.js';
+import { discardsOf } from './discards.js';
 
 const PATIENCE_MS = 1000;
 
@@ -72,8 +73,7 @@ export class RecordProgress {
   }
 
   end(): void {
-    const { discarded } = this.#writer;
-    if (discarded > 0) this.#say(`isometer: ${describeDiscards(this.#path, discarded)}`);
+    for (const line of discardsOf(this.#writer, this.#path)) this.#say(line);
     if (this.#isQuiet) return;
     this.#say(
       `Recorded ${this.#status()}.\nRead it with: ${quoteCommand(['isometer', 'report', this.#path])}`,

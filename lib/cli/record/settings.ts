@@ -10,6 +10,8 @@ export interface RecordFlags {
   pid?: string[];
   descendants: boolean;
   threads?: boolean;
+  processes?: boolean;
+  arguments: boolean;
   cgroup?: string[];
   under?: string[];
   gpu?: string[];
@@ -90,7 +92,12 @@ export function monitorOptionsOf(flags: RecordFlags): MonitorOptions {
   const metrics = flags.metrics ? itemsOf(flags.metrics) : defaults;
   for (const group of metrics) checkHasTarget(group, '--metrics', flags);
   if (threads) checkHasTarget('perThread', '--threads', flags);
-  return { interval, metrics: [...metrics, ...(threads ? ['perThread'] : [])] as MetricChoice[], events };
+  return {
+    interval,
+    metrics: [...metrics, ...(threads ? ['perThread'] : [])] as MetricChoice[],
+    events,
+    bpf: 'auto',
+  };
 }
 
 /** Infinity if the flag was not given. */

@@ -6,14 +6,20 @@ const EXAMPLES = `
 Examples:
   isometer report server.arrows
   isometer report server.arrows --html server.html --trace perfetto.json
-  isometer report flight.arrows --target nginx --from 12m --to 12m30s --csv -`;
+  isometer report flight.arrows --target nginx --from 12m --to 12m30s --csv -
+  isometer report flight.arrows --from -2m --to -90s
+  isometer report flight.arrows --from 14:03 --to 14:03:20.5 --processes -`;
 
 export function defineReport(program: Command): void {
   program
     .command('report')
     .description('summarise a recording, or turn it into a page, a trace or a table')
     .argument('<file>', 'from isometer record, or isometer run --record')
-    .option('--top <count>', 'how many of the busiest targets, and of each kind of child, to print', '10')
+    .option(
+      '--top <count>',
+      'how many of the busiest targets, children of each kind and processes to print',
+      '10',
+    )
     .option('-q, --quiet', 'print no summary')
     .optionsGroup('Outputs (- is standard output):')
     .option('--html <file>', 'one offline page of linked, zoomable timelines')
@@ -21,10 +27,18 @@ export function defineReport(program: Command): void {
     .option('--csv <file>', 'every reading')
     .option('--jsonl <file>', 'every reading, as JSON lines')
     .option('--json <file>', 'the summary')
+    .option('--processes <file>', 'each process and what it used, as a JSON array')
     .optionsGroup('Choosing:')
-    .option('--from <time>', 'leave out what came before this time into the recording')
+    .option(
+      '--from <time>',
+      'leave out what came before it: 90s into the recording, -2m from its end, or 14:03 by the clock',
+    )
     .option('--to <time>', 'leave out what came after it')
-    .option('--target <text>', 'only targets with this in their name, or with this pid (repeatable)', collect)
+    .option(
+      '--target <text>',
+      'only targets and processes with this in their name, or with this pid (repeatable)',
+      collect,
+    )
     .addHelpText('after', EXAMPLES)
     .action(async (file: string, flags: ReportFlags) => {
       const { reportCommand } = await import('./action.js');

@@ -21,6 +21,7 @@ import {
   type Summary,
   type TargetSummary,
 } from '../../recording/summary.js';
+import { formatProcessSummary, summaryWidth } from '../process-summary.js';
 
 const HEADINGS = ['', 'mean', 'p99', 'peak', 'when', '', 'total'];
 
@@ -126,6 +127,13 @@ function headOf(summary: Summary): string[] {
   ];
 }
 
+function processLines({ processes }: Summary, top: number): string[] {
+  if (!processes || top === 0) return [];
+  const text = formatProcessSummary(processes, { range: processes, width: summaryWidth(1), top });
+  const why = processes.fallbackReason ? ` (${processes.fallbackReason})` : '';
+  return [...text.split('\n').slice(0, -1), `method for processes: ${processes.method}${why}`];
+}
+
 export function formatReport(summary: Summary, top: number): string {
   const parents = parentsOf(summary);
   const children = childrenByParent(summary.targets);
@@ -149,7 +157,7 @@ export function formatReport(summary: Summary, top: number): string {
     ...(hidden > 0 || hidesChildren ? ['See the rest with --top, --target or --html.'] : []),
     ...(shown.length > 0 ? notesOf(summary) : []),
   ];
-  const blocks = [headOf(summary), ...sections, notes];
+  const blocks = [headOf(summary), ...sections, notes, processLines(summary, top)];
   return `${blocks
     .filter((lines) => lines.length > 0)
     .map((lines) => lines.map(printable).join('\n'))

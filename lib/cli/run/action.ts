@@ -31,7 +31,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
     const active = await startRun(rawWords(words), options, {
       inherited,
       observers: recording && [recording.observer],
-      processListeners: [report?.listener].filter((listener) => listener !== undefined),
+      processListeners: [report?.listener, recording?.listener].filter((listener) => listener !== undefined),
     });
     recording?.begin(active.result);
     relay.deliverTo(active.container);
@@ -41,7 +41,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
     if (flags.json !== undefined && result.processTable)
       (await import('./table-json.js')).writeWithTable(flags.json, result);
     else writeJson?.(`${JSON.stringify(result, null, 2)}\n`);
-    await recording?.finish(result);
+    await recording?.finish();
   } finally {
     await relay.close();
     await returnToOwnCgroup();

@@ -1,12 +1,14 @@
+import { hasOthersArguments } from '../../common/private-file.js';
 import type { ContainerObserver } from '../../containers/container.js';
+import type { ProcessListener } from '../../containers/run-processes.js';
 import type { RunResult } from '../../containers/run-result.js';
 import { RecordingPage } from '../../export/recording-page.js';
-import { describeDiscards } from '../../export/wording.js';
 import { RunRecorder } from '../../recording/run-recorder.js';
 import { Summarizer } from '../../recording/summary.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
 import { prepareOutput, writeError } from '../output.js';
+import { discardsOf } from '../record/discards.js';
 import { checkDestinations } from '../report/destinations.js';
 import { unlessIgnored } from '../signals.js';
 import type { RunFlags } from '../workload-flags.js';
@@ -41,7 +43,7 @@ async function finishFile(writer: RecordingWriter, path: string): Promise<void> 
   await writer.finish().finally(() => {
     for (const signal of signals) process.off(signal, hurry);
   });
-  if (writer.discarded > 0) writeError(`isometer: ${describeDiscards(path, writer.discarded)}\n`);
+  for (const line of discardsOf(writer, path)) writeError(`${line}\n`);
 }
 
 /** `--record` and `--html`. */
@@ -57,11 +59,15 @@ export class RunRecording {
     if (record !== undefined) checkRecordingPath(record, { replace: force });
     checkDestinations({ '--record': record, '--html': html, '--json': json });
     this.#flags = flags;
-    this.#recorder = new RunRecorder(command, monitorOptionsOf(flags));
+    this.#recorder = new RunRecorder(command, monitorOptionsOf(flags), flags.arguments !== false);
   }
 
   get observer(): ContainerObserver {
     return this.#recorder;
+  }
+
+  get listener(): ProcessListener {
+    return this.#recorder.listener;
   }
 
   /** The workload has started. A failure from here on leaves it running, and `finish` throws it. */
@@ -79,7 +85,7 @@ export class RunRecording {
     this.#failure = delivered.catch((error) => error);
   }
 
-  async finish(result: RunResult): Promise<void> {
+  async finish(): Promise<void> {
     const failure = await this.#failure;
     if (failure) {
       this.#writer?.close();
@@ -88,14 +94,16 @@ export class RunRecording {
     try {
       if (this.#writer) await finishFile(this.#writer, this.#flags.record as string);
     } finally {
-      this.#writePage(result);
+      this.#writePage();
     }
   }
 
-  #writePage({ message }: RunResult): void {
+  #writePage(): void {
     if (!this.#timelines || !this.#flags.html) return;
     const { page, summarizer } = this.#timelines;
     summarizer.finish();
-    prepareOutput('--html', this.#flags.html)(page.render(summarizer.summary(message ? [message] : [])));
+    const summary = summarizer.summary([]);
+    const isPrivate = hasOthersArguments(summary.processes?.rows);
+    prepareOutput('--html', this.#flags.html)(page.render(summary), { isPrivate });
   }
 }

@@ -1,0 +1,73 @@
+// Turns the batches of a process watch into the notes of a recording.
+import type { ProcessBatch } from '../metrics/process-table.js';
+import type { Note } from './entries.js';
+
+/** Digits beyond these are noise from arithmetic, and would take up most of a note. */
+const toMicros = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
+const toNanos = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
+
+export class ProcessNotes {
+  readonly #shiftSeconds: number;
+  readonly #index: number;
+  readonly #count: number;
+  #takenSeconds = 0;
+
+  /**
+   * `shiftSeconds` is the watch's epoch on the recording's clock. Of `count` watches that share a recording, each has
+   * its own `index`, which keeps their ids apart.
+   */
+  constructor(shiftSeconds: number, index = 0, count = 1) {
+    this.#shiftSeconds = shiftSeconds;
+    this.#index = index;
+    this.#count = count;
+  }
+
+  /** Spans come first, so that the row that ends a process is the last that is said of it. */
+  of(batch: ProcessBatch, timeSeconds: number): Note[] {
+    const { rows, spans, lostRecords: records, failure } = batch;
+    const notes: Note[] = spans.map((span) => ({
+      type: 'processSpan',
+      timeSeconds,
+      ...span,
+      id: this.#idOf(span.id),
+      fromSeconds: this.#timeOf(span.fromSeconds),
+      toSeconds: this.#timeOf(span.toSeconds),
+      cpuSeconds: toNanos(span.cpuSeconds),
+      unseenCpuSeconds: toNanos(span.unseenCpuSeconds),
+      parentId: this.#idOf(span.parentId),
+    }));
+    for (const row of rows) {
+      const { id, parentId, startSeconds, endSeconds, cpuSeconds } = row;
+      notes.push({
+        type: 'process',
+        timeSeconds,
+        ...row,
+        id: this.#idOf(id),
+        parentId: parentId && this.#idOf(parentId),
+        startSeconds: this.#timeOf(startSeconds),
+        endSeconds: endSeconds === undefined ? undefined : this.#timeOf(endSeconds),
+        cpuSeconds: cpuSeconds && toNanos(cpuSeconds),
+      });
+    }
+    if (records > 0 || failure)
+      notes.push({
+        type: 'processesLost',
+        timeSeconds,
+        fromSeconds: this.#takenSeconds,
+        records,
+        discarded: 0,
+        failure,
+      });
+    this.#takenSeconds = this.#timeOf(batch.timeSeconds);
+    return notes;
+  }
+
+  /** 0 stands for no row. */
+  #idOf(id: number): number {
+    return id && (id - 1) * this.#count + this.#index + 1;
+  }
+
+  #timeOf(seconds: number): number {
+    return toMicros(seconds + this.#shiftSeconds);
+  }
+}
