@@ -17,6 +17,8 @@ export interface ProbeOptions {
   readonly families?: readonly FamilyName[];
   /** With `false`, a cgroup's files are opened for each read, so that any number of probes holds none. */
   readonly keepsFiles?: boolean;
+  /** BPF is tried for a tree once it has this many processes. */
+  readonly bpfFromProcesses?: number;
 }
 
 export interface ChildReading {
@@ -141,9 +143,9 @@ export class Probe {
   constructor(
     subject: Subject,
     metrics: readonly Metric[],
-    { families = NONE, keepsFiles }: ProbeOptions = {},
+    { families = NONE, ...options }: ProbeOptions = {},
   ) {
-    const plan = planSources(subject, metrics, families, { keepsFiles });
+    const plan = planSources(subject, metrics, families, options);
     this.#subject = subject;
     this.#metrics = metrics;
     this.#families = families;

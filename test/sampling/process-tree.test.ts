@@ -3,7 +3,7 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { buildSync } from 'esbuild';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { usage as usageOf } from '../../lib/index.js';
 import { startActor } from '../support/actor.js';
 import { countDescriptors, eventually, isEmulated, isRoot } from '../support/machine.js';
@@ -137,7 +137,10 @@ describe('what is summed', () => {
   });
 });
 
-describe('CPU time is kept, and counted once', () => {
+describe.for(['polling', 'BPF'])('CPU time is kept, and counted once, with %s', (method) => {
+  beforeEach((context) => need(context, ...(method === 'BPF' ? ['bpf-tracing'] : [])));
+  const open = (pid) => follow(pid, { bpfFromProcesses: method === 'BPF' ? 0 : undefined });
+
   /** Reads until `done`, checking that neither user nor system time ever falls, and gives the last reading. */
   async function watch(tree, done: Promise<unknown>, pauseMs = 0) {
     let finished = false;
@@ -165,7 +168,7 @@ describe('CPU time is kept, and counted once', () => {
     const actor = startActor(
       `subreaper repeat ${rounds} [ fork [ burn 1 fork [ burn 2 ] ] fork [ fork [ burn 1 ] reap ] reap ] say stay`,
     );
-    const usage = await watch(follow(actor.pid), actor.said(), pauseMs);
+    const usage = await watch(open(actor.pid), actor.said(), pauseMs);
     expect(cpuOf(usage)).toBeGreaterThan(rounds * 0.004 - 0.02);
     expect(cpuOf(usage)).toBeGreaterThanOrEqual(kernelTotal(actor.pid) - 1e-6);
     expect(cpuOf(usage)).toBeLessThan(kernelTotal(actor.pid) + 0.04);
@@ -175,7 +178,7 @@ describe('CPU time is kept, and counted once', () => {
     const actor = startActor(
       `fork [ fork [ burn 100 say stay ] cue ] reap say cue fork [ burn 100 ] reap say stay`,
     );
-    const tree = follow(actor.pid);
+    const tree = open(actor.pid);
     const orphan = await actor.said();
     expect((await tree.read()).processes).toBe(3);
     actor.cue();
@@ -191,7 +194,7 @@ describe('CPU time is kept, and counted once', () => {
   test('a child that nobody waits for does not hide those reaped later', async () => {
     const actor = startActor(`fork [ no-zombies fork [ burn 200 say cue ] reap ] reap say
       cue fork [ burn 150 ] reap say stay`);
-    const tree = follow(actor.pid);
+    const tree = open(actor.pid);
     const child = await actor.said();
     expectCpu(await tree.read(), 0.2);
     actor.cue();
@@ -207,14 +210,14 @@ describe('CPU time is kept, and counted once', () => {
     const actor = startActor('fork [ fork [ burn 100 say stay ] ] reap say stay', { detached: true });
     await actor.said();
     await actor.said();
-    const usage = await follow(actor.pid).read();
+    const usage = await open(actor.pid).read();
     expect(usage.processes).toBe(2);
     expectCpu(usage, 0.1);
   });
 
   test('a sleeping subreaper gains an orphan', async () => {
     const actor = startActor('subreaper fork [ say cue fork [ fork [ stay ] ] reap say stay ] stay');
-    const tree = follow(actor.pid);
+    const tree = open(actor.pid);
     await actor.said();
     await sleep(50);
     expect((await tree.read()).processes).toBe(2);
@@ -229,7 +232,7 @@ describe('CPU time is kept, and counted once', () => {
     const rounds = 8;
     const actor = startActor(`subreaper repeat ${sleepers} [ fork [ stay ] ]
       fork [ repeat ${rounds} [ say cue fork [ fork [ stay ] ] reap ] say stay ] stay`);
-    const tree = follow(actor.pid);
+    const tree = open(actor.pid);
     for (let orphans = 0; orphans <= rounds; orphans++) {
       await actor.said();
       await sleep(25);

@@ -197,6 +197,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
   ],
 
   perf: ['perf_event_open', () => kernelAllows('perf 1 1 user')],
+  'bpf-tracing': [
+    'the right to put BPF programs on tracepoints, and a kernel with BTF',
+    () => existsSync('/sys/kernel/btf/vmlinux') && kernelAllows('bpf'),
+  ],
   'perf-kernel': ['the right to count events in kernel mode', () => kernelAllows('perf 1 2 kernel')],
   'perf-hardware': ['hardware counters', () => kernelAllows('perf 0 1 user')],
   'perf-cgroup': [

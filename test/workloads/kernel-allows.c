@@ -2,8 +2,10 @@
 //   kernel-allows perf TYPE CONFIG user|kernel [CGROUP]    perf_event_open, for this process or for a cgroup
 //   kernel-allows clone-into CGROUP                        clone3 with CLONE_INTO_CGROUP
 //   kernel-allows kcmp                                     kcmp, on its own address space
+//   kernel-allows bpf                                      a BPF ring buffer, and a program on a tracepoint
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <signal.h>
@@ -31,9 +33,25 @@ static long clone_into(const char* cgroup) {
   return child < 0 ? child : wait(NULL);
 }
 
+static long trace_with_bpf(void) {
+  enum { kRingBuffer = 27 };
+  union bpf_attr ring = {.map_type = kRingBuffer, .max_entries = 1 << 16};
+  struct bpf_insn steps[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
+  static union bpf_attr load, attach;
+  load.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+  load.insn_cnt = 2;
+  load.insns = (uintptr_t)steps;
+  load.license = (uintptr_t) "Dual MIT/GPL";
+  if (syscall(SYS_bpf, BPF_MAP_CREATE, &ring, 4 * sizeof ring.map_type) < 0) return -1;
+  attach.raw_tracepoint.name = (uintptr_t) "sched_process_free";
+  attach.raw_tracepoint.prog_fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof load);
+  return syscall(SYS_bpf, BPF_RAW_TRACEPOINT_OPEN, &attach, sizeof attach);
+}
+
 int main(int argc, char** argv) {
   if (argc >= 5 && strcmp(argv[1], "perf") == 0) return open_event(argv + 2) < 0;
   if (argc == 3 && strcmp(argv[1], "clone-into") == 0) return clone_into(argv[2]) < 0;
   if (argc == 2 && strcmp(argv[1], "kcmp") == 0) return syscall(SYS_kcmp, getpid(), getpid(), 1, 0, 0) != 0;
+  if (argc == 2 && strcmp(argv[1], "bpf") == 0) return trace_with_bpf() < 0;
   return 2;
 }
