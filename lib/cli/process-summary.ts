@@ -19,6 +19,8 @@ export interface ProcessSummaryOptions {
   readonly width: number;
   /** How many steps and programs to list. The other two lists are half as long. */
   readonly top?: number;
+  /** False for servers and hosts, whose processes are not the steps of one job. */
+  readonly isRun?: boolean;
 }
 
 /** Figures, and then a text that takes whatever room they leave. */
@@ -61,6 +63,7 @@ class ProcessSummary {
   readonly #range: TimeRange;
   readonly #width: number;
   readonly #top: number;
+  readonly #isRun: boolean;
   readonly #rows: readonly ProcessRow[];
   readonly #shortener: CommandShortener;
   readonly #unaccounted: number | undefined;
@@ -69,7 +72,11 @@ class ProcessSummary {
   readonly #lastSeconds: number;
   #hasLowFigures = false;
 
-  constructor(table: ProcessTable, { range = WHOLE_TIME, width, top = 10 }: ProcessSummaryOptions) {
+  constructor(
+    table: ProcessTable,
+    { range = WHOLE_TIME, width, top = 10, isRun = true }: ProcessSummaryOptions,
+  ) {
+    this.#isRun = isRun;
     this.#table = table;
     this.#range = range;
     this.#width = width;
@@ -140,7 +147,7 @@ class ProcessSummary {
         this.#command(row, failure ? ` (${printable(failure)})` : ''),
       ];
     });
-    const title = `dearest steps, of ${processes(this.#rows.length)}`;
+    const title = `${this.#isRun ? 'dearest steps' : 'busiest'}, of ${processes(this.#rows.length)}`;
     return this.#section(title, ['cpu', 'wall', 'start', 'peak rss', 'pid', 'command'], lines);
   }
 
@@ -206,7 +213,7 @@ class ProcessSummary {
   }
 
   #stretches(): string[] {
-    if (this.#rows.length < 2) return [];
+    if (!this.#isRun || this.#rows.length < 2) return [];
     const stretches = serialStretches(this.#table, this.#range);
     if (stretches.length === 0) return ['no step ran alone for 0.1 s or more'];
     const lengthOf = ({ fromSeconds, toSeconds }: TimeRange) => toSeconds - fromSeconds;

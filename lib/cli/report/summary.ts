@@ -127,9 +127,14 @@ function headOf(summary: Summary): string[] {
   ];
 }
 
-function processLines({ processes }: Summary, top: number): string[] {
+function processLines({ processes, command }: Summary, top: number): string[] {
   if (!processes || top === 0) return [];
-  const text = formatProcessSummary(processes, { range: processes, width: summaryWidth(1), top });
+  const text = formatProcessSummary(processes, {
+    range: processes,
+    width: summaryWidth(1),
+    top,
+    isRun: command !== undefined,
+  });
   const why = processes.fallbackReason ? ` (${processes.fallbackReason})` : '';
   return [...text.split('\n').slice(0, -1), `method for processes: ${processes.method}${why}`];
 }
