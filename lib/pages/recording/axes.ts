@@ -14,7 +14,7 @@ export const PLOT_INSETS = { left: 72, right: 24 } as const;
 export const valueAxis = (unit: string) =>
   axis({
     size: PLOT_INSETS.left,
-    space: 26,
+    space: 22,
     gap: 4,
     ticks: { show: false },
     ...(unit.startsWith('bytes') ? { incrs: BYTE_STEPS } : {}),

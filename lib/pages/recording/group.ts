@@ -73,7 +73,8 @@ export class GroupCharts {
     for (const panel of this.#panels) panel.destroy();
     this.#leadingCharts.replaceChildren();
     this.#otherCharts.replaceChildren();
-    const isZero = (index: number) => group.targets.every(({ lines }) => !lines[index]?.peak);
+    const isZero = (index: number) =>
+      group.targets.every(({ lines }) => !lines[index]?.peak && !lines[index]?.knownPeak);
     const memory = group.series.find(({ name }, index) => name.startsWith('memory.') && !isZero(index));
     this.#panels = group.series.flatMap((series, index) =>
       isZero(index)
