@@ -1,6 +1,5 @@
 import { findGpuHost } from '../../gpu/host.js';
 import { HISTORY_LENGTH, type TopEntry, type TopFigures } from './entry.js';
-import { fit } from './fit.js';
 
 export type TopSubject = 'cgroups' | 'processes';
 
@@ -87,9 +86,12 @@ export const sortsOf = (subject: TopSubject) => [
 export const headingOf = (column: TopColumn, title: string) =>
   column.text ? title.padEnd(column.width) : title.padStart(column.width);
 
+/** Makes users' text fill so many cells. What can measure it is slow to load, so the caller supplies it. */
+export type Fitter = (text: string, cells: number) => string;
+
 /** It fills the column. */
-export function cellOf(column: TopColumn, figures: TopFigures, entry: TopEntry): string {
-  if (column.text) return fit(column.text(entry) ?? '-', column.width);
+export function cellOf(column: TopColumn, figures: TopFigures, entry: TopEntry, fit?: Fitter): string {
+  if (column.text && fit) return fit(column.text(entry) ?? '-', column.width);
   const value = column.value(figures, entry);
   return (Number.isFinite(value) ? column.format(value, figures) : '-').padStart(column.width);
 }

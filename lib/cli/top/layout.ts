@@ -85,7 +85,7 @@ function table(view: View, columns: readonly TopColumn[], { width, height }: Scr
   const titles = join((column) => headingOf(column, (column.sort === sort ? arrow : '') + column.title));
   const lines = view.page(height - 1).map(
     (row): Line => ({
-      text: `${join((column) => cellOf(column, row.figures, row.entry))} ${nameOf(row, view.ordering, width - titles.length)}`,
+      text: `${join((column) => cellOf(column, row.figures, row.entry, fit))} ${nameOf(row, view.ordering, width - titles.length)}`,
       style: row === view.selected ? 'selected' : undefined,
     }),
   );

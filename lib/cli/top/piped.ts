@@ -6,7 +6,7 @@ import { splitFigures } from '../../gpu/figure.js';
 import { writeKindOf } from '../../metrics/method.js';
 import { describeReason } from '../../metrics/reasons.js';
 import { writeError } from '../output.js';
-import { cellOf, columnsOf, headingOf, type TopColumn } from './columns.js';
+import { cellOf, columnsOf, type Fitter, headingOf, type TopColumn } from './columns.js';
 import { type Labelling, rounded, whyAbsent } from './entry.js';
 import { describeGpu } from './gpu-model.js';
 import type { TopModels } from './machine.js';
@@ -24,11 +24,12 @@ function toPlain(
   columns: readonly TopColumn[],
   now: Date,
   labelling: Labelling,
+  fit: Fitter | undefined,
 ): string {
   const time = now.toTimeString().slice(0, 8);
   const lines = rows.map(({ entry, figures, branches }) => {
     const name = printable(entry.path ?? ' '.repeat(branches.length) + entry.label(labelling));
-    return `${time} ${columns.map((column) => cellOf(column, figures, entry)).join(' ')}  ${name}\n`;
+    return `${time} ${columns.map((column) => cellOf(column, figures, entry, fit)).join(' ')}  ${name}\n`;
   });
   const headings = columns.map((column) => headingOf(column, column.plainTitle ?? column.title));
   return `TIME     ${headings.join(' ')}  ${labelling.showsArguments ? 'COMMAND' : 'NAME'}\n${lines.join('')}`;
@@ -90,6 +91,7 @@ export async function printRows(
   const isWide = format === 'wide' && place.subject === 'processes';
   const columns = columnsOf(place.subject).filter(({ field, text }) => field || (text && isWide));
   const labelling = { isFlat: ordering.isFlat, showsArguments: isWide && ordering.showsArguments };
+  const fit = isWide ? (await import('./fit.js')).fit : undefined;
   process.stdout.on('error', ignore);
   await machine.prepare(place, ordering);
   const warned = new Set<string | undefined>([undefined]);
@@ -102,7 +104,8 @@ export async function printRows(
     warned.add(warning);
     const now = new Date();
     await machine.prepare(place, ordering);
-    const text = (asJson ? toJsonLines : toPlain)(rowsAt(place, ordering, machine), columns, now, labelling);
+    const rows = rowsAt(place, ordering, machine);
+    const text = asJson ? toJsonLines(rows, columns, now) : toPlain(rows, columns, now, labelling, fit);
     const gpus = machine.gpus.devices.map((state) => (asJson ? toJsonGpu : toPlainGpu)(state, now));
     if (!(await write(text + gpus.join(''))) || ++intervals >= iterations) return;
   }
