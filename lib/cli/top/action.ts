@@ -3,7 +3,7 @@ import { invalidArgument } from '../../common/errors.js';
 import { didYouMean } from '../../common/suggest.js';
 import { parseDuration } from '../../metrics/units.js';
 import { locateCgroup } from '../../sampling/cgroup-location.js';
-import { noSuchProcess } from '../../sampling/subject.js';
+import { checkPid, noSuchProcess } from '../../sampling/subject.js';
 import { sortsOf, type TopSubject } from './columns.js';
 import { SHORTEST_INTERVAL_MS } from './entry.js';
 import { TopModels } from './machine.js';
@@ -49,6 +49,7 @@ export async function topCommand(flags: TopFlags): Promise<void> {
   const iterations =
     flags.iterations === undefined ? Number.POSITIVE_INFINITY : parseWhole(flags.iterations, '--iterations');
   const pid = flags.pid === undefined ? undefined : parseWhole(flags.pid, '--pid');
+  if (pid !== undefined) checkPid(pid);
   const named = flags.cgroup === undefined ? undefined : locateCgroup(flags.cgroup).path;
   const top = named ?? (currentLayout().find(({ root }) => root === '/') ?? currentLayout()[0])?.root;
   const subject: TopSubject =
@@ -70,6 +71,8 @@ export async function topCommand(flags: TopFlags): Promise<void> {
   const machine = new TopModels({
     intervalMs,
     cgroup: live ? top : cgroup,
+    // On a terminal, Tab leads to every process.
+    pid: isLive ? undefined : pid,
     hasHeader: isLive,
     readsArguments: flags.arguments && (isLive || format !== 'plain' || flags.filter !== undefined),
   });

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { withDeadline } from '../../common/deadline.js';
 import { codeOf } from '../../common/errors.js';
+import { readProcesses } from '../../native/process-table.js';
 import { cgroupsAt, listMembers, locateCgroup } from '../../sampling/cgroup-location.js';
 import { type Monitor, monitor } from '../../sampling/monitor.js';
 import { cgroupSourcesOf } from '../../sampling/plan.js';
@@ -15,7 +16,6 @@ import { ProcessModel } from './process-model.js';
 import { type Ordering, type TopListing, type TopPlace, threadOwnersAt } from './rows.js';
 import { ThreadModel } from './thread-model.js';
 
-const SCAN = 'reading the processes in /proc';
 const SCAN_DEADLINE_MS = 10_000;
 /** Processes are read at each update, so the watch's own ticks are kept out of the way. */
 const WATCH_INTERVAL_MS = 86_400_000;
@@ -27,6 +27,8 @@ export interface TopModelOptions {
   readonly intervalMs: number;
   /** The path of the highest cgroup to read, if any. */
   readonly cgroup: string | undefined;
+  /** The root of the only tree to read. Without it, every process is read. */
+  readonly pid: number | undefined;
   readonly hasHeader: boolean;
   readonly readsArguments: boolean;
 }
@@ -113,7 +115,8 @@ export class TopModels implements TopListing {
       peaks: false,
       methods: ['bpf', 'polling'] as const,
     };
-    const watch = await withDeadline(ProcessWatch.open({ host: true }, options), SCAN_DEADLINE_MS, SCAN);
+    const { pid } = this.options;
+    const watch = await ProcessWatch.open(pid === undefined ? { host: true } : { pid }, options);
     this.processes.take(watch.take(), watch.method);
     this.#watch = watch;
     this.#openedAt = performance.now();
@@ -127,10 +130,13 @@ export class TopModels implements TopListing {
     // The watch may have opened just before this tick, and a rate over so short a time would be noise.
     const earlyMs = this.#openedAt + SHORTEST_INTERVAL_MS / 2 - this.#updatedAt;
     if (earlyMs > 0) await sleep(earlyMs);
-    const [batch] = await Promise.all([
-      withDeadline(watch.read(), SCAN_DEADLINE_MS, SCAN),
-      this.threads.read(),
-    ]);
+    const { pid } = this.options;
+    const [batch, outside] = await withDeadline(
+      Promise.all([watch.read(), pid === undefined ? [] : readProcesses([pid]), this.threads.read()]),
+      SCAN_DEADLINE_MS,
+      'reading the processes in /proc',
+    );
     this.processes.take(batch, watch.method);
+    for (const { pid, parentPid } of outside) this.processes.setOuterParent(pid, parentPid);
   }
 }

@@ -42,6 +42,7 @@ export class ProcessEntry implements TopEntry {
   readonly unseen = new Gain();
   row: ProcessRow;
   parent: ProcessEntry | undefined;
+  outerParentPid: number | undefined;
   hasIo = false;
   isGone = false;
   /** It has gone, and an update has said so. */
@@ -80,7 +81,7 @@ export class ProcessEntry implements TopEntry {
     const { argv, argvTruncated, uid, user, unavailable = {} } = this.row;
     const reasons = Object.entries(unavailable).filter(([field]) => ['argv', 'uid', 'user'].includes(field));
     return {
-      fields: { parentPid: this.parent?.pid, argv, argvTruncated, uid, user },
+      fields: { parentPid: this.parent?.pid ?? this.outerParentPid, argv, argvTruncated, uid, user },
       unavailable: Object.fromEntries(reasons),
     };
   }
@@ -109,7 +110,8 @@ export class ProcessEntry implements TopEntry {
     // Only root may read a zombie's I/O. What it did turns up in its parent's, so nothing is lost.
     if (span.threads > 0) this.hasIo = !Number.isNaN(span.readBytes);
     else if (!this.#last) this.hasIo = !isGvisor();
-    this.parent = parent ?? this.parent;
+    // An orphan that was adopted from outside a tree has left it.
+    this.parent = span.parentId === 0 ? undefined : (parent ?? this.parent);
     this.isGone = span.isGone;
     this.#last = span;
   }

@@ -28,6 +28,12 @@ export class ProcessModel {
     return this.#byPid.get(pid);
   }
 
+  /** For the root of a tree, whose parent has no row. */
+  setOuterParent(pid: number, parentPid: number): void {
+    const root = this.#byPid.get(pid);
+    if (root) root.outerParentPid = parentPid || undefined;
+  }
+
   take({ timeSeconds, rows, spans, lostRecords, failure }: ProcessBatch, method: ProcessTableMethod): void {
     this.warning = failure && `Some processes could not be read, so their figures are late: ${failure}`;
     const seconds = timeSeconds - this.#lastSeconds;

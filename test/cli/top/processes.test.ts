@@ -2,9 +2,11 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { expect, test } from 'vitest';
 import { startActor } from '../../support/actor.js';
-import { sh } from '../../support/containers.js';
+import { parentPidOf, sh } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
-import { isometer, startProcess } from '../../support/node-process.js';
+import { need } from '../../support/needs.js';
+import { CLI, isometer, startProcess } from '../../support/node-process.js';
+import { workload } from '../../support/programs.js';
 
 const parse = (text: string) =>
   text
@@ -25,10 +27,10 @@ function integrate(rows, isChosen): number {
 }
 
 /** Runs top over the part of an actor's script that lies between its two `say`s. */
-async function watchAct(actor, flagSets: string[][]) {
+async function watchAct(actor, flagSets: string[][], prefix: string[] = []) {
   await actor.said();
   const tops = flagSets.map((flags) =>
-    isometer(['top', '-p', `${actor.pid}`, '--json', '-i', '250ms', ...flags]),
+    startProcess([...prefix, ...CLI, 'top', '-p', `${actor.pid}`, '--json', '-i', '250ms', ...flags]),
   );
   const updates = () =>
     tops.map(({ output }) => new Set(parse(output.stdout).map((row) => row.timestamp)).size);
@@ -40,22 +42,49 @@ async function watchAct(actor, flagSets: string[][]) {
   return tops.map(({ output }) => parse(output.stdout));
 }
 
-test('the flat list of a loop of brief commands adds up to its tree, and to what the kernel counted', async () => {
-  const actor = startActor(`say cue repeat 50 [ fork [ name ${hex('brief')} burn 15 ] reap ] say stay`);
-  const [flat, tree] = await watchAct(actor, [['--flat'], []]);
-  const ticks = readFileSync(`/proc/${actor.pid}/stat`, 'latin1').split(' ').slice(13, 17);
-  const counted = ticks.reduce((sum, each) => sum + Number(each) / 100, 0);
-  expect(counted).toBeGreaterThan(0.7);
-  expect(Math.abs(integrate(flat, () => true) / counted - 1)).toBeLessThan(0.15);
-  expect(Math.abs(integrate(tree, ({ pid }) => pid === actor.pid) / counted - 1)).toBeLessThan(0.15);
-  expect(integrate(flat, ({ pid }) => pid === actor.pid)).toBeLessThan(0.2);
+test.for(['bpf', 'polling'])(
+  'with %s, the flat list of a loop of brief commands adds up, as its tree does',
+  async (method, context) => {
+    if (method === 'bpf') need(context, 'bpf-tracing');
+    const prefix = method === 'bpf' ? [] : [workload('forbid-calls'), 'bpf'];
+    const actor = startActor(`say cue repeat 50 [ fork [ name ${hex('brief')} burn 15 ] reap ] say stay`);
+    const [flat, tree] = await watchAct(actor, [['--flat'], []], prefix);
+    const ticks = readFileSync(`/proc/${actor.pid}/stat`, 'latin1').split(' ').slice(13, 17);
+    const counted = ticks.reduce((sum, each) => sum + Number(each) / 100, 0);
+    expect(counted).toBeGreaterThan(0.7);
+    expect(Math.abs(integrate(flat, () => true) / counted - 1)).toBeLessThan(0.15);
+    expect(Math.abs(integrate(tree, ({ pid }) => pid === actor.pid) / counted - 1)).toBeLessThan(0.15);
+    expect(integrate(flat, ({ pid }) => pid === actor.pid)).toBeLessThan(0.2);
 
-  const exited = flat.filter((row) => row.exited);
-  expect(exited[0]).toMatchObject({ name: '(exited)', parentPid: actor.pid, processes: 0 });
-  expect(() => process.kill(exited[0].pid, 0)).toThrow(/ESRCH/);
-  const counts = exited.map((row) => row.exited.count ?? row.unavailable['exited.count']);
-  if (typeof counts[0] === 'string') expect(counts[0]).toMatch(/without being seen/);
-  else expect(counts.reduce((sum, count) => sum + count)).toBe(50);
+    const exited = flat.filter((row) => row.exited);
+    expect(exited[0]).toMatchObject({ name: '(exited)', parentPid: actor.pid, processes: 0 });
+    expect(() => process.kill(exited[0].pid, 0)).toThrow(/ESRCH/);
+    expect(tree[0]).toMatchObject({ pid: actor.pid, parentPid: process.pid });
+    if (method === 'polling') {
+      expect(exited[0].unavailable['exited.count']).toMatch(/without being seen/);
+    } else {
+      expect(exited.reduce((sum, row) => sum + row.exited.count, 0)).toBe(50);
+      expect(new Set(exited.flatMap((row) => row.exited.programs.map(({ name }) => name)))).toEqual(
+        new Set(['brief']),
+      );
+    }
+  },
+);
+
+test('an orphan is given its new parent, as the root of a tree and within one', async () => {
+  const actor = startActor('subreaper fork [ fork [ say stay ] say cue ] reap stay');
+  const pids = [await actor.said(), await actor.said()];
+  const orphan = pids.find((pid) => parentPidOf(pid) !== actor.pid);
+  const middle = parentPidOf(orphan);
+  const [own, whole] = [orphan, actor.pid].map((pid) =>
+    isometer(['top', '-p', `${pid}`, '--json', '-i', '100ms']),
+  );
+  for (const parentPid of [middle, actor.pid]) {
+    await Promise.all(
+      [own, whole].map((top) => top.printed(new RegExp(`"parentPid":${parentPid},.*"pid":${orphan},`))),
+    );
+    if (parentPid === middle) actor.cue();
+  }
 });
 
 test("threads have rows of their own, with each one's CPU time", async () => {
