@@ -5,7 +5,7 @@ import type { SpanSink } from '../recording/span-sink.js';
 import { childrenByParent, type Summary, type TargetSummary } from '../recording/summary.js';
 import { totalsOf, verdictOf } from './outcome.js';
 import { renderPage } from './page.js';
-import { packProcesses } from './process-data.js';
+import { packProcesses, rangeWithProcesses } from './process-data.js';
 import { formatQuantity, formatSpan, localClock } from './quantity.js';
 import {
   END,
@@ -127,8 +127,7 @@ export class RecordingPage {
       warnings: summary.warnings.filter((text) => text !== summary.outcome?.message),
       notes: [...notesOf(summary), ...(widthSeconds > 0 ? [thinned] : [])],
       ...localClock(summary.startedAt, summary.fromSeconds ?? 0),
-      fromSeconds: summary.fromSeconds ?? 0,
-      toSeconds: summary.toSeconds ?? 0,
+      ...rangeWithProcesses(summary),
       detailSeconds: widthSeconds || this.#intervalSeconds,
       segments: pack(lists, count),
       processes: summary.processes && packProcesses(summary.processes),

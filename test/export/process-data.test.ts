@@ -74,19 +74,29 @@ test('a process with 1.4 kB of arguments takes under 50 bytes of the page, and u
 });
 
 test('in any tree, each bar is below its parent and overlaps no other', () => {
-  const process = fc.record({ parent: fc.nat(), start: fc.nat(20), seconds: fc.option(fc.nat(6)) });
+  const process = fc.record({
+    parent: fc.nat(),
+    start: fc.integer({ min: -10, max: 20 }),
+    seconds: fc.option(fc.nat(6), { freq: 2 }),
+  });
   fc.assert(
-    fc.property(fc.array(process, { minLength: 1, maxLength: 60, size: 'max' }), (processes) => {
-      const table = new MadeUpTable();
-      for (const { parent, start, seconds } of processes) {
-        const end = seconds === null ? undefined : start + seconds;
-        table.add(table.rows[parent % (Math.min(table.rows.length, 8) + 1)], ['a'], start, end);
-      }
-      const { bars, lanes, laneOf } = lanesOf(table, 20);
-      expect(lanes.flat()).toHaveLength(bars.length);
-      expect(bars.filter(({ index, parent }) => parent && laneOf[parent.index] >= laneOf[index])).toEqual([]);
-      expect(lanes.flatMap((lane) => lane.filter((bar, at) => bar.from < lane[at - 1]?.to))).toEqual([]);
-    }),
+    fc.property(
+      fc.array(process, { minLength: 1, maxLength: 60, size: 'max' }),
+      fc.boolean(),
+      (processes, showsIdle) => {
+        const table = new MadeUpTable();
+        for (const { parent, start, seconds } of processes) {
+          const end = seconds === null ? undefined : start + seconds;
+          table.add(table.rows[parent % (Math.min(table.rows.length, 8) + 1)], ['a'], start, end);
+        }
+        const { bars, lanes, laneOf, idleCount } = lanesOf(table, 20, showsIdle);
+        expect(lanes.flat()).toHaveLength(bars.length - (showsIdle ? 0 : idleCount));
+        expect(
+          lanes.flat().filter(({ index, parent }) => parent && laneOf[parent.index] >= laneOf[index]),
+        ).toEqual([]);
+        expect(lanes.flatMap((lane) => lane.filter((bar, at) => bar.from < lane[at - 1]?.to))).toEqual([]);
+      },
+    ),
   );
 });
 
@@ -101,12 +111,20 @@ test("a host's busiest come first, and its idle processes can be left out", () =
   for (let count = 0; count < 5; count++) table.add(init, ['idle'], -9);
   table.add(init, ['unread'], -9, undefined, { cpuSeconds: undefined });
   table.add(init, ['steady'], -9, undefined, { cpuSeconds: 1 });
-  table.add(table.add(init, ['server'], -9), ['worker'], -9, undefined, { cpuSeconds: 5 });
+  table.add(table.add(table.add(init, ['wrapper'], -9), ['server'], -9), ['worker'], -9, undefined, {
+    cpuSeconds: 5,
+  });
   table.add(init, ['late'], 4, 8, { cpuSeconds: 3 });
   const namesOf = ({ lanes }) => lanes.map(([{ row }]) => row.name);
-  const busy = ['init', 'server', 'worker', 'late', 'steady'];
-  expect(namesOf(lanesOf(table, 10, false))).toEqual([...busy, 'unread']);
-  expect(namesOf(lanesOf(table, 10))).toEqual([...busy, ...Array(5).fill('idle'), 'unread']);
+  const busy = ['server', 'worker', 'late', 'steady'];
+  expect(namesOf(lanesOf(table, 10, false))).toEqual(['init', ...busy, 'unread']);
+  expect(namesOf(lanesOf(table, 10))).toEqual([
+    'init',
+    'wrapper',
+    ...busy,
+    ...Array(5).fill('idle'),
+    'unread',
+  ]);
 });
 
 test('a chain 100,000 deep has a lane for each', () => {

@@ -1,15 +1,20 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { dragAcross, openPage } from '../support/browser.js';
+import { isometer } from '../support/node-process.js';
 import { MadeUpTable, pageOfTable } from '../support/process-tables.js';
 import { scratchFile } from '../support/recordings.js';
 
 const SECONDS = 10;
 const LANE_PIXELS = 20;
 
-async function open(context, table, options = {}) {
+function open(context, table, options = {}) {
   const file = scratchFile('page.html');
   writeFileSync(file, pageOfTable(table, SECONDS));
+  return openFile(context, file, options);
+}
+
+async function openFile(context, file: string, options = {}) {
   const page = await openPage(context, file, options);
   const users = page.getByRole('region', { name: 'Who used the range' });
   await users.waitFor();
@@ -93,7 +98,7 @@ test("bars lie on the charts' time axis, and show waiting, failure and all that 
       CPU: '2.000 s',
       'peak memory': 'at least 64.0 MiB',
       read: 'unknown: the kernel does not count I/O',
-      written: '8.0 KiB',
+      dirtied: '8.0 KiB',
       status: 'exit code 0',
     }).flat(),
   );
@@ -193,6 +198,19 @@ test("on a narrow, dark page of a host, any process can be reached, and users' t
   expect(await page.getByRole('checkbox', { name: 'Show 1,000 idle' }).isChecked()).toBe(true);
   await page.mouse.move(...(await pointAt(5, 9)));
   expect(await page.getByRole('tooltip').innerText()).toMatch(
-    /sleep 876s.*1:00\.000 before the recording.*still running/s,
+    /sleep 876s.*1:00\.000 before the recording.*this page only.*still running/s,
   );
+});
+
+test("a run's page has its processes from the start, each under its parent", async (context) => {
+  const file = scratchFile('run.html');
+  const { code } = await isometer(['run', '--html', file, '--', 'sh', '-c', 'sleep 0.8; exit 3']).ended;
+  expect(code).toBe(3);
+  const { page, search, selected } = await openFile(context, file);
+  expect(await page.locator('nav output').innerText()).toMatch(/^0\.000 s to/);
+  await search.fill('program:sleep');
+  await search.press('Enter');
+  expect(await selected.locator('code').innerText()).toBe('sleep 0.8');
+  await selected.getByRole('button', { name: 'Parent' }).click();
+  expect(await selected.innerText()).toMatch(/sh -c 'sleep 0.8; exit 3'.*exit code 3/s);
 });

@@ -10,17 +10,20 @@ import type { BarLabels } from './labels.js';
 const HEADING_LETTERS = 48;
 const TOOLTIP_GAP = 14;
 
+type Fact = [name: string, value: string];
+
 function statusOf(row: ProcessRow): string {
   if (row.signal) return `killed by ${printable(row.signal)}`;
   if (typeof row.exitCode === 'number') return `exit code ${row.exitCode}`;
   return row.endSeconds === undefined ? 'still running' : absenceOf(row, 'exitCode');
 }
 
-function factsOf({ row, parent }: Bar): [name: string, value: string][] {
+function factsOf({ row, parent, from, to }: Bar): Fact[] {
   const { startSeconds, endSeconds } = row;
   const start =
     startSeconds < 0 ? `${formatOffset(-startSeconds)} before the recording` : formatOffset(startSeconds);
-  const ending: [string, string][] =
+  const isCut = startSeconds < from || (endSeconds ?? to) > to;
+  const ending: Fact[] =
     endSeconds === undefined
       ? []
       : [
@@ -33,13 +36,14 @@ function factsOf({ row, parent }: Bar): [name: string, value: string][] {
     ['user', printable(`${row.user ?? row.uid ?? absenceOf(row, 'uid')}`)],
     ['started', start],
     ...ending,
-    ...FIGURES.map(({ field, title, format }): [string, string] => {
+    ...FIGURES.map(({ field, title, format }): Fact => {
       const value = row[field];
       if (value === undefined) return [title, absenceOf(row, field)];
       return [title, `${row.atLeast?.includes(field) ? 'at least ' : ''}${format(value)}`];
     }),
+    ...(isCut ? [['figures', 'for the time on this page only'] as Fact] : []),
     ['status', statusOf(row)],
-    ...(row.unavailable?.argv ? [['arguments', absenceOf(row, 'argv')] as [string, string]] : []),
+    ...(row.unavailable?.argv ? [['arguments', absenceOf(row, 'argv')] as Fact] : []),
   ];
 }
 
@@ -53,9 +57,12 @@ function describe(bar: Bar, labels: BarLabels): HTMLElement[] {
       element('dd', {}, value),
     ),
   );
+  const whole = labels.whole(bar);
+  const heading =
+    whole.length > HEADING_LETTERS ? labels.within(bar, HEADING_LETTERS) : printable(bar.row.name);
   return [
-    element('h3', {}, swatch(bar.color), labels.within(bar, HEADING_LETTERS)),
-    element('code', {}, labels.whole(bar)),
+    element('h3', {}, swatch(bar.color), heading),
+    element('code', {}, whole),
     element('dl', {}, ...facts),
   ];
 }

@@ -1,5 +1,6 @@
 import { printable } from '../../common/text.js';
 import { formatBytes, formatSeconds } from '../../metrics/format.js';
+import { WRITES } from '../../metrics/method.js';
 import type { ProcessRow } from '../../metrics/process-table.js';
 import type { ProcessFigure } from '../../processes/programs.js';
 
@@ -7,7 +8,7 @@ export const FIGURES: readonly { field: ProcessFigure; title: string; format(val
   { field: 'cpuSeconds', title: 'CPU', format: formatSeconds },
   { field: 'peakRssBytes', title: 'peak memory', format: formatBytes },
   { field: 'readBytes', title: 'read', format: formatBytes },
-  { field: 'writeBytes', title: 'written', format: formatBytes },
+  { field: 'writeBytes', title: WRITES.dirtied.label, format: formatBytes },
 ];
 
 /** Stands for a field that a row lacks. */

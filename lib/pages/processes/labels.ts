@@ -8,7 +8,7 @@ import type { Bar } from './bars.js';
 const MOST_PEERS = 200;
 /** A command line is shortened to this, to find the file that it is about. */
 const LETTERS_AROUND_FILE = 48;
-const LETTERS_WITHOUT_FILE = 16;
+const LETTERS_WITHOUT_FILE = [32, 22, 14];
 const MOST_REMEMBERED = 20_000;
 
 /** The command lines of bars, as people read them. Nothing in them reorders or breaks a line. */
@@ -52,8 +52,8 @@ export class BarLabels {
     const program = printable(bar.row.name);
     const [, ...words] = this.within(bar, LETTERS_AROUND_FILE).split(/[ '"…]+/);
     const file = words.find((word) => /^(?!-).*\w\.[a-z]\w*$/i.test(word));
-    if (!file) return [this.within(bar, LETTERS_WITHOUT_FILE), program];
-    return [`${program} ${baseName(file)}`, baseName(file)];
+    if (file) return [`${program} ${file}`, `${program} ${baseName(file)}`, baseName(file)];
+    return [...LETTERS_WITHOUT_FILE.map((letters) => this.within(bar, letters)), program];
   }
 
   #named({ index, row: { name, argvTruncated } }: Bar) {

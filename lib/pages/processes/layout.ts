@@ -3,7 +3,7 @@ import type { TimeRange } from '../recording/segments.js';
 import type { Bar } from './bars.js';
 import { FreeLanes } from './free-lanes.js';
 
-/** A process that lives throughout on less than this share of a core is idle. */
+/** A process is idle if it and each of its children live throughout, on less than this share of a core. */
 const IDLE_SHARE = 0.001;
 
 export interface Layout {
@@ -11,7 +11,6 @@ export interface Layout {
   readonly lanes: readonly (readonly Bar[])[];
   /** By the index of each bar. It is -1 for one that is left out. */
   readonly laneOf: Int32Array;
-  /** How many processes are idle, with all their descendants. */
   readonly idleCount: number;
 }
 
@@ -22,7 +21,7 @@ interface Block {
   isIdle: boolean;
   readonly children: Block[];
   height: number;
-  /** Below the first lane of its parent's children. */
+  /** Below the first lane of its parent's children, until the last pass makes it the number of its lane. */
   offset: number;
 }
 
@@ -68,41 +67,43 @@ function stack(siblings: Block[], [from, to]: TimeRange): number {
 /** A parent comes before its children in `bars`, so two passes do, however deep the tree is. */
 export function layOut(bars: readonly Bar[], whole: TimeRange, showsIdle: boolean): Layout {
   const idleSeconds = (whole[1] - whole[0]) * IDLE_SHARE;
+  const isQuiet = ({ from, to, row }: Bar) =>
+    from <= whole[0] && to >= whole[1] && (row.cpuSeconds ?? Infinity) < idleSeconds;
   const blocks = bars.map(
-    ({ from, to, row: { cpuSeconds } }): Block => ({
-      from,
-      to,
-      cpuSeconds: cpuSeconds ?? 0,
-      isIdle: from <= whole[0] && to >= whole[1] && (cpuSeconds ?? Infinity) < idleSeconds,
+    (bar): Block => ({
+      from: bar.from,
+      to: bar.to,
+      cpuSeconds: bar.row.cpuSeconds ?? 0,
+      isIdle: isQuiet(bar),
       children: [],
-      height: 1,
+      height: 0,
       offset: 0,
     }),
   );
+  const ownLanesOf = ({ isIdle }: Block) => (showsIdle || !isIdle ? 1 : 0);
   const roots: Block[] = [];
-  let idleCount = 0;
   for (const bar of bars.toReversed()) {
     const block = blocks[bar.index] as Block;
     const parent = bar.parent && blocks[bar.parent.index];
-    block.height += stack(block.children.reverse(), whole);
-    if (block.isIdle) idleCount++;
-    if (showsIdle || !block.isIdle) (parent?.children ?? roots).push(block);
+    block.height = ownLanesOf(block) + stack(block.children.reverse(), whole);
+    if (block.height > 0) (parent?.children ?? roots).push(block);
     if (!parent) continue;
     parent.from = Math.min(parent.from, block.from);
     parent.to = Math.max(parent.to, block.to);
     parent.cpuSeconds += block.cpuSeconds;
-    parent.isIdle &&= block.isIdle;
+    parent.isIdle &&= isQuiet(bar);
   }
 
   const lanes = Array.from({ length: stack(roots.reverse(), whole) }, (): Bar[] => []);
   const laneOf = new Int32Array(bars.length).fill(-1);
   for (const bar of bars) {
-    const { offset, isIdle } = blocks[bar.index] as Block;
-    if (isIdle && !showsIdle) continue;
-    const lane = offset + (bar.parent ? (laneOf[bar.parent.index] as number) + 1 : 0);
-    laneOf[bar.index] = lane;
-    lanes[lane]?.push(bar);
+    const block = blocks[bar.index] as Block;
+    const parent = bar.parent && blocks[bar.parent.index];
+    if (parent) block.offset += parent.offset + ownLanesOf(parent);
+    if (ownLanesOf(block) === 0) continue;
+    laneOf[bar.index] = block.offset;
+    lanes[block.offset]?.push(bar);
   }
   for (const lane of lanes) lane.sort((a, b) => a.from - b.from || a.to - b.to);
-  return { lanes, laneOf, idleCount };
+  return { lanes, laneOf, idleCount: blocks.filter(({ isIdle }) => isIdle).length };
 }

@@ -12,7 +12,7 @@ const LEAST_SHAPED_PIXELS = 3;
 const LEAST_LABELLED_PIXELS = 28;
 const LABEL_INSET = 4;
 const OPACITY = { waiting: 0.2, busy: 0.5, tick: 0.4, unmatched: 0.25 };
-const LABEL_LETTERS = [72, 48, 32, 24];
+const LABEL_LETTERS = [96, 64, 48];
 const LETTER_PIXELS = 7;
 /** Making labels can take long, so those beyond this much time are left to the next frame. */
 const MOST_LABELLING_MS = 6;
@@ -155,7 +155,7 @@ export class Painter {
     if (bar.hasFailed) this.#outline(color, strength, x, top, pixels, 2);
     if (matches?.[bar.index]) this.#outline(this.#theme.match, 1, x, top, pixels, bar.hasFailed ? 1 : 2);
     // A rule says that the bar above is not its parent.
-    if (top > (topOf(bar.parent ?? bar) ?? top) + LANE_PIXELS)
+    if (top > LANE_PIXELS && top - LANE_PIXELS !== (bar.parent && topOf(bar.parent)))
       this.#fill(this.#theme.muted, 0.7 * strength, x, top - 1, pixels + 1, 1);
     if (pixels < LEAST_LABELLED_PIXELS) return;
     const pen = this.#pen;
