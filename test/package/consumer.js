@@ -1,6 +1,7 @@
 // Run in a project that has installed the package: it loads each entry point both ways, and uses what this system has.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { Containerizer, run, usage } from 'isometer';
 import pidusage from 'isometer/pidusage';
@@ -33,6 +34,11 @@ if (process.platform === 'win32') {
 
 if (process.platform === 'linux') {
   assert.equal((await run(['sh', '-c', 'exit 3'])).exitCode, 3);
+  // The library of the feeds is shipped, and is loaded only when a process table is wanted.
+  const hasFeeds = () => readFileSync('/proc/self/maps', 'utf8').includes('/isometer-trace.so');
+  assert.equal(hasFeeds(), false);
+  assert.equal((await run(['true'], { processTable: true })).processTable.length, 1);
+  assert.equal(hasFeeds(), true);
   const owner = new Containerizer({ workDir: 'work' });
   await owner.launch('job', { command: ['sleep', '60'] });
   assert.equal((await owner.destroy('job')).signal, 'SIGKILL');

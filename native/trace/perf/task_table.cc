@@ -54,17 +54,6 @@ void TaskTable::on_fork(const TaskRecord& record, int64_t time_ns) {
 }
 
 void TaskTable::on_exec(const TaskRecord& record, int64_t time_ns) {
-  // Events on CPUs report an exit when a process runs a set-user-ID program, and then its exec.
-  if (!processes.contains(record.pid) && !has_cpu_records_) {
-    constexpr ptrdiff_t kLookBack = 64;
-    auto end = pending.rbegin() + std::min<ptrdiff_t>(kLookBack, pending.size());
-    auto last =
-        std::find_if(pending.rbegin(), end, [&](auto& other) { return other.event.pid == record.pid; });
-    if (last != end && last->event.kind == ProcessEvent::kExit) {
-      processes[record.pid] = last->process;
-      pending.erase(std::next(last).base());
-    }
-  }
   TracedProcess& process = find_or_add(record.pid, time_ns);
   // The other threads have exited, and the one that called exec has taken the main thread's id.
   TracedThread survivor{.has_inherited = has_cpu_records_};

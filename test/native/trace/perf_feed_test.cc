@@ -171,10 +171,32 @@ struct Trace final : ProcessFeed::Listener {
   std::vector<Seen> events;
 };
 
+// Some stable kernels, such as Debian's 6.1.195, write no record of an inherited count when a task exits.
+bool kernel_reports_inherited_counts() {
+  auto has_record = share<bool>();
+  reap(spawn([&] {
+    perf_event_attr attributes{};
+    attributes.size = sizeof attributes;
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.config = PERF_COUNT_SW_TASK_CLOCK;
+    attributes.exclude_kernel = 1;
+    // This one keeps the kernel from giving the child the original of the next.
+    syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+    attributes.inherit = attributes.inherit_stat = 1;
+    int event = syscall(SYS_perf_event_open, &attributes, 0, sched_getcpu(), -1, 0);
+    void* ring = mmap(nullptr, 2 * sysconf(_SC_PAGESIZE), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+    reap(spawn([] {}));
+    *has_record = ring != MAP_FAILED && static_cast<perf_event_mmap_page*>(ring)->data_head > 0;
+  }));
+  if (!*has_record) MESSAGE("not checked: this kernel does not give the CPU time of a task that exits");
+  return *has_record;
+}
+
 // A task clock stops before its process is torn down. On a virtual machine it may also hold stolen time, of
 // which the feed knows only the host's share.
 void check_cpu(const Seen& exit, int64_t spun_ns, int64_t true_ns) {
-  CHECK(exit.use.cpu_ns >= spun_ns * 0.6);
+  static const bool is_reported = kernel_reports_inherited_counts();
+  if (is_reported) CHECK(exit.use.cpu_ns >= spun_ns * 0.6);
   CHECK(exit.use.cpu_ns <= true_ns * 1.2 + 10 * kNanosPerMilli);
 }
 
