@@ -9,7 +9,7 @@ import { memoryPeak } from '../processes/memory-peak.js';
 import { dearestSteps, type ProcessFigure, programOf, totalsByProgram } from '../processes/programs.js';
 import { type SerialStretch, serialStretches } from '../processes/serial-stretches.js';
 import { type TimeRange, WHOLE_TIME } from '../processes/spans.js';
-import { unaccountedCpuWithin, useWithin } from '../processes/use.js';
+import { endOf, unaccountedCpuWithin, useWithin } from '../processes/use.js';
 import { fit, widthOf } from './top/fit.js';
 
 export interface ProcessSummaryOptions {
@@ -68,7 +68,6 @@ class ProcessSummary {
   readonly #shortener: CommandShortener;
   readonly #unaccounted: number | undefined;
   readonly #cpuSeconds: number;
-  /** The end of the range, or of the table if that is sooner. */
   readonly #lastSeconds: number;
   #hasLowFigures = false;
 
@@ -85,9 +84,7 @@ class ProcessSummary {
     this.#shortener = new CommandShortener(this.#rows, widthOf);
     this.#unaccounted = unaccountedCpuWithin(table, range);
     this.#cpuSeconds = sum(this.#rows.map(({ cpuSeconds }) => cpuSeconds)) + (this.#unaccounted ?? 0);
-    this.#lastSeconds = Number.isFinite(range.toSeconds)
-      ? range.toSeconds
-      : table.spans.reduce((last, { toSeconds }) => Math.max(last, toSeconds), 0);
+    this.#lastSeconds = endOf(table, range);
   }
 
   render(): string {

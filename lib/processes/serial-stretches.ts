@@ -1,7 +1,7 @@
 // The stretches in which only one step ran, which more cores would not shorten.
 import type { ProcessRow, ProcessSpan } from '../metrics/process-table.js';
 import { joined, type TimeRange, WHOLE_TIME } from './spans.js';
-import { livesWithin, type RowsAndSpans } from './use.js';
+import { endOf, livesWithin, type RowsAndSpans } from './use.js';
 
 export interface SerialStretch extends TimeRange {
   /** The processes that took turns in it, by how long each was the only step, longest first. */
@@ -90,10 +90,7 @@ function addRates(pieces: Piece[], row: ProcessRow, spans: readonly ProcessSpan[
 }
 
 function piecesOf({ rows, spans }: RowsAndSpans, range: TimeRange): Piece[] {
-  let lastSeconds = 0;
-  for (const { toSeconds } of spans) lastSeconds = Math.max(lastSeconds, toSeconds);
-  for (const { endSeconds = 0 } of rows) lastSeconds = Math.max(lastSeconds, endSeconds);
-  if (Number.isFinite(range.toSeconds)) lastSeconds = Math.max(lastSeconds, range.toSeconds);
+  const lastSeconds = endOf({ rows, spans }, range);
   const childrenOf = grouped(rows, ({ parentId }) => parentId);
   const spansOf = grouped(spans, ({ id }) => id);
   const pieces: Piece[] = [];

@@ -51,6 +51,13 @@ function cutTo(row: ProcessRow, range: TimeRange, tally: Tally): ProcessRow {
   return cut;
 }
 
+/** When a range ends. One without an end stops at the last thing in the table. */
+export function endOf({ rows, spans }: RowsAndSpans, range: TimeRange): number {
+  if (Number.isFinite(range.toSeconds)) return range.toSeconds;
+  const lastSpan = spans.reduce((last, { toSeconds }) => Math.max(last, toSeconds), 0);
+  return rows.reduce((last, { endSeconds = 0 }) => Math.max(last, endSeconds), lastSpan);
+}
+
 export const livesWithin = ({ startSeconds, endSeconds }: ProcessRow, range: TimeRange): boolean =>
   startSeconds <= range.toSeconds && (endSeconds === undefined || endSeconds >= range.fromSeconds);
 

@@ -217,6 +217,12 @@ describe('the summary', () => {
     expect(lines).toContainEqual(expect.stringContaining("1,200 of the kernel's records were lost"));
   });
 
+  test('a share of the time is at most all of it, though a row may end after the last span', () => {
+    const table = tableOf({ command: 'sh', from: 0, to: 1, children: [compile('a.c', 0, 1)] });
+    table.rows[0].endSeconds = 1.2;
+    expect(formatProcessSummary(table, { width: 80 })).toContain('for 1.200 s, 100.0% of the time');
+  });
+
   test('takes a chain of 100,000 processes', () => {
     const count = 100_000;
     const rows = Array.from({ length: count }, (_, at) => {
