@@ -8,7 +8,8 @@ const { exports } = JSON.parse(readFileSync(join(projectRoot, 'package.json'), '
 
 const NEVER = /^(cli|agent|doctor|recording|export\/(?!families|prometheus|opentelemetry))/;
 /** Loaded when they are first called. */
-const DEFERRED = /^(bench\/(?!bench\.ts)|broker\/(?!broker\.ts)|sampling\/ps\/)/;
+const DEFERRED =
+  /^(bench\/(?!bench\.ts)|broker\/(?!broker\.ts)|sampling\/ps\/|processes\/|containers\/run-processes|sampling\/processes)/;
 
 /** The packages, and the files of lib/, that a built file imports statically. esbuild heads each file with its path. */
 function loadedBy(entry: string) {
