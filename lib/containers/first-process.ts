@@ -6,6 +6,8 @@ import type { RunResult } from './run-result.js';
 const GAINS = ['cpuSeconds', 'readBytes', 'writeBytes'] as const;
 const LONGEST_NAME_BYTES = 15;
 
+const less = (total: number, part: number) => Math.max(Math.round((total - part) * 1e9) / 1e9, 0);
+
 /** A copy of a row in which each of these fields is set or, given as undefined, is absent because it ended too soon. */
 function withFields(row: ProcessRow, fields: Partial<ProcessRow>): ProcessRow {
   const changed = { ...row, ...fields };
@@ -44,8 +46,7 @@ export class FirstProcess {
     const wasSeen = row.name !== this.#beforeExec.name;
     for (const gain of GAINS) {
       const total = row[gain];
-      if (total !== undefined)
-        fields[gain] = Math.max(Math.round((total - (this.#beforeExec[gain] ?? 0)) * 1e9) / 1e9, 0);
+      if (total !== undefined) fields[gain] = less(total, this.#beforeExec[gain] ?? 0);
     }
     if (!wasSeen) Object.assign(fields, { name: this.#name, peakRssBytes: undefined });
     if (!wasSeen && !fields.cpuSeconds) for (const gain of GAINS) fields[gain] = undefined;
@@ -54,9 +55,21 @@ export class FirstProcess {
     return withFields(row, fields);
   }
 
+  /** The CPU time of our set-up that came after the watch's first reading. Only the launcher's report has it. */
+  lateSetUpSeconds(setUpNanos: number): number {
+    return Math.max(setUpNanos / 1e9 - (this.#beforeExec.cpuSeconds ?? Number.POSITIVE_INFINITY), 0);
+  }
+
   /** The launcher reaped it, so its status is known whatever the method. */
-  ended(row: ProcessRow, { exitCode, signal, wallSeconds = row.endSeconds }: RunResult): ProcessRow {
-    if (exitCode === null && signal === null) return row;
-    return withFields(row, { endSeconds: wallSeconds, exitCode, signal });
+  ended(
+    row: ProcessRow,
+    { exitCode, signal, wallSeconds = row.endSeconds }: RunResult,
+    setUpNanos: number,
+  ): ProcessRow {
+    const fields: Partial<ProcessRow> = {};
+    if (row.cpuSeconds) fields.cpuSeconds = less(row.cpuSeconds, this.lateSetUpSeconds(setUpNanos));
+    if (exitCode !== null || signal !== null)
+      Object.assign(fields, { endSeconds: wallSeconds, exitCode, signal });
+    return withFields(row, fields);
   }
 }

@@ -97,11 +97,11 @@ export class RunProcesses implements ContainerObserver {
   }
 
   /** Gives the listeners the last batch, and adds the table to the result. */
-  finish(result: RunResult): void {
+  finish(result: RunResult, setUpNanos = 0): void {
     const started = this.#started;
     const last = this.#waiting.pop();
     if (started && last)
-      this.#attempt(() => this.#deliver(started.timeline.finish(this.#noted(last), result)));
+      this.#attempt(() => this.#deliver(started.timeline.finish(this.#noted(last), result, setUpNanos)));
     if (!started || this.#failure !== undefined) {
       result.unavailable.processTable = this.#failure ?? 'its processes were not watched';
       return;

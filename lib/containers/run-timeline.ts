@@ -45,10 +45,18 @@ export class RunTimeline {
     return held;
   }
 
-  finish(batch: ProcessBatch, result: RunResult): ProcessBatch {
+  finish(batch: ProcessBatch, result: RunResult, setUpNanos: number): ProcessBatch {
     const held = this.#hold(batch);
-    const rows = held.rows.map((row) => (this.#isEndOfFirst(row) ? this.#first.ended(row, result) : row));
+    const rows = held.rows.map((row) =>
+      this.#isEndOfFirst(row) ? this.#first.ended(row, result, setUpNanos) : row,
+    );
     const spans = [...held.spans];
+    const late = this.#first.lateSetUpSeconds(setUpNanos);
+    const busy = spans.findIndex(({ id, cpuSeconds }) => id === this.#first.id && cpuSeconds >= late);
+    if (spans[busy]) {
+      spans[busy] = { ...spans[busy], cpuSeconds: spans[busy].cpuSeconds - late };
+      this.#cpuSeconds -= late;
+    }
     if (result.cpu) {
       const unaccounted = result.cpu.userSeconds + result.cpu.systemSeconds - this.#cpuSeconds;
       this.unaccountedCpuSeconds = toNanosecond(Math.max(unaccounted, 0));

@@ -209,7 +209,7 @@ export async function startRun(
       toRunResult(termination, details, container.supervisor.exit?.setUpNanos),
       output,
     );
-    processes?.finish(result);
+    processes?.finish(result, container.supervisor.exit?.setUpNanos);
     if (signal?.aborted) throw aborted(signal, result);
     return result;
   };

@@ -81,6 +81,16 @@ describe.for(Object.keys(CALLERS))('for %s', (who) => {
   });
 });
 
+test("the first row leaves out our set-up, as the run's total does", async (context) => {
+  need(context, 'bpf-tracing');
+  const results = [];
+  for (let round = 0; round < 5; round++)
+    results.push(await run(['true'], { processTable: true, cgroup: false }));
+  const gaps = results.map((result) => Math.abs(result.processTable[0].cpuSeconds - cpuSeconds(result)));
+  // rusage is rounded to microseconds. Either may be read just before the process's last switch.
+  expect(Math.min(...gaps)).toBeLessThan(5e-6);
+});
+
 test('CPU time that polling misses is shown as such', async () => {
   const loop = sh('i=0; while [ $i -lt 200 ]; do /bin/true; i=$((i + 1)); done');
   const forbidding = [workload('forbid-calls'), 'perf_event_open,bpf', ...CLI];
