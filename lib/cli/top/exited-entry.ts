@@ -11,6 +11,8 @@ import { Gain, type ProcessEntry, whyIoIsAbsent } from './process-entry.js';
  */
 const PID_OFFSET = 10_000_000;
 const MOST_PROGRAMS = 10;
+/** Where some went unseen, a program with less of the row's CPU time is not named, or it would be blamed for theirs. */
+const LEAST_NAMED_SHARE = 0.1;
 
 interface Program {
   count: number;
@@ -60,9 +62,9 @@ export class ExitedEntry implements TopEntry {
   }
 
   get detail(): string {
-    const dearest = this.#programs[0]?.dearest;
+    const dearest = this.#named[0]?.dearest;
     if (!dearest)
-      return `Processes${this.#place} that began and ended between two updates. Their names are not known.`;
+      return `Processes${this.#place} that began and ended between two updates. Naming them needs BPF, and so root.`;
     return `Processes${this.#place} that exited, such as ${dearest.pid} ${commandOf(dearest)}`;
   }
 
@@ -83,6 +85,11 @@ export class ExitedEntry implements TopEntry {
     };
   }
 
+  get #named(): Program[] {
+    const least = this.#isCountExact ? 0 : LEAST_NAMED_SHARE * this.#gain.cpuSeconds;
+    return this.#programs.filter(({ cpuSeconds }) => cpuSeconds >= least);
+  }
+
   get #place(): string {
     return this.parent ? ` under ${this.parent.pid} ${this.parent.name}` : '';
   }
@@ -90,12 +97,13 @@ export class ExitedEntry implements TopEntry {
   /** As in `(40 exited under 4711 make: 20 cc1, 20 as)`. */
   label({ isFlat }: Labelling): string {
     const hasCount = this.#isCountExact && this.#count > 0;
-    const names = this.#programs
+    const named = this.#named;
+    const names = named
       .slice(0, MOST_PROGRAMS)
       .map(({ count, dearest }) =>
-        hasCount && count > 0 && this.#programs.length > 1 ? `${count} ${dearest.name}` : dearest.name,
+        hasCount && count > 0 && named.length > 1 ? `${count} ${dearest.name}` : dearest.name,
       );
-    if (this.#programs.length > MOST_PROGRAMS) names.push('…');
+    if (named.length > MOST_PROGRAMS) names.push('…');
     const list = names.length === 0 ? '' : `${hasCount ? ':' : ', such as'} ${names.join(', ')}`;
     return `(${hasCount ? `${this.#count} ` : ''}exited${isFlat ? this.#place : ''}${list})`;
   }

@@ -71,7 +71,9 @@ test.for([
 ])('with %s and %i lost records, no count is claimed', ([method, lost]) => {
   const take = watcher(method);
   take({ 1: {} });
-  expect(labelsOf(take({ 1: { unseenCpuSeconds: 0.5 } }, lost))).toEqual(['(exited under 1 p1)']);
+  expect(labelsOf(take({ 1: { unseenCpuSeconds: 0.5 }, 3: { ...GONE, name: 'sleep' } }, lost))).toEqual([
+    '(exited under 1 p1)',
+  ]);
   const model = take({ 2: GONE }, lost);
   expect(labelsOf(model)).toEqual(['(exited under 1 p1, such as p2)']);
   expect(model.exited[0].identity.fields.exited.count).toBeUndefined();
