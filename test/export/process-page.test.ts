@@ -64,7 +64,7 @@ function smallBuild() {
     readBytes: undefined,
     unavailable: { readBytes: 'the kernel does not count I/O' },
     spans: [
-      [1, 3, { cpuSeconds: 2, readBytes: Number.NaN }],
+      [1, 3, { cpuSeconds: 2, readBytes: Number.NaN, rssBytes: 60 * 2 ** 20 }],
       [3, 5, { readBytes: Number.NaN, writeBytes: 8192, threads: 0 }],
     ],
   });
@@ -136,7 +136,14 @@ test('the table lists who used the range, by process or by program, in any order
   expect(await lines()).toEqual([['ld', '1', '1.500 s', '128.0 MiB', '0 B', '0 B']]);
   await search.clear();
 
+  await users.getByRole('combobox').selectOption('At the memory peak');
+  expect(await lines()).toEqual([['cc -c a.c', '1002', '2.000 s', '60.0 MiB', 'unknown', '8.0 KiB']]);
+  expect(await users.innerText()).toContain(
+    'At 3.000 s, 1 process had 60.0 MiB resident. Between two readings, ld (1004) alone reached 128.0 MiB.',
+  );
+
   await users.getByRole('combobox').selectOption('By process');
+  await users.getByRole('button', { name: 'CPU' }).click();
   await dragAcross(page, tree, 0.4, 0.7);
   expect((await lines()).map(([command, , cpu]) => [command, Number.parseFloat(cpu)])).toEqual([
     ['cc -c b.c', expect.closeTo(1.5, 1)],

@@ -25,6 +25,7 @@ const METHODS: Record<ProcessTableMethod, string> = {
 };
 const KEY =
   'A bar is filled to the share of a core that it used between two readings, and is pale where it waited. ' +
+  'Use between two readings counts in proportion where the range cuts it. ' +
   'Click a bar to select it, and double-click to zoom to it. The arrow keys move between bars, and Enter zooms.';
 
 /** Draws the tree of processes and the table of who used the range. `parent` must be in the document. */
@@ -51,7 +52,17 @@ export async function mountProcesses(parent: HTMLElement, data: ProcessData, vie
   }
 
   const hovered = tooltip(labels);
-  const selected = selection(labels, { zoomTo: (bar) => tree.zoomTo(bar), select: reveal });
+  const selected = selection(labels, {
+    // These buttons are made anew with each selection, so the focus would otherwise be lost.
+    zoomTo(bar) {
+      tree.zoomTo(bar);
+      tree.focus();
+    },
+    select(bar) {
+      reveal(bar);
+      tree.focus();
+    },
+  });
   const tree = new ProcessTree(view, labels, { onHover: hovered.show, onSelect: selected.show });
   const finder = search(bars, commands, {
     onMatches(matches) {

@@ -75,6 +75,7 @@ export function search(bars: readonly Bar[], commands: Commands, listener: Searc
     /** Searches as if `query` had been typed. */
     ask(query: string): void {
       input.value = query;
+      input.focus({ preventScroll: true });
       update();
     },
     step,

@@ -32,7 +32,7 @@ export class ProcessTree {
     ariaLabel: 'Process tree',
   });
   readonly #window = element('div', { className: 'window' }, this.#canvas, this.#surface);
-  readonly #extent = element('div', {}, this.#window);
+  readonly #extent = element('div', { className: 'extent' }, this.#window);
   readonly node = element('div', { className: 'tree', tabIndex: -1 }, this.#extent);
   #layout: Layout = { lanes: [], laneOf: new Int32Array(), idleCount: 0 };
   /** The numbers of the lanes that have a bar in the range. The others take no room. */
@@ -55,7 +55,10 @@ export class ProcessTree {
       this.#hover(event.buttons === 0 ? this.#barAt(event) : undefined, event),
     );
     surface.addEventListener('pointerleave', () => this.#hover(undefined));
-    surface.addEventListener('click', (event) => this.select(this.#barAt(event)));
+    surface.addEventListener('click', (event) => {
+      this.#hover(undefined);
+      this.select(this.#barAt(event));
+    });
     const zoomToBar = (event: MouseEvent) => {
       const bar = this.#barAt(event);
       if (!bar) return;
@@ -98,6 +101,10 @@ export class ProcessTree {
     const middle = (bar.from + bar.to) / 2;
     if (bar.to < from || bar.from > to) this.#view.zoom([middle - (to - from) / 2, middle + (to - from) / 2]);
     this.#scrollTo(bar);
+  }
+
+  focus(): void {
+    this.#surface.focus({ preventScroll: true });
   }
 
   zoomTo(bar: Bar): void {
@@ -149,8 +156,7 @@ export class ProcessTree {
   #draw(): void {
     this.#isDrawDue = false;
     const canvas = this.#canvas;
-    const { scrollTop, clientHeight, offsetWidth } = this.node;
-    const height = Math.min(clientHeight, this.#shown.length * LANE_PIXELS);
+    const { scrollTop, clientHeight: height, offsetWidth } = this.node;
     // A scroll bar takes its room from the right inset, so the times still line up with the charts'.
     const width = offsetWidth - PLOT_INSETS.right;
     Object.assign(this.#window.style, { width: `${width}px`, height: `${height}px` });

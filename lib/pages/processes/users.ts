@@ -1,8 +1,9 @@
 // The table of who used the range in view.
 import { printable } from '../../common/text.js';
 import { formatOffset } from '../../export/quantity.js';
-import { formatCount, formatSeconds } from '../../metrics/format.js';
+import { formatBytes, formatCount, formatSeconds } from '../../metrics/format.js';
 import type { ProcessRow, ProcessTable } from '../../metrics/process-table.js';
+import { type MemoryPeak, memoryPeak } from '../../processes/memory-peak.js';
 import { type ProcessFigure, totalsByProgram } from '../../processes/programs.js';
 import { unaccountedCpuWithin, useWithin } from '../../processes/use.js';
 import { element, swatch } from '../dom.js';
@@ -17,6 +18,14 @@ const LETTER_PIXELS = 7.5;
 /** With more rows and spans than this, the table waits until a zoom has paused, so that it does not slow the zoom. */
 const MOST_AT_ONCE = 5000;
 const PAUSE_MS = 150;
+
+/** The ways to list them, with what the columns of a count and of memory then hold. */
+const LISTS = [
+  { title: 'By process', count: 'pid', memory: 'peak memory' },
+  { title: 'By program', count: 'processes', memory: 'largest' },
+  { title: 'At the memory peak', count: 'pid', memory: 'held then' },
+] as const;
+const [, BY_PROGRAM, AT_PEAK] = LISTS;
 
 export interface UsersContext {
   readonly table: ProcessTable;
@@ -36,9 +45,8 @@ export class UsersTable {
   readonly #heading = element('h2');
   readonly #grouping = element(
     'select',
-    { ariaLabel: 'Group', onchange: () => this.#draw() },
-    element('option', {}, 'By process'),
-    element('option', {}, 'By program'),
+    { ariaLabel: 'List', onchange: () => this.#changeList() },
+    ...LISTS.map(({ title }) => element('option', {}, title)),
   );
   readonly #headings = new Map<Order, HTMLElement>();
   readonly #body = element('tbody');
@@ -48,6 +56,8 @@ export class UsersTable {
   /** Those that lived in the range, with their use within it. */
   #rows: readonly ProcessRow[] = [];
   #unaccountedSeconds: number | undefined;
+  #list: (typeof LISTS)[number] = LISTS[0];
+  #peak: MemoryPeak | undefined;
   #matches: Uint8Array | undefined;
   #order: Order = 'cpuSeconds';
   #sign = 1;
@@ -90,6 +100,12 @@ export class UsersTable {
     this.#draw();
   }
 
+  #changeList(): void {
+    this.#list = LISTS[this.#grouping.selectedIndex] ?? LISTS[0];
+    if (this.#list === AT_PEAK) [this.#order, this.#sign] = ['peakRssBytes', 1];
+    this.#measure();
+  }
+
   #sortBy(order: Order): void {
     this.#sign = order === this.#order ? -this.#sign : 1;
     this.#order = order;
@@ -102,6 +118,8 @@ export class UsersTable {
     // The rows are already cut to the whole of the page.
     const isWhole = view.range === view.whole;
     this.#rows = isWhole ? table.rows : useWithin(table, { fromSeconds, toSeconds });
+    this.#peak = this.#list === AT_PEAK ? memoryPeak(table, { fromSeconds, toSeconds }) : undefined;
+    if (this.#list === AT_PEAK) this.#rows = holdersOf(this.#peak, this.#rows);
     this.#unaccountedSeconds = isWhole
       ? table.unaccountedCpuSeconds
       : unaccountedCpuWithin(table, { fromSeconds, toSeconds });
@@ -116,12 +134,12 @@ export class UsersTable {
     const matches = this.#matches;
     const barOf = ({ id }: ProcessRow) => bars.get(id) as Bar;
     const rows = matches ? this.#rows.filter((row) => matches[barOf(row).index]) : this.#rows;
-    const isByProgram = this.#grouping.selectedIndex === 1;
     for (const [order, heading] of this.#headings)
       heading.ariaSort = order !== this.#order ? null : this.#sign > 0 ? 'descending' : 'ascending';
-    this.#headings.get('count')?.firstElementChild?.replaceChildren(isByProgram ? 'processes' : 'pid');
-    this.#drawTotal(rows);
-    const totals = isByProgram ? totalsByProgram(rows) : undefined;
+    this.#headings.get('count')?.firstElementChild?.replaceChildren(this.#list.count);
+    this.#headings.get('peakRssBytes')?.firstElementChild?.replaceChildren(this.#list.memory);
+    this.#total.textContent = this.#list === AT_PEAK ? this.#describePeak(rows) : this.#describeCpu(rows);
+    const totals = this.#list === BY_PROGRAM ? totalsByProgram(rows) : undefined;
     let mostSeconds = 0;
     for (const { cpuSeconds = 0 } of totals ?? rows) mostSeconds = Math.max(mostSeconds, cpuSeconds);
 
@@ -170,15 +188,40 @@ export class UsersTable {
       .map((at) => items[at] as Item);
   }
 
-  #drawTotal(rows: readonly ProcessRow[]): void {
+  #counted({ length }: readonly ProcessRow[]): string {
+    return `${formatCount(length)} ${this.#matches ? 'matching ' : ''}process${length === 1 ? '' : 'es'}`;
+  }
+
+  #describeCpu(rows: readonly ProcessRow[]): string {
     const seconds = rows.reduce((sum, { cpuSeconds = 0 }) => sum + cpuSeconds, 0);
     const isLow = rows.some((row) => row.cpuSeconds === undefined || row.atLeast?.includes('cpuSeconds'));
     const isKnown = rows.some((row) => row.cpuSeconds !== undefined);
-    const who = `${formatCount(rows.length)} ${this.#matches ? 'matching ' : ''}process${rows.length === 1 ? '' : 'es'}`;
     const used = isKnown ? ` used ${isLow ? 'at least ' : ''}${formatSeconds(seconds)} of CPU time.` : '.';
     const other = this.#matches ? undefined : this.#unaccountedSeconds;
-    this.#total.textContent = `${who}${used}${other ? ` No row accounts for another ${formatSeconds(other)}.` : ''}`;
+    return `${this.#counted(rows)}${used}${other ? ` No row accounts for another ${formatSeconds(other)}.` : ''}`;
   }
+
+  #describePeak(rows: readonly ProcessRow[]): string {
+    if (!this.#peak) return 'No memory was read.';
+    const { atSeconds, missed } = this.#peak;
+    const bytes = rows.reduce((sum, { peakRssBytes = 0 }) => sum + peakRssBytes, 0);
+    const held = `At ${formatOffset(atSeconds)}, ${this.#counted(rows)} had ${formatBytes(bytes)} resident.`;
+    if (!missed) return held;
+    const who = `${printable(missed.name)} (${missed.pid})`;
+    return `${held} Between two readings, ${who} alone reached ${formatBytes(missed.peakRssBytes ?? 0)}.`;
+  }
+}
+
+/** The rows that held memory at a peak, with what they held then in place of their own peak. */
+function holdersOf(peak: MemoryPeak | undefined, rows: readonly ProcessRow[]): ProcessRow[] {
+  const held = new Map(peak?.holders.map(({ row, rssBytes }) => [row.id, rssBytes]));
+  return rows
+    .filter(({ id }) => held.has(id))
+    .map((row) => ({
+      ...row,
+      peakRssBytes: held.get(row.id),
+      atLeast: row.atLeast?.filter((field) => field !== 'peakRssBytes'),
+    }));
 }
 
 function cellOf(figures: Figures, { field, format }: (typeof FIGURES)[number]): HTMLElement {
