@@ -48,7 +48,8 @@ struct ProcessEvent {
     kExec,
     // Its main thread took another name without an exec.
     kRename,
-    // Its last thread has ended. perf says the same of a process that runs a set-user-ID program and lives on.
+    // Its last thread has ended. perf says the same of a process that runs a set-user-ID program and lives
+    // on.
     kExit,
     // It has been reaped and freed, and `use.cpu_ns` is final. Only a feed with `reports_release` gives this.
     kRelease,

@@ -44,8 +44,7 @@ void ProcessWatch::finish() {
   std::lock_guard lock(reading_);
   if (std::exchange(is_finished_, true)) return;
   log_.finish();
-  // Unloading can wait for the kernel, and nobody need wait for that.
-  submit_job([self = shared_from_this()] { self->log_.registry().close(); });
+  log_.registry().close();
 }
 
 void ProcessWatch::stop() {

@@ -1,5 +1,9 @@
 #include "proc/registry.h"
 
+#include <system_error>
+
+#include "threads/worker_pool.h"
+
 namespace isometer {
 namespace {
 
@@ -34,9 +38,15 @@ void ProcessRegistry::use(std::unique_ptr<ProcessFeed> feed) {
 }
 
 void ProcessRegistry::close() {
-  feed_.reset();
   members_.clear();
   departed_.clear();
+  if (!feed_) return;
+  // Taking a feed out of the kernel can wait for a grace period.
+  try {
+    submit_job([doomed = std::shared_ptr(std::move(feed_))] {});
+  } catch (const std::system_error&) {
+    // There was no thread to be had, so it has been closed here.
+  }
 }
 
 // A member's totals must not be counted while they are also in its parent's. So whatever was read of the

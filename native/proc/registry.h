@@ -43,7 +43,7 @@ class ProcessRegistry : private ProcessFeed::Listener {
   // Opens one file at most and reads none, so it cannot block.
   explicit ProcessRegistry(RegistryOptions options);
   ProcessRegistry(const ProcessRegistry&) = delete;
-  virtual ~ProcessRegistry() = default;
+  virtual ~ProcessRegistry() { close(); }
 
   const RegistryOptions& options() const { return options_; }
 
@@ -51,7 +51,7 @@ class ProcessRegistry : private ProcessFeed::Listener {
   void use(std::unique_ptr<ProcessFeed> feed);
   const ProcessFeed* feed() const { return feed_.get(); }
 
-  // Closes the feed and every file. Nothing may be called after it.
+  // Closes the feed and every file, and does not block. Nothing may be called after it.
   void close();
 
   // What is wanted of the members' threads, and their totals.

@@ -8,11 +8,9 @@ namespace {
 class ProcessSource : public Source {
  public:
   ProcessSource(pid_t pid, ProcessTreeOptions options, MetricColumns columns)
-      : tree_(pid, options),
-        columns_(std::move(columns)),
-        may_use_bpf_(options.bpf_from_processes != SIZE_MAX) {}
+      : tree_(pid, options), columns_(std::move(columns)), opens_bpf_(options.bpf_from_processes == 0) {}
 
-  bool is_slow_to_open() const override { return may_use_bpf_; }
+  bool is_slow_to_open() const override { return opens_bpf_; }
 
   Life read(Sample& sample) override {
     Row row;
@@ -33,7 +31,7 @@ class ProcessSource : public Source {
  private:
   ProcessTree tree_;
   MetricColumns columns_;
-  bool may_use_bpf_;
+  bool opens_bpf_;
 };
 
 class PidSource : public Source {

@@ -139,7 +139,11 @@ describe('what is summed', () => {
 
 describe.for(['polling', 'BPF'])('CPU time is kept, and counted once, with %s', (method) => {
   beforeEach((context) => need(context, ...(method === 'BPF' ? ['bpf-tracing'] : [])));
-  const open = (pid) => follow(pid, { bpfFromProcesses: method === 'BPF' ? 0 : undefined });
+  const open = (pid) =>
+    follow(pid, {
+      parts: ['cpu', 'memory', 'io', 'faults'],
+      bpfFromProcesses: method === 'BPF' ? 0 : undefined,
+    });
 
   /** Reads until `done`, checking that neither user nor system time ever falls, and gives the last reading. */
   async function watch(tree, done: Promise<unknown>, pauseMs = 0) {
@@ -168,10 +172,19 @@ describe.for(['polling', 'BPF'])('CPU time is kept, and counted once, with %s', 
     const actor = startActor(
       `subreaper repeat ${rounds} [ fork [ burn 1 fork [ burn 2 ] ] fork [ fork [ burn 1 ] reap ] reap ] say stay`,
     );
-    const usage = await watch(open(actor.pid), actor.said(), pauseMs);
+    const tree = open(actor.pid);
+    const usage = await watch(tree, actor.said(), pauseMs);
     expect(cpuOf(usage)).toBeGreaterThan(rounds * 0.004 - 0.02);
     expect(cpuOf(usage)).toBeGreaterThanOrEqual(kernelTotal(actor.pid) - 1e-6);
     expect(cpuOf(usage)).toBeLessThan(kernelTotal(actor.pid) + 0.04);
+    // Faults are not rounded, so one that was missed or counted twice shows.
+    const kernelFaults = () =>
+      readFileSync(`/proc/${actor.pid}/stat`, 'latin1').split(' ').slice(9, 11).map(Number);
+    await expect
+      .poll(async () => (await tree.read()).faults.minor - kernelFaults().reduce((a, b) => a + b), {
+        timeout: 10_000,
+      })
+      .toBe(0);
   });
 
   test('a descendant that is reparented out stays followed, and its time outlives it', async () => {
