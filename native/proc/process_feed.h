@@ -84,6 +84,8 @@ struct ProcessReading {
   // Without what each CPU has yet to add, so it shows that memory changed, and not what it is.
   int64_t rough_rss_pages = 0;
   ProcessUse use = {};
+  // As /proc/PID/stat counts threads, which is with a main thread that has exited.
+  int64_t tasks = 0;
 };
 
 // One thread at a time. Destroying it removes everything that it put in the kernel.

@@ -107,8 +107,10 @@ void ProcessRegistry::apply_readings() {
     if (reading.use.peak_rss_bytes != kUnknown) member->peak_rss_bytes = reading.use.peak_rss_bytes;
     member->set_uid(reading.uid);
     set_parent(*member, reading.parent);
-    // Only /proc says whether it was the main thread that exited.
-    if (reading.threads != member->live_threads()) member->must_poll = has_members_to_poll_ = true;
+    // Its files are read through whichever of its threads are left, which /proc tells.
+    if (reading.threads != member->live_threads() || reading.tasks != member->sample.stat.threads) {
+      member->must_poll = has_members_to_poll_ = true;
+    }
     note_change(*member);
   }
   readings_.clear();

@@ -68,7 +68,7 @@ void Followed::accept(size_t index, const Reading& reading) {
   Given given{reading.use.cpu_ns, reading.rss_pages, reading.threads, reading.parent};
   if (std::exchange(given_[index], given) == given) return;
   changed_.push_back({static_cast<pid_t>(slot.identity.pid), reading.parent, reading.uid, reading.threads,
-                      reading.rss_pages, to_process_use(reading.use)});
+                      reading.rss_pages, to_process_use(reading.use), static_cast<int64_t>(reading.tasks)});
 }
 
 size_t Followed::read_some(Programs& programs, size_t first, size_t count) {
