@@ -77,9 +77,13 @@ enum Field { FIELDS(FIELD_NAME) BIT_FIELDS(FIELD_NAME) kFieldCount };
 
 enum Map { kSharedMap, kProcessMap, kThreadMap, kRingMap, kMapCount };
 
-// A 64-bit constant in a program is a placeholder if its upper half is one of these. Its lower half is then a
-// Field or a Map, and the loader puts in the field's offset, the map, or the address of the map's only value.
-enum Placeholder { kFieldPlaceholder = 0x150e7e50, kMapPlaceholder, kValuePlaceholder };
+// A constant in a program is a placeholder if it is one of these plus a Field or a Map. The loader puts in
+// the field's offset, the map, or the address of the map's only value.
+enum Placeholder {
+  kFieldPlaceholder = 0x150e7000,
+  kMapPlaceholder = 0x150e7100,
+  kValuePlaceholder = 0x150e7200
+};
 
 // The kernel addresses in these structures are only ever given to helpers that survive a bad address.
 
@@ -196,6 +200,8 @@ struct Shared {
   uint64_t wakeup_bytes;
   uint64_t pid_namespace;
   uint64_t pid_level;
+  // How far our namespace's entry in a struct pid is from the initial namespace's.
+  uint64_t pid_entry_bytes;
   uint64_t zeros[64];
 
   // Records that did not fit in the ring, and entries that did not fit in a map.

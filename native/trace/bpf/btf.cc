@@ -1,8 +1,10 @@
 #include "trace/bpf/btf.h"
 
 #include <algorithm>
+#include <bitset>
 #include <charconv>
 #include <cstring>
+#include <string>
 
 namespace isometer::bpf {
 namespace {
@@ -72,6 +74,9 @@ std::optional<Btf> Btf::parse(std::string_view bytes, std::span<const std::strin
   if (bytes.size() < kFileHeaderBytes || number_at<uint16_t>(bytes, 0) != kMagic) return std::nullopt;
   auto types = section(bytes, 8), strings = section(bytes, 16);
   if (!types || !strings) return std::nullopt;
+  std::bitset<1 << 16> beginnings;
+  for (std::string_view name : structs)
+    beginnings.set(number_at<uint16_t>(std::string(name) + '\0' + '\0', 0));
   Btf btf;
   btf.types_ = *types;
   btf.strings_ = *strings;
@@ -81,7 +86,9 @@ std::optional<Btf> Btf::parse(std::string_view bytes, std::span<const std::strin
     if (type.kind() >= kKindCount || type.end() > types->size()) break;
     if (btf.type_count_++ % kTypesPerMark == 0) btf.marks_.push_back(offset);
     offset = type.end();
-    if (type.kind() != kStruct) continue;
+    // This loop is a good part of the cost of opening the feed, so most names are only glanced at.
+    if (type.kind() != kStruct || type.name + size_t{2} > strings->size()) continue;
+    if (!beginnings[number_at<uint16_t>(*strings, type.name)]) continue;
     for (std::string_view name : structs) {
       if (btf.is_named(type.name, name)) btf.roots_.push_back({name, btf.type_count_});
     }

@@ -45,9 +45,9 @@ struct Instruction {
   int32_t immediate;
 };
 
-// It takes two instructions, which hold the lower and the upper half. Its source says what the constant is.
+// The instruction that loads 64 bits. Its source says what they stand for.
 constexpr uint8_t kLoadConstant = 0x18;
-enum ConstantKind : uint8_t { kNumber = 0, kMapDescriptor = 1, kMapValue = 2, kFunction = 4 };
+enum ConstantKind : uint8_t { kMapDescriptor = 1, kMapValue = 2, kFunction = 4 };
 
 // Fills in the placeholders of programs, and loads them.
 class Loader {
@@ -58,13 +58,10 @@ class Loader {
     std::vector<uint64_t> code(compiled.begin(), compiled.end());
     std::vector<uint32_t> functions = {0};
     for (size_t index = 0; index < code.size(); index++) {
-      auto lower = std::bit_cast<Instruction>(code[index]);
-      if (lower.opcode != kLoadConstant) continue;
-      if (lower.source == kFunction) functions.push_back(index + 1 + lower.immediate);
-      if (fill(lower, std::bit_cast<Instruction>(code[index + 1]).immediate)) {
-        code[index] = std::bit_cast<uint64_t>(lower);
-        code[index + 1] = 0;
-      }
+      auto instruction = std::bit_cast<Instruction>(code[index]);
+      if (instruction.opcode == kLoadConstant && instruction.source == kFunction)
+        functions.push_back(index + 1 + instruction.immediate);
+      code[index] = std::bit_cast<uint64_t>(filled(instruction));
     }
     std::ranges::sort(functions);
     functions.erase(std::unique(functions.begin(), functions.end()), functions.end());
@@ -84,16 +81,15 @@ class Loader {
     return read_file(kLockdownPath).value_or("").find("[confidentiality]") != std::string::npos;
   }
 
-  bool fill(Instruction& lower, int32_t upper_half) const {
-    if (upper_half == kFieldPlaceholder) {
-      lower.immediate = offsets_[lower.immediate];
-    } else if (upper_half == kMapPlaceholder || upper_half == kValuePlaceholder) {
-      lower.source = upper_half == kMapPlaceholder ? kMapDescriptor : kMapValue;
-      lower.immediate = maps_[lower.immediate].get();
-    } else {
-      return false;
+  Instruction filled(Instruction instruction) const {
+    int32_t index = instruction.immediate & 0xff, placeholder = instruction.immediate - index;
+    if (placeholder == kFieldPlaceholder) {
+      instruction.immediate = offsets_[index];
+    } else if (placeholder == kMapPlaceholder || placeholder == kValuePlaceholder) {
+      instruction.source = placeholder == kMapPlaceholder ? kMapDescriptor : kMapValue;
+      instruction.immediate = maps_[index].get();
     }
-    return true;
+    return instruction;
   }
 
   const std::array<UniqueFd, kMapCount>& maps_;
@@ -112,12 +108,12 @@ Programs::Programs(const ProcessFeedOptions& options, Capacity capacity)
   shared().wakeup_bytes = ring_bytes_ / 4;
 
   Loader loader(maps_);
-  run_program(loader.load("isometer_locate", kLocateCode).get(), 0);
   maps_[kProcessMap] = create_hash_map("isometer_procs", sizeof(Key), sizeof(Process), capacity.processes);
   maps_[kThreadMap] =
       create_hash_map("isometer_tasks", sizeof(uint64_t), sizeof(ExitedThread), kMostExitedThreads);
   maps_[kRingMap] = create_ring("isometer_ring", ring_bytes_);
   follow_ = loader.load("isometer_follow", kFollowCode);
+  run_program(follow_.get(), 0);
   read_ = loader.load("isometer_read", kReadCode);
   for (const Tracepoint& tracepoint : kTracepoints) {
     UniqueFd program = loader.load("isometer_event", tracepoint.code);

@@ -1,4 +1,5 @@
 // Run by the feed with a pid: follows a process that already exists. Returns 0 or an errno.
+// The feed first runs it with 0, to note its own pid namespace.
 #include "process.h"
 #include "use.h"
 
@@ -11,15 +12,24 @@ INLINE Address find_task(uint64_t number) {
   for (int level = 0; level < kLevels; level++) {
     if ((entry & 3) != kNodeTag) break;
     Address node = entry - kNodeTag;
-    uint64_t slot = number >> READ_AT(uint8_t, node + OFFSET(kNodeShift)) & kSlotMask;
+    uint64_t slot = number >> READ_AT(uint8_t, ADDRESS_OF(node, kNodeShift)) & kSlotMask;
     entry = READ64(node + slot * sizeof(Address), kNodeSlots);
   }
   Address link = entry ? READ64(entry, kPidTask) : 0;
-  return link ? link - OFFSET(kTaskPidLink) : 0;
+  return link ? CONTAINER_OF(link, kTaskPidLink) : 0;
+}
+
+INLINE void note_namespace(void) {
+  struct Shared* shared = SHARED;
+  Address pid = READ64(get_current_task(), kTaskPid);
+  shared->pid_level = READ32(pid, kPidLevel);
+  shared->pid_entry_bytes = shared->pid_level * (OFFSET(kPidNextNumber) - OFFSET(kPidNumber));
+  shared->pid_namespace = READ64(pid + shared->pid_entry_bytes, kPidNamespace);
 }
 
 PROGRAM int follow(uint64_t* arguments) {
   int32_t pid = arguments[0];
+  if (!pid) return note_namespace(), 0;
   Address leader = find_task(pid);
   // A task that has not been released yet cannot be freed while this runs, so its release will be seen.
   if (!leader || pid_of(leader) != pid || !READ64(leader, kTaskSighand)) return ESRCH;

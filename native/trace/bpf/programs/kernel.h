@@ -35,26 +35,36 @@ enum { PF_EXITING = 0x4, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000, SIGNAL_GRO
 // What a step of `loop` returns.
 enum { kContinue, kBreak };
 
-// The compiler must not see the constant, or it would fold it into others.
-#define PLACEHOLDER(type, kind, index)                                             \
-  ({                                                                               \
-    type value_;                                                                   \
-    asm volatile("%0 = %1 ll" : "=r"(value_) : "i"((uint64_t)kind << 32 | index)); \
-    value_;                                                                        \
+// Placeholders are written in assembly, or the compiler would fold them into other constants.
+#define WITH_OFFSET(operator, base, field)                                        \
+  ({                                                                              \
+    Address address_ = (base);                                                    \
+    asm("%0 " operator" %1" : "+r"(address_) : "i"(kFieldPlaceholder + (field))); \
+    address_;                                                                     \
   })
-#define OFFSET(field) PLACEHOLDER(int64_t, kFieldPlaceholder, field)
-#define MAP(map) PLACEHOLDER(void*, kMapPlaceholder, map)
-#define SHARED PLACEHOLDER(struct Shared*, kValuePlaceholder, kSharedMap)
+#define ADDRESS_OF(base, field) WITH_OFFSET("+=", base, field)
+#define CONTAINER_OF(address, field) WITH_OFFSET("-=", address, field)
+#define OFFSET(field) ADDRESS_OF(0, field)
+
+#define POINTER(type, placeholder)                                              \
+  ({                                                                            \
+    type pointer_;                                                              \
+    asm volatile("%0 = %1 ll" : "=r"(pointer_) : "i"((uint64_t)(placeholder))); \
+    pointer_;                                                                   \
+  })
+#define MAP(map) POINTER(void*, kMapPlaceholder + map)
+#define SHARED POINTER(struct Shared*, kValuePlaceholder + kSharedMap)
 
 // A bad address reads as 0.
+#define READ_INTO(place, base, field) probe_read_kernel(&(place), sizeof(place), ADDRESS_OF(base, field))
 #define READ_AT(type, address)                          \
   ({                                                    \
     type read_;                                         \
     probe_read_kernel(&read_, sizeof read_, (address)); \
     read_;                                              \
   })
-#define READ32(base, field) READ_AT(uint32_t, (base) + OFFSET(field))
-#define READ64(base, field) READ_AT(uint64_t, (base) + OFFSET(field))
+#define READ32(base, field) READ_AT(uint32_t, ADDRESS_OF(base, field))
+#define READ64(base, field) READ_AT(uint64_t, ADDRESS_OF(base, field))
 
 // For a value that another CPU writes.
 #define ONCE(value) (*(volatile typeof(value)*)&(value))

@@ -14,14 +14,11 @@ INLINE struct Process* find_process(Address task) {
   return map_lookup_elem(MAP(kProcessMap), &key);
 }
 
-// Where the entry for our own namespace is in a struct pid, from that of the initial namespace.
-INLINE uint64_t our_entry(void) { return SHARED->pid_level * (OFFSET(kPidNextNumber) - OFFSET(kPidNumber)); }
-
 // The pid of a task's process in our namespace, or 0 if it has none there.
 INLINE int32_t pid_of(Address task) {
   Address pid = READ64(READ64(task, kTaskSignal), kSignalPid);
   if (READ32(pid, kPidLevel) < SHARED->pid_level) return 0;
-  Address entry = pid + our_entry();
+  Address entry = pid + SHARED->pid_entry_bytes;
   return READ64(entry, kPidNamespace) == SHARED->pid_namespace ? READ32(entry, kPidNumber) : 0;
 }
 

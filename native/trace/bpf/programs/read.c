@@ -13,7 +13,7 @@ struct Walk {
 };
 
 static long add_runtime(uint64_t index, struct Walk* walk) {
-  walk->runtime_ns += READ64(walk->node - OFFSET(kTaskThreadNode), kTaskRuntime);
+  walk->runtime_ns += READ64(CONTAINER_OF(walk->node, kTaskThreadNode), kTaskRuntime);
   walk->node = READ_AT(Address, walk->node);
   return kContinue;
 }
@@ -22,7 +22,7 @@ INLINE bool has_slept(const struct Slot* slot) {
   if (!slot->leader) return false;
   // A lone thread cannot start another without running.
   if (slot->tasks == 1) return READ64(slot->leader, kTaskRuntime) == slot->runtime_ns;
-  Address head = slot->identity.key.signal + OFFSET(kSignalThreadHead);
+  Address head = ADDRESS_OF(slot->identity.key.signal, kSignalThreadHead);
   struct Walk walk;
   CLEAR(walk);
   walk.node = READ_AT(Address, head);
@@ -38,7 +38,7 @@ INLINE enum Outcome read_process(const struct Identity* identity, struct Reading
   struct Tally tally;
   if (!tally_use(process, &tally)) return kUnsettled;
   if (!tally.tasks) return kGone;
-  Address leader = READ64(READ_AT(Address, tally.head) - OFFSET(kTaskThreadNode), kTaskLeader);
+  Address leader = READ64(CONTAINER_OF(READ_AT(Address, tally.head), kTaskThreadNode), kTaskLeader);
 
   reading->use = tally.use;
   reading->leader = leader;

@@ -20,17 +20,17 @@ struct Tally {
 // What the threads that have left the list used, with the I/O of reaped children mixed in, and those
 // children.
 INLINE void read_signal(Address signal, struct Use* use) {
-  use->cpu_ns = READ64(signal, kSignalRuntime);
-  use->user_ns = READ64(signal, kSignalUserTime);
-  use->system_ns = READ64(signal, kSignalSystemTime);
-  use->minor_faults = READ64(signal, kSignalMinorFaults);
-  use->major_faults = READ64(signal, kSignalMajorFaults);
-  use->reaped_user_ns = READ64(signal, kSignalReapedUserTime);
-  use->reaped_system_ns = READ64(signal, kSignalReapedSystemTime);
-  use->reaped_minor_faults = READ64(signal, kSignalReapedMinorFaults);
-  use->reaped_major_faults = READ64(signal, kSignalReapedMajorFaults);
-  use->reaped_read_bytes = READ64(signal, kSignalReadBytes);
-  use->reaped_write_bytes = READ64(signal, kSignalWriteBytes);
+  READ_INTO(use->cpu_ns, signal, kSignalRuntime);
+  READ_INTO(use->user_ns, signal, kSignalUserTime);
+  READ_INTO(use->system_ns, signal, kSignalSystemTime);
+  READ_INTO(use->minor_faults, signal, kSignalMinorFaults);
+  READ_INTO(use->major_faults, signal, kSignalMajorFaults);
+  READ_INTO(use->reaped_user_ns, signal, kSignalReapedUserTime);
+  READ_INTO(use->reaped_system_ns, signal, kSignalReapedSystemTime);
+  READ_INTO(use->reaped_minor_faults, signal, kSignalReapedMinorFaults);
+  READ_INTO(use->reaped_major_faults, signal, kSignalReapedMajorFaults);
+  READ_INTO(use->reaped_read_bytes, signal, kSignalReadBytes);
+  READ_INTO(use->reaped_write_bytes, signal, kSignalWriteBytes);
 }
 
 // Any child that has had memory of its own has had page faults.
@@ -50,8 +50,8 @@ INLINE void claim_io(struct Use* use, int64_t read_bytes, int64_t write_bytes) {
 
 static inline long add_thread(uint64_t index, struct Tally* tally) {
   if (tally->node == tally->head || !tally->node) return kBreak;
-  Address task = tally->node - OFFSET(kTaskThreadNode);
-  tally->node = READ64(task, kTaskThreadNode);
+  Address task = CONTAINER_OF(tally->node, kTaskThreadNode);
+  READ_INTO(tally->node, task, kTaskThreadNode);
   tally->tasks++;
   tally->listed_runtime_ns += READ64(task, kTaskRuntime);
   tally->use.user_ns += READ64(task, kTaskUserTime);
@@ -79,7 +79,7 @@ INLINE bool tally_use(struct Process* process, struct Tally* tally) {
   uint64_t read_bytes = ONCE(process->exited_read_bytes), write_bytes = ONCE(process->exited_write_bytes);
   CLEAR(*tally);
   read_signal(signal, &tally->use);
-  tally->head = signal + OFFSET(kSignalThreadHead);
+  tally->head = ADDRESS_OF(signal, kSignalThreadHead);
   tally->node = READ_AT(Address, tally->head);
   loop(kMostThreads, add_thread, tally, 0);
   tally->use.cpu_ns += tally->listed_runtime_ns;
