@@ -6,7 +6,7 @@ enter_copy
 
 # The longest come first, so that the CPUs finish together.
 chosen=("$@")
-(($#)) || chosen=(v2 v1 delegated full-disk systemd-v2 systemd-hybrid crowded arm-pmu)
+(($#)) || chosen=(v2 v1 delegated full-disk systemd-v2 systemd-hybrid crowded bpf arm-pmu)
 
 # Compiling is slow in a guest, so the workloads and the tests' modules are made ready here.
 mkdir -p build-test
@@ -20,7 +20,7 @@ run_in_guest() {
   local layout=v2 log=../$1.log
   [[ $1 == v1 ]] && layout=v1
   case $1 in
-  arm-pmu | full-disk) "scripts/guest/check-$1" ;;
+  arm-pmu | bpf | full-disk) "scripts/guest/check-$1" ;;
   systemd-*) scripts/guest/check-systemd-scope "${1#systemd-}" ;;
   *) scripts/guest/in-guest --cgroup "$layout" --timeout 1800 -- bash scripts/ci/inside-guest.sh "$1" ;;
   esac &>"$log"

@@ -16,26 +16,28 @@ INLINE void submit(void* record) {
   ringbuf_submit(record, filled < SHARED->wakeup_bytes ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
 }
 
-INLINE void send(const struct Record* record, uint64_t size) {
-  struct Record* sent = ringbuf_reserve(MAP(kRingMap), size, 0);
+// Sends `size` bytes of `record`, and then the current process's arguments, which must fit in `room`.
+INLINE void send_in(const struct Record* record, uint64_t size, Address arguments, uint64_t argument_bytes,
+                    uint64_t room) {
+  struct Record* sent = ringbuf_reserve(MAP(kRingMap), size + room, 0);
   if (!sent) return count_loss();
   probe_read_kernel(sent, size, (Address)record);
+  OPAQUE(argument_bytes);
+  if (room && argument_bytes <= room && !probe_read_user((char*)sent + size, argument_bytes, arguments))
+    sent->argument_bytes = argument_bytes;
   submit(sent);
 }
 
-// Sends `size` bytes of `record`, and then `bytes` of the current process's memory, from `arguments`.
+INLINE void send(const struct Record* record, uint64_t size) { send_in(record, size, 0, 0, 0); }
+
+// The size of a record has to be a constant, so there are a few sizes.
 INLINE void send_with_arguments(struct Record* record, uint64_t size, Address arguments, uint64_t bytes) {
+  if (bytes <= 128) return send_in(record, size, arguments, bytes, 128);
+  if (bytes <= 1024) return send_in(record, size, arguments, bytes, 1024);
+  if (bytes <= 4096) return send_in(record, size, arguments, bytes, 4096);
   if (bytes > kArgumentLimit) {
     record->flags |= kArgumentsCut;
     bytes = kArgumentLimit;
   }
-  // The verifier has to know the size of a record, so there are only a few sizes.
-  uint64_t room = bytes <= 128 ? 128 : bytes <= 1024 ? 1024 : bytes <= 4096 ? 4096 : kArgumentLimit;
-  OPAQUE(room);
-  struct Record* sent = ringbuf_reserve(MAP(kRingMap), size + room, 0);
-  if (!sent) return count_loss();
-  probe_read_kernel(sent, size, (Address)record);
-  OPAQUE(bytes);
-  if (bytes <= room && !probe_read_user((char*)sent + size, bytes, arguments)) sent->argument_bytes = bytes;
-  submit(sent);
+  send_in(record, size, arguments, bytes, kArgumentLimit);
 }

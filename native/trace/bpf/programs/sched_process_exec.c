@@ -10,8 +10,8 @@ PROGRAM int sched_process_exec(Address* arguments) {
 
   struct Record record;
   begin_record(&record, kExecRecord, process, task);
+  if (!SHARED->reads_arguments) return send(&record, sizeof record), 0;
   Address mm = READ64(task, kTaskMm), start = READ64(mm, kMmArgumentsStart);
-  uint64_t bytes = SHARED->reads_arguments ? READ64(mm, kMmArgumentsEnd) - start : 0;
-  send_with_arguments(&record, sizeof record, start, bytes);
+  send_with_arguments(&record, sizeof record, start, READ64(mm, kMmArgumentsEnd) - start);
   return 0;
 }
