@@ -381,7 +381,7 @@ TEST_CASE("BPF counts each record that overflows its ring, and still reads every
       for (const std::string& thread : list_directories("/proc/" + std::to_string(getppid()) + "/task"))
         wait_until([&] { return stat_field(std::stoi(thread), 3) == 'T'; });
       for (size_t count = 0; count < kSleepers; count++) {
-        if (fork() == 0) prctl(PR_SET_PDEATHSIG, SIGKILL), sleep_for_ever();
+        if (fork_dependant() == 0) sleep_for_ever();
       }
       kill(getppid(), SIGCONT);
       done.open(), sleep_for_ever();

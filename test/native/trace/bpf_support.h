@@ -55,6 +55,16 @@ inline void wait_until(const std::function<bool()>& is_done) {
   }
 }
 
+// As fork, but the child dies with its parent.
+inline pid_t fork_dependant() {
+  pid_t parent = getpid(), child = fork();
+  if (child != 0) return child;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The first process of a pid namespace has 0 for a parent.
+  if (getppid() != parent && getppid() != 0) _exit(1);
+  return 0;
+}
+
 // Tells another process to go on.
 class Gate {
  public:
@@ -81,8 +91,7 @@ class Child {
  public:
   explicit Child(const std::function<void()>& body) {
     fflush(stdout);
-    if ((pid = fork()) != 0) return;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if ((pid = fork_dependant()) != 0) return;
     gate_.await();
     try {
       body();
