@@ -25,16 +25,24 @@ export class ProcessNotes {
   /** Spans come first, so that the row that ends a process is the last that is said of it. */
   of(batch: ProcessBatch, timeSeconds: number): Note[] {
     const { rows, spans, lostRecords: records, failure } = batch;
+    // Each field is named, because a spread takes several times as long.
     const notes: Note[] = spans.map((span) => ({
       type: 'processSpan',
       timeSeconds,
-      ...span,
       id: this.#idOf(span.id),
       fromSeconds: this.#timeOf(span.fromSeconds),
       toSeconds: this.#timeOf(span.toSeconds),
       cpuSeconds: toNanos(span.cpuSeconds),
+      readBytes: span.readBytes,
+      writeBytes: span.writeBytes,
       unseenCpuSeconds: toNanos(span.unseenCpuSeconds),
+      unseenReadBytes: span.unseenReadBytes,
+      unseenWriteBytes: span.unseenWriteBytes,
+      rssBytes: span.rssBytes,
+      threads: span.threads,
+      sharesMemory: span.sharesMemory,
       parentId: this.#idOf(span.parentId),
+      isGone: span.isGone,
     }));
     for (const row of rows) {
       const { id, parentId, startSeconds, endSeconds, cpuSeconds } = row;
