@@ -10,6 +10,8 @@ const METHODS = ['polling', 'perf', 'bpf'];
 /** Records the processes of scopes that share none. */
 export class ProcessRecorder {
   readonly header: NonNullable<Header['processTable']>;
+  /** The kernel's, so far. */
+  lostRecords = 0;
   readonly #watches: readonly ProcessWatch[];
   #notes: readonly ProcessNotes[] | undefined;
 
@@ -55,6 +57,7 @@ export class ProcessRecorder {
       ({ epochNs }, index, all) => new ProcessNotes(recorder.secondsAt(epochNs), index, all.length),
     );
     const { nowSeconds } = recorder;
+    for (const { lostRecords } of batches) this.lostRecords += lostRecords;
     return this.#notes.flatMap((notes, index) => notes.of(batches[index] as ProcessBatch, nowSeconds));
   }
 }

@@ -1,5 +1,4 @@
 import { isatty } from 'node:tty';
-import { setFlagsFromString } from 'node:v8';
 import { startAgent } from '../../agent/agent.js';
 import { type Configuration, loadConfiguration } from '../../agent/config/load.js';
 import { FEATURES } from '../../agent/features.js';
@@ -8,6 +7,7 @@ import { StandardError } from '../../agent/standard-error.js';
 import { enterDelegatedScope } from '../../cgroup/systemd-scope.js';
 import { ignore } from '../../common/promises.js';
 import { EXIT_OUR_FAILURE } from '../exit-status.js';
+import { keepHeapSmall } from '../heap.js';
 import { stopSignals } from '../signals.js';
 
 /** Resolves with the first signal that asks for it. A second ends the process at once, which loses nothing. */
@@ -24,12 +24,6 @@ function stopRequested(): Promise<string> {
       });
     }
   });
-}
-
-/** Left alone, V8 lets garbage double the agent's resident memory under load. */
-function keepHeapSmall(): void {
-  setFlagsFromString('--semi-space-growth-factor=1');
-  setFlagsFromString('--heap-growing-percent=30');
 }
 
 function warnOfExposure({ config, credentials, exposed }: Configuration, log: Logger): void {

@@ -34,7 +34,7 @@ async function record(
       recorder.nowSeconds,
     );
     await writer.finish();
-    progress.end();
+    progress.end(processes?.lostRecords);
   } finally {
     writer.close();
     await progress.clear();

@@ -7,6 +7,7 @@ import { ProcessRecorder } from '../../recording/process-recorder.js';
 import { directoryIn, locateCgroup } from '../../sampling/cgroup-location.js';
 import type { ProcessScope } from '../../sampling/processes.js';
 import type { TargetSpec } from '../../sampling/target.js';
+import { keepHeapSmall } from '../heap.js';
 import type { RecordFlags } from './settings.js';
 
 /** Finer spans would cost more, and name nobody else. */
@@ -66,5 +67,6 @@ function scopesOf(
 export function watchProcesses(targets: readonly TargetSpec[], flags: RecordFlags): Promise<ProcessRecorder> {
   const { scopes, cgroup } = scopesOf(targets, flags);
   const intervalMs = Math.max(parseDuration(flags.interval, '--interval'), SHORTEST_INTERVAL_MS);
+  keepHeapSmall();
   return ProcessRecorder.open(scopes, { intervalMs, arguments: flags.arguments, isThrifty: true }, cgroup);
 }

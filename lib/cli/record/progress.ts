@@ -72,7 +72,11 @@ export class RecordProgress {
     await withDeadline(this.#stderr.flushed(), PATIENCE_MS, 'standard error').catch(ignore);
   }
 
-  end(): void {
+  end(lostRecords = 0): void {
+    if (lostRecords > 0)
+      this.#say(
+        `isometer: the kernel had no room for ${counted(lostRecords, 'record')} of processes, so some rows may be missing.`,
+      );
     for (const line of discardsOf(this.#writer, this.#path)) this.#say(line);
     if (this.#isQuiet) return;
     this.#say(
