@@ -14,7 +14,7 @@ export type CgroupSources = {
   };
 };
 
-export interface ProcessScope {
+export interface TreeRoot {
   readonly pid: number;
   readonly descendants: boolean;
   readonly rootIsLauncher: boolean;
@@ -48,14 +48,14 @@ interface EventColumns {
 
 /** A target's sources are read in order, and it ends when any of them does. */
 export type SourceSpec =
-  | ({ kind: 'process'; bpfFromProcesses?: number } & ProcessScope & MetricColumns)
+  | ({ kind: 'process'; bpfFromProcesses?: number } & TreeRoot & MetricColumns)
   | { kind: 'pid'; pid: number }
   | ({ kind: 'cgroup'; cgroups: CgroupSources; directory: string; keepsFiles: boolean } & MetricColumns)
   | ({ kind: 'host' } & MetricColumns)
   /** The network namespace of `pid`, of the processes in the first of these files to list any, or of the host. */
   | ({ kind: 'network'; pid?: number; pidLists: readonly string[] } & MetricColumns)
   | { kind: 'posted'; postbox: PostboxHandle; columns: readonly number[] }
-  | ({ kind: 'perf' } & (ProcessScope | { cgroup: string }) & EventColumns);
+  | ({ kind: 'perf' } & (TreeRoot | { cgroup: string }) & EventColumns);
 
 export interface TargetStatus {
   /** By column, why it was last absent. After the columns, why each family last could not be listed. */

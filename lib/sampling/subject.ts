@@ -5,13 +5,13 @@ import { absentIfShort, codeOf, IsometerError, invalidArgument, messageOf } from
 import { readOrEmpty } from '../common/kernel-text.js';
 import { checkOptionNames } from '../common/options.js';
 import { requireOwnProc } from '../native/proc.js';
-import type { ProcessScope } from '../native/source.js';
+import type { TreeRoot } from '../native/source.js';
 import { type CgroupLocation, cgroupsAt } from './cgroup-location.js';
 import type { Target, TargetSpec, WorkloadTarget } from './target.js';
 
 /** A target, and where its numbers are to be found. */
 export interface Subject extends Pick<Target, 'kind' | 'name'> {
-  readonly process?: ProcessScope;
+  readonly process?: TreeRoot;
   readonly cgroups?: Cgroups;
   /** An index or a UUID. */
   readonly gpu?: number | string;

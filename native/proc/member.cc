@@ -37,7 +37,7 @@ void Member::take(const ProcessSample& latest, const ProcessIo& threads_io) {
   set_name(stat.name);
   if (was_polled && stat.has_called_exec && !sample.stat.has_called_exec) {
     identity.due_ns = 0;
-    peak_rss_bytes = kUnknown;
+    peak_rss_bytes = fed_peak_rss_bytes = kUnknown;
   }
   sample = latest;
   was_polled = rss_is_stale = threads_are_stale = true;
@@ -49,6 +49,7 @@ void Member::take(const ProcessSample& latest, const ProcessIo& threads_io) {
 }
 
 void Member::take(const ProcessUse& use) {
+  if (use.peak_rss_bytes != kUnknown) fed_peak_rss_bytes = use.peak_rss_bytes;
   raise(own[kCpuNanos], use.cpu_ns);
   if (use.user_ns != kUnknown && use.system_ns != kUnknown) {
     double share = use.system_ns > 0 ? double(use.system_ns) / double(use.user_ns + use.system_ns) : 0;

@@ -104,6 +104,8 @@ struct Member {
   // On the monotonic clock. A fork that is no later than `found_ns` is this process's own.
   int64_t start_ns = 0;
   int64_t found_ns = 0;
+  // When the feed last said that it called exec.
+  int64_t exec_ns = 0;
   int64_t wait_status = kUnknown;
   Identity identity;
 
@@ -139,7 +141,10 @@ struct Member {
   int rss_error = 0;
   bool rss_is_stale = true;
   int64_t rough_rss_pages = kUnknown;
+  // The most that /proc has shown since its first exec, and the feed's latest peak. The kernel counts pages
+  // in batches, so either can be the higher.
   int64_t peak_rss_bytes = kUnknown;
+  int64_t fed_peak_rss_bytes = kUnknown;
   // An earlier member has the same address space, and its memory is counted there.
   bool shares_memory = false;
   // It has been read since its threads last were.

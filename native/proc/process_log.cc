@@ -145,7 +145,7 @@ void ProcessLog::note_row(const Member& member, bool is_last) {
   row.end_ns = is_last && member.end_ns ? std::max(member.end_ns, member.start_ns) : 0;
   row.wait_status = member.wait_status;
   if (member.was_polled || member.own[kCpuNanos] > 0) row.cpu_ns = member.own[kCpuNanos];
-  row.peak_rss_bytes = member.peak_rss_bytes;
+  row.peak_rss_bytes = std::max(member.peak_rss_bytes, member.fed_peak_rss_bytes);
   if (member.has_io) {
     row.read_bytes = member.own[kBytesRead];
     row.write_bytes = member.own[kBytesWritten];

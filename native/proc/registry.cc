@@ -208,7 +208,7 @@ void ProcessRegistry::read_the_rest(Member& member) {
   Identity& identity = member.identity;
   bool is_due = pass_.now_ns >= identity.due_ns;
   bool is_fed = pass_.has_readings && member.is_followed;
-  bool wants_peak = options_.reads_peaks && (is_fed ? member.peak_rss_bytes == kUnknown : has_run);
+  bool wants_peak = options_.reads_peaks && (is_fed ? member.fed_peak_rss_bytes == kUnknown : has_run);
   if (wants_peak || (is_due && (!is_fed || identity.uid == kUnknown))) member.read_status();
   if (member.rss_pages && !member.sample.stat.is_kernel_thread)
     member.raise_peak(*member.rss_pages * kPageBytes);

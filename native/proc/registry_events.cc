@@ -53,8 +53,6 @@ void ProcessRegistry::on_exit(Member& member, const ProcessEvent& event) {
     member.has_exact_io = event.use.read_bytes != kUnknown;
     member.has_exact_peak = event.use.peak_rss_bytes != kUnknown;
   }
-  member.raise_peak(event.use.peak_rss_bytes);
-  if (member.has_exact_peak) member.peak_rss_bytes = event.use.peak_rss_bytes;
   exited_.push_back(&member);
 }
 
@@ -77,10 +75,13 @@ void ProcessRegistry::on_event(const ProcessEvent& event) {
   if (event.name[0]) member.set_name(event.name);
   if (event.kind == ProcessEvent::kExec) {
     // What it held before its first exec was a copy of its parent's memory.
-    if (!std::exchange(member.sample.stat.has_called_exec, true)) member.peak_rss_bytes = kUnknown;
+    if (!std::exchange(member.sample.stat.has_called_exec, true)) {
+      member.peak_rss_bytes = member.fed_peak_rss_bytes = kUnknown;
+    }
     member.set_arguments(event.arguments, event.are_arguments_cut);
     member.identity.are_arguments_from_exec = !event.arguments.empty();
     member.identity.due_ns = 0;
+    member.exec_ns = event.time_ns;
     member.rss_is_stale = true;
   }
   note_change(member);
@@ -102,9 +103,10 @@ void ProcessRegistry::apply_readings() {
         std::exchange(member->rough_rss_pages, reading.rough_rss_pages) != reading.rough_rss_pages;
     member->rss_is_stale |= has_faulted || has_other_size;
     member->threads_are_stale = true;
+    // A reading from just before an exec has the peak of the parent's memory, and is applied just after it.
+    int64_t peak = member->fed_peak_rss_bytes;
     member->take(reading.use);
-    // It replaces the earlier peak, which may be from before an exec.
-    if (reading.use.peak_rss_bytes != kUnknown) member->peak_rss_bytes = reading.use.peak_rss_bytes;
+    if (member->exec_ns >= pass_.now_ns) member->fed_peak_rss_bytes = peak;
     member->set_uid(reading.uid);
     set_parent(*member, reading.parent);
     // Its files are read through whichever of its threads are left, which /proc tells.
