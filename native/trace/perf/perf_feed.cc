@@ -19,9 +19,6 @@ constexpr int64_t kWakesInBurst = 250;
 // How long after an exec or an exit `take_events` waits for the arguments or the CPU time.
 constexpr int64_t kPatienceNanos = 3 * kNanosPerMilli;
 
-// How long a fork may take. One that began before we attached gives its child none of our events.
-constexpr int64_t kLongestForkNanos = 100 * kNanosPerMilli;
-
 constexpr int64_t kHostTicksIntervalNanos = 100 * kNanosPerMilli;
 constexpr int64_t kTidyIntervalNanos = kNanosPerSecond;
 
@@ -159,8 +156,10 @@ class PerfFeed final : public ProcessFeed {
     // Unless it has begun to exit by now, the record of its exit is still to come.
     std::optional<ProcessStat> stat = read_thread_stat(pid, tid);
     if (!stat || stat->is_exiting) return ESRCH;
-    bool may_be_forking = stat->state != 'S' && stat->state != 'T';
-    if (!follows_host_) thread.covered_from_ns = now_ns() + (may_be_forking ? kLongestForkNanos : 0);
+    if (!follows_host_) {
+      thread.covered_from_ns = now_ns();
+      thread.may_be_forking = stat->state != 'S' && stat->state != 'T';
+    }
     thread.has_inherited = process.threads[tid].has_inherited;
     process.threads[tid] = std::move(thread);
     return 0;

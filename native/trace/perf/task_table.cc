@@ -9,6 +9,13 @@ void add_cpu(TracedProcess& process, int64_t nanos) {
   process.cpu_ns = std::max<int64_t>(process.cpu_ns, 0) + nanos;
 }
 
+// Whether the task whose fork by this thread was recorded at this time has inherited all our events.
+bool passes_on_all_events(TracedThread& maker, int64_t time_ns) {
+  constexpr int64_t kLongestForkNanos = 500'000'000;
+  if (time_ns < maker.covered_from_ns) return false;
+  return !std::exchange(maker.may_be_forking, false) || time_ns - maker.covered_from_ns > kLongestForkNanos;
+}
+
 void settle_exec(TracedProcess& process) {
   if (process.exec) process.exec->is_settled = true;
 }
@@ -31,7 +38,7 @@ void TaskTable::on_fork(const TaskRecord& record, int64_t time_ns) {
   bool is_covered = true;
   if (auto parent = processes.find(record.parent); parent != processes.end()) {
     auto maker = parent->second->threads.find(record.parent_tid);
-    is_covered = maker == parent->second->threads.end() || maker->second.covered_from_ns <= time_ns;
+    if (maker != parent->second->threads.end()) is_covered = passes_on_all_events(maker->second, time_ns);
   }
   auto known = processes.find(record.pid);
   if (record.is_of_main_thread()) {

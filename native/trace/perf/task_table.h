@@ -19,6 +19,9 @@ struct TracedThread {
   // The tasks that it makes from this time on inherit all our events. It is kNotYet if it may lack some
   // itself, because it was made while we were attaching to its parent.
   int64_t covered_from_ns = 0;
+  // It was running when we attached. If that was in a fork, the child of that one fork has none of our
+  // events.
+  bool may_be_forking = false;
   // It was born with our events, so a record should give its CPU time. Some stable kernels write none.
   bool has_inherited = false;
   // If we attached to it: its CPU time until then, and its clock since.
