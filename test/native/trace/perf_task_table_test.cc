@@ -1,0 +1,84 @@
+#include <doctest/doctest.h>
+
+#include "trace/perf/task_table.h"
+
+namespace isometer {
+namespace {
+
+constexpr int32_t kPid = 42;
+
+// Records about one process, in orders that real processes give too seldom for a test to wait for them.
+struct Script {
+  template <typename... Fields>
+  static std::string pack(Fields... fields) {
+    return (std::string(reinterpret_cast<const char*>(&fields), sizeof fields) + ...);
+  }
+
+  int64_t add(uint32_t type, uint16_t misc, const std::string& body) {
+    std::string rest = body + pack(kPid, kPid, ++time_ns, uint64_t{1});
+    std::string record = pack(type, misc, static_cast<uint16_t>(8 + rest.size())) + rest;
+    table.apply({time_ns, std::as_bytes(std::span(record))});
+    return time_ns;
+  }
+
+  void fork() { add(PERF_RECORD_FORK, 0, pack(kPid, 1, kPid, 1, time_ns)); }
+  void exit() { add(PERF_RECORD_EXIT, 0, pack(kPid, 1, kPid, 1, time_ns)); }
+  int64_t exec() { return add(PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, pack(kPid, kPid, uint64_t{0})); }
+
+  // What /proc showed when it was read on account of this exec.
+  void note(int64_t exec_ns, const std::string& arguments) {
+    std::string bytes = pack(int64_t{kPid}, exec_ns, int64_t{1000}) + arguments;
+    table.apply({++time_ns, std::as_bytes(std::span(bytes)), true});
+  }
+
+  // Those of each exec, in brackets.
+  std::string arguments() const {
+    std::string all;
+    for (const PendingEvent& entry : table.pending) {
+      if (entry.exec) all += "[" + entry.exec->arguments + "]";
+    }
+    return all;
+  }
+
+  TaskTable table{true};
+  int64_t time_ns = 0;
+};
+
+TEST_CASE("arguments that were read after a later exec are given to neither") {
+  Script script;
+  script.fork();
+  script.note(script.exec(), "in time");
+  int64_t second = script.exec();
+  script.exec();
+  script.note(second, "either");
+  CHECK(script.arguments() == "[in time][][]");
+}
+
+TEST_CASE("arguments that were read after an exit may be another process's") {
+  Script script;
+  script.fork();
+  int64_t exec = script.exec();
+  script.exit();
+  script.note(exec, "unknown");
+  script.fork();
+  script.note(exec, "the new parent's");
+  script.exec();
+  script.note(exec, "the new process's");
+  CHECK(script.arguments() == "[][]");
+}
+
+TEST_CASE("arguments that were read after a loss may be those of an exec that was lost") {
+  Script script;
+  script.fork();
+  script.note(script.exec(), "before");
+  int64_t whole_until_ns = script.time_ns;
+  script.note(script.exec(), "during");
+  int64_t unread = script.exec();
+  script.table.distrust_notes(whole_until_ns);
+  script.note(unread, "after");
+  script.note(script.exec(), "anew");
+  CHECK(script.arguments() == "[before][][][anew]");
+}
+
+}  // namespace
+}  // namespace isometer
