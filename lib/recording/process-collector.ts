@@ -68,9 +68,11 @@ export class ProcessCollector {
     }
   }
 
-  /** After the last entry. There is none if the note of the method was in a damaged batch. */
+  /** After the last entry. There is none for a range outside the recording, or if damage cost the method. */
   table(): RecordedProcesses | undefined {
-    if (!this.#method) return undefined;
+    const { fromSeconds } = this.#range;
+    const toSeconds = Math.min(this.#range.toSeconds, this.#lastSeconds);
+    if (!this.#method || toSeconds < fromSeconds) return undefined;
     const { method, fallbackReason } = this.#method;
     for (const id of this.#latest.keys()) this.#carryIn(id);
     this.#latest.clear();
@@ -88,8 +90,6 @@ export class ProcessCollector {
         return parentId !== undefined && parentId < row.id && ids.has(parentId) ? row : orphan;
       },
     );
-    const { fromSeconds } = this.#range;
-    const toSeconds = Math.max(Math.min(this.#range.toSeconds, this.#lastSeconds), fromSeconds);
     const table = { ...all, rows, spans, unaccountedCpuSeconds: undefined };
     return { fromSeconds, toSeconds, ...table, unaccountedCpuSeconds: unaccountedCpuWithin(table) };
   }

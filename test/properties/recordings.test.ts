@@ -173,7 +173,8 @@ checkProperties({
     fc.tuple(seconds, seconds),
     (notes, times) => {
       const header = { ...HEADER, processTable: { isPrivate: true } };
-      const written = [{ type: 'processMethod', timeSeconds: 0, method: 'perf', fromSeconds: 0 }, ...notes];
+      const method = { type: 'processMethod', timeSeconds: 0, method: 'perf', fromSeconds: 0 };
+      const written = [method, ...notes, { type: 'stopped', timeSeconds: 1000 }];
       const found = read(bytesOf(header, written));
       expect(found).toEqual({ header, entries: written });
       const selection = { fromSeconds: Math.min(...times), toSeconds: Math.max(...times), targets: [] };

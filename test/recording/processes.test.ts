@@ -122,6 +122,13 @@ test('a range has the use that falls within it, and the memory that was held the
   expect([Math.min(...times), Math.max(...times)]).toEqual([3.8, 5.625]);
 });
 
+test.for([{ fromSeconds: 11 }, { toSeconds: -1 }])(
+  'nothing is known of %j, outside the recording',
+  (range) => {
+    expect(summarize(tenSeconds(), range).processes).toBeUndefined();
+  },
+);
+
 test('what a process used before the recording began is left out', () => {
   expect(useOf(summarize(tenSeconds()))[1]).toEqual(['busy', 5, 10_000]);
 });
@@ -132,6 +139,7 @@ test('a range names a process as it was then, and has only its own losses', () =
     ...second(0),
     ...second(1),
     ...entriesAt(9, [row(2, 'later', -40)], [], 7),
+    readingAt(11),
   ]);
   expect(summarize(file).processes).toMatchObject({ rows: [{}, { name: 'later' }, {}], lostRecords: 7 });
   expect(summarize(file, { toSeconds: 1 }).processes.rows[1].argv).toEqual(['busy', '--id=2']);
