@@ -41,8 +41,8 @@ export interface TopEntry {
   readonly command?: string;
   /** What is shown below the table while it is selected. */
   readonly detail: string;
-  /** Its fields in JSON, besides its name and figures. */
-  readonly identity: { readonly fields: object; readonly unavailable: Readonly<Record<string, string>> };
+  /** Its fields in JSON, besides its name and figures. Each call makes new objects. */
+  readonly identity: { readonly fields: object; readonly unavailable: Record<string, string> };
   readonly path?: string;
   readonly pid?: number;
   readonly parent: TopEntry | undefined;

@@ -17,7 +17,7 @@ const SCHEMA_VERSION = 1;
 /** `wide` is the plain table with users and command lines. */
 export type TopFormat = 'plain' | 'wide' | 'json';
 
-const jsonLine = (fields: object) => `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, ...fields })}\n`;
+const jsonLine = (fields: object) => `${JSON.stringify(fields)}\n`;
 
 function toPlain(
   rows: readonly TopRow[],
@@ -38,8 +38,11 @@ function toPlain(
 function toJsonLines(rows: readonly TopRow[], columns: readonly TopColumn[], now: Date): string {
   const lines = rows.map(({ entry, figures }) => {
     const { name, path, identity } = entry;
-    const fields: Record<string, unknown> = { timestamp: now.getTime(), name, ...identity.fields };
-    const unavailable = { ...identity.unavailable };
+    const fields: Record<string, unknown> = Object.assign(
+      { schemaVersion: SCHEMA_VERSION, timestamp: now.getTime(), name },
+      identity.fields,
+    );
+    const { unavailable } = identity;
     for (const { field = '', value: read } of columns) {
       if (field in fields) continue;
       const value = read(figures, entry);
@@ -49,7 +52,8 @@ function toJsonLines(rows: readonly TopRow[], columns: readonly TopColumn[], now
     }
     if ('writeBytesPerSecond' in fields)
       fields.writeBytesCounts = writeKindOf(path === undefined ? 'process' : 'cgroup');
-    return jsonLine({ ...fields, unavailable });
+    fields.unavailable = unavailable;
+    return jsonLine(fields);
   });
   return lines.join('');
 }
@@ -62,7 +66,7 @@ function toJsonGpu(state: DeviceState, now: Date): string {
     'failure' in state ? { gpuDevice: describeReason(state.failure) } : {};
   const gpuDevice = 'failure' in state ? undefined : splitFigures(state.levels, 'gpuDevice', unavailable);
   const fields = { timestamp: now.getTime(), name: `GPU ${state.index}`, uuid: state.gpu?.uuid };
-  return jsonLine({ ...fields, gpuDevice, unavailable });
+  return jsonLine({ schemaVersion: SCHEMA_VERSION, ...fields, gpuDevice, unavailable });
 }
 
 /** False if the reader has gone. */

@@ -78,12 +78,12 @@ export class ProcessEntry implements TopEntry {
   }
 
   get identity(): TopEntry['identity'] {
-    const { argv, argvTruncated, uid, user, unavailable = {} } = this.row;
-    const reasons = Object.entries(unavailable).filter(([field]) => ['argv', 'uid', 'user'].includes(field));
-    return {
-      fields: { parentPid: this.parent?.pid ?? this.outerParentPid, argv, argvTruncated, uid, user },
-      unavailable: Object.fromEntries(reasons),
-    };
+    const { argv, argvTruncated, uid, user, unavailable: reasons } = this.row;
+    const unavailable: Record<string, string> = {};
+    if (reasons?.argv) unavailable.argv = reasons.argv;
+    if (reasons?.uid) unavailable.uid = reasons.uid;
+    const parentPid = this.parent?.pid ?? this.outerParentPid;
+    return { fields: { parentPid, argv, argvTruncated, uid, user }, unavailable };
   }
 
   get #isZombie(): boolean {

@@ -12,11 +12,12 @@ export class ProcessModel {
   readonly #byPid = new Map<number, ProcessEntry>();
   /** By the nearest ancestor that is still there. */
   readonly #exited = new Map<ProcessEntry | undefined, ExitedEntry>();
+  /** Those that are still there, parents first. It is kept while none begins, ends or moves. */
+  #order: readonly ProcessEntry[] = [];
   #lastSeconds = Number.NaN;
 
-  /** Those that are still there. */
-  get entries(): TopEntry[] {
-    return [...this.#byId.values()].filter(({ isGone }) => !isGone);
+  get entries(): readonly TopEntry[] {
+    return this.#order;
   }
 
   /** What has exited in the last interval. */
@@ -47,18 +48,27 @@ export class ProcessModel {
         this.#byPid.set(row.pid, entry);
       }
     }
-    for (const span of spans) this.#byId.get(span.id)?.add(span, this.#byId.get(span.parentId));
+    let hasChanged = rows.length > 0;
+    const touched = new Set<ProcessEntry>();
+    for (const span of spans) {
+      const entry = this.#byId.get(span.id);
+      if (!entry) continue;
+      const { parent } = entry;
+      entry.add(span, this.#byId.get(span.parentId));
+      touched.add(entry);
+      hasChanged ||= span.isGone || entry.parent !== parent;
+    }
 
     for (const exited of this.#exited.values()) exited.begin();
-    for (const entry of this.#byId.values()) this.#place(entry);
-    const parentsFirst = this.#parentsFirst();
-    for (const entry of parentsFirst) entry.settle(seconds);
+    for (const entry of hasChanged ? this.#byId.values() : touched) this.#place(entry);
+    if (hasChanged) this.#order = this.#parentsFirst();
+    for (const entry of this.#order) entry.settle(seconds);
     for (const [parent, exited] of this.#exited) {
       exited.settle(seconds, method !== 'polling' && lostRecords === 0);
       if (parent?.isGone || exited.isForgotten) this.#exited.delete(parent);
       else parent?.addExited(exited.total);
     }
-    for (const entry of parentsFirst.reverse()) entry.addToParent();
+    for (let at = this.#order.length - 1; at >= 0; at--) this.#order[at]?.addToParent();
   }
 
   /** Finds its parent, and moves what has exited to the row for that. */
