@@ -102,7 +102,8 @@ class ProcessFeed {
 
   virtual ~ProcessFeed() = default;
 
-  // Whether each kExit has exact I/O, peak memory and status, and is followed by a kRelease.
+  // Whether each kExit has exact I/O, peak memory and status, and is followed by a kRelease. A few may never
+  // come.
   virtual bool reports_release() const = 0;
 
   // Reports on this process from now on, with all its threads and all that it forks. The kernel has been told

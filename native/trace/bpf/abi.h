@@ -16,7 +16,7 @@ namespace isometer::bpf {
   X(kTaskRuntime, "task_struct.se.sum_exec_runtime", 8)                         \
   X(kTaskMm, "task_struct.mm", 8)                                               \
   X(kTaskExitCode, "task_struct.exit_code", 4)                                  \
-  X(kTaskTgid, "task_struct.tgid", 4)                                           \
+  X(kTaskStart, "task_struct.start_time", 8)                                    \
   X(kTaskParent, "task_struct.real_parent", 8)                                  \
   X(kTaskLeader, "task_struct.group_leader", 8)                                 \
   X(kTaskPid, "task_struct.thread_pid", 8)                                      \
@@ -90,14 +90,12 @@ enum Placeholder {
 // The key of a process. Neither part changes when a thread calls exec and takes the main thread's place.
 struct Key {
   uint64_t signal;
-  // In the initial pid namespace.
-  uint64_t tgid;
+  // The kernel uses an address again, but never for a process that began at the same moment.
+  uint64_t start_ns;
 };
 
 struct Identity {
   struct Key key;
-  // When it was first followed. A later process may have both the same key and the same pid.
-  uint64_t since_ns;
   int64_t pid;
 };
 
@@ -119,6 +117,8 @@ struct Process {
 
 // The value of kThreadMap, by task: what an exiting thread has added to its Process.
 struct ExitedThread {
+  // Tells it from an earlier task at the same address.
+  uint64_t start_ns;
   uint64_t read_bytes;
   uint64_t write_bytes;
 };

@@ -13,6 +13,7 @@ namespace {
 // Declared here so that the build needs no recent kernel headers.
 enum Command {
   kCreateMap = 0,
+  kDeleteEntry = 3,
   kLoadProgram = 5,
   kRun = 10,
   kGetInfo = 15,
@@ -28,6 +29,10 @@ constexpr uint32_t kRawTracepointProgram = 17;
 struct MapArguments {
   uint32_t type, key_bytes, value_bytes, most_entries, flags, inner_map, numa_node;
   char name[16];
+};
+struct EntryArguments {
+  uint32_t map, padding;
+  uint64_t key;
 };
 struct BatchArguments {
   uint64_t position, next_position, keys, values;
@@ -108,6 +113,11 @@ UniqueFd create_hash_map(const char* name, uint32_t key_bytes, uint32_t value_by
 
 UniqueFd create_ring(const char* name, uint32_t bytes) {
   return create_map(name, {kRing, 0, 0, bytes, 0, 0, 0, {}});
+}
+
+void delete_entry(int map, const void* key) {
+  EntryArguments arguments{static_cast<uint32_t>(map), 0, address_of(key)};
+  if (bpf(kDeleteEntry, arguments) != 0 && errno != ENOENT) throw SystemError(errno, "BPF_MAP_DELETE_ELEM");
 }
 
 std::vector<uint64_t> read_values(int map, uint32_t key_bytes, uint32_t value_bytes) {

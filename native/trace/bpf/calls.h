@@ -16,6 +16,9 @@ UniqueFd create_hash_map(const char* name, uint32_t key_bytes, uint32_t value_by
 // The size is a power of two, and at least a page.
 UniqueFd create_ring(const char* name, uint32_t bytes);
 
+// It is no error if the map has no such key.
+void delete_entry(int map, const void* key);
+
 // Every value of a hash map, one after another.
 std::vector<uint64_t> read_values(int map, uint32_t key_bytes, uint32_t value_bytes);
 

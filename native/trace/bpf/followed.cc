@@ -16,6 +16,10 @@ constexpr size_t kMostCallsPerSleeper = 64;
 
 constexpr int kMostAttempts = 64;
 
+// A release takes some tens of milliseconds, or up to ten seconds where RCU is lazy. A later one will not
+// come.
+constexpr int64_t kLongestReleaseNs = 15 * kNanosPerSecond;
+
 }  // namespace
 
 void Followed::add(const Identity& identity) {
@@ -23,8 +27,10 @@ void Followed::add(const Identity& identity) {
   if (is_new) {
     slots_.emplace_back();
     given_.emplace_back();
-  } else if (slots_[entry->second].identity.since_ns >= identity.since_ns) {
+  } else if (slots_[entry->second].identity.key.start_ns >= identity.key.start_ns) {
     return;
+  } else {
+    note_reaped(slots_[entry->second].identity);
   }
   slots_[entry->second] = {identity, 0, 0, 0};
   given_[entry->second] = {};
@@ -32,7 +38,8 @@ void Followed::add(const Identity& identity) {
 
 void Followed::remove(const Identity& identity) {
   auto entry = index_by_pid_.find(identity.pid);
-  if (entry == index_by_pid_.end() || slots_[entry->second].identity.since_ns != identity.since_ns) return;
+  if (entry == index_by_pid_.end() || slots_[entry->second].identity.key.start_ns != identity.key.start_ns)
+    return;
   size_t index = entry->second;
   slots_[index] = slots_.back();
   given_[index] = given_.back();
@@ -44,8 +51,10 @@ void Followed::remove(const Identity& identity) {
 
 bool Followed::is_replaced(const Identity& identity) const {
   auto entry = index_by_pid_.find(identity.pid);
-  return entry != index_by_pid_.end() && slots_[entry->second].identity.since_ns > identity.since_ns;
+  return entry != index_by_pid_.end() && slots_[entry->second].identity.key.start_ns > identity.key.start_ns;
 }
+
+void Followed::note_reaped(const Identity& identity) { reaped_.push_back({identity.key, now_ns()}); }
 
 void Followed::mark_some_sleepers() {
   int64_t now = now_ns(), elapsed = std::min(now - std::exchange(last_read_ns_, now), kSleeperPeriodNs);
@@ -89,8 +98,13 @@ bool Followed::read(Programs& programs, ProcessFeed::Listener& listener) {
   for (int attempts = 1; attempts < kMostAttempts && !unsettled_.empty(); attempts++) {
     for (size_t index : std::exchange(unsettled_, {})) read_some(programs, index, 1);
   }
-  for (const Identity& identity : gone_) remove(identity);
+  for (const Identity& identity : gone_) {
+    note_reaped(identity);
+    remove(identity);
+  }
   gone_.clear();
+  for (; !reaped_.empty() && last_read_ns_ - reaped_.front().time_ns > kLongestReleaseNs; reaped_.pop_front())
+    programs.forget(reaped_.front().key);
   // The listener comes last, because it may follow more processes.
   for (const ProcessReading& reading : changed_) listener.on_reading(reading);
   changed_.clear();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <unordered_map>
 #include <vector>
 
@@ -33,6 +34,12 @@ class Followed {
     bool operator==(const Given&) const = default;
   };
 
+  struct Reaped {
+    Key key;
+    int64_t time_ns;
+  };
+
+  void note_reaped(const Identity& identity);
   void mark_some_sleepers();
   // Reads slots from `first` in one run, and returns how many.
   size_t read_some(Programs& programs, size_t first, size_t count);
@@ -42,6 +49,10 @@ class Followed {
   std::vector<Slot> slots_;
   std::vector<Given> given_;
   std::unordered_map<pid_t, size_t> index_by_pid_;
+
+  // Those that were seen to have gone before their release came. If it never does, they stay in the kernel's
+  // map.
+  std::deque<Reaped> reaped_;
 
   size_t next_sleeper_ = 0;
   int64_t last_read_ns_ = 0;

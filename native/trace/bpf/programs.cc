@@ -69,7 +69,7 @@ class Loader {
       return load_program(name, code, functions, function_types_.get());
     } catch (const SystemError& error) {
       // Lockdown hides the helper that reads kernel memory, and the verifier then calls the program invalid.
-      if (error.number == EINVAL && is_locked_down()) throw SystemError(EPERM, kLockdownPath);
+      if (error.number == EINVAL && is_locked_down()) throw SystemError(EACCES, kLockdownPath);
       throw;
     }
   }
@@ -135,6 +135,8 @@ int Programs::follow(pid_t pid, Identity& identity) {
 }
 
 size_t Programs::read(size_t slot_count) { return run_program(read_.get(), slot_count); }
+
+void Programs::forget(const Key& key) { delete_entry(maps_[kProcessMap].get(), &key); }
 
 std::vector<Identity> Programs::list_followed() const {
   std::vector<uint64_t> words = read_values(maps_[kProcessMap].get(), sizeof(Key), sizeof(Process));

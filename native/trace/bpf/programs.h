@@ -34,6 +34,9 @@ class Programs {
   // Reads the first of `shared().slots`, and returns how many it got through.
   size_t read(size_t slot_count);
 
+  // Removes a process from the map, if it is there.
+  void forget(const Key& key);
+
   std::vector<Identity> list_followed() const;
 
   // How many events have had no record, in all. Another thread may call it.

@@ -15,7 +15,7 @@ namespace isometer::bpf_test {
 namespace {
 
 constexpr auto kFork = ProcessEvent::kFork, kExec = ProcessEvent::kExec, kRename = ProcessEvent::kRename,
-               kExit = ProcessEvent::kExit, kRelease = ProcessEvent::kRelease;
+               kExit = ProcessEvent::kExit;
 constexpr int64_t kMiB = 1 << 20;
 
 std::string proc_file(pid_t pid, const char* name) {
@@ -154,17 +154,12 @@ TEST_CASE("BPF ends a process once, when its last thread ends") {
         ready.arrive_and_wait();
         _exit(7);
       });
-      REQUIRE(watcher.feed->follow(child.pid) == 0);
-      child.run();
-      watcher.take_events();
-      wait_until([&] { return watcher.take_events(), !watcher.of(child.pid, kExit).empty(); });
+      watcher.run(child);
       Event exit = watcher.only(child.pid, kExit);
       CHECK(exit.wait_status == 7 << 8);
       CHECK(exit.use.minor_faults > 0);
       CHECK(exit.use.peak_rss_bytes > 0);
     }
-    wait_until([&] { return watcher.take_events(), watcher.of(Watcher::kAny, kRelease).size() == 40; });
-    CHECK(watcher.events.size() == 80);
   }
   SUBCASE("with a main thread that exits first") {
     Gate go_on;
@@ -182,46 +177,50 @@ TEST_CASE("BPF ends a process once, when its last thread ends") {
     CHECK(watcher.events.empty());
     go_on.open();
     int status = child.reap();
-    watcher.await_release(child.pid);
+    watcher.await_exit(child.pid);
     CHECK(watcher.only(child.pid, kExit).wait_status == status);
   }
   SUBCASE("with an exec from another thread") {
-    Child child([] {
-      spin(20 * kNanosPerMilli);
-      std::thread([] { exec({"sh", "-c", "/bin/sleep 0.1; exit 9"}); }).join();
+    with_release([&] {
+      watcher.events.clear();
+      Child child([] {
+        spin(20 * kNanosPerMilli);
+        std::thread([] { exec({"sh", "-c", "/bin/sleep 0.1; exit 9"}); }).join();
+      });
+      watcher.run(child);
+      CHECK(watcher.only(child.pid, kExec).text.starts_with("sh|-c|"));
+      CHECK(watcher.of(Watcher::kAny, kFork).at(0).parent == child.pid);
+      CHECK(watcher.only(child.pid, kExit).wait_status == 9 << 8);
+      Event release = watcher.await_release(child.pid);
+      CHECK(release.time_ns > watcher.only(child.pid, kExit).time_ns);
+      CHECK(release.use.cpu_ns >= 20 * kNanosPerMilli);
     });
-    watcher.run(child);
-    CHECK(watcher.only(child.pid, kExec).text.starts_with("sh|-c|"));
-    CHECK(watcher.only(Watcher::kAny, kFork).parent == child.pid);
-    CHECK(watcher.only(child.pid, kExit).wait_status == 9 << 8);
-    Event release = watcher.only(child.pid, kRelease);
-    CHECK(release.time_ns > watcher.only(child.pid, kExit).time_ns);
-    CHECK(release.use.cpu_ns >= 20 * kNanosPerMilli);
   }
 }
 
 TEST_CASE("BPF's figures at release are those that wait4 gives") {
   if (!can_trace()) return;
   for (int threads : {0, 3}) {
-    Child child([&] {
-      for (int thread = 0; thread < threads; thread++) std::thread(spin, 10 * kNanosPerMilli).join();
-      spin(10 * kNanosPerMilli);
+    with_release([&] {
+      Child child([&] {
+        for (int thread = 0; thread < threads; thread++) std::thread(spin, 10 * kNanosPerMilli).join();
+        spin(10 * kNanosPerMilli);
+      });
+      Watcher watcher;
+      REQUIRE(watcher.feed->follow(child.pid) == 0);
+      child.start();
+      wait_until([&] { return stat_field(child.pid, 3) == 'Z' && stat_field(child.pid, 20) == 1; });
+      await_sleep(child.pid);
+      CHECK(watcher.take_readings().at(child.pid).threads == 0);
+      child.reap();
+      ProcessUse use = watcher.await_release(child.pid).use;
+      // wait4 rounds each of two times down to a microsecond.
+      CHECK(use.cpu_ns - cpu_ns_of(child.usage) >= 0);
+      CHECK(use.cpu_ns - cpu_ns_of(child.usage) < 2000);
+      CHECK(use.minor_faults == child.usage.ru_minflt);
+      CHECK(use.major_faults == child.usage.ru_majflt);
+      CHECK(watcher.only(child.pid, kExit).use.cpu_ns <= use.cpu_ns);
     });
-    Watcher watcher;
-    REQUIRE(watcher.feed->follow(child.pid) == 0);
-    child.start();
-    wait_until([&] { return stat_field(child.pid, 3) == 'Z' && stat_field(child.pid, 20) == 1; });
-    await_sleep(child.pid);
-    CHECK(watcher.take_readings().at(child.pid).threads == 0);
-    child.reap();
-    watcher.await_release(child.pid);
-    ProcessUse use = watcher.only(child.pid, kRelease).use;
-    // wait4 rounds each of two times down to a microsecond.
-    CHECK(use.cpu_ns - cpu_ns_of(child.usage) >= 0);
-    CHECK(use.cpu_ns - cpu_ns_of(child.usage) < 2000);
-    CHECK(use.minor_faults == child.usage.ru_minflt);
-    CHECK(use.major_faults == child.usage.ru_majflt);
-    CHECK(watcher.only(child.pid, kExit).use.cpu_ns <= use.cpu_ns);
   }
 }
 
@@ -264,7 +263,7 @@ TEST_CASE("BPF's peak of memory is a process's own") {
     });
     watcher.run(child);
     pid_t borrower = watcher.only(Watcher::kAny, kFork).pid;
-    wait_until([&] { return watcher.take_events(), !watcher.of(borrower, kExit).empty(); });
+    watcher.await_exit(borrower);
     CHECK(watcher.only(borrower, kExit).use.peak_rss_bytes == kUnknown);
   }
 }
@@ -273,34 +272,36 @@ TEST_CASE("BPF keeps a process's I/O apart from its reaped children's") {
   if (!can_trace()) return;
   if (write_to_disk(4096) == 0)
     return void(puts("Skipped a test of the BPF feed, which needs /var/tmp on a disk"));
-  Gate written, go_on;
-  Child child([&] {
-    std::thread([] { write_to_disk(kMiB); }).join();
-    written.open(), go_on.await();
-    Child([] { write_to_disk(8 * kMiB); }).run();
-    std::thread([] { write_to_disk(2 * kMiB); }).join();
-    std::barrier done(5);
-    for (int thread = 0; thread < 4; thread++)
-      std::thread([&] { write_to_disk(kMiB), done.arrive_and_wait(), sleep_for_ever(); }).detach();
-    done.arrive_and_wait();
-    written.open(), go_on.await();
+  with_release([] {
+    Gate written, go_on;
+    Child child([&] {
+      std::thread([] { write_to_disk(kMiB); }).join();
+      written.open(), go_on.await();
+      Child([] { write_to_disk(8 * kMiB); }).run();
+      std::thread([] { write_to_disk(2 * kMiB); }).join();
+      std::barrier done(5);
+      for (int thread = 0; thread < 4; thread++)
+        std::thread([&] { write_to_disk(kMiB), done.arrive_and_wait(), sleep_for_ever(); }).detach();
+      done.arrive_and_wait();
+      written.open(), go_on.await();
+    });
+    child.start();
+    written.await();
+    Watcher watcher;
+    REQUIRE(watcher.feed->follow(child.pid) == 0);
+    go_on.open(), written.await();
+    int64_t total = written_bytes(child.pid);
+    ProcessUse living = watcher.take_readings().at(child.pid).use;
+    go_on.open();
+    child.reap();
+    ProcessUse released = watcher.await_release(child.pid).use;
+    for (ProcessUse use : {living, watcher.only(child.pid, kExit).use, released}) {
+      // A file system also charges a few blocks for each file.
+      CHECK(use.write_bytes / kMiB == 7);
+      CHECK(use.reaped_write_bytes / kMiB == 8);
+    }
+    CHECK(living.write_bytes + living.reaped_write_bytes == total);
   });
-  child.start();
-  written.await();
-  Watcher watcher;
-  REQUIRE(watcher.feed->follow(child.pid) == 0);
-  go_on.open(), written.await();
-  int64_t total = written_bytes(child.pid);
-  ProcessUse living = watcher.take_readings().at(child.pid).use;
-  go_on.open();
-  child.reap();
-  watcher.await_release(child.pid);
-  for (ProcessUse use : {living, watcher.only(child.pid, kExit).use, watcher.only(child.pid, kRelease).use}) {
-    // A file system also charges a few blocks for each file.
-    CHECK(use.write_bytes / kMiB == 7);
-    CHECK(use.reaped_write_bytes / kMiB == 8);
-  }
-  CHECK(living.write_bytes + living.reaped_write_bytes == total);
 }
 
 TEST_CASE("BPF reads only the processes that changed, and agrees with their clocks and /proc") {
@@ -433,7 +434,7 @@ TEST_CASE("BPF follows all of its own pid namespace, by its own pids, and nothin
         Child([] { exec({"true"}); }).run();
       });
       nested.run();
-      watcher.await_release(nested.pid);
+      watcher.await_exit(nested.pid);
       REQUIRE(watcher.of(Watcher::kAny, kFork).size() == 2);
       REQUIRE(watcher.only(nested.pid, kFork).parent == 1);
       REQUIRE(watcher.only(nested.pid + 1, kFork).parent == nested.pid);

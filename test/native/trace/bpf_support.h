@@ -143,6 +143,19 @@ struct Event : ProcessEvent {
   std::string text;
 };
 
+struct NoRelease {};
+
+// Some kernels skip a few releases in a thousand, so a scenario that misses its release is run again.
+inline void with_release(const std::function<void()>& scenario) {
+  for (int attempt = 0; attempt < 4; attempt++) {
+    try {
+      return scenario();
+    } catch (NoRelease) {
+    }
+  }
+  FAIL("no release came");
+}
+
 // A feed, and all that it has given.
 class Watcher : private ProcessFeed::Listener {
  public:
@@ -153,17 +166,25 @@ class Watcher : private ProcessFeed::Listener {
   }
   virtual ~Watcher() = default;
 
-  // Follows a child from its start to its release, and returns its status.
+  // Follows a child from its start to its exit, and returns its status.
   int run(Child& child) {
     REQUIRE(feed->follow(child.pid) == 0);
     int status = child.run();
-    await_release(child.pid);
+    await_exit(child.pid);
     return status;
   }
 
   void take_events() { lost = feed->take_events(*this); }
-  void await_release(pid_t pid) {
-    wait_until([&] { return take_events(), !of(pid, ProcessEvent::kRelease).empty(); });
+  void await_exit(pid_t pid) {
+    wait_until([&] { return take_events(), !of(pid, ProcessEvent::kExit).empty(); });
+  }
+  // For a scenario of `with_release`.
+  Event await_release(pid_t pid) {
+    for (int looks = 0; looks < 1000; looks++, usleep(2000)) {
+      take_events();
+      if (!of(pid, ProcessEvent::kRelease).empty()) return only(pid, ProcessEvent::kRelease);
+    }
+    throw NoRelease();
   }
 
   std::map<pid_t, ProcessReading> take_readings() {

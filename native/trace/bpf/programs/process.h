@@ -5,12 +5,12 @@
 
 INLINE void count_loss(void) { __sync_fetch_and_add(&SHARED->lost, 1); }
 
-INLINE struct Key key_of(Address task) {
-  return (struct Key){READ64(task, kTaskSignal), READ32(task, kTaskTgid)};
+INLINE struct Key key_of(Address leader) {
+  return (struct Key){READ64(leader, kTaskSignal), READ64(leader, kTaskStart)};
 }
 
-INLINE struct Process* find_process(Address task) {
-  struct Key key = key_of(task);
+INLINE struct Process* find_process(Address leader) {
+  struct Key key = key_of(leader);
   return map_lookup_elem(MAP(kProcessMap), &key);
 }
 
@@ -28,7 +28,7 @@ INLINE uint32_t user_of(Address task) { return READ32(READ64(task, kTaskCred), k
 
 INLINE struct Process new_process(Address leader, int32_t pid, Address creator) {
   return (struct Process){
-      .identity = {key_of(leader), ktime_get_ns(), pid},
+      .identity = {key_of(leader), pid},
       .inherited_peak_pages = -1,
       .borrowed_memory = READ64(leader, kTaskMm) == READ64(creator, kTaskMm),
   };

@@ -32,14 +32,18 @@ INLINE bool has_slept(const struct Slot* slot) {
 
 INLINE enum Outcome read_process(const struct Identity* identity, struct Reading* reading) {
   struct Process* process = map_lookup_elem(MAP(kProcessMap), &identity->key);
-  if (!process || process->identity.since_ns != identity->since_ns) return kGone;
-  Address signal = identity->key.signal;
+  if (!process) return kGone;
+  // It may have been freed although it is in the map, so its list of threads is not trusted before this
+  // check.
+  Address signal = identity->key.signal, first = READ64(signal, kSignalThreadHead);
+  if (first == ADDRESS_OF(signal, kSignalThreadHead)) return kGone;
+  Address leader = READ64(CONTAINER_OF(first, kTaskThreadNode), kTaskLeader);
+  struct Key key = key_of(leader);
+  if (key.signal != signal || key.start_ns != identity->key.start_ns) return kGone;
+
   int64_t inherited_peak = ONCE(process->inherited_peak_pages);
   struct Tally tally;
   if (!tally_use(process, &tally)) return kUnsettled;
-  if (!tally.tasks) return kGone;
-  Address leader = READ64(CONTAINER_OF(READ_AT(Address, tally.head), kTaskThreadNode), kTaskLeader);
-
   reading->use = tally.use;
   reading->leader = leader;
   reading->runtime_ns = tally.listed_runtime_ns;
@@ -51,8 +55,8 @@ INLINE enum Outcome read_process(const struct Identity* identity, struct Reading
   reading->rss_pages = resident;
   int64_t peak = own_peak(process, inherited_peak, tally.mm, resident);
   reading->use.peak_pages = ONCE(process->has_exited) ? process->peak_pages : peak;
-  // If its main thread is still in place now, none of the above was read from freed memory.
-  return READ64(leader, kTaskSighand) && READ64(leader, kTaskSignal) == signal ? kRead : kUnsettled;
+  // It may have been reaped meanwhile, or another thread may have taken the main thread's place.
+  return READ64(leader, kTaskSighand) ? kRead : kUnsettled;
 }
 
 static long read_slot(uint64_t index, void* unused) {

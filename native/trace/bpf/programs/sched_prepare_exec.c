@@ -4,7 +4,7 @@
 
 PROGRAM int sched_prepare_exec(Address* arguments) {
   Address task = arguments[0];
-  struct Process* process = find_process(task);
+  struct Process* process = find_process(READ64(task, kTaskLeader));
   if (!process || process->inherited_peak_pages < 0) return 0;
   Address mm = READ64(task, kTaskMm);
   process->peak_pages = larger(process->peak_pages, address_space_peak(mm, resident_pages(mm)));

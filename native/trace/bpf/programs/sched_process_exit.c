@@ -9,7 +9,8 @@ enum { kAttempts = 256 };
 enum { kMostTitleBytes = 4096 };
 
 INLINE void keep_io(struct Process* process, Address task) {
-  struct ExitedThread thread = {READ64(task, kTaskReadBytes), READ64(task, kTaskWriteBytes)};
+  struct ExitedThread thread = {READ64(task, kTaskStart), READ64(task, kTaskReadBytes),
+                                READ64(task, kTaskWriteBytes)};
   if (!(thread.read_bytes | thread.write_bytes)) return;
   if (map_update_elem(MAP(kThreadMap), &task, &thread, 0)) return count_loss();
   __sync_fetch_and_add(&process->exited_read_bytes, thread.read_bytes);
@@ -45,8 +46,8 @@ INLINE void send_with_title(struct Record* record, Address mm) {
 }
 
 PROGRAM int sched_process_exit(Address* arguments) {
-  Address task = arguments[0];
-  struct Process* process = find_process(task);
+  Address task = arguments[0], leader = READ64(task, kTaskLeader);
+  struct Process* process = find_process(leader);
   if (!process) return 0;
   Address signal = process->identity.key.signal;
   if (READ32(signal, kSignalThreads) > 1) keep_io(process, task);
@@ -64,7 +65,6 @@ PROGRAM int sched_process_exit(Address* arguments) {
   if (__sync_lock_test_and_set(&process->has_exited, 1)) return 0;
   process->peak_pages = peak;
 
-  Address leader = READ64(task, kTaskLeader);
   begin_record(&end.record, kExitRecord, process, leader);
   end.record.parent = parent_of(leader);
   end.record.wait_status = READ32(signal, kSignalFlags) & SIGNAL_GROUP_EXIT ? READ32(signal, kSignalExitCode)

@@ -4,7 +4,7 @@
 PROGRAM int sched_process_fork(Address* arguments) {
   Address creator = arguments[0], child = arguments[1];
   if (READ64(child, kTaskLeader) != child) return 0;
-  if (!SHARED->follows_host && !find_process(creator)) return 0;
+  if (!SHARED->follows_host && !find_process(READ64(creator, kTaskLeader))) return 0;
   int32_t pid = pid_of(child);
   if (!pid) return 0;
 

@@ -1,15 +1,17 @@
 // A task has been reaped and has run for the last time. This comes an RCU grace period later, on any CPU.
+// It runs in a soft interrupt, and some kernels skip it now and then, so nothing may depend on it.
 #include "record.h"
 #include "use.h"
 
 PROGRAM int sched_process_free(Address* arguments) {
   Address task = arguments[0];
-  struct ExitedThread own = {READ64(task, kTaskReadBytes), READ64(task, kTaskWriteBytes)};
-  struct ExitedThread* counted =
-      own.read_bytes | own.write_bytes ? map_lookup_elem(MAP(kThreadMap), &task) : 0;
+  uint64_t read_bytes = READ64(task, kTaskReadBytes), write_bytes = READ64(task, kTaskWriteBytes);
+  struct ExitedThread* counted = map_lookup_elem(MAP(kThreadMap), &task);
   if (counted) {
-    own.read_bytes -= counted->read_bytes;
-    own.write_bytes -= counted->write_bytes;
+    if (counted->start_ns == READ64(task, kTaskStart)) {
+      read_bytes -= counted->read_bytes;
+      write_bytes -= counted->write_bytes;
+    }
     map_delete_elem(MAP(kThreadMap), &task);
   }
   if (READ64(task, kTaskLeader) != task) return 0;
@@ -21,8 +23,7 @@ PROGRAM int sched_process_free(Address* arguments) {
   // Every thread has been added to these, but the main thread may have run on for a moment afterwards.
   read_signal(process->identity.key.signal, &end.use);
   end.use.cpu_ns = larger(end.use.cpu_ns, READ64(task, kTaskRuntime));
-  claim_io(&end.use, process->exited_read_bytes + own.read_bytes,
-           process->exited_write_bytes + own.write_bytes);
+  claim_io(&end.use, process->exited_read_bytes + read_bytes, process->exited_write_bytes + write_bytes);
   end.use.peak_pages = process->has_exited ? process->peak_pages : 0;
   send(&end.record, sizeof end);
   map_delete_elem(MAP(kProcessMap), &end.record.identity.key);

@@ -14,7 +14,7 @@ struct Tally {
   Address mm;
   uint64_t tasks, listed_runtime_ns;
   // The part of the listed threads' I/O that is already in their Process.
-  struct ExitedThread counted;
+  uint64_t counted_read_bytes, counted_write_bytes;
 };
 
 // What the threads that have left the list used, with the I/O of reaped children mixed in, and those
@@ -65,9 +65,9 @@ static inline long add_thread(uint64_t index, struct Tally* tally) {
   if (!tally->mm && !(flags & PF_KTHREAD)) tally->mm = READ64(task, kTaskMm);
   if (!(flags & PF_EXITING)) return kContinue;
   struct ExitedThread* exited = map_lookup_elem(MAP(kThreadMap), &task);
-  if (!exited) return kContinue;
-  tally->counted.read_bytes += exited->read_bytes;
-  tally->counted.write_bytes += exited->write_bytes;
+  if (!exited || exited->start_ns != READ64(task, kTaskStart)) return kContinue;
+  tally->counted_read_bytes += exited->read_bytes;
+  tally->counted_write_bytes += exited->write_bytes;
   return kContinue;
 }
 
@@ -88,7 +88,7 @@ INLINE bool tally_use(struct Process* process, struct Tally* tally) {
                    (write_bytes ^ ONCE(process->exited_write_bytes));
   OPAQUE(moved);
   if (moved) return false;
-  claim_io(&tally->use, larger(0, read_bytes - tally->counted.read_bytes),
-           larger(0, write_bytes - tally->counted.write_bytes));
+  claim_io(&tally->use, larger(0, read_bytes - tally->counted_read_bytes),
+           larger(0, write_bytes - tally->counted_write_bytes));
   return true;
 }
