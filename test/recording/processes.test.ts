@@ -210,6 +210,13 @@ test('a brief process takes under 70 bytes', () => {
   expect(encodeRecording(HEADER, entriesAt(5, rows, spans)).length / rows.length).toBeLessThan(70);
 });
 
+test("a busy process's span takes under 14 bytes", () => {
+  const spans = Array.from({ length: 1000 }, (_, at) =>
+    span(at + 1, 4, 5, Math.random() / 1e4, 4096 * (1 + (at % 7))),
+  );
+  expect(encodeRecording(HEADER, entriesAt(5, [], spans)).length / spans.length).toBeLessThan(14);
+});
+
 test('a trace has a slice for each process, and none overlaps another on its thread', async () => {
   const { stdout } = await isometer(['report', tenSeconds(), '--trace', '-']).ended;
   const slices = JSON.parse(stdout).traceEvents.filter(({ cat }) => cat === 'process');
