@@ -6,7 +6,7 @@
 PROGRAM int sched_process_free(Address* arguments) {
   Address task = arguments[0];
   uint64_t read_bytes = READ64(task, kTaskReadBytes), write_bytes = READ64(task, kTaskWriteBytes);
-  struct ExitedThread* counted = map_lookup_elem(MAP(kThreadMap), &task);
+  struct ExitedThread* counted = read_bytes | write_bytes ? map_lookup_elem(MAP(kThreadMap), &task) : 0;
   if (counted) {
     if (counted->start_ns == READ64(task, kTaskStart)) {
       read_bytes -= counted->read_bytes;

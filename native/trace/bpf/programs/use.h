@@ -58,12 +58,13 @@ static inline long add_thread(uint64_t index, struct Tally* tally) {
   tally->use.system_ns += READ64(task, kTaskSystemTime);
   tally->use.minor_faults += READ64(task, kTaskMinorFaults);
   tally->use.major_faults += READ64(task, kTaskMajorFaults);
-  tally->use.read_bytes += READ64(task, kTaskReadBytes);
-  tally->use.write_bytes += READ64(task, kTaskWriteBytes);
+  uint64_t read_bytes = READ64(task, kTaskReadBytes), write_bytes = READ64(task, kTaskWriteBytes);
+  tally->use.read_bytes += read_bytes;
+  tally->use.write_bytes += write_bytes;
   uint32_t flags = READ32(task, kTaskFlags);
   // A kernel thread may borrow a process's address space.
   if (!tally->mm && !(flags & PF_KTHREAD)) tally->mm = READ64(task, kTaskMm);
-  if (!(flags & PF_EXITING)) return kContinue;
+  if (!(flags & PF_EXITING) || !(read_bytes | write_bytes)) return kContinue;
   struct ExitedThread* exited = map_lookup_elem(MAP(kThreadMap), &task);
   if (!exited || exited->start_ns != READ64(task, kTaskStart)) return kContinue;
   tally->counted_read_bytes += exited->read_bytes;
