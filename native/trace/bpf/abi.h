@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // What the BPF programs, which are C, and the feed, which is C++, agree on.
 #pragma once
 

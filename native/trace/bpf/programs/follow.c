@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Run by the feed with a pid: follows a process that already exists. Returns 0 or an errno.
 // The feed first runs it with 0, to note its own pid namespace.
 #include "process.h"

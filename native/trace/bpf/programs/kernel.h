@@ -1,4 +1,5 @@
-// The programs' view of the kernel. Every file in this folder is under "Dual MIT/GPL".
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The programs' view of the kernel.
 //
 // They attach to raw tracepoints and read through bpf_probe_read_kernel, so the verifier has no types to look
 // up, which would be most of the cost of loading them.

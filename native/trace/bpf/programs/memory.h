@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // A process's resident memory, in pages.
 #pragma once
 

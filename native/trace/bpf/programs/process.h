@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Which processes are followed, and who they are.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Run by the feed with a number of slots: reads the processes among them that have run. Returns how many
 // slots it got through.
 //

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // A process is about to give up its address space for a new one. Linux has this tracepoint from 6.10.
 #include "memory.h"
 #include "process.h"

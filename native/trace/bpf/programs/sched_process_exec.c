@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // A process has its new program, and its arguments are in place. Whichever thread called is now the main one.
 #include "record.h"
 

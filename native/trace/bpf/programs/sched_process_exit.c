@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // A thread is exiting. It has taken itself off signal->live, and is still in the list of threads.
 #include "memory.h"
 #include "record.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // A task has been created, and has not run yet.
 #include "record.h"
 

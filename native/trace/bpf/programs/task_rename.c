@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // A task is about to take a new name.
 #include "record.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Adding up what a process has used, as the kernel does for its CPU clock, /proc/PID/stat and /proc/PID/io.
 #pragma once
 
