@@ -58,10 +58,12 @@ class Loader {
     std::vector<uint64_t> code(compiled.begin(), compiled.end());
     std::vector<uint32_t> functions = {0};
     for (size_t index = 0; index < code.size(); index++) {
-      auto instruction = std::bit_cast<Instruction>(code[index]);
+      Instruction instruction;
+      std::memcpy(&instruction, &code[index], sizeof instruction);
       if (instruction.opcode == kLoadConstant && instruction.source == kFunction)
         functions.push_back(index + 1 + instruction.immediate);
-      code[index] = std::bit_cast<uint64_t>(filled(instruction));
+      instruction = filled(instruction);
+      std::memcpy(&code[index], &instruction, sizeof instruction);
     }
     std::ranges::sort(functions);
     functions.erase(std::unique(functions.begin(), functions.end()), functions.end());
