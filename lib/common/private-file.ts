@@ -2,6 +2,8 @@ import { realpathSync, statSync } from 'node:fs';
 
 export const PRIVATE_MODE = 0o600;
 
+export const isPrivateFile = (path: string) => (statSync(path).mode & 0o077) === 0;
+
 /**
  * The real path of the regular file at `path`, if another user may be able to read it. Such a file must be removed
  * and made anew before it holds a secret: a new mode would not shut out someone who has it open already.

@@ -45,13 +45,13 @@ export function formatSpan(seconds: number): string {
 }
 
 /** A clock that keeps one distance from UTC, so that it reads the same wherever a page is opened. */
-export interface Clock {
+export interface WallClock {
   readonly startedAt: string;
   readonly utcOffsetMinutes: number;
 }
 
 /** This machine's, as it stood at `seconds`. */
-export const localClock = (startedAt: string, seconds: number): Clock => ({
+export const localClock = (startedAt: string, seconds: number): WallClock => ({
   startedAt,
   utcOffsetMinutes: -new Date(Date.parse(startedAt) + seconds * 1000).getTimezoneOffset(),
 });
@@ -63,7 +63,7 @@ export function formatZone(utcOffsetMinutes: number): string {
 }
 
 /** As in `2026-03-01 14:05:09.250 UTC+01:00`. */
-export function formatClock({ startedAt, utcOffsetMinutes }: Clock, seconds: number): string {
+export function formatClock({ startedAt, utcOffsetMinutes }: WallClock, seconds: number): string {
   const time = new Date(Date.parse(startedAt) + seconds * 1000 + utcOffsetMinutes * 60_000);
   return `${time.toISOString().slice(0, -1).replace('T', ' ')} ${formatZone(utcOffsetMinutes)}`;
 }

@@ -1,6 +1,6 @@
 // What recording-page.ts hands to the browser.
 import type { ProcessData } from './process-columns.js';
-import type { Clock } from './quantity.js';
+import type { WallClock } from './quantity.js';
 
 /** A segment is these five numbers. Times are in seconds. */
 export const [START, END, LOW, HIGH, MEAN, STRIDE] = [0, 1, 2, 3, 4, 5];
@@ -55,7 +55,7 @@ export interface GroupData {
   readonly targets: readonly TargetData[];
 }
 
-export interface RecordingData extends GroupData, Clock {
+export interface RecordingData extends GroupData, WallClock {
   readonly outcome?: OutcomeData;
   readonly facts: readonly string[];
   readonly warnings: readonly string[];

@@ -48,10 +48,11 @@ const PLAIN = {
 
   'arguments-left-out': 'command lines were left out on request',
   'too-brief': 'the process ended before this could be read, and only BPF has it at every exit',
+  'peak-of-parent': "it began with its parent's memory, and its own peak cannot be told from that",
   'not-read-yet': 'the process has not been read yet',
   'status-needs-bpf':
     'the process was reaped before its status could be read, and only BPF has it at every exit',
-  'exit-missed': 'the record of its exit was lost',
+  'exit-missed': "one of the kernel's records of it was lost, or came before the watch",
   'left-cgroup': 'the process left the cgroup before it ended',
   'kernel-thread': 'it is a kernel thread, which has no command line and no memory of its own',
   'io-forbidden': 'this user may not read the I/O of that process',

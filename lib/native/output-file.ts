@@ -32,6 +32,7 @@ interface OutputBinding {
   appendOutput(file: Handle, message: Uint8Array): void;
   syncOutput(file: Handle): void;
   renameOutput(file: Handle, path: string): void;
+  chmodOutput(file: Handle, mode: number): void;
   closeOutput(file: Handle, isTemporary: boolean): void;
   awaitOutput(file: Handle): Promise<void>;
   outputState(file: Handle): OutputState;
@@ -72,6 +73,10 @@ export class OutputFile {
 
   rename(path: string): void {
     binding().renameOutput(this.#handle, path);
+  }
+
+  chmod(mode: number): void {
+    binding().chmodOutput(this.#handle, mode);
   }
 
   /** It can be repeated. */

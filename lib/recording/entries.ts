@@ -20,7 +20,7 @@ export interface Header {
   readonly children?: readonly RecordedFamily[];
   /** Only if processes were recorded. */
   readonly processTable?: {
-    /** It may hold other users' command lines, so only its owner may read it, or what is made from it. */
+    /** It was expected to hold other users' command lines, so only its owner may read it, or what is made from it. */
     readonly isPrivate: boolean;
     /** Set if they are those of one cgroup. It is that target's name. */
     readonly cgroup?: string;

@@ -50,7 +50,7 @@ class CounterEnds {
 export class RunRecorder implements ContainerObserver {
   readonly #options: MonitorOptions;
   readonly #command: readonly string[];
-  readonly #hasArguments: boolean;
+  readonly #isPrivate: boolean;
   #processNotes: ProcessNotes | undefined;
   #counters = newCounters();
   #recorder: Recorder | undefined;
@@ -63,8 +63,8 @@ export class RunRecorder implements ContainerObserver {
   #consume: Consume | undefined;
   #isEnding = false;
 
-  constructor(command: readonly string[], options: MonitorOptions, hasArguments: boolean) {
-    this.#hasArguments = hasArguments;
+  constructor(command: readonly string[], options: MonitorOptions, isPrivate: boolean) {
+    this.#isPrivate = isPrivate;
     this.#command = command;
     this.#options = options;
   }
@@ -73,7 +73,7 @@ export class RunRecorder implements ContainerObserver {
     const target = { ...workload, name: this.#command[0] as string, isBeforeExec: true };
     const recorder = new Recorder([{ target }], this.#options, {
       command: this.#command,
-      processTable: { isPrivate: this.#hasArguments },
+      processTable: { isPrivate: this.#isPrivate },
     });
     const firstReading = defer<void>();
     const timer = setTimeout(firstReading.resolve, PATIENCE_MS);

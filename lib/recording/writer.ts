@@ -68,7 +68,7 @@ export class RecordingWriter {
   readonly #keepSeconds: number;
   readonly #live = new LiveNotes();
   readonly #held = new HeldNotes(this.#live);
-  readonly #isPrivate: boolean;
+  #isPrivate: boolean;
   readonly #failure = defer<never>();
   /** Resolves once the file is open, which for a FIFO takes a reader. */
   readonly opened: Promise<void>;
@@ -122,6 +122,12 @@ export class RecordingWriter {
     for (const entry of entries)
       this.#held.add(entry.type === 'readings' ? { ...lost, discarded: entry.length } : entry);
     this.discarded += readingsIn(entries);
+  }
+
+  /** Takes the file from other users before anything more is written. It is not for a recording with `keepSeconds`. */
+  makePrivate(): void {
+    if (!this.#isPrivate) this.#file.chmod(PRIVATE_MODE);
+    this.#isPrivate = true;
   }
 
   /** Resolves when what was written so far is with the kernel. It does not keep the process alive. */

@@ -8,6 +8,8 @@ import type { PackedProcesses } from '../native/process-watch.js';
 /** The bits of a packed row's flags. */
 const [ARGUMENTS_CUT, EXACT_CPU, EXACT_PEAK, EXACT_IO] = [1, 2, 4, 8];
 const [KERNEL_THREAD, IO_FORBIDDEN, LEFT_CGROUP, ARGUMENTS_FROM_EXEC] = [16, 32, 64, 128];
+const [HAS_ARGUMENTS, HAS_UID, HAS_END, HAS_STATUS] = [256, 512, 1024, 2048];
+const [HAS_CPU, HAS_PEAK, HAS_IO] = [4096, 8192, 16_384];
 const FIGURES = [
   ['cpuSeconds', EXACT_CPU],
   ['peakRssBytes', EXACT_PEAK],
@@ -32,7 +34,9 @@ function whyAbsent(field: string, flags: number, hasEnded: boolean, setup: Table
   if (flags & KERNEL_THREAD && !isIo) return 'kernel-thread';
   if (isIo && isGvisor()) return 'not-in-gvisor';
   if (isIo && flags & IO_FORBIDDEN) return 'io-forbidden';
-  return hasEnded ? 'too-brief' : 'not-read-yet';
+  if (!hasEnded) return 'not-read-yet';
+  if (setup.method !== 'bpf') return 'too-brief';
+  return field === 'peakRssBytes' && flags & EXACT_IO ? 'peak-of-parent' : 'exit-missed';
 }
 
 /** Rows that lack the same fields for the same reasons share one such object. */
@@ -59,32 +63,34 @@ function caveatsOf(row: ProcessRow, flags: number, setup: TableSetup): Caveats {
 /** A title that a process gave itself is often padded with zeros, which are no arguments. */
 function splitArguments(text: string, mayBeTitle: boolean): string[] {
   const words = text.split('\0');
-  if (words.at(-1) === '') words.pop();
+  if (words[words.length - 1] === '') words.pop();
+  if (!mayBeTitle || words[words.length - 1] !== '') return words;
   const length = words.findLastIndex(Boolean) + 1;
-  return mayBeTitle && words.length > length + 1 ? words.slice(0, length) : words;
+  return words.length > length + 1 ? words.slice(0, length) : words;
 }
 
-function unpackSpans(numbers: Float64Array): ProcessSpan[] {
+// A run unpacks thousands of rows before V8 has compiled anything, so these use plain indexes and make no closures.
+const [ROW_WIDTH, SPAN_WIDTH] = [13, 14];
+
+function unpackSpans(numbers: Float64Array, hasIo: boolean): ProcessSpan[] {
   const spans: ProcessSpan[] = [];
-  let taken = 0;
-  const next = () => numbers[taken++] as number;
-  const nextIo = isGvisor() ? () => next() * Number.NaN : next;
-  while (taken < numbers.length) {
+  const io = hasIo ? 1 : Number.NaN;
+  for (let at = 0; at < numbers.length; at += SPAN_WIDTH) {
     spans.push({
-      id: next(),
-      fromSeconds: next(),
-      toSeconds: next(),
-      cpuSeconds: next(),
-      readBytes: nextIo(),
-      writeBytes: nextIo(),
-      unseenCpuSeconds: next(),
-      unseenReadBytes: nextIo(),
-      unseenWriteBytes: nextIo(),
-      rssBytes: next(),
-      threads: next(),
-      sharesMemory: next() === 1,
-      parentId: next(),
-      isGone: next() === 1,
+      id: numbers[at] as number,
+      fromSeconds: numbers[at + 1] as number,
+      toSeconds: numbers[at + 2] as number,
+      cpuSeconds: numbers[at + 3] as number,
+      readBytes: (numbers[at + 4] as number) * io,
+      writeBytes: (numbers[at + 5] as number) * io,
+      unseenCpuSeconds: numbers[at + 6] as number,
+      unseenReadBytes: (numbers[at + 7] as number) * io,
+      unseenWriteBytes: (numbers[at + 8] as number) * io,
+      rssBytes: numbers[at + 9] as number,
+      threads: numbers[at + 10] as number,
+      sharesMemory: numbers[at + 11] === 1,
+      parentId: numbers[at + 12] as number,
+      isGone: numbers[at + 13] === 1,
     });
   }
   return spans;
@@ -92,6 +98,8 @@ function unpackSpans(numbers: Float64Array): ProcessSpan[] {
 
 export class BatchUnpacker {
   readonly #setup: TableSetup;
+  readonly #hasIo = !isGvisor();
+  /** By the flags, which say what a row has. */
   readonly #caveats = new Map<number, Caveats>();
 
   constructor(setup: TableSetup) {
@@ -100,46 +108,48 @@ export class BatchUnpacker {
 
   unpack({ timeSeconds, rows: numbers, texts, spans, lostRecords, failure }: PackedProcesses): ProcessBatch {
     const rows: ProcessRow[] = [];
-    let taken = 0;
-    const next = () => numbers[taken++] as number;
-    for (let text = 0; text < texts.length; text += 3) {
-      rows.push(this.#unpackRow(next, texts[text] as string, texts[text + 1], texts[text + 2]));
-    }
-    const batch = { timeSeconds, rows, spans: unpackSpans(spans), lostRecords };
+    for (let row = 0; row * ROW_WIDTH < numbers.length; row++)
+      rows.push(this.#unpackRow(numbers, texts, row));
+    const batch = { timeSeconds, rows, spans: unpackSpans(spans, this.#hasIo), lostRecords };
     return failure ? { ...batch, failure: describeReason(failure) } : batch;
   }
 
-  #unpackRow(next: () => number, name: string, commandLine?: string, user?: string): ProcessRow {
-    const [id, parentId, pid, parentPid, uid] = [next(), next(), next(), next(), next()];
-    const [startSeconds, endSeconds, status] = [next(), next(), next()];
-    const figures = [next(), next(), next(), next()];
-    const flags = next();
-    const row: ProcessRow = { id, pid, parentPid, name, startSeconds };
-    // It notes which fields the row has, one bit each, after the flags.
-    let shape = flags;
-    const has = (isPresent: boolean) => {
-      shape = shape * 2 + Number(isPresent);
-      return isPresent;
+  #unpackRow(numbers: Float64Array, texts: PackedProcesses['texts'], index: number): ProcessRow {
+    const at = index * ROW_WIDTH;
+    const flags = numbers[at + 12] as number;
+    const row: ProcessRow = {
+      id: numbers[at] as number,
+      pid: numbers[at + 2] as number,
+      parentPid: numbers[at + 3] as number,
+      name: texts[3 * index] as string,
+      startSeconds: numbers[at + 5] as number,
     };
-    if (parentId) row.parentId = parentId;
-    if (has(commandLine !== undefined)) {
-      row.argv = splitArguments(commandLine as string, !(flags & ARGUMENTS_FROM_EXEC));
+    if (numbers[at + 1]) row.parentId = numbers[at + 1];
+    if (flags & HAS_ARGUMENTS) {
+      row.argv = splitArguments(texts[3 * index + 1] as string, !(flags & ARGUMENTS_FROM_EXEC));
       if (flags & ARGUMENTS_CUT) row.argvTruncated = true;
     }
-    if (has(!Number.isNaN(uid))) row.uid = uid;
-    if (user !== undefined) row.user = user;
-    if (has(!Number.isNaN(endSeconds))) row.endSeconds = endSeconds;
-    if (has(!Number.isNaN(endSeconds + status))) {
-      const signal = status & 0x7f;
-      row.exitCode = signal ? null : (status >> 8) & 0xff;
-      row.signal = signal ? signalName(signal) : null;
+    if (flags & HAS_UID) row.uid = numbers[at + 4];
+    if (texts[3 * index + 2] !== undefined) row.user = texts[3 * index + 2];
+    if (flags & HAS_END) row.endSeconds = numbers[at + 6];
+    if (flags & HAS_STATUS) {
+      const status = numbers[at + 7] as number;
+      row.exitCode = status & 0x7f ? null : (status >> 8) & 0xff;
+      row.signal = status & 0x7f ? signalName(status & 0x7f) : null;
     }
-    FIGURES.forEach(([field, exact], at) => {
-      const value = figures[at] as number;
-      if (has(!Number.isNaN(value) && !(exact === EXACT_IO && isGvisor()))) row[field] = value;
-    });
-    const caveats = this.#caveats.get(shape) ?? caveatsOf(row, flags, this.#setup);
-    this.#caveats.set(shape, caveats);
-    return Object.assign(row, caveats);
+    if (flags & HAS_CPU) row.cpuSeconds = numbers[at + 8];
+    if (flags & HAS_PEAK) row.peakRssBytes = numbers[at + 9];
+    if (flags & HAS_IO && this.#hasIo) {
+      row.readBytes = numbers[at + 10];
+      row.writeBytes = numbers[at + 11];
+    }
+    let caveats = this.#caveats.get(flags);
+    if (!caveats) {
+      caveats = caveatsOf(row, flags, this.#setup);
+      this.#caveats.set(flags, caveats);
+    }
+    if (caveats.atLeast) row.atLeast = caveats.atLeast;
+    if (caveats.unavailable) row.unavailable = caveats.unavailable;
+    return row;
   }
 }

@@ -44,6 +44,11 @@ Napi::Value sync_output(const Napi::CallbackInfo& info) {
   return info.Env().Undefined();
 }
 
+Napi::Value chmod_output(const Napi::CallbackInfo& info) {
+  file_from(info[0]).chmod(static_cast<mode_t>(integer_from(info[1], 0, 0777)));
+  return info.Env().Undefined();
+}
+
 Napi::Value rename_output(const Napi::CallbackInfo& info) {
   file_from(info[0]).rename(string_from(info[1]));
   return info.Env().Undefined();
@@ -79,6 +84,7 @@ void export_output(Napi::Object exports) {
   export_function(exports, "appendOutput", append_output);
   export_function(exports, "syncOutput", sync_output);
   export_function(exports, "renameOutput", rename_output);
+  export_function(exports, "chmodOutput", chmod_output);
   export_function(exports, "closeOutput", close_output);
   export_function(exports, "awaitOutput", await_output);
   export_function(exports, "outputState", output_state);

@@ -36,7 +36,8 @@ Napi::Float64Array to_js_numbers(Napi::Env env, const std::vector<double>& numbe
   return array;
 }
 
-// The `PackedProcesses` of lib/native/process-watch.ts, which reads the numbers in this order.
+// The `PackedProcesses` of lib/native/process-watch.ts. lib/sampling/process-batch.ts reads the numbers and
+// the flags in this order.
 Napi::Value take_processes(const Napi::CallbackInfo& info) {
   Napi::Env env = info.Env();
   auto& [watch, epoch_ns] = handle_from<Handle>(info[0]);
@@ -47,13 +48,17 @@ Napi::Value take_processes(const Napi::CallbackInfo& info) {
   Napi::Array texts = Napi::Array::New(env, 3 * batch.rows.size());
   uint32_t text = 0;
   for (const auto& [id, row] : batch.rows) {
+    const Identity& identity = row.identity;
+    double flags =
+        bits({identity.are_arguments_cut, row.has_exact_cpu, row.has_exact_peak, row.has_exact_io,
+              row.is_kernel_thread, row.is_io_forbidden, row.has_left, identity.are_arguments_from_exec,
+              identity.arguments != nullptr, identity.uid != kUnknown, row.end_ns != 0,
+              row.end_ns != 0 && row.wait_status != kUnknown, row.cpu_ns != kUnknown,
+              row.peak_rss_bytes != kUnknown, row.read_bytes != kUnknown});
     rows.insert(rows.end(), {number(id), number(row.parent_id), number(row.pid), number(row.parent_pid),
-                             known(row.identity.uid), time(row.start_ns), time(row.end_ns),
-                             known(row.wait_status), known(row.cpu_ns) / kNanosPerSecond,
-                             known(row.peak_rss_bytes), known(row.read_bytes), known(row.write_bytes),
-                             bits({row.identity.are_arguments_cut, row.has_exact_cpu, row.has_exact_peak,
-                                   row.has_exact_io, row.is_kernel_thread, row.is_io_forbidden, row.has_left,
-                                   row.identity.are_arguments_from_exec})});
+                             number(identity.uid), time(row.start_ns), time(row.end_ns),
+                             number(row.wait_status), seconds(row.cpu_ns), number(row.peak_rss_bytes),
+                             number(row.read_bytes), number(row.write_bytes), flags});
     texts.Set(text++, row.name.data());
     for (const std::string* optional : {row.identity.arguments.get(), row.user.get()}) {
       texts.Set(text++, optional ? Napi::String::New(env, *optional) : env.Undefined());

@@ -77,6 +77,12 @@ void OutputFile::rename(std::string path) {
   });
 }
 
+void OutputFile::chmod(mode_t mode) {
+  post([mode, this] {
+    if (is_own_regular_file_ && fchmod(fd_.get(), mode) != 0) fail("fchmod");
+  });
+}
+
 void OutputFile::close(bool is_temporary) {
   // A network file system may report a failed write only here.
   post([this] {

@@ -44,6 +44,8 @@ class OutputFile : public std::enable_shared_from_this<OutputFile> {
   // Makes the content durable, and the name too after a `rename`.
   void sync();
   void rename(std::string path);
+  // It leaves alone anything but a regular file that `open` opened.
+  void chmod(mode_t mode);
   // A temporary file that `open` opened is unlinked, unless it has been renamed.
   void close(bool is_temporary);
   // Calls `done`, on another thread, after the steps so far.

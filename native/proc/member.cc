@@ -1,6 +1,7 @@
 #include "proc/member.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace isometer {
@@ -95,12 +96,16 @@ void Member::read_arguments() {
   set_arguments({text, std::min<size_t>(length, kMostArgumentBytes)}, length == sizeof text);
 }
 
-void Member::read_status() {
+// The directory belongs to the effective user, even where its files are shown as root's.
+void Member::read_user() {
+  struct stat status {};
+  if (stat(process_path(pid(), "").c_str(), &status) == 0) set_uid(status.st_uid);
+}
+
+void Member::read_peak() {
   TextBuffer& buffer = thread_buffer();
   if (buffer.read_once(process_path(process.thread_with_memory(), "status").c_str())) return;
-  ProcessStatus status = parse_process_status(buffer.text());
-  set_uid(status.effective_uid.value_or(kUnknown));
-  raise_peak(status.peak_rss_bytes.value_or(kUnknown));
+  raise_peak(parse_peak_rss_bytes(buffer.text()).value_or(kUnknown));
 }
 
 // Until a child of vfork calls exec, the memory that it shows is its parent's.

@@ -71,9 +71,10 @@ struct Member {
   void set_name(const std::array<char, 16>& name);
   void set_arguments(std::string_view arguments, bool are_cut);
   void set_uid(int64_t uid);
-  // These two read /proc, and leave what they cannot read as it was.
+  // These three read /proc, and leave what they cannot read as it was.
   void read_arguments();
-  void read_status();
+  void read_user();
+  void read_peak();
   void raise_peak(int64_t rss_bytes);
 
   // Polling reads this much of every member, and seldom more: the fields from here to the start of `process`.

@@ -20,13 +20,11 @@ std::optional<int64_t> io_field(std::string_view text, std::string_view key) {
   return parse_amount(find_line(text, key));
 }
 
-// A number on a line of the status file, where tabs follow the key and divide the numbers.
-std::optional<int64_t> status_field(std::string_view text, std::string_view key, int skipped = 0) {
+// The number on a line of the status file, where a tab follows the key.
+std::optional<int64_t> status_field(std::string_view text, std::string_view key) {
   size_t start = text.rfind(key);
   if (start == text.npos) return std::nullopt;
   text.remove_prefix(start + key.size());
-  for (; skipped > 0; skipped--) text.remove_prefix(std::min(text.find('\t'), text.size() - 1) + 1);
-  text = text.substr(0, text.find('\t'));
   return parse_amount(take_word(text));
 }
 
@@ -89,11 +87,9 @@ std::optional<ProcessIo> parse_process_io(std::string_view text) {
   return ProcessIo{*read_bytes, *write_bytes};
 }
 
-ProcessStatus parse_process_status(std::string_view status) {
-  ProcessStatus parsed{status_field(status, "\nUid:\t", 1), std::nullopt};
+std::optional<int64_t> parse_peak_rss_bytes(std::string_view status) {
   std::optional<int64_t> kibibytes = status_field(status, "\nVmHWM:\t");
-  if (kibibytes && *kibibytes <= INT64_MAX / 1024) parsed.peak_rss_bytes = *kibibytes * 1024;
-  return parsed;
+  return kibibytes && *kibibytes <= INT64_MAX / 1024 ? std::optional(*kibibytes * 1024) : std::nullopt;
 }
 
 std::optional<ContextSwitches> parse_context_switches(std::string_view status) {

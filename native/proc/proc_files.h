@@ -89,12 +89,6 @@ struct Schedstat {
   int64_t wait_ns = 0;
 };
 
-// From /proc/PID/status, described in proc_pid_status(5). A process that has no memory has no peak.
-struct ProcessStatus {
-  std::optional<int64_t> effective_uid;
-  std::optional<int64_t> peak_rss_bytes;
-};
-
 struct ContextSwitches {
   int64_t voluntary = 0;
   int64_t involuntary = 0;
@@ -103,7 +97,7 @@ struct ContextSwitches {
 std::optional<ProcessStat> parse_process_stat(std::string_view text);
 std::optional<ProcessMemory> parse_process_memory(std::string_view statm);
 std::optional<ProcessIo> parse_process_io(std::string_view text);
-ProcessStatus parse_process_status(std::string_view status);
+std::optional<int64_t> parse_peak_rss_bytes(std::string_view status);
 std::optional<ContextSwitches> parse_context_switches(std::string_view status);
 std::optional<Schedstat> parse_schedstat(std::string_view schedstat);
 std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup);

@@ -65,7 +65,7 @@ struct ProcessEvent {
   // Ends in a zero byte. It is empty if the event does not say.
   std::array<char, 16> name{};
   // As in /proc/PID/cmdline, and valid only during the call. It is empty if they were not read. kExec has
-  // them, and kExit may for a process that never called exec, since such a one often sets a title.
+  // them, and kExit may: those read too late for the kExec, or the title of one that never called exec.
   std::string_view arguments = {};
   bool are_arguments_cut = false;
   // For kExit: the status as wait(2) gives it.

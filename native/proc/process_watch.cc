@@ -13,6 +13,8 @@ constexpr int64_t kLongestThriftyGapNs = 500 * kNanosPerMilli;
 }  // namespace
 
 std::vector<FeedFailure> ProcessWatch::open() {
+  std::lock_guard lock(reading_);
+  if (is_finished_ || std::exchange(is_open_, true)) throw std::logic_error("a watch is opened only once");
   const RegistryOptions& scope = options_.registry;
   ProcessRegistry& registry = log_.registry();
   std::vector<FeedFailure> failures;

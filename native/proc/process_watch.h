@@ -42,6 +42,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   // Held for the whole of a reading.
   std::mutex reading_;
   ProcessLog log_;
+  bool is_open_ = false;
   bool is_finished_ = false;
 
   std::mutex mutex_;

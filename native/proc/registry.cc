@@ -205,14 +205,15 @@ void ProcessRegistry::read_the_rest(Member& member) {
   member.rss_is_stale = false;
   if (!options_.reads_details) return;
 
-  Identity& identity = member.identity;
-  bool is_due = pass_.now_ns >= identity.due_ns;
   bool is_fed = pass_.has_readings && member.is_followed;
-  bool wants_peak = options_.reads_peaks && (is_fed ? member.fed_peak_rss_bytes == kUnknown : has_run);
-  if (wants_peak || (is_due && (!is_fed || identity.uid == kUnknown))) member.read_status();
-  if (member.rss_pages && !member.sample.stat.is_kernel_thread)
-    member.raise_peak(*member.rss_pages * kPageBytes);
-  if (!is_due) return;
+  bool needs_peak = is_fed ? member.fed_peak_rss_bytes == kUnknown : has_run;
+  if (!member.sample.stat.is_kernel_thread) {
+    if (options_.reads_peaks && needs_peak) member.read_peak();
+    if (member.rss_pages) member.raise_peak(*member.rss_pages * kPageBytes);
+  }
+  Identity& identity = member.identity;
+  if (pass_.now_ns < identity.due_ns) return;
+  if (!is_fed || identity.uid == kUnknown) member.read_user();
   identity.due_ns = pass_.now_ns + std::min((pass_.now_ns - member.start_ns) / 2, kLongestIdentityInterval);
   if (options_.reads_arguments && !identity.are_arguments_from_exec && !member.sample.stat.is_kernel_thread) {
     member.read_arguments();

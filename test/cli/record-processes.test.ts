@@ -173,6 +173,19 @@ test("a run's recording has the rows of its result", async () => {
   expect(rows[0].endSeconds).toBeLessThanOrEqual(toSeconds);
 });
 
+test("a run's recording, and its report, are private only if they hold another user's command line", async (context) => {
+  need(context, 'root', 'nobody');
+  const modesOf = async (...words: string[]) => {
+    const file = scratchFile('a.arrows');
+    await isometer(['run', '--record', file, ...words]).ended;
+    await isometer(['report', file, '--processes', `${file}.json`]).ended;
+    return [file, `${file}.json`].map(modeOf);
+  };
+  expect(await modesOf('true')).toEqual([0o644, 0o644]);
+  expect(await modesOf('--user', 'nobody', 'true')).toEqual([0o600, 0o600]);
+  expect(await modesOf(...actor('fork [ user 65534 exec nap 200 ] reap'))).toEqual([0o600, 0o600]);
+});
+
 test.for([
   [['--pid', '1', '--no-descendants'], /--no-descendants leaves out/],
   [['--gpu', '0'], /--processes needs --pid/],

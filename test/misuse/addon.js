@@ -83,6 +83,25 @@ const recipes = {
       patienceNs: 2e7,
     },
   ],
+  createProcessWatch: () => [
+    {
+      ...pick([
+        { pid: process.pid, cgroup: '' },
+        { pid: 0, cgroup },
+      ]),
+      rootIsLauncher: false,
+      feeds: pick([[], [], ['bpf', 'perf'], ['perf']]),
+      intervalNs: 5e7,
+      epochNs: 0n,
+      readsArguments: true,
+      readsPeaks: true,
+      isThrifty: true,
+    },
+  ],
+  openProcessWatch: only('createProcessWatch'),
+  readProcessWatch: only('createProcessWatch'),
+  finishProcessWatch: only('createProcessWatch'),
+  takeProcesses: only('createProcessWatch'),
   startSampler: only('createSampler'),
   addTarget: () => [misuser.from('createSampler'), ++targets, [source(), source()]],
   removeTarget: () => [misuser.from('createSampler'), targets],
@@ -102,6 +121,7 @@ const recipes = {
   ],
   appendOutput: () => [misuser.from('openOutput'), new Uint8Array(6)],
   renameOutput: () => [misuser.from('openOutput'), resolve('renamed')],
+  chmodOutput: () => [misuser.from('openOutput'), 0o600],
   syncOutput: only('openOutput'),
   closeOutput: only('openOutput'),
   awaitOutput: only('openOutput'),
@@ -127,6 +147,7 @@ function keep(maker, result) {
 
 const RELEASES = {
   createSampler: addon.closeSampler,
+  createProcessWatch: addon.finishProcessWatch,
   openCounters: addon.closeCounters,
   openOutput: addon.closeOutput,
   openProbe: addon.closeProbe,

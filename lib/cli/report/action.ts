@@ -1,4 +1,5 @@
 import { invalidArgument } from '../../common/errors.js';
+import { isPrivateFile } from '../../common/private-file.js';
 import { printable } from '../../common/text.js';
 import { formatWallTime } from '../../export/quantity.js';
 import { RecordingPage } from '../../export/recording-page.js';
@@ -93,7 +94,7 @@ export function reportCommand(file: string, flags: ReportFlags): void {
     );
   const selection = { ...rangeOf(flags.from, flags.to, reader), targets };
   // Readings, which are all that CSV and JSON lines hold, have no command lines.
-  const access = { isPrivate: header.processTable?.isPrivate };
+  const access = { isPrivate: header.processTable && (header.processTable.isPrivate || isPrivateFile(file)) };
   const page = html === undefined ? undefined : new RecordingPage(header);
   const summarizer = new Summarizer(header, page?.open, selection);
   const sinks = [

@@ -59,7 +59,8 @@ export class RunRecording {
     if (record !== undefined) checkRecordingPath(record, { replace: force });
     checkDestinations({ '--record': record, '--html': html, '--json': json });
     this.#flags = flags;
-    this.#recorder = new RunRecorder(command, monitorOptionsOf(flags), flags.arguments !== false);
+    const isPrivate = flags.user !== undefined && flags.arguments !== false;
+    this.#recorder = new RunRecorder(command, monitorOptionsOf(flags), isPrivate);
   }
 
   get observer(): ContainerObserver {
@@ -78,6 +79,8 @@ export class RunRecording {
       const page = html === undefined ? undefined : new RecordingPage(header);
       if (page) this.#timelines = { page, summarizer: new Summarizer(header, page.open) };
       return (entries, nowSeconds) => {
+        if (hasOthersArguments(entries.filter((entry) => entry.type === 'process')))
+          this.#writer?.makePrivate();
         this.#writer?.write(entries, nowSeconds);
         for (const entry of entries) this.#timelines?.summarizer.add(entry);
       };

@@ -5,7 +5,7 @@ import { labelRunsIn } from '../../cgroup/run-names.js';
 import type { Batch } from '../../sampling/batch.js';
 import type { Target } from '../../sampling/target.js';
 import type { Labelling, TopEntry } from './entry.js';
-import { Meter } from './meter.js';
+import { TargetMeter } from './meter.js';
 
 const LIMITS_REFRESH_MS = 10_000;
 
@@ -17,7 +17,7 @@ const SOURCES: Record<string, string> = {
   writeBytesPerSecond: 'io.writeBytes',
 };
 
-class CgroupEntry extends Meter implements TopEntry {
+class CgroupEntry extends TargetMeter implements TopEntry {
   readonly kind = 'cgroup';
   readonly name: string;
   readonly path: string;

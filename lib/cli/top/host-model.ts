@@ -1,7 +1,7 @@
 import { readOrEmpty } from '../../common/kernel-text.js';
 import { limitsAt, RateMeter } from '../../metrics/rates.js';
 import type { Batch } from '../../sampling/batch.js';
-import { Meter } from './meter.js';
+import { TargetMeter } from './meter.js';
 
 /** Each is a share of the last interval, from 0 to 1. */
 export interface CpuFigures {
@@ -56,7 +56,7 @@ function readCacheBytes(): number {
 
 /** The host and its CPUs, from a monitor's batches. */
 export class HostModel {
-  readonly #meter = new Meter();
+  readonly #meter = new TargetMeter();
   readonly #cpus = new Map<number, Cpu>();
   readonly #intervalSeconds: number;
   #id: number | undefined;

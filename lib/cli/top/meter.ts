@@ -4,7 +4,7 @@ import type { Batch } from '../../sampling/batch.js';
 import { TopFigures } from './entry.js';
 
 /** Turns one target's rows into rates. */
-export class Meter {
+export class TargetMeter {
   readonly total = new TopFigures();
   #meters: Record<'cpu' | 'read' | 'write', RateMeter> | undefined;
 

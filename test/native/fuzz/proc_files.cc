@@ -25,6 +25,7 @@ void parse_any_text(std::string_view text) {
   if (auto switches = parse_context_switches(text))
     EXPECT(switches->voluntary >= 0 && switches->involuntary >= 0);
   if (auto schedstat = parse_schedstat(text)) EXPECT(schedstat->run_ns >= 0 && schedstat->wait_ns >= 0);
+  EXPECT(parse_peak_rss_bytes(text).value_or(0) >= 0);
   EXPECT(parse_pss_bytes(text).value_or(0) >= 0);
 
   every_file = text;
