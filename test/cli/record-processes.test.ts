@@ -13,6 +13,7 @@ import { expect, test } from 'vitest';
 import { startActor } from '../support/actor.js';
 import { actor, containerizer, cpuSeconds, MiB, needCgroups, sh } from '../support/containers.js';
 import { eventually } from '../support/machine.js';
+import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 import { readRecording, scratchFile, summaryOf } from '../support/recordings.js';
