@@ -105,6 +105,7 @@ Napi::Value create_process_watch(const Napi::CallbackInfo& info) {
                            .reads_details = true,
                            .reads_arguments = is_set("readsArguments"),
                            .reads_peaks = is_set("readsPeaks"),
+                           .newborn_ns = 5 * kNanosPerMilli,
                            .idle_refresh_ns = 15 * kNanosPerSecond};
   return make_handle<Handle>(
       info.Env(),

@@ -9,7 +9,9 @@ namespace {
 
 // A batch that nobody takes stops growing at about this size.
 constexpr size_t kMostBatchBytes = 128 << 20;
-constexpr int64_t kLongestFinishNs = 200 * kNanosPerMilli;
+// A release that has not come this long after the exit seldom comes at all.
+constexpr int64_t kLongestFinishNs = 100 * kNanosPerMilli;
+constexpr auto kFinishStep = std::chrono::milliseconds(10);
 
 }  // namespace
 
@@ -41,11 +43,12 @@ int ProcessLog::read() {
 }
 
 void ProcessLog::finish() {
-  int64_t give_up_ns = now_ns() + kLongestFinishNs;
-  for (read(); !std::ranges::all_of(registry_.departed(), &Member::is_final) && now_ns() < give_up_ns;
-       read()) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(4));
-  }
+  int64_t began_ns = now_ns();
+  auto is_awaited = [&](const Member& member) {
+    return member.awaits_release && member.end_ns < began_ns && now_ns() < member.end_ns + kLongestFinishNs;
+  };
+  for (read(); std::ranges::any_of(registry_.departed(), is_awaited); read())
+    std::this_thread::sleep_for(kFinishStep);
   std::lock_guard lock(mutex_);
   for (const Member& member : registry_.members()) note(member, true);
   for (const Member& member : registry_.departed()) {

@@ -30,6 +30,8 @@ struct RegistryOptions {
   bool reads_arguments = false;
   bool reads_peaks = false;
 
+  // With BPF, the files of a process are not read until it is this old, and it has no memory until then.
+  int64_t newborn_ns = 0;
   // While a process's CPU clock stands still, its files are read only this often.
   int64_t idle_refresh_ns = 5 * kNanosPerSecond;
   bool scans_host = !kernel_lists_children();

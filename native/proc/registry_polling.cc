@@ -10,6 +10,10 @@ IoScope ProcessRegistry::io_scope(const Member& member) const {
 }
 
 bool ProcessRegistry::needs_polling(const Member& member) const {
+  // Most processes that are this young are about to end, and the feed then gives all their figures.
+  bool is_newborn =
+      !member.was_polled && !member.end_ns && member.found_ns > pass_.now_ns - options_.newborn_ns;
+  if (is_newborn && member.is_followed && feed_->reports_release() && !pass_.distrusts_feed) return false;
   return !pass_.has_readings || pass_.distrusts_feed || !member.is_followed || member.must_poll ||
          (member.parent && member.parent->end_ns);
 }
@@ -97,7 +101,7 @@ void ProcessRegistry::poll_members() {
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = *next++;
     if (next != members_.end()) prefetch(&*next, Member::kPolledBytes);
-    if (!member.is_followed) has_members_to_poll_ = true;
+    if (!member.is_followed || !member.was_polled) has_members_to_poll_ = true;
     if (needs_polling(member)) poll_or_depart(member);
   }
 }
