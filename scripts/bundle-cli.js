@@ -28,15 +28,15 @@ const deferBuiltins = {
   },
 };
 
-/** In CommonJS output, esbuild takes a whole ES module for its default export. */
-const unwrapDefaults = {
-  name: 'unwrap-defaults',
+/** Loading string-width takes longer than all the rest of a short run, and ASCII text never needs it. */
+const deferStringWidth = {
+  name: 'defer-string-width',
   setup({ onResolve, onLoad }) {
     onResolve({ filter: /^string-width$/ }, ({ path, namespace }) =>
-      namespace === 'default' ? { path, external: true } : { path, namespace: 'default' },
+      namespace === 'width' ? { path, external: true } : { path, namespace: 'width' },
     );
-    onLoad({ filter: /./, namespace: 'default' }, ({ path }) => ({
-      contents: `export default require('${path}').default;`,
+    onLoad({ filter: /./, namespace: 'width' }, ({ path }) => ({
+      contents: `let widthOf; export default (text) => (widthOf ??= require('${path}').default)(text);`,
     }));
   },
 };
@@ -61,7 +61,7 @@ async function bundleScript(options, entry, outfile, inlined) {
     format: 'cjs',
     packages: 'bundle',
     external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
-    plugins: [deferBuiltins, unwrapDefaults, ...(outfile === USAGE ? [leaveOutActions] : [])],
+    plugins: [deferBuiltins, deferStringWidth, ...(outfile === USAGE ? [leaveOutActions] : [])],
     supported: { 'dynamic-import': false },
     minifyWhitespace: true,
     lineLimit: 200,

@@ -15,7 +15,7 @@ export interface ScreenSize {
 const MOST_UNITS_IN_CELL = 8;
 
 /** Each of these takes one cell, and nearly every line has no others. */
-const NARROW = /^[ -~─-▟←-↓…]*$/;
+const NARROW = /^[ -~─-▟←-↓…≥]*$/;
 
 let segmenter: Intl.Segmenter | undefined;
 
