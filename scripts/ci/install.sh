@@ -2,7 +2,7 @@
 # What the checks need beyond Node. Without a peer or a browser, its tests would only skip.
 packages=(
   g++ make python3 ccache cmake doctest-dev clang clang-14 libclang-rt-dev clang-format shellcheck
-  linux-perf sysstat hyperfine prometheus systemd dbus tmux chromium fonts-dejavu-core procps util-linux iproute2 openssl curl strace e2fsprogs
+  linux-perf sysstat hyperfine prometheus systemd dbus tmux chromium fonts-dejavu-core procps util-linux iproute2 openssl curl strace time e2fsprogs
   runsc qemu-system-x86 qemu-system-arm cpio xz-utils g++-aarch64-linux-gnu libc6-dev-arm64-cross
 )
 
