@@ -11,7 +11,7 @@ const BAR_PIXELS = 18;
 const LEAST_SHAPED_PIXELS = 3;
 const LEAST_LABELLED_PIXELS = 28;
 const LABEL_INSET = 4;
-const OPACITY = { waiting: 0.2, busy: 0.5, tick: 0.4, unmatched: 0.25 };
+const OPACITY = { waiting: 0.2, busy: 0.42, tick: 0.4, unmatched: 0.25 };
 const LABEL_LETTERS = [96, 64, 48];
 const LETTER_PIXELS = 7;
 /** Making labels can take long, so those beyond this much time are left to the next frame. */
