@@ -24,7 +24,7 @@ constexpr size_t kMostSightings = 1 << 16;
 
 // A note is this, and then the arguments.
 struct NoteHeader {
-  int64_t pid, exec_ns, uid;
+  int64_t pid, exec_ns, uid, has_outlived_exit;
 };
 
 // From Linux 6.12, a thread that asks for a short time slice runs sooner when it wakes, and gets no more CPU
@@ -53,6 +53,7 @@ ExecNote ExecNote::from(Bytes note) {
   return {static_cast<pid_t>(header.pid),
           header.exec_ns,
           header.uid,
+          header.has_outlived_exit != 0,
           {reinterpret_cast<const char*>(arguments.data()), arguments.size()}};
 }
 
@@ -66,16 +67,15 @@ void Inspector::notice(const StreamRecord& record) {
   if (task->kind == TaskRecord::kExit) sightings_.push_back({Sighting::kExit, task->pid, record.time_ns});
 }
 
-// No system call is spent on a process that is already known to have ended.
 void Inspector::plan(const std::vector<Sighting>& sightings) {
   std::unordered_map<pid_t, int64_t> newborn;
   for (auto [kind, pid, time_ns] : sightings) {
     if (kind == Sighting::kFork) {
       newborn[pid] = time_ns;
     } else if (kind == Sighting::kExec) {
-      unread_[pid] = {time_ns, time_ns + kExecNanos};
+      execs_[pid] = {time_ns, time_ns + kExecNanos};
     } else {
-      unread_.erase(pid);
+      if (auto exec = execs_.find(pid); exec != execs_.end()) exec->second.has_exit = true;
       if (!newborn.erase(pid)) statuses_.expect_end(pid);
     }
   }
@@ -84,8 +84,8 @@ void Inspector::plan(const std::vector<Sighting>& sightings) {
 
 // False if the arguments are not in place yet. By the time of the record the process has its new memory, so
 // they are never those of the program before.
-bool Inspector::read_exec(pid_t pid, int64_t exec_ns, const PostNote& post) {
-  NoteHeader header{pid, exec_ns, kUnknown};
+bool Inspector::read_exec(pid_t pid, const WatchedExec& exec, const PostNote& post) {
+  NoteHeader header{pid, exec.time_ns, kUnknown, exec.has_exit};
   note_.resize(sizeof header + kMostArgumentBytes + 1);
   ssize_t length = 0;
   if (reads_arguments_) {
@@ -104,6 +104,22 @@ bool Inspector::read_exec(pid_t pid, int64_t exec_ns, const PostNote& post) {
   return true;
 }
 
+// Returns whether to look again. No record tells when a set-user-ID program ends, so it is looked at until
+// then, ever less often.
+bool Inspector::inspect(pid_t pid, WatchedExec& exec, const PostNote& post) {
+  if (exec.has_exit && !is_still_alive(pid, exec.time_ns)) return false;
+  int64_t now = now_ns(), age_ns = now - exec.time_ns;
+  if (exec.was_read) {
+    NoteHeader header{pid, exec.time_ns, kUnknown, true};
+    post(std::as_bytes(std::span(&header, 1)));
+  } else {
+    exec.was_read = read_exec(pid, exec, post) || age_ns > kGiveUpAfterNanos;
+  }
+  exec.due_ns =
+      now + (exec.was_read ? std::max(kNanosPerMilli, age_ns / 8) : std::max(kExecNanos, age_ns / 4));
+  return exec.has_exit || !exec.was_read;
+}
+
 int64_t Inspector::work(const PostNote& post) {
   if (!std::exchange(has_begun_, true)) ask_for_short_slices();
   std::unique_lock lock(mutex_);
@@ -113,15 +129,11 @@ int64_t Inspector::work(const PostNote& post) {
   plan(sightings);
 
   int64_t next_ns = kNever;
-  for (auto entry = unread_.begin(); entry != unread_.end();) {
+  for (auto entry = execs_.begin(); entry != execs_.end();) {
     auto& [pid, exec] = *entry;
-    if (int64_t now = now_ns(); exec.due_ns <= now) {
-      int64_t age_ns = now - exec.time_ns;
-      if (read_exec(pid, exec.time_ns, post) || age_ns > kGiveUpAfterNanos) {
-        entry = unread_.erase(entry);
-        continue;
-      }
-      exec.due_ns = now + std::max(kExecNanos, age_ns / 4);
+    if (exec.due_ns <= now_ns() && !inspect(pid, exec, post)) {
+      entry = execs_.erase(entry);
+      continue;
     }
     next_ns = std::min(next_ns, exec.due_ns);
     ++entry;

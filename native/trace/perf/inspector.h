@@ -16,6 +16,9 @@ struct ExecNote {
   pid_t pid = 0;
   int64_t exec_ns = 0;
   int64_t uid = kUnknown;
+  // The process was alive after the record of its exit, which the kernel also writes in the exec of a
+  // set-user-ID program. More such notes follow for as long as it lives, with no user and no arguments.
+  bool has_outlived_exit = false;
   // One byte more than kMostArgumentBytes, if there are that many.
   std::string_view arguments = {};
 
@@ -39,13 +42,17 @@ class Inspector final : public StreamObserver {
     int64_t time_ns;
   };
 
-  struct UnreadExec {
+  struct WatchedExec {
     int64_t time_ns = 0;
     int64_t due_ns = 0;
+    // The record of an exit came before the arguments were read.
+    bool has_exit = false;
+    bool was_read = false;
   };
 
   void plan(const std::vector<Sighting>& sightings);
-  bool read_exec(pid_t pid, int64_t exec_ns, const PostNote& post);
+  bool read_exec(pid_t pid, const WatchedExec& exec, const PostNote& post);
+  bool inspect(pid_t pid, WatchedExec& exec, const PostNote& post);
 
   const bool reads_arguments_;
   ExitStatuses statuses_;
@@ -55,7 +62,7 @@ class Inspector final : public StreamObserver {
 
   // Only the stream's thread uses these.
   bool has_begun_ = false;
-  std::unordered_map<pid_t, UnreadExec> unread_;
+  std::unordered_map<pid_t, WatchedExec> execs_;
   std::vector<std::byte> note_;
 };
 

@@ -189,8 +189,9 @@ class PerfFeed final : public ProcessFeed {
       host_ticks_ns_ = until_ns;
     }
     while (!table_.pending.empty() && table_.pending.front().event.time_ns <= until_ns) {
-      auto [event, process, exec] = std::move(table_.pending.front());
-      table_.pending.pop_front();
+      PendingEvent next = table_.take_pending();
+      if (next.is_withdrawn()) continue;
+      auto& [event, process, exec] = next;
       if (process) {
         event.wait_status = inspector_->statuses().take({event.pid, process->known_ns}, event.time_ns);
         event.use.cpu_ns = without_stolen_time(process->cpu_ns, process->host_at_start, table_.host_ticks);

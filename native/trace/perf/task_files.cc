@@ -26,6 +26,10 @@ bool may_see_status(pid_t pid) {
   return readlink(path_of(pid, "ns/user").c_str(), target, sizeof target) > 0;
 }
 
+bool was_born_after(const ProcessStat& stat, int64_t time_ns) {
+  return stat.start_ticks * kNanosPerTick - now_ns(CLOCK_BOOTTIME) > time_ns - now_ns();
+}
+
 }  // namespace
 
 bool has_own_proc() {
@@ -63,12 +67,15 @@ int64_t read_effective_uid(pid_t pid) {
   return parse_integer<int64_t>(take_word(uids)).value_or(kUnknown);
 }
 
+bool is_still_alive(pid_t pid, int64_t time_ns) {
+  std::optional<ProcessStat> stat = read_thread_stat(pid, pid);
+  return stat && !stat->is_exiting && !was_born_after(*stat, time_ns);
+}
+
 int64_t read_zombie_status(pid_t pid, int64_t exit_ns) {
   std::optional<std::string> text = read_file(path_of(pid, "stat"));
   std::optional<ProcessStat> stat = text ? parse_process_stat(*text) : std::nullopt;
-  if (!stat || !stat->is_exiting || stat->threads != 1) return kUnknown;
-  int64_t start_ns = stat->start_ticks * (kNanosPerSecond / sysconf(_SC_CLK_TCK));
-  if (start_ns - now_ns(CLOCK_BOOTTIME) > exit_ns - now_ns()) return kUnknown;
+  if (!stat || !stat->is_exiting || stat->threads != 1 || was_born_after(*stat, exit_ns)) return kUnknown;
 
   // By their numbers in proc_pid_stat(5).
   constexpr int kStateField = 3, kExitCodeField = 52;

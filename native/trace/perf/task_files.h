@@ -26,6 +26,9 @@ int64_t read_process_cpu_ns(pid_t pid);
 
 int64_t read_effective_uid(pid_t pid);
 
+// Whether the process that had this pid at `time_ns` is still there, and has not begun to exit.
+bool is_still_alive(pid_t pid, int64_t time_ns);
+
 // The wait status of the process that had this pid and exited at `exit_ns`, if it has not been reaped.
 int64_t read_zombie_status(pid_t pid, int64_t exit_ns);
 

@@ -29,6 +29,7 @@ TracedProcess& TaskTable::find_or_add(pid_t pid, int64_t time_ns) {
 }
 
 PendingEvent& TaskTable::add_event(ProcessEvent::Kind kind, const TaskRecord& record, int64_t time_ns) {
+  doubtful_exits_.erase(record.pid);
   pending.push_back(
       {{.kind = kind, .time_ns = time_ns, .pid = record.pid, .parent = record.parent, .name = record.name}});
   return pending.back();
@@ -79,6 +80,7 @@ void TaskTable::on_exit(const TaskRecord& record, int64_t time_ns) {
   if (found == processes.end()) return;
   std::shared_ptr<TracedProcess> process = found->second;
   // From now on, /proc may show no arguments, or those of an exec by another thread.
+  bool is_doubtful = process->exec && !process->exec->is_settled;
   if (record.is_of_main_thread()) settle_exec(*process);
   auto entry = process->threads.extract(record.tid);
   if (!entry) return;
@@ -91,7 +93,9 @@ void TaskTable::on_exit(const TaskRecord& record, int64_t time_ns) {
   }
   if (!process->threads.empty()) return;
   settle_exec(*process);
+  process->exit_ns = time_ns;
   add_event(ProcessEvent::kExit, record, time_ns).process = process;
+  if (is_doubtful) doubtful_exits_[record.pid] = pending.back();
   processes.erase(found);
 }
 
@@ -130,7 +134,32 @@ void TaskTable::apply(const StreamRecord& record) {
   }
 }
 
+void TaskTable::postpone_exit(const ExecNote& note, int64_t time_ns) {
+  auto found = doubtful_exits_.find(note.pid);
+  if (found == doubtful_exits_.end()) return;
+  PendingEvent& exit = found->second;
+  TracedExec& exec = *exit.process->exec;
+  if (exec.time_ns != note.exec_ns || time_ns <= exit.event.time_ns) return;
+  exit.event.time_ns = exit.process->exit_ns = time_ns;
+  pending.push_back(exit);
+  if (note.uid == kUnknown) return;
+  exec.noted_ns = time_ns;
+  exec.is_told = false;
+  exec.uid = note.uid;
+  exec.arguments = note.arguments;
+}
+
+PendingEvent TaskTable::take_pending() {
+  PendingEvent first = std::move(pending.front());
+  pending.pop_front();
+  auto doubtful = doubtful_exits_.find(first.event.pid);
+  if (doubtful != doubtful_exits_.end() && doubtful->second.process == first.process && !first.is_withdrawn())
+    doubtful_exits_.erase(doubtful);
+  return first;
+}
+
 void TaskTable::on_note(const ExecNote& note, int64_t time_ns) {
+  if (note.has_outlived_exit) return postpone_exit(note, time_ns);
   auto found = processes.find(note.pid);
   TracedExec* exec = found == processes.end() ? nullptr : found->second->exec.get();
   if (!exec || exec->time_ns != note.exec_ns || std::exchange(exec->is_settled, true)) return;
@@ -149,6 +178,7 @@ void TaskTable::distrust_notes(int64_t since_ns) {
     exec->uid = kUnknown;
     exec->arguments.clear();
   };
+  doubtful_exits_.clear();
   for (const auto& [pid, process] : processes) distrust(process->exec);
   for (const PendingEvent& entry : pending) distrust(entry.process ? entry.process->exec : entry.exec);
 }

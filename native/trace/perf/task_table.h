@@ -22,7 +22,7 @@ struct TracedThread {
   // It was running when we attached. If that was in a fork, the child of that one fork has none of our
   // events.
   bool may_be_forking = false;
-  // It was born with our events, so a record should give its CPU time. Some stable kernels write none.
+  // It was born with our events, so a record should give its CPU time. Many kernels before 6.19 write none.
   bool has_inherited = false;
   // If we attached to it: its CPU time until then, and its clock since.
   int64_t earlier_cpu_ns = 0;
@@ -53,6 +53,8 @@ struct TracedProcess {
   // Of those that have, by their task clocks.
   int64_t cpu_ns = kUnknown;
   int cpu_records_due = 0;
+  // Its kExit has this time. An earlier one, after which it turned out to be alive, is not to be given.
+  int64_t exit_ns = 0;
   std::shared_ptr<TracedExec> exec = nullptr;
 };
 
@@ -64,6 +66,7 @@ struct PendingEvent {
   // For kExec.
   std::shared_ptr<TracedExec> exec = nullptr;
 
+  bool is_withdrawn() const { return process && process->exit_ns != event.time_ns; }
   bool awaits_record() const { return exec ? !exec->is_settled : process && process->cpu_records_due > 0; }
 };
 
@@ -77,6 +80,9 @@ class TaskTable {
 
   // The process, which is added with no threads if it is not there.
   TracedProcess& find_or_add(pid_t pid, int64_t time_ns);
+
+  // Removes the first of `pending`, which is then past correcting.
+  PendingEvent take_pending();
 
   // A lost record may have been an exec or an exit, so nothing that has been read, or is yet to be, is sure
   // to be of the exec that we know of. `since_ns` is a time up to which none had been lost.
@@ -108,10 +114,13 @@ class TaskTable {
   void on_exit(const TaskRecord& record, int64_t time_ns);
   void on_cpu_time(const TaskRecord& record, uint16_t cpu);
   void on_note(const ExecNote& note, int64_t time_ns);
+  void postpone_exit(const ExecNote& note, int64_t time_ns);
   PendingEvent& add_event(ProcessEvent::Kind kind, const TaskRecord& record, int64_t time_ns);
 
   const bool has_cpu_records_;
   std::unordered_map<pid_t, EndedThread> ended_;
+  // The pending exits that came before the note of an exec, as that of a set-user-ID program does.
+  std::unordered_map<pid_t, PendingEvent> doubtful_exits_;
 };
 
 }  // namespace isometer

@@ -171,7 +171,8 @@ struct Trace final : ProcessFeed::Listener {
   std::vector<Seen> events;
 };
 
-// Some stable kernels, such as Debian's 6.1.195, write no record of an inherited count when a task exits.
+// Many kernels before 6.19, such as Debian's 6.1.195, write no record of an inherited count when a task
+// exits.
 bool kernel_reports_inherited_counts() {
   auto has_record = share<bool>();
   reap(spawn([&] {
@@ -276,6 +277,36 @@ TEST_CASE("the perf feed gives the arguments and the user of a process that live
       CHECK(exec.uid == geteuid());
       CHECK(exec.are_arguments_cut == reads_arguments);
       CHECK(exec.words == ("sh\0-c\0"s + script + '\0' + filler).substr(0, reads_arguments ? 16384 : 0));
+      break;
+    }
+  }
+}
+
+TEST_CASE("the perf feed does not end a process at the exec of a set-user-ID program") {
+  if (geteuid() != 0) {
+    MESSAGE("not checked: only root can take another effective user");
+    return;
+  }
+  for (bool follows_host : {false, true}) {
+    // How long is enough depends on the machine's load.
+    for (double seconds = 0.1;; seconds *= 2) {
+      REQUIRE(seconds < 20);
+      // The kernel treats any exec in that way if the effective user is not the real one.
+      Held child([&] {
+        if (seteuid(61235) == 0) execute({"/bin/sleep", std::to_string(seconds)});
+      });
+      Trace trace(follows_host);
+      if (trace.is_refused()) return;
+      REQUIRE(trace.feed->follow(child.pid) == 0);
+      child.run();
+      int64_t reaped_ns = now_ns();
+      for (int round = 0; round < 2; round++) trace.take();
+      Seen exec = trace.only(kExec, child.pid), exit = trace.only(kExit, child.pid);
+      if (exit.time_ns - exec.time_ns < seconds * kNanosPerSecond / 2 || exec.uid == kUnknown) continue;
+      // The feed's thread can be preempted between seeing the process and saying so.
+      if (exit.time_ns > reaped_ns) continue;
+      CHECK(exec.uid == 61235);
+      CHECK(exec.words == "/bin/sleep\0"s + std::to_string(seconds) + '\0');
       break;
     }
   }

@@ -26,8 +26,8 @@ struct Script {
   int64_t exec() { return add(PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, pack(kPid, kPid, uint64_t{0})); }
 
   // What /proc showed when it was read on account of this exec.
-  void note(int64_t exec_ns, const std::string& arguments) {
-    std::string bytes = pack(int64_t{kPid}, exec_ns, int64_t{1000}) + arguments;
+  void note(int64_t exec_ns, const std::string& arguments, bool has_outlived_exit = false) {
+    std::string bytes = pack(int64_t{kPid}, exec_ns, int64_t{1000}, int64_t{has_outlived_exit}) + arguments;
     table.apply({++time_ns, std::as_bytes(std::span(bytes)), true});
   }
 
@@ -38,6 +38,16 @@ struct Script {
       if (entry.exec) all += "[" + entry.exec->arguments + "]";
     }
     return all;
+  }
+
+  // The times of the exits that a listener would be given.
+  std::vector<int64_t> take_exits() {
+    std::vector<int64_t> times;
+    while (!table.pending.empty()) {
+      PendingEvent entry = table.take_pending();
+      if (entry.process && !entry.is_withdrawn()) times.push_back(entry.event.time_ns);
+    }
+    return times;
   }
 
   TaskTable table{true};
@@ -65,6 +75,31 @@ TEST_CASE("arguments that were read after an exit may be another process's") {
   script.exec();
   script.note(exec, "the new process's");
   CHECK(script.arguments() == "[][]");
+}
+
+TEST_CASE("an exit that its process outlives is given once, at the last time that the process was seen") {
+  Script script;
+  script.fork();
+  int64_t exec = script.exec();
+  script.exit();
+  script.note(exec, "sudo", true);
+  script.note(exec, "sudo", true);
+  CHECK(script.arguments() == "[sudo]");
+  CHECK(script.take_exits() == std::vector{script.time_ns});
+  script.note(exec, "sudo", true);
+  CHECK(script.take_exits().empty());
+}
+
+TEST_CASE("an exit is not put off past the next use of its pid") {
+  Script script;
+  script.fork();
+  int64_t exec = script.exec();
+  script.exit();
+  int64_t exit = script.time_ns;
+  script.fork();
+  script.note(exec, "another's", true);
+  CHECK(script.arguments() == "[]");
+  CHECK(script.take_exits() == std::vector{exit});
 }
 
 TEST_CASE("arguments that were read after a loss may be those of an exec that was lost") {
