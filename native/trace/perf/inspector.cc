@@ -24,7 +24,7 @@ constexpr size_t kMostSightings = 1 << 16;
 
 // A note is this, and then the arguments.
 struct NoteHeader {
-  int64_t pid, exec_ns, uid, has_outlived_exit;
+  int64_t pid, exec_ns, uid, has_outlived_exit, cpu_ns;
 };
 
 // From Linux 6.12, a thread that asks for a short time slice runs sooner when it wakes, and gets no more CPU
@@ -54,6 +54,7 @@ ExecNote ExecNote::from(Bytes note) {
           header.exec_ns,
           header.uid,
           header.has_outlived_exit != 0,
+          header.cpu_ns,
           {reinterpret_cast<const char*>(arguments.data()), arguments.size()}};
 }
 
@@ -85,7 +86,7 @@ void Inspector::plan(const std::vector<Sighting>& sightings) {
 // False if the arguments are not in place yet. By the time of the record the process has its new memory, so
 // they are never those of the program before.
 bool Inspector::read_exec(pid_t pid, const WatchedExec& exec, const PostNote& post) {
-  NoteHeader header{pid, exec.time_ns, kUnknown, exec.has_exit};
+  NoteHeader header{pid, exec.time_ns, kUnknown, exec.has_exit, exec.cpu_ns};
   note_.resize(sizeof header + kMostArgumentBytes + 1);
   ssize_t length = 0;
   if (reads_arguments_) {
@@ -107,10 +108,14 @@ bool Inspector::read_exec(pid_t pid, const WatchedExec& exec, const PostNote& po
 // Returns whether to look again. No record tells when a set-user-ID program ends, so it is looked at until
 // then, ever less often.
 bool Inspector::inspect(pid_t pid, WatchedExec& exec, const PostNote& post) {
-  if (exec.has_exit && !is_still_alive(pid, exec.time_ns)) return false;
+  if (exec.has_exit) {
+    // The clock is read first, so that the check shows it to be this process's.
+    exec.cpu_ns = read_process_cpu_ns(pid);
+    if (!is_still_alive(pid, exec.time_ns)) return false;
+  }
   int64_t now = now_ns(), age_ns = now - exec.time_ns;
   if (exec.was_read) {
-    NoteHeader header{pid, exec.time_ns, kUnknown, true};
+    NoteHeader header{pid, exec.time_ns, kUnknown, true, exec.cpu_ns};
     post(std::as_bytes(std::span(&header, 1)));
   } else {
     exec.was_read = read_exec(pid, exec, post) || age_ns > kGiveUpAfterNanos;

@@ -19,6 +19,8 @@ struct ExecNote {
   // The process was alive after the record of its exit, which the kernel also writes in the exec of a
   // set-user-ID program. More such notes follow for as long as it lives, with no user and no arguments.
   bool has_outlived_exit = false;
+  // Its CPU time so far, in such a note.
+  int64_t cpu_ns = kUnknown;
   // One byte more than kMostArgumentBytes, if there are that many.
   std::string_view arguments = {};
 
@@ -48,6 +50,7 @@ class Inspector final : public StreamObserver {
     // The record of an exit came before the arguments were read.
     bool has_exit = false;
     bool was_read = false;
+    int64_t cpu_ns = kUnknown;
   };
 
   void plan(const std::vector<Sighting>& sightings);

@@ -194,7 +194,8 @@ class PerfFeed final : public ProcessFeed {
       auto& [event, process, exec] = next;
       if (process) {
         event.wait_status = inspector_->statuses().take({event.pid, process->known_ns}, event.time_ns);
-        event.use.cpu_ns = without_stolen_time(process->cpu_ns, process->host_at_start, table_.host_ticks);
+        if (event.use.cpu_ns == kUnknown)
+          event.use.cpu_ns = without_stolen_time(process->cpu_ns, process->host_at_start, table_.host_ticks);
         // Arguments that came too late for the exec go with the exit.
         if (process->exec && !process->exec->is_told) exec = process->exec;
       }

@@ -141,6 +141,7 @@ void TaskTable::postpone_exit(const ExecNote& note, int64_t time_ns) {
   TracedExec& exec = *exit.process->exec;
   if (exec.time_ns != note.exec_ns || time_ns <= exit.event.time_ns) return;
   exit.event.time_ns = exit.process->exit_ns = time_ns;
+  exit.event.use.cpu_ns = note.cpu_ns;
   pending.push_back(exit);
   if (note.uid == kUnknown) return;
   exec.noted_ns = time_ns;

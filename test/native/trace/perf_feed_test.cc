@@ -293,18 +293,21 @@ TEST_CASE("the perf feed does not end a process at the exec of a set-user-ID pro
       REQUIRE(seconds < 20);
       // The kernel treats any exec in that way if the effective user is not the real one.
       Held child([&] {
+        spin(20 * kNanosPerMilli);
         if (seteuid(61235) == 0) execute({"/bin/sleep", std::to_string(seconds)});
       });
       Trace trace(follows_host);
       if (trace.is_refused()) return;
       REQUIRE(trace.feed->follow(child.pid) == 0);
-      child.run();
+      int64_t true_ns = child.run();
       int64_t reaped_ns = now_ns();
       for (int round = 0; round < 2; round++) trace.take();
       Seen exec = trace.only(kExec, child.pid), exit = trace.only(kExit, child.pid);
       if (exit.time_ns - exec.time_ns < seconds * kNanosPerSecond / 2 || exec.uid == kUnknown) continue;
       // The feed's thread can be preempted between seeing the process and saying so.
       if (exit.time_ns > reaped_ns) continue;
+      CHECK(exit.use.cpu_ns >= 20 * kNanosPerMilli);
+      CHECK(exit.use.cpu_ns <= true_ns);
       CHECK(exec.uid == 61235);
       CHECK(exec.words == "/bin/sleep\0"s + std::to_string(seconds) + '\0');
       break;

@@ -27,7 +27,8 @@ struct Script {
 
   // What /proc showed when it was read on account of this exec.
   void note(int64_t exec_ns, const std::string& arguments, bool has_outlived_exit = false) {
-    std::string bytes = pack(int64_t{kPid}, exec_ns, int64_t{1000}, int64_t{has_outlived_exit}) + arguments;
+    std::string bytes =
+        pack(int64_t{kPid}, exec_ns, int64_t{1000}, int64_t{has_outlived_exit}, kUnknown) + arguments;
     table.apply({++time_ns, std::as_bytes(std::span(bytes)), true});
   }
 
