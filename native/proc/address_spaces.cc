@@ -43,9 +43,11 @@ bool have_same_address_space(Process& first, Process& second) {
 
 }  // namespace
 
-void AddressSpaces::list(pid_t pid) {
+uint64_t AddressSpaces::list(pid_t pid, uint64_t group) {
   auto known = std::ranges::find(sharers_, pid, &Sharer::pid);
-  (known == sharers_.end() ? sharers_.emplace_back(Sharer{pid}) : *known).is_alone = false;
+  Sharer& sharer = known == sharers_.end() ? sharers_.emplace_back(Sharer{pid, group}) : *known;
+  sharer.is_alone = false;
+  return sharer.group;
 }
 
 void AddressSpaces::add(Process& process, const ProcessStat& stat) {
@@ -58,8 +60,9 @@ void AddressSpaces::add(Process& process, const ProcessStat& stat) {
     if (!sibling || sibling == other || !ask_kcmp(*sibling, process).value_or(false)) return;
     other = sibling;
   }
-  list(other->pid());
-  list(process.pid());
+  // An entry with its pid is that of an earlier process.
+  std::erase_if(sharers_, [&](const Sharer& sharer) { return sharer.pid == process.pid(); });
+  list(process.pid(), list(other->pid(), ++last_group_));
 }
 
 const std::vector<AddressSpaces::Sharer>& AddressSpaces::update() {
@@ -68,7 +71,7 @@ const std::vector<AddressSpaces::Sharer>& AddressSpaces::update() {
   std::vector<Sharer*> owners;
   for (Sharer& sharer : sharers_) {
     auto owner = std::ranges::find_if(owners, [&](Sharer* first) {
-      return have_same_address_space(*find_(first->pid), *find_(sharer.pid));
+      return first->group == sharer.group && have_same_address_space(*find_(first->pid), *find_(sharer.pid));
     });
     sharer.is_duplicate = owner != owners.end();
     sharer.is_alone = !sharer.is_duplicate;

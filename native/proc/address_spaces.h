@@ -16,6 +16,8 @@ class AddressSpaces {
  public:
   struct Sharer {
     pid_t pid;
+    // Only processes with the same number can have the same address space.
+    uint64_t group = 0;
     // A process that is earlier in the list has the same address space.
     bool is_duplicate = false;
     // It shares with no other any more, and is listed for the last time.
@@ -34,10 +36,12 @@ class AddressSpaces {
   const std::vector<Sharer>& update();
 
  private:
-  void list(pid_t pid);
+  // Returns its group, which is `group` unless it was listed already.
+  uint64_t list(pid_t pid, uint64_t group);
 
   Find find_;
   std::vector<Sharer> sharers_;
+  uint64_t last_group_ = 0;
   // The last process that was added and had not called exec.
   pid_t last_clone_ = 0;
 };

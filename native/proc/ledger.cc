@@ -1,5 +1,7 @@
 #include "proc/ledger.h"
 
+#include <queue>
+
 namespace isometer {
 namespace {
 
@@ -22,21 +24,34 @@ Counts draw(Counts& from, const Counts& wanted) {
 
 }  // namespace
 
-void Ledger::hand_up(Member& gone, Conditions conditions) {
-  for (Member* child = &gone; child->is_gone && !child->has_left; child = child->parent) {
-    Counts total = child->own + child->reaped.at_least(child->explained);
-    Counts more = total - std::exchange(child->handed_up, total);
-    if (!more.any()) return;
-    Member* parent = child->parent;
+// Children go before their parents, so that a long line of them is climbed once.
+void Ledger::hand_up(const std::vector<Member*>& changed, Conditions conditions) {
+  auto is_older = [](const Member* left, const Member* right) { return left->id < right->id; };
+  std::priority_queue<Member*, std::vector<Member*>, decltype(is_older)> gone;
+  for (Member* member : changed) {
+    if (member->is_gone) gone.push(member);
+  }
+  while (!gone.empty()) {
+    Member& child = *gone.top();
+    gone.pop();
+    Counts total = child.own + child.reaped.at_least(child.explained);
+    Counts more = total - std::exchange(child.handed_up, total);
+    if (!more.any() || child.has_left) continue;
+    Member* parent = child.parent;
     if (!parent) {
       if (conditions.may_lack_parents) strays_ += more;
-      return;
+      continue;
     }
     // An exact figure that comes late explains what the parent has already reported.
-    if (child->was_handed_up) more -= draw(parent->unseen, more);
+    if (child.was_handed_up) more -= draw(parent->unseen, more);
     parent->explained += more;
+    parent->has_descendant_outside |= child.has_descendant_outside;
     note_change_(*parent);
-    if (!parent->is_gone) debtors_.push_back({parent, true});
+    if (parent->is_gone) {
+      gone.push(parent);
+    } else {
+      debtors_.push_back({parent, true});
+    }
   }
 }
 
@@ -69,8 +84,7 @@ bool Ledger::write_off_escapes(Member& debtor) {
 
 void Ledger::balance(const std::vector<Member*>& changed, Conditions conditions) {
   earlier_strays_ = std::exchange(strays_, {});
-  // The list grows during the loop, as parents are added to it.
-  for (size_t next = 0; next < changed.size(); next++) hand_up(*changed[next], conditions);
+  hand_up(changed, conditions);
 
   // Children come before their parents, and each member once.
   std::ranges::sort(debtors_, std::greater(), [](const Debtor& debtor) {
@@ -92,7 +106,7 @@ void Ledger::balance(const std::vector<Member*>& changed, Conditions conditions)
     member->explained += gain;
     gain -= draw(earlier_strays_, gain);
     gain -= draw(strays_, gain);
-    member->unseen += gain;
+    if (!member->has_descendant_outside) member->unseen += gain;
     member->was_handed_up = member->is_gone;
   }
 }

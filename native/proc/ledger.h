@@ -44,7 +44,7 @@ class Ledger {
     bool has_another_chance;
   };
 
-  void hand_up(Member& gone, Conditions conditions);
+  void hand_up(const std::vector<Member*>& changed, Conditions conditions);
   void move_debt_to_ancestors(Member& debtor);
   bool write_off_escapes(Member& debtor);
 

@@ -54,6 +54,12 @@ struct Identity {
   int64_t due_ns = 0;
   // Goes up whenever the name, the arguments or the user change.
   uint32_t version = 0;
+
+  // Has it read from /proc at the next chance.
+  void doubt() {
+    are_arguments_from_exec = false;
+    due_ns = 0;
+  }
 };
 
 // One process of a registry, whether it was found in /proc or in the kernel's events.
@@ -136,6 +142,8 @@ struct Member {
   Counts unseen{};
   Counts handed_up{};
   bool was_handed_up = false;
+  // A descendant has left the cgroup, so what it reaps may have been used elsewhere.
+  bool has_descendant_outside = false;
 
   // As last read. A zombie has none, and a process gives its memory up a moment before it becomes one.
   std::optional<int64_t> rss_pages;

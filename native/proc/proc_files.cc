@@ -115,7 +115,9 @@ std::optional<int64_t> parse_pss_bytes(std::string_view smaps_rollup) {
 // A start before the boot time of our time namespace is negative, and /proc wraps it at 2^64 ns.
 int64_t monotonic_start_ns(const ProcessStat& stat) {
   uint64_t since_boot_ns = static_cast<uint64_t>(stat.start_ticks) * kNanosPerTick;
-  return static_cast<int64_t>(since_boot_ns - now_ns(CLOCK_BOOTTIME) + now_ns()) | 1;
+  // With the clocks read in this order, a delay between them makes the start earlier and never later.
+  int64_t monotonic_ns = now_ns();
+  return static_cast<int64_t>(since_boot_ns - now_ns(CLOCK_BOOTTIME) + monotonic_ns) | 1;
 }
 
 void parse_children(std::string_view text, std::vector<pid_t>& children) {

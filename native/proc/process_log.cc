@@ -26,7 +26,9 @@ int ProcessLog::read() {
   if (pass.failure) batch_.failure = pass.failure;
   batch_.lost_records += registry_.lost_records() - std::exchange(lost_records_, registry_.lost_records());
   if (batch_bytes_ < kMostBatchBytes) {
-    for (auto [id, member] : std::exchange(deferred_, {})) note(*member, false);
+    for (auto [id, member] : std::exchange(deferred_, {})) {
+      if (!member->is_changed) note(*member, false);
+    }
   }
   for (const Member* member : registry_.changed()) {
     // A row that has been begun is always ended. There are no more of those than were alive at one time.

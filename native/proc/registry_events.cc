@@ -133,8 +133,10 @@ void ProcessRegistry::check_exits() {
     member->end_ns = 0;
     member->must_poll = true;
     member->wait_status = kUnknown;
-    member->is_followed = member->identity.are_arguments_from_exec = false;
-    member->identity.due_ns = 0;
+    member->is_followed = false;
+    member->identity.doubt();
+    member->identity.uid = kUnknown;
+    member->identity.version++;
   }
   exited_.clear();
 }

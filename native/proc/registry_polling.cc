@@ -19,6 +19,10 @@ bool ProcessRegistry::needs_polling(const Member& member) const {
 }
 
 bool ProcessRegistry::is_unchanged(const Member& member, int64_t clock_ns) const {
+  // Nothing changes of a zombie until it is reaped, or gets another parent.
+  if (member.has_exact_cpu && clock_ns == member.sample.clock_ns && member.parent) {
+    return !member.parent->is_changed && !member.parent->end_ns;
+  }
   if (member.must_poll || !pass_.trusts_clocks || pass_.distrusts_feed) return false;
   if (clock_ns != member.sample.clock_ns || pass_.now_ns >= member.refresh_due_ns) return false;
   // A running process may be ahead of its clock.
@@ -33,6 +37,9 @@ bool ProcessRegistry::is_unchanged(const Member& member, int64_t clock_ns) const
 int ProcessRegistry::read_sample(Member& member, int64_t clock_ns, ProcessSample& sample) {
   sample = member.sample;
   if (int error = isometer::take_sample(member.process, clock_ns, io_scope(member), sample)) return error;
+  // Until its files are first read, nothing but its start ties a member that the feed gave to its pid.
+  bool is_fed = !member.was_polled && member.start_ns;
+  if (is_fed && monotonic_start_ns(sample.stat) > member.start_ns + kNanosPerTick) return ESRCH;
   if (!sample.stat.is_being_reaped()) return 0;
   pass_.conditions.saw_reaping_in_progress = true;
   return ESRCH;
@@ -52,6 +59,8 @@ void ProcessRegistry::take_sample(Member& member, const ProcessSample& sample) {
   if (options_.reads_details && stat.has_reaped && has_more_io && !is_launcher(member)) {
     own_io = member.process.read_threads_io();
   }
+  // One of the lost records may have been its exec.
+  if (pass_.distrusts_feed && lost_records_ > 0) member.identity.doubt();
   member.take(sample, own_io);
   member.has_io |= options_.reads_io && !sample.io_error;
   if (!member.start_ns) member.start_ns = monotonic_start_ns(stat);
@@ -101,8 +110,8 @@ void ProcessRegistry::poll_members() {
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = *next++;
     if (next != members_.end()) prefetch(&*next, Member::kPolledBytes);
-    if (!member.is_followed || !member.was_polled) has_members_to_poll_ = true;
     if (needs_polling(member)) poll_or_depart(member);
+    if (!member.is_gone && (member.must_poll || !member.is_followed)) has_members_to_poll_ = true;
   }
 }
 

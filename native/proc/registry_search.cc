@@ -129,6 +129,7 @@ void ProcessRegistry::search_cgroup() {
     if (member.end_ns || member.sample.stat.is_exiting || member.times_unlisted < kMissesBeforeLeaving)
       continue;
     member.has_left = true;
+    if (member.parent) member.parent->has_descendant_outside = true;
     depart(member);
   }
 }

@@ -5,4 +5,4 @@ enter_copy
 "${as_nobody[@]}" env HOME="$scratch" npm --silent start
 "${as_nobody[@]}" env HOME="$scratch" ISOMETER_TEST_MACHINE=plain-user npm test -- --fileParallelism --maxWorkers 2 \
   test/containers/{run,lifecycle,limits,usage} test/cli/{run,submit} \
-  test/isolators/perf-event/counts test/sampling/process-tree test/doctor test/support
+  test/isolators/perf-event/counts test/sampling/{process-tree,feeders} test/doctor test/support

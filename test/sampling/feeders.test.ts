@@ -13,6 +13,8 @@ import { ownCgroupFor, v2Parent } from '../support/own-cgroups.js';
 import { projectRoot, workload } from '../support/programs.js';
 
 const MIB = 2 ** 20;
+/** Long enough for a reading to see a process. */
+const NAP_MS = isEmulated ? 2000 : 300;
 const ACTOR = workload('actor');
 const NEEDS = { bpf: ['bpf-tracing'], perf: ['perf'], polling: [] };
 /** The calls to forbid, so that the CLI falls back to each method. */
@@ -26,6 +28,18 @@ const loopOf = (count: number, command: string) =>
 function kernelTotal(pid: number): number {
   const fields = readFileSync(`/proc/${pid}/stat`, 'latin1').split(') ').at(-1).split(' ').slice(11, 15);
   return fields.reduce((total, ticks) => total + Number(ticks), 0) / 100;
+}
+
+function newCgroup(context) {
+  need(context, 'root', 'cgroup:cpuacct');
+  const own = has('cgroup:unified') ? v2Parent() : ownCgroupFor('cpuacct').path;
+  const cgroup = join(own, `feeders-${randomUUID()}`);
+  mkdirSync(join(cgroup, 'inner'), { recursive: true });
+  onTestFinished(() => {
+    rmdirSync(join(cgroup, 'inner'));
+    rmdirSync(cgroup);
+  });
+  return { own, cgroup };
 }
 
 describe.for(Object.keys(NEEDS))('with %s', (method) => {
@@ -85,12 +99,14 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
   });
 
   test("a row has the process's own use, and none of its children's", async (context) => {
-    need(context, 'checkout-on-disk');
+    // The actor writes past the page cache, which needs a disk. Without one it holds as much memory instead.
+    const hasDisk = has('checkout-on-disk');
+    const write = (mebibytes) => (hasDisk ? `write ${path} ${mebibytes}` : `hold ${mebibytes}`);
     const path = join(projectRoot, `build-test/written-${randomUUID()}`);
     onTestFinished(() => rmSync(path, { force: true }));
-    const child = `exec hold 50 burn 150 write ${path} 4 say cue`;
+    const child = `exec hold 50 burn 150 ${write(4)} say cue`;
     const actor = startActor(
-      `cue fork [ exec burn 50 fork [ ${child} ] reap write ${path} 1 say cue ] reap say stay`,
+      `cue fork [ exec burn 50 fork [ ${child} ] reap ${write(1)} say cue ] reap say stay`,
     );
     const table = await watch(context, { pid: actor.pid });
     const pids = [];
@@ -112,14 +128,16 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
       if (!isEmulated) expect(row.cpuSeconds).toBeLessThan(seconds + 0.09);
       expect(row.peakRssBytes / MIB).toBeGreaterThan(held - 0.5);
       expect(row.peakRssBytes / MIB).toBeLessThan(held + 4);
-      expect(row.writeBytes / MIB).toBeCloseTo(written, 0);
+      expect(row.writeBytes / MIB).toBeCloseTo(hasDisk ? written : 0, 0);
     }
     expect(sum(spansOf(inner.pid), 'cpuSeconds')).toBeCloseTo(inner.cpuSeconds, 6);
     expect(inner.atLeast?.includes('peakRssBytes') ?? false).toBe(method !== 'bpf');
   });
 
   test('an exit status is right, or absent with the reason', async (context) => {
-    const shell = startShell(`sh -c 'sleep 0.2; exit 7'; sh -c 'sleep 0.2; kill -KILL $$'`);
+    const shell = startShell(
+      `sh -c 'sleep ${NAP_MS / 1000}; exit 7'; sh -c 'sleep ${NAP_MS / 1000}; kill -KILL $$'`,
+    );
     const table = await watch(context, { pid: shell.pid }, { intervalMs: 10 });
     await shell.go();
     const { rows } = await table.close();
@@ -188,11 +206,16 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
   });
 
   test('empty and long arguments are kept, up to a limit that is marked', async (context) => {
-    const shell = startShell(`${ACTOR} nap 400 ] '' 'a b' & ${ACTOR} nap 400 ] ${'x'.repeat(20_000)} & wait`);
+    const shell = startShell(
+      `${ACTOR} nap ${NAP_MS} ] '' 'a b' & ${ACTOR} nap ${NAP_MS} ] ${'x'.repeat(20_000)} & wait`,
+    );
     const table = await watch(context, { pid: shell.pid }, { intervalMs: 10 });
     await shell.go();
     const [, short, long] = (await table.close()).rows;
-    expect([short.argv, short.argvTruncated]).toEqual([[ACTOR, 'nap', '400', ']', '', 'a b'], undefined]);
+    expect([short.argv, short.argvTruncated]).toEqual([
+      [ACTOR, 'nap', `${NAP_MS}`, ']', '', 'a b'],
+      undefined,
+    ]);
     expect([long.argv.join(' ').length, long.argvTruncated]).toEqual([16_384, true]);
   });
 
@@ -238,14 +261,7 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
   });
 
   test('a cgroup has the processes that are in it or beneath it, for as long as they are', async (context) => {
-    need(context, 'root', 'cgroup:cpuacct');
-    const own = has('cgroup:unified') ? v2Parent() : ownCgroupFor('cpuacct').path;
-    const cgroup = join(own, `feeders-${randomUUID()}`);
-    mkdirSync(join(cgroup, 'inner'), { recursive: true });
-    onTestFinished(() => {
-      rmdirSync(join(cgroup, 'inner'));
-      rmdirSync(cgroup);
-    });
+    const { own, cgroup } = newCgroup(context);
     const actor = startActor('burn 100 say cue fork [ burn 30 say cue ] reap say cue fork [ say stay ] reap');
     const table = await watch(context, { cgroup });
     await actor.said();
@@ -265,6 +281,23 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
     const { rows } = await table.close();
     expect(rows.map(({ pid }) => pid)).toEqual([actor.pid, child]);
     expect(rows[0].unavailable.exitCode).toMatch(/left the cgroup/);
+  });
+
+  test('what a child uses after it has left the cgroup is not counted when it is reaped', async (context) => {
+    const { own, cgroup } = newCgroup(context);
+    const actor = startActor('cue fork [ burn 50 say cue burn 100 ] reap say stay');
+    writeFileSync(join(cgroup, 'cgroup.procs'), String(actor.pid));
+    const table = await watch(context, { cgroup });
+    actor.cue();
+    const child = await actor.said();
+    await table.read();
+    writeFileSync(join(own, 'cgroup.procs'), String(child));
+    for (let reading = 0; reading < 3; reading++) await table.read();
+    actor.cue();
+    await actor.said();
+    const { spans } = await table.close();
+    expect(sum(spans, 'cpuSeconds')).toBeGreaterThan(0.049);
+    expect(sum(spans, 'unseenCpuSeconds')).toBe(0);
   });
 
   test('the host has our processes, old and new', async (context) => {
@@ -310,13 +343,13 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
   test('in a pid namespace, pids are its own, and one that is used again is another row', async (context) => {
     need(context, 'pid-namespace');
     const namespace = ['unshare', ...(isRoot ? [] : ['--map-root-user']), '--pid', '--fork', '--mount-proc'];
-    const twice = ['300', '301'].map((nap) => `next-pid 500 fork [ exec nap ${nap} ] reap`).join(' ');
+    const twice = [NAP_MS, NAP_MS + 1].map((nap) => `next-pid 500 fork [ exec nap ${nap} ] reap`).join(' ');
     const { processTable } = await startRun(context, namespace, [ACTOR, ...twice.split(' ')]).result;
     const [first, ...rest] = processTable;
     expect(first.pid).toBeLessThan(100);
     expect(rest.map(({ pid, parentPid, argv }) => [pid, parentPid, argv[2]])).toEqual([
-      [500, first.pid, '300'],
-      [500, first.pid, '301'],
+      [500, first.pid, `${NAP_MS}`],
+      [500, first.pid, `${NAP_MS + 1}`],
     ]);
   });
 
@@ -324,7 +357,7 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
     need(context, 'no:emulation');
     const [count, padding] = method === 'perf' ? [5000, ''] : [1000, 'x'.repeat(16_000)];
     const brief = method === 'perf' ? '(:)' : `/bin/true ${padding}`;
-    const script = `read owner; kill -STOP $owner; ${loopOf(count, brief)}; kill -CONT $owner; sleep 0.2`;
+    const script = `read owner; kill -STOP $owner; ${loopOf(count, brief)}; exec sh -c 'kill -CONT $0; sleep 0.6; :' $owner`;
     const { child, result } = startRun(context, [], ['sh', '-c', script]);
     child.stdin.write(`${child.pid}\n`);
     const { processTable, processCoverage, cpu, warnings } = await result;
@@ -338,7 +371,9 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
       cpu.userSeconds + cpu.systemSeconds,
       2,
     );
-    expect(processTable.at(-1).argv).toEqual(['sleep', '0.2']);
+    expect(processTable.at(-1).argv).toEqual(['sleep', '0.6']);
+    // The record of this exec was among those lost.
+    expect(processTable[0].argv[2]).toMatch(/^kill -CONT/);
     expect(processTable.filter(({ endSeconds }) => endSeconds === undefined)).toEqual([]);
   });
 });

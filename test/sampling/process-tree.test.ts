@@ -35,6 +35,7 @@ function inChild(wrapper: string[], body: string) {
     import { spawn } from 'node:child_process';
     import { once } from 'node:events';
     import * as fs from 'node:fs';
+    import { ProcessWatch } from './lib/sampling/processes.ts';
     import { openTree } from './test/support/tree-probe.ts';
     const actor = (script) => spawn(${JSON.stringify(workload('actor'))}, script.split(' '));
     console.log(JSON.stringify(await (async () => { ${body} })()));`;
@@ -267,6 +268,23 @@ describe('identity and errors', () => {
 
   test.for([0, -1, 1.5, Number.NaN, 2 ** 32 + 1, '1'])('%s is not a pid', (pid) => {
     return expect(usageOf(pid)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+  });
+
+  test('a stranger that takes the pid of a member that was never read is not taken for it', (context) => {
+    need(context, 'pid-namespace', 'perf');
+    const rows = inChild(
+      ['unshare', ...(isRoot ? [] : ['--map-root-user']), '--pid', '--fork', '--mount-proc'],
+      `const root = actor('cue next-pid 500 fork [ ] reap nap 30 say stay');
+      const watch = await ProcessWatch.open({ pid: root.pid }, { intervalMs: 1e6, methods: ['perf'] });
+      root.stdin.write('.');
+      await once(root.stdout, 'data');
+      const stranger = actor('next-pid 500 fork [ name 78 say stay ] reap');
+      const [said] = await once(stranger.stdout, 'data');
+      const { rows } = await watch.close();
+      for (const { stdin } of [root, stranger]) stdin.end();
+      return [Number(said), rows[1]];`,
+    );
+    expect(rows).toMatchObject([500, { pid: 500, name: 'actor', endSeconds: expect.any(Number) }]);
   });
 
   test('a reused pid is not taken for the old process', (context) => {
