@@ -6,7 +6,7 @@ import { formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
 import type { ProcessRow, ProcessTable, ProcessTableMethod } from '../metrics/process-table.js';
 import { CommandShortener } from '../processes/command-lines.js';
 import { memoryPeak } from '../processes/memory-peak.js';
-import { dearestSteps, type ProcessFigure, programOf, totalsByProgram } from '../processes/programs.js';
+import { dearestSteps, type ProcessFigure, type ProgramTotal, programOf, totalsByProgram } from '../processes/programs.js';
 import { type SerialStretch, serialStretches } from '../processes/serial-stretches.js';
 import { type TimeRange, WHOLE_TIME } from '../processes/spans.js';
 import { endOf, unaccountedCpuWithin, useWithin } from '../processes/use.js';
@@ -65,6 +65,7 @@ class ProcessSummary {
   readonly #top: number;
   readonly #isRun: boolean;
   readonly #rows: readonly ProcessRow[];
+  readonly #totals: readonly ProgramTotal[];
   readonly #shortener: CommandShortener;
   readonly #unaccounted: number | undefined;
   readonly #cpuSeconds: number;
@@ -81,9 +82,10 @@ class ProcessSummary {
     this.#width = width;
     this.#top = top;
     this.#rows = useWithin(table, range);
+    this.#totals = totalsByProgram(this.#rows);
     this.#shortener = new CommandShortener(this.#rows, widthOf);
     this.#unaccounted = unaccountedCpuWithin(table, range);
-    this.#cpuSeconds = sum(this.#rows.map(({ cpuSeconds }) => cpuSeconds)) + (this.#unaccounted ?? 0);
+    this.#cpuSeconds = sum(this.#totals.map(({ cpuSeconds }) => cpuSeconds)) + (this.#unaccounted ?? 0);
     this.#lastSeconds = endOf(table, range);
   }
 
@@ -149,9 +151,8 @@ class ProcessSummary {
   }
 
   #programs(): string[] {
-    const totals = totalsByProgram(this.#rows);
-    if (totals.length === 0) return [];
-    const [shown, rest] = split(totals, this.#top);
+    if (this.#totals.length === 0) return [];
+    const [shown, rest] = split(this.#totals, this.#top);
     const io = (['readBytes', 'writeBytes'] as const).filter((name) => shown.some((total) => total[name]));
     const cpuOf = (seconds: number) => [formatSeconds(seconds), percent(seconds, this.#cpuSeconds)];
     const blanks = ['', ...io.map(() => '')];
@@ -176,7 +177,7 @@ class ProcessSummary {
   }
 
   #memory(): string[] {
-    const peak = memoryPeak(this.#table, this.#range);
+    const peak = memoryPeak(this.#table, this.#range, this.#rows);
     if (!peak) return [];
     const { atSeconds, totalBytes, holders, missed } = peak;
     const [shown, rest] = split(holders, Math.ceil(this.#top / 2));
@@ -199,19 +200,21 @@ class ProcessSummary {
   /** Names the step that took the most of a stretch, or else the programs that did. */
   #stepsOf({ steps }: SerialStretch): Line[1] {
     const secondsOf = new Map<string, number>();
-    for (const { row, seconds } of steps)
-      secondsOf.set(programOf(row), (secondsOf.get(programOf(row)) ?? 0) + seconds);
+    let longest: { row: ProcessRow; seconds: number } | undefined;
+    steps.forEach((seconds, row) => {
+      const program = programOf(row);
+      secondsOf.set(program, (secondsOf.get(program) ?? 0) + seconds);
+      if (!longest || seconds > longest.seconds) longest = { row, seconds };
+    });
     const programs = [...secondsOf].sort(([, one], [, other]) => other - one).map(([program]) => program);
-    const [first] = steps;
-    const isMost = first && first.seconds >= sum([...secondsOf.values()]) / 3;
-    if (isMost && programOf(first.row) === programs[0])
-      return this.#command(first.row, steps.length > 1 ? ` (and ${formatCount(steps.length - 1)} more)` : '');
-    return plain(`${formatCount(steps.length)} in turn: ${programs.slice(0, 50).join(', ')}`);
+    if (longest && longest.seconds >= sum([...secondsOf.values()]) / 3 && programOf(longest.row) === programs[0])
+      return this.#command(longest.row, steps.size > 1 ? ` (and ${formatCount(steps.size - 1)} more)` : '');
+    return plain(`${formatCount(steps.size)} in turn: ${programs.slice(0, 50).join(', ')}`);
   }
 
   #stretches(): string[] {
     if (!this.#isRun || this.#rows.length < 2) return [];
-    const stretches = serialStretches(this.#table, this.#range);
+    const stretches = serialStretches(this.#table, { ...this.#range, toSeconds: this.#lastSeconds });
     if (stretches.length === 0) return ['no step ran alone for 0.1 s or more'];
     const lengthOf = ({ fromSeconds, toSeconds }: TimeRange) => toSeconds - fromSeconds;
     const longest = stretches.toSorted((one, other) => lengthOf(other) - lengthOf(one));

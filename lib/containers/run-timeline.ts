@@ -4,28 +4,24 @@ import type { RunResult } from './run-result.js';
 
 const toNanosecond = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
 
-const concatenated = (earlier: ProcessBatch | undefined, later: ProcessBatch): ProcessBatch =>
-  earlier
-    ? {
-        timeSeconds: later.timeSeconds,
-        rows: [...earlier.rows, ...later.rows],
-        spans: [...earlier.spans, ...later.spans],
-        lostRecords: earlier.lostRecords + later.lostRecords,
-        failure: earlier.failure ?? later.failure,
-      }
-    : later;
+type Writable<T> = { -readonly [Field in keyof T]: T[Field] };
+
+/** Rows and spans that have not been given out yet. */
+interface Held extends Writable<ProcessBatch> {
+  readonly rows: ProcessRow[];
+  readonly spans: Writable<ProcessSpan>[];
+}
 
 /**
  * Makes a watch's batches agree with its run. Their seconds count from the command's start, and whatever of the
- * run's CPU time is in no span is unseen.
+ * run's CPU time is in no span is unseen. It changes the rows and spans that it is given, since copies are dear.
  */
 export class RunTimeline {
   /** Known once it has finished, if the run's CPU time is. */
   unaccountedCpuSeconds: number | undefined;
   readonly #offsetSeconds: number;
   readonly #first: FirstProcess;
-  /** What has not been given out yet. */
-  #held: ProcessBatch | undefined;
+  #held: Held | undefined;
   #hasFirstEnded = false;
   #cpuSeconds = 0;
   #unseenCpuSeconds = 0;
@@ -47,59 +43,53 @@ export class RunTimeline {
 
   finish(batch: ProcessBatch, result: RunResult, setUpNanos: number): ProcessBatch {
     const held = this.#hold(batch);
-    const rows = held.rows.map((row) =>
-      this.#isEndOfFirst(row) ? this.#first.ended(row, result, setUpNanos) : row,
-    );
-    const spans = [...held.spans];
+    const { rows, spans } = held;
+    const { id } = this.#first;
+    const end = rows.findLastIndex((row) => row.id === id && row.endSeconds !== undefined);
+    if (rows[end]) rows[end] = this.#first.ended(rows[end], result, setUpNanos);
+    const own = spans.filter((span) => span.id === id);
     const late = this.#first.lateSetUpSeconds(setUpNanos);
-    const busy = spans.findIndex(({ id, cpuSeconds }) => id === this.#first.id && cpuSeconds >= late);
-    if (spans[busy]) {
-      spans[busy] = { ...spans[busy], cpuSeconds: spans[busy].cpuSeconds - late };
+    const busy = own.find(({ cpuSeconds }) => cpuSeconds >= late);
+    if (busy) {
+      busy.cpuSeconds -= late;
       this.#cpuSeconds -= late;
     }
     if (result.cpu) {
       const unaccounted = result.cpu.userSeconds + result.cpu.systemSeconds - this.#cpuSeconds;
       this.unaccountedCpuSeconds = toNanosecond(Math.max(unaccounted, 0));
-      const last = spans.findLastIndex(({ id }) => id === this.#first.id);
-      const span = spans[last];
+      const last = own.at(-1);
       const more = this.unaccountedCpuSeconds - this.#unseenCpuSeconds;
-      if (span) spans[last] = { ...span, unseenCpuSeconds: (span.unseenCpuSeconds || 0) + more };
+      if (last) last.unseenCpuSeconds = (last.unseenCpuSeconds || 0) + more;
     }
-    return { ...held, rows, spans };
+    return held;
   }
 
-  #isEndOfFirst({ id, endSeconds }: ProcessRow): boolean {
-    return id === this.#first.id && endSeconds !== undefined;
-  }
-
-  #hold({ timeSeconds, rows, spans, ...rest }: ProcessBatch): ProcessBatch {
-    this.#hasFirstEnded ||= rows.some((row) => this.#isEndOfFirst(row));
-    for (const { cpuSeconds, unseenCpuSeconds } of spans) {
-      this.#cpuSeconds += cpuSeconds || 0;
-      this.#unseenCpuSeconds += unseenCpuSeconds || 0;
+  #hold({ timeSeconds, rows, spans, lostRecords, failure }: ProcessBatch): Held {
+    this.#held ??= { timeSeconds, rows: [], spans: [], lostRecords: 0 };
+    const held = this.#held;
+    held.timeSeconds = this.#sinceStart(timeSeconds);
+    held.lostRecords += lostRecords;
+    if (failure) held.failure ??= failure;
+    const { id } = this.#first;
+    for (const row of rows) {
+      row.startSeconds = this.#sinceStart(row.startSeconds);
+      if (row.endSeconds !== undefined) row.endSeconds = this.#sinceStart(row.endSeconds);
+      if (row.id === id && row.endSeconds !== undefined) this.#hasFirstEnded = true;
+      held.rows.push(row.id === id ? this.#first.sinceExec(row) : row);
     }
-    this.#held = concatenated(this.#held, {
-      timeSeconds: this.#sinceStart(timeSeconds),
-      rows: rows.map((row) => this.#movedRow(row)),
-      spans: spans.map((span) => this.#movedSpan(span)),
-      ...rest,
-    });
-    return this.#held;
+    for (const span of spans as readonly Writable<ProcessSpan>[]) {
+      this.#cpuSeconds += span.cpuSeconds || 0;
+      this.#unseenCpuSeconds += span.unseenCpuSeconds || 0;
+      span.fromSeconds = this.#sinceStart(span.fromSeconds);
+      span.toSeconds = this.#sinceStart(span.toSeconds);
+      // What it held before exec was the launcher's memory.
+      if (span.toSeconds === 0) span.rssBytes = Number.NaN;
+      held.spans.push(span);
+    }
+    return held;
   }
 
   #sinceStart(seconds: number): number {
-    return Math.max(toNanosecond(seconds - this.#offsetSeconds), 0);
-  }
-
-  #movedSpan(span: ProcessSpan): ProcessSpan {
-    const [fromSeconds, toSeconds] = [this.#sinceStart(span.fromSeconds), this.#sinceStart(span.toSeconds)];
-    // What it held before exec was the launcher's memory.
-    return { ...span, fromSeconds, toSeconds, rssBytes: toSeconds > 0 ? span.rssBytes : Number.NaN };
-  }
-
-  #movedRow(row: ProcessRow): ProcessRow {
-    const moved = { ...row, startSeconds: this.#sinceStart(row.startSeconds) };
-    if (row.endSeconds !== undefined) moved.endSeconds = this.#sinceStart(row.endSeconds);
-    return row.id === this.#first.id ? this.#first.sinceExec(moved) : moved;
+    return seconds > this.#offsetSeconds ? Math.round((seconds - this.#offsetSeconds) * 1e9) / 1e9 : 0;
   }
 }

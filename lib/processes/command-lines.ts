@@ -24,17 +24,23 @@ export function commandLineOf({ name, argv, argvTruncated }: Named): string {
   return argvTruncated ? line + GAP : line;
 }
 
+function argvsByName(rows: readonly Named[]): Map<string, (readonly string[])[]> {
+  const argvs = new Map<string, (readonly string[])[]>();
+  for (const { name, argv } of rows) if (argv?.length && !argvs.get(name)?.push(argv)) argvs.set(name, [argv]);
+  return argvs;
+}
+
 /** Shortens the command lines of a set of processes, each by comparison with the others of its program. */
 export class CommandShortener {
-  readonly #argvs = new Map<string, (readonly string[])[]>();
+  readonly #rows: readonly Named[];
+  #argvs: Map<string, (readonly string[])[]> | undefined;
   readonly #peers = new Map<string, Peers>();
   readonly #widthOf: WidthOf;
 
   /** Give it all the rows, and not only those to be shown. `widthOf` counts a terminal's cells, where that matters. */
-  constructor(rows: Iterable<Named>, widthOf: WidthOf = (text) => text.length) {
+  constructor(rows: readonly Named[], widthOf: WidthOf = (text) => text.length) {
+    this.#rows = rows;
     this.#widthOf = widthOf;
-    for (const { name, argv } of rows)
-      if (argv?.length && !this.#argvs.get(name)?.push(argv)) this.#argvs.set(name, [argv]);
   }
 
   /** At most `width` wide, with nothing that a terminal would act on. "…" stands for what is left out. */
@@ -78,6 +84,7 @@ export class CommandShortener {
   }
 
   #peersOf(name: string): Peers {
+    this.#argvs ??= argvsByName(this.#rows);
     const peers = this.#peers.get(name) ?? new Peers(this.#argvs.get(name)?.map(wordsOf) ?? []);
     this.#peers.set(name, peers);
     return peers;

@@ -1,5 +1,5 @@
 import type { ProcessRow } from '../metrics/process-table.js';
-import { countedBytes, forEachMemoryReading, inOrderOfEnd, type TimeRange, WHOLE_TIME } from './spans.js';
+import { forEachMemoryReading, hold, inOrderOfEnd, type TimeRange, WHOLE_TIME } from './spans.js';
 import { type RowsAndSpans, useWithin } from './use.js';
 
 const NOTABLY_MORE = 1.05;
@@ -15,14 +15,18 @@ export interface MemoryPeak {
   readonly missed?: ProcessRow;
 }
 
-/** Who held memory at the peak within a range. There is none if no memory was read. */
-export function memoryPeak(table: RowsAndSpans, range: TimeRange = WHOLE_TIME): MemoryPeak | undefined {
+/** Who held memory at the peak within a range, if any was read. A caller that has `useWithin`'s rows can pass them. */
+export function memoryPeak(
+  table: RowsAndSpans,
+  range: TimeRange = WHOLE_TIME,
+  rowsWithin: readonly ProcessRow[] = useWithin(table, range),
+): MemoryPeak | undefined {
   const sorted = inOrderOfEnd(table.spans);
   const heldAt = (atSeconds: number) => {
     const held = new Map<number, number>();
     for (const span of sorted) {
       if (span.toSeconds > atSeconds) break;
-      held.set(span.id, countedBytes(span));
+      hold(held, span);
     }
     return held;
   };
@@ -40,11 +44,15 @@ export function memoryPeak(table: RowsAndSpans, range: TimeRange = WHOLE_TIME): 
 
   const held = heldAt(atSeconds);
   const holders = table.rows
-    .filter(({ id }) => held.get(id))
+    .filter(({ id }) => held.has(id))
     .map((row) => ({ row, rssBytes: held.get(row.id) as number }))
     .sort((one, other) => other.rssBytes - one.rssBytes);
   let missed: ProcessRow | undefined;
-  for (const row of useWithin(table, range))
-    if ((row.peakRssBytes ?? 0) > (missed?.peakRssBytes ?? NOTABLY_MORE * totalBytes)) missed = row;
+  let mostBytes = NOTABLY_MORE * totalBytes;
+  for (const row of rowsWithin) {
+    if (row.peakRssBytes === undefined || row.peakRssBytes <= mostBytes) continue;
+    missed = row;
+    mostBytes = row.peakRssBytes;
+  }
   return { atSeconds, totalBytes, holders, ...(missed && { missed }) };
 }

@@ -56,9 +56,17 @@ export function shareWithin(span: TimeRange, range: TimeRange): number {
 export const inOrderOfEnd = (spans: readonly ProcessSpan[]): ProcessSpan[] =>
   spans.toSorted((one, other) => one.toSeconds - other.toSeconds);
 
-/** What a span adds to a sum of resident memory, in which an address space counts once. */
-export const countedBytes = ({ rssBytes, sharesMemory }: ProcessSpan): number =>
-  sharesMemory ? 0 : rssBytes || 0;
+/**
+ * Notes in `held`, by id, the resident memory that a span's process now has, and gives how much that adds to their
+ * sum. An address space counts once.
+ */
+export function hold(held: Map<number, number>, { id, rssBytes, sharesMemory }: ProcessSpan): number {
+  const before = held.get(id);
+  const bytes = sharesMemory ? 0 : rssBytes || 0;
+  if (bytes > 0) held.set(id, bytes);
+  else if (before) held.delete(id);
+  return bytes - (before ?? 0);
+}
 
 /** Gives the sum of resident memory at each moment at which some was read. `sorted` is in order of end. */
 export function forEachMemoryReading(
@@ -69,9 +77,7 @@ export function forEachMemoryReading(
   let totalBytes = 0;
   let isReading = false;
   sorted.forEach((span, index) => {
-    const bytes = countedBytes(span);
-    totalBytes += bytes - (held.get(span.id) ?? 0);
-    held.set(span.id, bytes);
+    totalBytes += hold(held, span);
     // An exit between two ticks says nothing of what the others held then.
     isReading ||= span.threads !== 0;
     if (!isReading || sorted[index + 1]?.toSeconds === span.toSeconds) return;

@@ -20,7 +20,9 @@ class Tally {
 
   add(span: ProcessSpan, range: TimeRange): void {
     const share = shareWithin(span, range);
-    for (const gain of GAINS) this[gain] = addKnown(this[gain], share * span[gain]);
+    this.cpuSeconds = addKnown(this.cpuSeconds, share * span.cpuSeconds);
+    this.readBytes = addKnown(this.readBytes, share * span.readBytes);
+    this.writeBytes = addKnown(this.writeBytes, share * span.writeBytes);
     if (span.toSeconds <= range.fromSeconds) this.heldBytes = span.rssBytes || 0;
     else if (span.toSeconds > range.toSeconds) this.goesOnAfter = true;
     else if (span.rssBytes > this.mostBytes) this.mostBytes = span.rssBytes;
@@ -54,8 +56,10 @@ function cutTo(row: ProcessRow, range: TimeRange, tally: Tally): ProcessRow {
 /** When a range ends. One without an end stops at the last thing in the table. */
 export function endOf({ rows, spans }: RowsAndSpans, range: TimeRange): number {
   if (Number.isFinite(range.toSeconds)) return range.toSeconds;
-  const lastSpan = spans.reduce((last, { toSeconds }) => Math.max(last, toSeconds), 0);
-  return rows.reduce((last, { endSeconds = 0 }) => Math.max(last, endSeconds), lastSpan);
+  let last = 0;
+  for (const { toSeconds } of spans) if (toSeconds > last) last = toSeconds;
+  for (const { endSeconds = 0 } of rows) if (endSeconds > last) last = endSeconds;
+  return last;
 }
 
 export const livesWithin = ({ startSeconds, endSeconds }: ProcessRow, range: TimeRange): boolean =>
@@ -66,13 +70,14 @@ export const livesWithin = ({ startSeconds, endSeconds }: ProcessRow, range: Tim
  * it. A span that crosses an end of the range is cut in proportion. Starts and ends stay as they are.
  */
 export function useWithin({ rows, spans }: RowsAndSpans, range: TimeRange = WHOLE_TIME): ProcessRow[] {
-  const living = rows.filter((row) => livesWithin(row, range));
+  const { fromSeconds, toSeconds } = range;
   const tallies = new Map<number, Tally>();
-  for (const { id, startSeconds, endSeconds } of living) {
-    if (startSeconds < range.fromSeconds || endSeconds === undefined || endSeconds > range.toSeconds)
-      tallies.set(id, new Tally());
-  }
-  if (tallies.size > 0) for (const span of spans) tallies.get(span.id)?.add(span, range);
+  const living = rows.filter((row) => {
+    if (row.startSeconds >= fromSeconds && row.endSeconds !== undefined && row.endSeconds <= toSeconds) return true;
+    return livesWithin(row, range) && tallies.set(row.id, new Tally());
+  });
+  if (tallies.size === 0) return living;
+  for (const span of spans) tallies.get(span.id)?.add(span, range);
   return living.map((row) => {
     const tally = tallies.get(row.id);
     return tally ? cutTo(row, range, tally) : row;
@@ -81,6 +86,7 @@ export function useWithin({ rows, spans }: RowsAndSpans, range: TimeRange = WHOL
 
 /** The CPU time within a range that no row accounts for. It counts from when a parent reaped whoever used it. */
 export function unaccountedCpuWithin(table: ProcessTable, range: TimeRange = WHOLE_TIME): number | undefined {
+  if (range === WHOLE_TIME && table.unaccountedCpuSeconds !== undefined) return table.unaccountedCpuSeconds;
   let sum = Number.NaN;
   let isWhole = true;
   for (const span of table.spans) {

@@ -70,6 +70,7 @@ function splitArguments(text: string, mayBeTitle: boolean): string[] {
 }
 
 // A run unpacks thousands of rows before V8 has compiled anything, so these use plain indexes and make no closures.
+// `| 0` makes a small integer of a double, which V8 would otherwise allocate again each time that it is read.
 const [ROW_WIDTH, SPAN_WIDTH] = [13, 14];
 
 function unpackSpans(numbers: Float64Array, hasIo: boolean): ProcessSpan[] {
@@ -77,7 +78,7 @@ function unpackSpans(numbers: Float64Array, hasIo: boolean): ProcessSpan[] {
   const io = hasIo ? 1 : Number.NaN;
   for (let at = 0; at < numbers.length; at += SPAN_WIDTH) {
     spans.push({
-      id: numbers[at] as number,
+      id: (numbers[at] as number) | 0,
       fromSeconds: numbers[at + 1] as number,
       toSeconds: numbers[at + 2] as number,
       cpuSeconds: numbers[at + 3] as number,
@@ -89,7 +90,7 @@ function unpackSpans(numbers: Float64Array, hasIo: boolean): ProcessSpan[] {
       rssBytes: numbers[at + 9] as number,
       threads: numbers[at + 10] as number,
       sharesMemory: numbers[at + 11] === 1,
-      parentId: numbers[at + 12] as number,
+      parentId: (numbers[at + 12] as number) | 0,
       isGone: numbers[at + 13] === 1,
     });
   }
@@ -116,15 +117,15 @@ export class BatchUnpacker {
 
   #unpackRow(numbers: Float64Array, texts: PackedProcesses['texts'], index: number): ProcessRow {
     const at = index * ROW_WIDTH;
-    const flags = numbers[at + 12] as number;
+    const flags = (numbers[at + 12] as number) | 0;
     const row: ProcessRow = {
-      id: numbers[at] as number,
-      pid: numbers[at + 2] as number,
-      parentPid: numbers[at + 3] as number,
+      id: (numbers[at] as number) | 0,
+      pid: (numbers[at + 2] as number) | 0,
+      parentPid: (numbers[at + 3] as number) | 0,
       name: texts[3 * index] as string,
       startSeconds: numbers[at + 5] as number,
     };
-    if (numbers[at + 1]) row.parentId = numbers[at + 1];
+    if (numbers[at + 1]) row.parentId = (numbers[at + 1] as number) | 0;
     if (flags & HAS_ARGUMENTS) {
       row.argv = splitArguments(texts[3 * index + 1] as string, !(flags & ARGUMENTS_FROM_EXEC));
       if (flags & ARGUMENTS_CUT) row.argvTruncated = true;

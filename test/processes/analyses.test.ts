@@ -109,7 +109,10 @@ describe('serial stretches', () => {
     serialStretches(tableOf(root), range).map(({ fromSeconds, toSeconds, steps }) => [
       Number(fromSeconds.toFixed(1)),
       Number(toSeconds.toFixed(1)),
-      ...steps.filter(({ seconds }) => seconds > 0.09).map(({ row }) => row.argv.join(' ')),
+      ...[...steps]
+        .filter(([, seconds]) => seconds > 0.09)
+        .sort(([, one], [, other]) => other - one)
+        .map(([row]) => row.argv.join(' ')),
     ]);
 
   test.for([1, 0.4])(
@@ -173,7 +176,7 @@ describe('serial stretches', () => {
     const [stretch, ...rest] = serialStretches(
       tableOf({ command: 'sh', from: 0, to: 1, cores: 0.33, children }),
     );
-    expect([stretch.fromSeconds, stretch.toSeconds, stretch.steps.length, rest]).toEqual([0, 1, 1001, []]);
+    expect([stretch.fromSeconds, stretch.toSeconds, stretch.steps.size, rest]).toEqual([0, 1, 1001, []]);
     expect(stretch.cpuSeconds).toBeCloseTo(1.03);
   });
 });
