@@ -6,7 +6,13 @@ import { formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
 import type { ProcessRow, ProcessTable, ProcessTableMethod } from '../metrics/process-table.js';
 import { CommandShortener } from '../processes/command-lines.js';
 import { memoryPeak } from '../processes/memory-peak.js';
-import { dearestSteps, type ProcessFigure, type ProgramTotal, programOf, totalsByProgram } from '../processes/programs.js';
+import {
+  dearestSteps,
+  type ProcessFigure,
+  type ProgramTotal,
+  programOf,
+  totalsByProgram,
+} from '../processes/programs.js';
 import { type SerialStretch, serialStretches } from '../processes/serial-stretches.js';
 import { type TimeRange, WHOLE_TIME } from '../processes/spans.js';
 import { endOf, unaccountedCpuWithin, useWithin } from '../processes/use.js';
@@ -207,7 +213,11 @@ class ProcessSummary {
       if (!longest || seconds > longest.seconds) longest = { row, seconds };
     });
     const programs = [...secondsOf].sort(([, one], [, other]) => other - one).map(([program]) => program);
-    if (longest && longest.seconds >= sum([...secondsOf.values()]) / 3 && programOf(longest.row) === programs[0])
+    if (
+      longest &&
+      longest.seconds >= sum([...secondsOf.values()]) / 3 &&
+      programOf(longest.row) === programs[0]
+    )
       return this.#command(longest.row, steps.size > 1 ? ` (and ${formatCount(steps.size - 1)} more)` : '');
     return plain(`${formatCount(steps.size)} in turn: ${programs.slice(0, 50).join(', ')}`);
   }

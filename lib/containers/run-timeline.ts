@@ -1,15 +1,17 @@
-import type { ProcessBatch, ProcessRow, ProcessSpan } from '../metrics/process-table.js';
+import type { ProcessBatch, ProcessRow } from '../metrics/process-table.js';
+import type { WritableSpan } from '../processes/spans.js';
 import type { FirstProcess } from './first-process.js';
 import type { RunResult } from './run-result.js';
 
 const toNanosecond = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
 
-type Writable<T> = { -readonly [Field in keyof T]: T[Field] };
-
-/** Rows and spans that have not been given out yet. */
-interface Held extends Writable<ProcessBatch> {
+/** What has not been given out yet. */
+interface Held extends ProcessBatch {
+  timeSeconds: number;
+  lostRecords: number;
+  failure?: string;
   readonly rows: ProcessRow[];
-  readonly spans: Writable<ProcessSpan>[];
+  readonly spans: WritableSpan[];
 }
 
 /**
@@ -77,7 +79,7 @@ export class RunTimeline {
       if (row.id === id && row.endSeconds !== undefined) this.#hasFirstEnded = true;
       held.rows.push(row.id === id ? this.#first.sinceExec(row) : row);
     }
-    for (const span of spans as readonly Writable<ProcessSpan>[]) {
+    for (const span of spans as readonly WritableSpan[]) {
       this.#cpuSeconds += span.cpuSeconds || 0;
       this.#unseenCpuSeconds += span.unseenCpuSeconds || 0;
       span.fromSeconds = this.#sinceStart(span.fromSeconds);

@@ -1,30 +1,60 @@
 import type { ProcessBatch, ProcessRow, ProcessSpan, ProcessTable } from '../metrics/process-table.js';
-import { addKnown, forEachMemoryReading, inOrderOfEnd, joined } from './spans.js';
+import { absorb, addKnown, forEachMemoryReading, inOrderOfEnd, type WritableSpan } from './spans.js';
 
 const MOST_SPANS = 200_000;
 /** Merging can leave a process this many: the first, one at the peak, the latest, and its end. */
 const SPANS_FOR_EACH_ROW = 4;
 /** The first merge tries to keep this many moments. */
 const MOST_MOMENTS = 8192;
+/** After it, new spans are merged whenever they number this share of the most, while they are cheap to collect. */
+const NEW_SHARE = 0.025;
+/** Spans this close to the latest are not merged yet: the rest of a reading, or an exit from just before it, may follow. */
+const UNSETTLED_SECONDS = 1;
 
 /** The first and last readings, and in each cell of time the one with the most memory. */
-function momentsToKeep(sorted: readonly ProcessSpan[], cellSeconds: number): number[] {
+function momentsToKeep(
+  sorted: readonly ProcessSpan[],
+  cellSeconds: number,
+  held: Map<number, number>,
+): number[] {
   const moments: number[] = [];
   let cell = Number.NaN;
   let mostBytes = 0;
   let latest = Number.NaN;
-  forEachMemoryReading(sorted, (atSeconds, totalBytes) => {
-    latest = atSeconds;
-    if (moments.length === 0) moments.push(atSeconds);
-    const itsCell = Math.floor((atSeconds - (moments[0] as number)) / cellSeconds);
-    if (itsCell === cell && totalBytes <= mostBytes) return;
-    if (itsCell === cell) moments.pop();
-    moments.push(atSeconds);
-    cell = itsCell;
-    mostBytes = totalBytes;
-  });
+  forEachMemoryReading(
+    sorted,
+    (atSeconds, totalBytes) => {
+      latest = atSeconds;
+      if (moments.length === 0) moments.push(atSeconds);
+      const itsCell = Math.floor((atSeconds - (moments[0] as number)) / cellSeconds);
+      if (itsCell === cell && totalBytes <= mostBytes) return;
+      if (itsCell === cell) moments.pop();
+      moments.push(atSeconds);
+      cell = itsCell;
+      mostBytes = totalBytes;
+    },
+    held,
+  );
   return moments.length > 0 ? [...moments, latest] : [];
 }
+
+/** With a spread, V8 gives the copies shapes that make merging many times slower. */
+const copyOf = (span: ProcessSpan, toSeconds: number): WritableSpan => ({
+  id: span.id,
+  fromSeconds: span.fromSeconds,
+  toSeconds,
+  cpuSeconds: span.cpuSeconds,
+  readBytes: span.readBytes,
+  writeBytes: span.writeBytes,
+  unseenCpuSeconds: span.unseenCpuSeconds,
+  unseenReadBytes: span.unseenReadBytes,
+  unseenWriteBytes: span.unseenWriteBytes,
+  rssBytes: span.rssBytes,
+  threads: span.threads,
+  sharesMemory: span.sharesMemory,
+  parentId: span.parentId,
+  isGone: span.isGone,
+});
 
 /**
  * Leaves each process one span between two moments. That of a living process ends at the later moment, so that a
@@ -34,17 +64,18 @@ function mergedBetween(sorted: readonly ProcessSpan[], moments: readonly number[
   const merged: ProcessSpan[] = [];
   let next = 0;
   for (const moment of [...moments, Number.POSITIVE_INFINITY]) {
-    const open = new Map<number, ProcessSpan>();
-    for (let span = sorted[next]; span && span.toSeconds <= moment; span = sorted[++next]) {
-      const earlier = open.get(span.id);
-      open.set(span.id, earlier ? joined(earlier, span) : span);
+    const first = next;
+    while (next < sorted.length && (sorted[next] as ProcessSpan).toSeconds <= moment) next++;
+    const latest = new Map<number, WritableSpan>();
+    for (let at = next - 1; at >= first; at--) {
+      const span = sorted[at] as ProcessSpan;
+      const later = latest.get(span.id);
+      if (later) absorb(later, span);
+      else latest.set(span.id, copyOf(span, span.threads === 0 ? span.toSeconds : moment));
     }
-    for (const span of open.values()) {
-      const isStretched = span.threads !== 0 && span.toSeconds < moment;
-      merged.push(isStretched ? { ...span, toSeconds: moment } : span);
-    }
+    for (const span of inOrderOfEnd([...latest.values()])) merged.push(span);
   }
-  return inOrderOfEnd(merged);
+  return merged;
 }
 
 /**
@@ -55,8 +86,14 @@ function mergedBetween(sorted: readonly ProcessSpan[], moments: readonly number[
 export class ProcessTableBuilder {
   readonly #mostSpans: number;
   readonly #rows = new Map<number, ProcessRow>();
-  #spans: ProcessSpan[] = [];
-  #spansAfterMerge = 0;
+  #merged: ProcessSpan[] = [];
+  /** What processes held at the end of the merged spans. */
+  readonly #held = new Map<number, number>();
+  #new: ProcessSpan[] = [];
+  /** How many spans the last merges left, of all and of the new ones. Only more are worth another merge. */
+  #leftOfAll = 0;
+  #leftOfNew = 0;
+  /** It is 0 until the first merge. */
   #cellSeconds = 0;
   #lostRecords = 0;
   #unseenCpuSeconds = Number.NaN;
@@ -71,11 +108,14 @@ export class ProcessTableBuilder {
     this.#lostRecords += lostRecords;
     for (const row of rows) this.#rows.set(row.id, row);
     for (const span of spans) {
-      this.#spans.push(span);
+      this.#new.push(span);
       this.#unseenCpuSeconds = addKnown(this.#unseenCpuSeconds, span.unseenCpuSeconds);
     }
     const limit = this.#mostSpans + SPANS_FOR_EACH_ROW * this.#rows.size;
-    if (this.#spans.length > Math.max(limit, 1.5 * this.#spansAfterMerge)) this.#mergeDownTo(limit / 2);
+    if (this.#merged.length + this.#new.length > Math.max(limit, 1.5 * this.#leftOfAll))
+      this.#mergeAll(limit / 2);
+    else if (this.#cellSeconds > 0 && this.#new.length > NEW_SHARE * this.#mostSpans + 2 * this.#leftOfNew)
+      this.#mergeNew();
   }
 
   /** The table so far. `unaccountedCpuSeconds` is what the spans say, unless the caller knows better. */
@@ -85,21 +125,37 @@ export class ProcessTableBuilder {
       ...(Number.isNaN(unseen) ? {} : { unaccountedCpuSeconds: Math.max(unseen, 0) }),
       ...facts,
       rows: [...this.#rows.values()].sort((one, other) => one.id - other.id),
-      spans: [...this.#spans],
+      spans: this.#merged.concat(this.#new),
       lostRecords: this.#lostRecords,
     };
   }
 
-  #mergeDownTo(wanted: number): void {
-    let spans = inOrderOfEnd(this.#spans);
+  /** The new spans that are old enough to merge, in order of end. */
+  #takeNew(): ProcessSpan[] {
+    const spans = inOrderOfEnd(this.#new);
+    const settled = (spans.at(-1)?.toSeconds ?? 0) - UNSETTLED_SECONDS;
+    this.#new = spans.splice(spans.findLastIndex(({ toSeconds }) => toSeconds <= settled) + 1);
+    this.#leftOfNew = this.#new.length;
+    return spans;
+  }
+
+  #mergeNew(): void {
+    const spans = this.#takeNew();
+    for (const span of mergedBetween(spans, momentsToKeep(spans, this.#cellSeconds, this.#held)))
+      this.#merged.push(span);
+  }
+
+  #mergeAll(wanted: number): void {
+    let spans = inOrderOfEnd(this.#merged.concat(this.#takeNew()));
     const seconds = (spans.at(-1)?.toSeconds ?? 0) - (spans[0]?.toSeconds ?? 0);
     this.#cellSeconds ||= seconds / MOST_MOMENTS;
-    while (seconds > 0) {
-      spans = mergedBetween(spans, momentsToKeep(spans, this.#cellSeconds));
-      if (spans.length <= wanted || this.#cellSeconds > seconds) break;
+    for (;;) {
+      this.#held.clear();
+      spans = mergedBetween(spans, momentsToKeep(spans, this.#cellSeconds, this.#held));
+      if (spans.length <= wanted || this.#cellSeconds >= seconds) break;
       this.#cellSeconds *= 2;
     }
-    this.#spans = spans;
-    this.#spansAfterMerge = spans.length;
+    this.#merged = spans;
+    this.#leftOfAll = spans.length + this.#new.length;
   }
 }

@@ -26,7 +26,8 @@ export function commandLineOf({ name, argv, argvTruncated }: Named): string {
 
 function argvsByName(rows: readonly Named[]): Map<string, (readonly string[])[]> {
   const argvs = new Map<string, (readonly string[])[]>();
-  for (const { name, argv } of rows) if (argv?.length && !argvs.get(name)?.push(argv)) argvs.set(name, [argv]);
+  for (const { name, argv } of rows)
+    if (argv?.length && !argvs.get(name)?.push(argv)) argvs.set(name, [argv]);
   return argvs;
 }
 

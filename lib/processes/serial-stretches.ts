@@ -97,9 +97,9 @@ class Cutter {
       const isChildless = start <= at;
       const change = isChildless ? (times[this.#next + 1] as number) : start;
       if (isChildless && change <= limit) this.#next += 2;
-      this.#at = change < limit ? change : limit;
-      const from = at > this.#from ? at : this.#from;
-      const to = this.#at < this.#to ? this.#at : this.#to;
+      this.#at = Math.min(change, limit);
+      const from = Math.max(at, this.#from);
+      const to = Math.min(this.#at, this.#to);
       const rate = isChildless ? childlessRate : parentRate;
       if (to > from && (isChildless || rate > 0)) this.pieces.push({ row, from, to, rate, isChildless });
     }

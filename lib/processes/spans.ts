@@ -16,17 +16,25 @@ export function addKnown(one: number, other: number): number {
   return Number.isNaN(other) ? one : one + other;
 }
 
+export type WritableSpan = { -readonly [Field in keyof ProcessSpan]: ProcessSpan[Field] };
+
+/** Makes a span begin where an earlier one of its process did, and adds that one's gains to it. */
+export function absorb(span: WritableSpan, earlier: ProcessSpan): void {
+  span.fromSeconds = earlier.fromSeconds;
+  span.cpuSeconds = addKnown(earlier.cpuSeconds, span.cpuSeconds);
+  span.readBytes = addKnown(earlier.readBytes, span.readBytes);
+  span.writeBytes = addKnown(earlier.writeBytes, span.writeBytes);
+  span.unseenCpuSeconds = addKnown(earlier.unseenCpuSeconds, span.unseenCpuSeconds);
+  span.unseenReadBytes = addKnown(earlier.unseenReadBytes, span.unseenReadBytes);
+  span.unseenWriteBytes = addKnown(earlier.unseenWriteBytes, span.unseenWriteBytes);
+}
+
 /** Two spans of one process as one. */
-export const joined = <Span extends ProcessSpan>(earlier: Span, later: Span): Span => ({
-  ...later,
-  fromSeconds: earlier.fromSeconds,
-  cpuSeconds: addKnown(earlier.cpuSeconds, later.cpuSeconds),
-  readBytes: addKnown(earlier.readBytes, later.readBytes),
-  writeBytes: addKnown(earlier.writeBytes, later.writeBytes),
-  unseenCpuSeconds: addKnown(earlier.unseenCpuSeconds, later.unseenCpuSeconds),
-  unseenReadBytes: addKnown(earlier.unseenReadBytes, later.unseenReadBytes),
-  unseenWriteBytes: addKnown(earlier.unseenWriteBytes, later.unseenWriteBytes),
-});
+export function joined<Span extends ProcessSpan>(earlier: Span, later: Span): Span {
+  const span = { ...later };
+  absorb(span, earlier);
+  return span;
+}
 
 /** The span with a share of each gain. */
 export const scaleSpan = <Span extends ProcessSpan>(span: Span, share: number): Span => ({
@@ -68,13 +76,17 @@ export function hold(held: Map<number, number>, { id, rssBytes, sharesMemory }: 
   return bytes - (before ?? 0);
 }
 
-/** Gives the sum of resident memory at each moment at which some was read. `sorted` is in order of end. */
+/**
+ * Gives the sum of resident memory at each moment at which some was read. `sorted` is in order of end. `held` is what
+ * processes held before these spans, and is brought up to date.
+ */
 export function forEachMemoryReading(
   sorted: readonly ProcessSpan[],
   visit: (atSeconds: number, totalBytes: number) => void,
+  held = new Map<number, number>(),
 ): void {
-  const held = new Map<number, number>();
   let totalBytes = 0;
+  for (const bytes of held.values()) totalBytes += bytes;
   let isReading = false;
   sorted.forEach((span, index) => {
     totalBytes += hold(held, span);

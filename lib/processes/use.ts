@@ -73,7 +73,8 @@ export function useWithin({ rows, spans }: RowsAndSpans, range: TimeRange = WHOL
   const { fromSeconds, toSeconds } = range;
   const tallies = new Map<number, Tally>();
   const living = rows.filter((row) => {
-    if (row.startSeconds >= fromSeconds && row.endSeconds !== undefined && row.endSeconds <= toSeconds) return true;
+    if (row.startSeconds >= fromSeconds && row.endSeconds !== undefined && row.endSeconds <= toSeconds)
+      return true;
     return livesWithin(row, range) && tallies.set(row.id, new Tally());
   });
   if (tallies.size === 0) return living;

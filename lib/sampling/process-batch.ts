@@ -70,27 +70,27 @@ function splitArguments(text: string, mayBeTitle: boolean): string[] {
 }
 
 // A run unpacks thousands of rows before V8 has compiled anything, so these use plain indexes and make no closures.
-// `| 0` makes a small integer of a double, which V8 would otherwise allocate again each time that it is read.
 const [ROW_WIDTH, SPAN_WIDTH] = [13, 14];
+/** It changes no value here, but V8 then keeps a small integer in place, where it would allocate a double. */
+const { round } = Math;
 
 function unpackSpans(numbers: Float64Array, hasIo: boolean): ProcessSpan[] {
   const spans: ProcessSpan[] = [];
-  const io = hasIo ? 1 : Number.NaN;
   for (let at = 0; at < numbers.length; at += SPAN_WIDTH) {
     spans.push({
-      id: (numbers[at] as number) | 0,
+      id: round(numbers[at] as number),
       fromSeconds: numbers[at + 1] as number,
       toSeconds: numbers[at + 2] as number,
       cpuSeconds: numbers[at + 3] as number,
-      readBytes: (numbers[at + 4] as number) * io,
-      writeBytes: (numbers[at + 5] as number) * io,
+      readBytes: hasIo ? round(numbers[at + 4] as number) : Number.NaN,
+      writeBytes: hasIo ? round(numbers[at + 5] as number) : Number.NaN,
       unseenCpuSeconds: numbers[at + 6] as number,
-      unseenReadBytes: (numbers[at + 7] as number) * io,
-      unseenWriteBytes: (numbers[at + 8] as number) * io,
+      unseenReadBytes: hasIo ? round(numbers[at + 7] as number) : Number.NaN,
+      unseenWriteBytes: hasIo ? round(numbers[at + 8] as number) : Number.NaN,
       rssBytes: numbers[at + 9] as number,
-      threads: numbers[at + 10] as number,
+      threads: round(numbers[at + 10] as number),
       sharesMemory: numbers[at + 11] === 1,
-      parentId: (numbers[at + 12] as number) | 0,
+      parentId: round(numbers[at + 12] as number),
       isGone: numbers[at + 13] === 1,
     });
   }
@@ -117,20 +117,20 @@ export class BatchUnpacker {
 
   #unpackRow(numbers: Float64Array, texts: PackedProcesses['texts'], index: number): ProcessRow {
     const at = index * ROW_WIDTH;
-    const flags = (numbers[at + 12] as number) | 0;
+    const flags = round(numbers[at + 12] as number);
     const row: ProcessRow = {
-      id: (numbers[at] as number) | 0,
-      pid: (numbers[at + 2] as number) | 0,
-      parentPid: (numbers[at + 3] as number) | 0,
+      id: round(numbers[at] as number),
+      pid: round(numbers[at + 2] as number),
+      parentPid: round(numbers[at + 3] as number),
       name: texts[3 * index] as string,
       startSeconds: numbers[at + 5] as number,
     };
-    if (numbers[at + 1]) row.parentId = (numbers[at + 1] as number) | 0;
+    if (numbers[at + 1]) row.parentId = round(numbers[at + 1] as number);
     if (flags & HAS_ARGUMENTS) {
       row.argv = splitArguments(texts[3 * index + 1] as string, !(flags & ARGUMENTS_FROM_EXEC));
       if (flags & ARGUMENTS_CUT) row.argvTruncated = true;
     }
-    if (flags & HAS_UID) row.uid = numbers[at + 4];
+    if (flags & HAS_UID) row.uid = round(numbers[at + 4] as number);
     if (texts[3 * index + 2] !== undefined) row.user = texts[3 * index + 2];
     if (flags & HAS_END) row.endSeconds = numbers[at + 6];
     if (flags & HAS_STATUS) {
@@ -139,10 +139,10 @@ export class BatchUnpacker {
       row.signal = status & 0x7f ? signalName(status & 0x7f) : null;
     }
     if (flags & HAS_CPU) row.cpuSeconds = numbers[at + 8];
-    if (flags & HAS_PEAK) row.peakRssBytes = numbers[at + 9];
+    if (flags & HAS_PEAK) row.peakRssBytes = round(numbers[at + 9] as number);
     if (flags & HAS_IO && this.#hasIo) {
-      row.readBytes = numbers[at + 10];
-      row.writeBytes = numbers[at + 11];
+      row.readBytes = round(numbers[at + 10] as number);
+      row.writeBytes = round(numbers[at + 11] as number);
     }
     let caveats = this.#caveats.get(flags);
     if (!caveats) {

@@ -43,7 +43,8 @@ test('merging keeps every sum and who held memory at the peak, and makes up no h
         cpu[at] += read.cpu;
         return [span(at + 1, second, second + 1, { cpuSeconds: read.cpu, rssBytes: read.rss })];
       });
-      builder.add({ spans });
+      // A recording gives a tick's spans one at a time.
+      for (const one of spans) builder.add({ spans: [one] });
       const totalBytes = held.reduce((sum, bytes) => sum + bytes);
       if (totalBytes > peak.totalBytes) peak = { totalBytes, atSeconds: second + 1, held: [...held] };
     });
@@ -56,6 +57,18 @@ test('merging keeps every sum and who held memory at the peak, and makes up no h
     expect({ totalBytes, atSeconds, held: found }).toEqual(peak);
   });
   fc.assert(property, { numRuns: 60 });
+});
+
+test('a process whose exit is learned after the next reading holds no memory from then on', () => {
+  const builder = new ProcessTableBuilder({ mostSpans: 10 });
+  for (let id = 2; id < 200; id++) {
+    builder.add({ rows: [row(1)], spans: [span(id, id, id + 0.1, { rssBytes: 100 })] });
+    builder.add({
+      spans: [0.1, 0.2, 0.3].map((at) => span(1, id + at - 0.1, id + at, { rssBytes: 1 + at * 10 })),
+    });
+    builder.add({ spans: [span(id, id + 0.1, id + 0.15, { threads: 0 })] });
+  }
+  expect(memoryPeak(builder.table({ method: 'bpf' })).totalBytes).toBe(102);
 });
 
 test('a long table still says when a process was busy', () => {

@@ -3,14 +3,17 @@ import type { RunResult } from '../../containers/run-result.js';
 import type { ProcessTableMethod } from '../../metrics/process-table.js';
 import { ProcessTableBuilder } from '../../processes/builder.js';
 import { formatProcessSummary, summaryWidth } from '../process-summary.js';
+import { postponeOptimizer } from './optimizer.js';
 
 /** `--processes`: keeps what each process used over time, which the result's rows do not say. */
 export class ProcessReport {
   readonly #builder = new ProcessTableBuilder();
+  readonly #postponeOptimizer = postponeOptimizer();
   #method: ProcessTableMethod | undefined;
 
-  readonly listener: ProcessListener = (batch, { method }) => {
-    this.#method = method;
+  readonly listener: ProcessListener = (batch, watch) => {
+    this.#postponeOptimizer(batch, watch);
+    this.#method = watch.method;
     this.#builder.add(batch);
   };
 
