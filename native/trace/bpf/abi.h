@@ -76,17 +76,23 @@ namespace isometer::bpf {
 enum Field { FIELDS(FIELD_NAME) BIT_FIELDS(FIELD_NAME) kFieldCount };
 #undef FIELD_NAME
 
-enum Map { kSharedMap, kProcessMap, kThreadMap, kRingMap, kMapCount };
+enum Map { kSharedMap, kProcessMap, kThreadMap, kRingMap, kScratchMap, kMapCount };
+
+// kScratchMap has this much room on each CPU for each of these programs.
+enum { kScratchBytes = 512 };
+enum ScratchUser { kExitScratch, kReadScratch, kScratchUserCount };
 
 // A constant in a program is a placeholder if it is one of these plus a Field or a Map. The loader puts in
-// the field's offset, the map, or the address of the map's only value.
+// the field's offset, the map, or the address of the map's only value. A call of kReadWordPlaceholder goes to
+// a function that the loader adds.
 enum Placeholder {
   kFieldPlaceholder = 0x150e7000,
   kMapPlaceholder = 0x150e7100,
-  kValuePlaceholder = 0x150e7200
+  kValuePlaceholder = 0x150e7200,
+  kReadWordPlaceholder = 0x150e7300,
 };
 
-// The kernel addresses in these structures are only ever given to helpers that survive a bad address.
+// The kernel addresses in these structures are only ever read in ways that survive a bad address.
 
 // The key of a process. Neither part changes when a thread calls exec and takes the main thread's place.
 struct Key {

@@ -24,6 +24,7 @@ constexpr uint16_t kMagic = 0xeb9f;
 constexpr size_t kFileHeaderBytes = 24;
 constexpr size_t kTypeHeaderBytes = 12;
 constexpr uint32_t kTypesPerMark = 16;
+constexpr size_t kPrefetchBytes = 2048;
 
 // Damaged types can refer to each other in a circle, so every search is bounded.
 constexpr int kMostAliases = 32;
@@ -70,29 +71,35 @@ Btf::Type Btf::type_at(size_t offset) const {
           offset + kTypeHeaderBytes};
 }
 
-std::optional<Btf> Btf::parse(std::string_view bytes, std::span<const std::string_view> structs) {
+std::optional<Btf> Btf::parse(std::string_view bytes, std::span<const std::string_view> names) {
   if (bytes.size() < kFileHeaderBytes || number_at<uint16_t>(bytes, 0) != kMagic) return std::nullopt;
   auto types = section(bytes, 8), strings = section(bytes, 16);
   if (!types || !strings) return std::nullopt;
+  // This loop is a good part of the cost of opening the feed, so most names are ruled out by two bytes.
   std::bitset<1 << 16> beginnings;
-  for (std::string_view name : structs)
-    beginnings.set(number_at<uint16_t>(std::string(name) + '\0' + '\0', 0));
+  for (std::string_view name : names) beginnings.set(number_at<uint16_t>(std::string(name) + '\0' + '\0', 0));
   Btf btf;
   btf.types_ = *types;
   btf.strings_ = *strings;
+  uint32_t id = 0;
   for (size_t offset = 0; offset + kTypeHeaderBytes <= types->size();) {
     Type type = btf.type_at(offset);
     // The length of a kind from a later kernel is unknown, but the types before it may be enough.
     if (type.kind() >= kKindCount || type.end() > types->size()) break;
-    if (btf.type_count_++ % kTypesPerMark == 0) btf.marks_.push_back(offset);
+    if (id++ % kTypesPerMark == 0) btf.marks_.push_back(offset);
     offset = type.end();
-    // This loop is a good part of the cost of opening the feed, so most names are only glanced at.
-    if (type.kind() != kStruct || type.name + size_t{2} > strings->size()) continue;
-    if (!beginnings[number_at<uint16_t>(*strings, type.name)]) continue;
-    for (std::string_view name : structs) {
-      if (btf.is_named(type.name, name)) btf.roots_.push_back({name, btf.type_count_});
+    __builtin_prefetch(types->data() + std::min(offset + kPrefetchBytes, types->size()));
+    // Other kinds are given the empty name, since a branch on the kind is often mispredicted.
+    size_t name_offset = type.name * ((1u << kStruct | 1u << kFunction) >> type.kind() & 1);
+    __builtin_prefetch(strings->data() + std::min(name_offset + kPrefetchBytes, strings->size()));
+    if (name_offset + 2 > strings->size() || !beginnings[number_at<uint16_t>(*strings, name_offset)])
+      continue;
+    for (std::string_view name : names) {
+      if (name[0] == (*strings)[name_offset] && btf.is_named(name_offset, name))
+        btf.roots_.push_back({name, id});
     }
   }
+  btf.type_count_ = id;
   return btf;
 }
 
@@ -173,8 +180,9 @@ std::optional<Btf::Field> Btf::descend(uint32_t id, std::string_view path) const
   return Field{offset_bits, *size};
 }
 
-bool Btf::has_struct(std::string_view name) const {
-  return std::ranges::find(roots_, name, &Root::name) != roots_.end();
+uint32_t Btf::id_of(std::string_view name) const {
+  auto root = std::ranges::find(roots_, name, &Root::name);
+  return root == roots_.end() ? 0 : root->type;
 }
 
 std::optional<Btf::Field> Btf::find(std::string_view path) const {

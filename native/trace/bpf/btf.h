@@ -19,10 +19,12 @@ class Btf {
     uint64_t size_bytes = 0;
   };
 
-  // Nothing if the bytes are not BTF. They must outlive the result. Only `structs` can begin a path.
-  static std::optional<Btf> parse(std::string_view bytes, std::span<const std::string_view> structs);
+  // Nothing if the bytes are not BTF. They must outlive the result. Only the structs and functions
+  // among `names` can be looked up.
+  static std::optional<Btf> parse(std::string_view bytes, std::span<const std::string_view> names);
 
-  bool has_struct(std::string_view name) const;
+  // The id of a struct or a function, or 0 if there is none.
+  uint32_t id_of(std::string_view name) const;
 
   // A path is written as in C, from the name of a struct: "pid.numbers[1].nr".
   std::optional<Field> find(std::string_view path) const;
@@ -47,8 +49,8 @@ class Btf {
 
   std::string_view types_;
   std::string_view strings_;
-  // Where every few types begin. An offset for each would take longer to store than the few that are used to
-  // find.
+  // The offset of every sixteenth type. Few types are looked up, so it is cheaper to walk on from these than
+  // to store them all.
   std::vector<uint32_t> marks_;
   uint32_t type_count_ = 0;
   std::vector<Root> roots_;

@@ -21,7 +21,7 @@ enum Command {
   kLoadTypes = 18,
   kLookUpBatch = 24,
 };
-enum MapType { kHash = 1, kArray = 2, kRing = 27 };
+enum MapType { kHash = 1, kArray = 2, kPerCpuArray = 6, kRing = 27 };
 constexpr uint32_t kNoPreallocation = 1;
 constexpr uint32_t kMappable = 1 << 10;
 constexpr uint32_t kRawTracepointProgram = 17;
@@ -72,16 +72,24 @@ struct ProgramInfo {
   uint64_t unread[26], recursion_misses;
 };
 
-// BTF with three types: int, a prototype that returns it, and a static function "f" with that prototype.
+// BTF with five types: a 64-bit "long", then a prototype and a function for each of
+// `static long isometer(void)` and `long isometer(long isometer)`. A profiler shows the programs by that
+// name.
 struct FunctionTypes {
   uint16_t magic = 0xeb9f;
   uint8_t version = 1, flags = 0;
   uint32_t header_bytes = 24, types_at = 0, type_bytes = sizeof types;
   uint32_t strings_at = sizeof types, string_bytes = sizeof strings;
-  uint32_t types[10] = {1, 1 << 24, 4, 32, 0, 13 << 24, 1, 5, 12 << 24, 2};
-  char strings[8] = "\0int\0f";
+  // clang-format off
+  uint32_t types[18] = {
+      1, 1 << 24, 8, 64,
+      0, 13 << 24, 1,            6, 12 << 24, 2,
+      0, 13 << 24 | 1, 1, 6, 1,  6, 12 << 24 | 1, 4,
+  };
+  // clang-format on
+  char strings[16] = "\0long\0isometer";
 };
-constexpr uint32_t kFunctionType = 3;
+constexpr uint32_t kStaticFunctionType = 3, kGlobalFunctionType = 5;
 
 uint64_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -109,6 +117,10 @@ UniqueFd create_shared_value(const char* name, uint32_t value_bytes) {
 
 UniqueFd create_hash_map(const char* name, uint32_t key_bytes, uint32_t value_bytes, uint32_t most_entries) {
   return create_map(name, {kHash, key_bytes, value_bytes, most_entries, kNoPreallocation, 0, 0, {}});
+}
+
+UniqueFd create_per_cpu_array(const char* name, uint32_t value_bytes, uint32_t entries) {
+  return create_map(name, {kPerCpuArray, sizeof(uint32_t), value_bytes, entries, 0, 0, 0, {}});
 }
 
 UniqueFd create_ring(const char* name, uint32_t bytes) {
@@ -148,22 +160,21 @@ UniqueFd load_function_types() {
   return UniqueFd(checked(bpf(kLoadTypes, arguments), "BPF_BTF_LOAD"));
 }
 
-UniqueFd load_program(const char* name, std::span<const uint64_t> code, std::span<const uint32_t> functions,
+UniqueFd load_program(const char* name, std::span<const std::byte> code, std::span<const uint32_t> functions,
                       int function_types) {
   LoadArguments arguments{};
   arguments.type = kRawTracepointProgram;
-  arguments.instruction_count = code.size();
+  arguments.instruction_count = code.size() / sizeof(uint64_t);
   arguments.instructions = address_of(code.data());
   arguments.license = address_of("Dual MIT/GPL");
   std::string_view(name).copy(arguments.name, sizeof arguments.name - 1);
   std::vector<FunctionInfo> infos;
-  if (functions.size() > 1) {
-    for (uint32_t instruction : functions) infos.push_back({instruction, kFunctionType});
-    arguments.types = function_types;
-    arguments.function_info_bytes = sizeof(FunctionInfo);
-    arguments.functions = address_of(infos.data());
-    arguments.function_count = infos.size();
-  }
+  for (uint32_t instruction : functions) infos.push_back({instruction, kStaticFunctionType});
+  infos.back().type = kGlobalFunctionType;
+  arguments.types = function_types;
+  arguments.function_info_bytes = sizeof(FunctionInfo);
+  arguments.functions = address_of(infos.data());
+  arguments.function_count = infos.size();
   // The verifier gives up with EAGAIN when a signal is pending.
   for (int attempts_left = 20;; attempts_left--) {
     if (UniqueFd program{bpf(kLoadProgram, arguments)}) return program;

@@ -13,6 +13,7 @@ namespace isometer::bpf {
 UniqueFd create_shared_value(const char* name, uint32_t value_bytes);
 // Entries take memory as they are added.
 UniqueFd create_hash_map(const char* name, uint32_t key_bytes, uint32_t value_bytes, uint32_t most_entries);
+UniqueFd create_per_cpu_array(const char* name, uint32_t value_bytes, uint32_t entries);
 // The size is a power of two, and at least a page.
 UniqueFd create_ring(const char* name, uint32_t bytes);
 
@@ -25,8 +26,9 @@ std::vector<uint64_t> read_values(int map, uint32_t key_bytes, uint32_t value_by
 // The kernel wants a type for each function of a program that has several.
 UniqueFd load_function_types();
 
-// `functions` holds the index of the first instruction of each, in order.
-UniqueFd load_program(const char* name, std::span<const uint64_t> code, std::span<const uint32_t> functions,
+// `functions` holds the index of the first instruction of each, in order. The last is a global function from
+// one number to another, which the verifier checks once and not at each call.
+UniqueFd load_program(const char* name, std::span<const std::byte> code, std::span<const uint32_t> functions,
                       int function_types);
 
 // The program stays attached until the result is closed.

@@ -26,6 +26,8 @@ constexpr Wanted kWanted[kFieldCount] = {FIELDS(IN_BYTES) BIT_FIELDS(IN_BITS)};
 // else that the programs use.
 constexpr const char* kAllocator = "bpf_mem_alloc";
 
+constexpr const char* kCast = "bpf_rdonly_cast";
+
 uint64_t offset_of(const Btf& btf, const Wanted& wanted) {
   for (std::string_view paths = wanted.paths; !paths.empty();) {
     std::string_view path = paths.substr(0, paths.find('|'));
@@ -41,16 +43,16 @@ uint64_t offset_of(const Btf& btf, const Wanted& wanted) {
 }  // namespace
 
 FieldOffsets parse_field_offsets(std::string_view bytes) {
-  std::vector<std::string_view> structs = {kAllocator};
+  std::vector<std::string_view> names = {kAllocator, kCast};
   for (const Wanted& wanted : kWanted) {
     std::string_view paths = wanted.paths, name = paths.substr(0, paths.find('.'));
-    if (std::ranges::find(structs, name) == structs.end()) structs.push_back(name);
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
   }
-  auto btf = Btf::parse(bytes, structs);
+  auto btf = Btf::parse(bytes, names);
   if (!btf) throw SystemError(EBADMSG, kKernelBtfPath);
-  if (!btf->has_struct(kAllocator)) throw SystemError(EOPNOTSUPP, "Linux 6.1");
-  FieldOffsets offsets;
-  std::ranges::transform(kWanted, offsets.begin(),
+  if (!btf->id_of(kAllocator)) throw SystemError(EOPNOTSUPP, "Linux 6.1");
+  FieldOffsets offsets{.by_field = {}, .cast_function = btf->id_of(kCast)};
+  std::ranges::transform(kWanted, offsets.by_field.begin(),
                          [&](const Wanted& wanted) { return offset_of(*btf, wanted); });
   return offsets;
 }

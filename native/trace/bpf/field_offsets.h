@@ -7,7 +7,11 @@
 
 namespace isometer::bpf {
 
-using FieldOffsets = std::array<uint64_t, kFieldCount>;
+struct FieldOffsets {
+  std::array<uint64_t, kFieldCount> by_field;
+  // The BTF id of the kernel's function bpf_rdonly_cast, or 0 if it has none.
+  uint32_t cast_function;
+};
 
 constexpr const char* kKernelBtfPath = "/sys/kernel/btf/vmlinux";
 

@@ -17,6 +17,8 @@ class Followed {
   void add(const Identity& identity);
   void remove(const Identity& identity);
 
+  int64_t size() const { return slots_.size(); }
+
   // Whether a later process has its pid.
   bool is_replaced(const Identity& identity) const;
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "os/unique_fd.h"
 #include "proc/process_feed.h"
 #include "trace/bpf/abi.h"
+#include "trace/bpf/loader.h"
 #include "trace/bpf/mapping.h"
 
 namespace isometer::bpf {
@@ -15,6 +15,9 @@ struct Capacity {
   uint32_t processes = 65536;
   // A power of two. 0 chooses it by the number of CPUs.
   uint32_t ring_bytes = 0;
+  // `take_readings` declines until its caller has had to poll this many processes in all, which costs about
+  // as much as loading the program that reads them.
+  int64_t polls_before_reading = 64;
 };
 
 // The programs of programs/ and their maps, in the kernel. Nothing is pinned, so they go with their
@@ -31,7 +34,8 @@ class Programs {
   // Returns 0 or an errno.
   int follow(pid_t pid, Identity& identity);
 
-  // Reads the first of `shared().slots`, and returns how many it got through.
+  // Reads the first of `shared().slots`, and returns how many it got through. The first call loads its
+  // program.
   size_t read(size_t slot_count);
 
   // Removes a process from the map, if it is there.
@@ -39,8 +43,11 @@ class Programs {
 
   std::vector<Identity> list_followed() const;
 
-  // How many events have had no record, in all. Another thread may call it.
-  uint64_t count_lost() const;
+  // How many events have found no room in the ring or a map. Another thread may call it.
+  uint64_t count_dropped() const;
+
+  // How many events the kernel has run no program for. It takes a system call for each program.
+  uint64_t count_skipped() const;
 
  private:
   struct Hook {
@@ -49,10 +56,12 @@ class Programs {
   };
 
   uint32_t ring_bytes_;
-  std::array<UniqueFd, kMapCount> maps_;
+  Maps maps_;
   Mapping shared_;
+  Loader loader_;
   UniqueFd follow_;
   UniqueFd read_;
+  bool has_tried_read_ = false;
   std::vector<Hook> hooks_;
 };
 

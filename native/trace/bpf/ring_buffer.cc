@@ -1,5 +1,7 @@
 #include "trace/bpf/ring_buffer.h"
 
+#include <utility>
+
 #include "os/clock.h"
 
 namespace isometer::bpf {
@@ -48,6 +50,18 @@ void RingBuffer::drain(const Sink& sink) {
     position += kHeaderBytes + ((length + 7) & ~7u);
     __atomic_store_n(consumer_.as<unsigned long>(), position, __ATOMIC_RELEASE);
   }
+}
+
+// The kernel skips a program only while that program is already running on the same CPU, so a quiet ring is
+// seldom worth the system calls.
+uint64_t RingBuffer::count_lost() {
+  unsigned long position = *consumer_.as<unsigned long>();
+  int64_t now = now_ns();
+  if (std::exchange(skipped_position_, position) != position || now - skipped_ns_ >= kNanosPerSecond) {
+    skipped_ = programs_.count_skipped();
+    skipped_ns_ = now;
+  }
+  return skipped_ + programs_.count_dropped();
 }
 
 }  // namespace isometer::bpf

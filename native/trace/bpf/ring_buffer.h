@@ -14,7 +14,7 @@ class RingBuffer final : public KernelRing {
 
   int descriptor() const override { return programs_.ring(); }
   void drain(const Sink& sink) override;
-  uint64_t count_lost() override { return programs_.count_lost(); }
+  uint64_t count_lost() override;
 
  private:
   const Programs& programs_;
@@ -23,6 +23,11 @@ class RingBuffer final : public KernelRing {
   Mapping consumer_;
   // A page with the kernel's position, and then the ring twice, so that no record wraps around.
   Mapping producer_;
+
+  // What `count_skipped` last gave, when, and how far the ring had been read by then.
+  uint64_t skipped_ = 0;
+  int64_t skipped_ns_ = 0;
+  unsigned long skipped_position_ = 0;
 };
 
 }  // namespace isometer::bpf

@@ -26,7 +26,7 @@ void search(std::string_view file) {
   if (!btf) return;
   for (auto path :
        {"a", "a.a", "a.b", "a.b.c", "b.c[1]", "a.b[2].c", "a.a[0][3]", "a[", "a.b[1", "a..", "c.a"}) {
-    EXPECT(!btf->find(path) || btf->has_struct({path, 1}));
+    EXPECT(!btf->find(path) || btf->id_of({path, 1}));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <barrier>
 #include <list>
+#include <set>
 #include <sstream>
 #include <thread>
 
@@ -388,7 +389,7 @@ TEST_CASE("BPF counts each record that overflows its ring, and still reads every
       done.open(), sleep_for_ever();
     });
     size_t page_bytes = getpagesize();
-    Watcher watcher({}, {.ring_bytes = static_cast<uint32_t>(page_bytes)});
+    Watcher watcher({}, {.ring_bytes = static_cast<uint32_t>(page_bytes), .polls_before_reading = 0});
     REQUIRE(watcher.feed->follow(storm.pid) == 0);
     storm.start(), done.await();
     watcher.take_events();
@@ -447,6 +448,74 @@ TEST_CASE("BPF follows all of its own pid namespace, by its own pids, and nothin
   Child([] { exec({"true"}); }).run();
   go_on.open();
   CHECK(outside.reap() == 0);
+}
+
+TEST_CASE("BPF leaves a few processes to be polled for a while, and reads many at once") {
+  if (!can_trace()) return;
+  struct : ProcessFeed::Listener {
+    void on_event(const ProcessEvent&) override {}
+    void on_reading(const ProcessReading&) override { readings++; }
+    int readings = 0;
+  } listener;
+  std::list<Child> children;
+  while (children.size() < 6) children.emplace_back(sleep_for_ever);
+  for (int followed : {2, 6}) {
+    Watcher watcher({}, {.polls_before_reading = 6});
+    auto child = children.begin();
+    for (int count = 0; count < followed; count++) REQUIRE(watcher.feed->follow(child++->pid) == 0);
+    for (int call = 1; call < 6 / followed; call++) CHECK(!watcher.feed->take_readings(listener));
+    CHECK(watcher.feed->take_readings(listener));
+    CHECK(std::exchange(listener.readings, 0) == followed);
+  }
+}
+
+TEST_CASE("BPF leaves nothing in the kernel when its owner is killed, though the owner's child lives on") {
+  if (!can_trace()) return;
+  using Object = std::pair<bpf_cmd, uint32_t>;
+  auto exists = [](Object object) {
+    bpf_attr search;
+    memset(&search, 0, sizeof search);
+    search.start_id = object.second - 1;
+    return syscall(SYS_bpf, object.first, &search, sizeof search) == 0 && search.next_id == object.second;
+  };
+  errno = 0;
+  if (!exists({BPF_MAP_GET_NEXT_ID, 1}) && errno == EPERM)
+    return void(puts("Skipped a test of the BPF feed, which needs CAP_SYS_ADMIN"));
+  int ends[2];
+  REQUIRE(pipe2(ends, O_CLOEXEC) == 0);
+  UniqueFd reading(ends[0]), writing(ends[1]);
+  Gate opened;
+  Child owner([&] {
+    Watcher watcher;
+    REQUIRE(watcher.feed->follow(getpid()) == 0);
+    watcher.take_readings();
+    // It lives until the test closes the pipe.
+    pid_t survivor = fork();
+    if (survivor == 0) dup2(reading.get(), 0), exec({"cat"});
+    wait_until([&] { return proc_file(survivor, "comm") == "cat\n"; });
+    opened.open(), sleep_for_ever();
+  });
+  owner.start(), opened.await();
+  std::set<Object> objects;
+  const std::map<std::string, bpf_cmd> searches = {{"prog_id:", BPF_PROG_GET_NEXT_ID},
+                                                   {"map_id:", BPF_MAP_GET_NEXT_ID},
+                                                   {"link_id:", BPF_LINK_GET_NEXT_ID},
+                                                   {"btf_id:", BPF_BTF_GET_NEXT_ID}};
+  for (int fd = 0; fd < 256; fd++) {
+    std::istringstream words(proc_file(owner.pid, ("fdinfo/" + std::to_string(fd)).c_str()));
+    uint32_t id = 0;
+    for (std::string word; words >> word;) {
+      if (searches.contains(word) && words >> id) objects.insert({searches.at(word), id});
+    }
+  }
+  // Five tracepoints are on every kernel, and two more programs follow and read.
+  CHECK(std::ranges::count(objects, BPF_LINK_GET_NEXT_ID, &Object::first) >= 5);
+  CHECK(std::ranges::count(objects, BPF_PROG_GET_NEXT_ID, &Object::first) >= 7);
+  CHECK(std::ranges::count(objects, BPF_MAP_GET_NEXT_ID, &Object::first) == bpf::kMapCount);
+  CHECK(std::ranges::all_of(objects, exists));
+  kill(owner.pid, SIGKILL);
+  owner.reap();
+  wait_until([&] { return std::ranges::none_of(objects, exists); });
 }
 
 TEST_CASE("BPF says why it cannot be used") {

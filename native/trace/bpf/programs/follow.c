@@ -10,10 +10,11 @@ enum { kLevels = 4, kSlotMask = 63, kNodeTag = 2 };
 // Looks in the namespace's radix tree, as find_task_by_vpid does. Linux 6.1 has no helper for this.
 INLINE Address find_task(uint64_t number) {
   Address entry = READ64(SHARED->pid_namespace, kNamespacePids);
+#pragma nounroll
   for (int level = 0; level < kLevels; level++) {
     if ((entry & 3) != kNodeTag) break;
     Address node = entry - kNodeTag;
-    uint64_t slot = number >> READ_AT(uint8_t, ADDRESS_OF(node, kNodeShift)) & kSlotMask;
+    uint64_t slot = number >> (uint8_t)READ64(node, kNodeShift) & kSlotMask;
     entry = READ64(node + slot * sizeof(Address), kNodeSlots);
   }
   Address link = entry ? READ64(entry, kPidTask) : 0;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The programs' view of the kernel.
 //
-// They attach to raw tracepoints and read through bpf_probe_read_kernel, so the verifier has no types to look
-// up, which would be most of the cost of loading them.
+// They attach to raw tracepoints and treat kernel addresses as numbers, so the verifier has no types to look
+// up. Loading them then costs in proportion to their length, and every run that uses them pays it.
 #pragma once
 
 #include "../abi.h"
@@ -24,6 +24,8 @@ static Address (*const get_current_task)(void) = (void*)35;
 static long (*const probe_read_user)(void* to, uint32_t size, Address from) = (void*)112;
 static long (*const probe_read_kernel)(void* to, uint32_t size, Address from) = (void*)113;
 static long (*const probe_read_kernel_str)(void* to, uint32_t size, Address from) = (void*)115;
+static long (*const ringbuf_output)(void* ring, const void* record, uint64_t size,
+                                    uint64_t flags) = (void*)130;
 static void* (*const ringbuf_reserve)(void* ring, uint64_t size, uint64_t flags) = (void*)131;
 static void (*const ringbuf_submit)(void* record, uint64_t flags) = (void*)132;
 static uint64_t (*const ringbuf_query)(void* ring, uint64_t what) = (void*)134;
@@ -56,16 +58,23 @@ enum { kContinue, kBreak };
 #define MAP(map) POINTER(void*, kMapPlaceholder + map)
 #define SHARED POINTER(struct Shared*, kValuePlaceholder + kSharedMap)
 
-// A bad address reads as 0.
-#define READ_INTO(place, base, field) probe_read_kernel(&(place), sizeof(place), ADDRESS_OF(base, field))
-#define READ_AT(type, address)                          \
-  ({                                                    \
-    type read_;                                         \
-    probe_read_kernel(&read_, sizeof read_, (address)); \
-    read_;                                              \
-  })
-#define READ32(base, field) READ_AT(uint32_t, ADDRESS_OF(base, field))
-#define READ64(base, field) READ_AT(uint64_t, ADDRESS_OF(base, field))
+// Room for large variables, which the verifier would track word by word if they were on the stack. The kernel
+// never runs a program twice at once on a CPU.
+INLINE void* scratch(uint32_t user) { return map_lookup_elem(MAP(kScratchMap), &user); }
+
+// Reads 8 bytes, or gives 0 for a bad address. The loader supplies it, in the fastest form that the kernel
+// has.
+static uint64_t (*const read_word)(Address from) = (void*)kReadWordPlaceholder;
+
+#define READ64(base, field) read_word(ADDRESS_OF(base, field))
+#define READ32(base, field) ((uint32_t)READ64(base, field))
+
+// Keeps the CPU from moving a read across it, as arm64 otherwise may.
+INLINE void fence(void) {
+  uint64_t word = 0;
+  asm volatile("" : : "r"(&word) : "memory");
+  __sync_lock_test_and_set(&word, 0);
+}
 
 // For a value that another CPU writes.
 #define ONCE(value) (*(volatile typeof(value)*)&(value))
@@ -81,4 +90,11 @@ enum { kContinue, kBreak };
     probe_read_kernel(&(value), sizeof(value), (Address)SHARED->zeros); \
   })
 
-INLINE int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+// It has no branch, which would double the paths that the verifier follows.
+INLINE int64_t not_below_zero(int64_t value) {
+  int64_t sign = value >> 63;
+  OPAQUE(sign);
+  return value & ~sign;
+}
+
+INLINE int64_t larger(int64_t a, int64_t b) { return a + not_below_zero(b - a); }

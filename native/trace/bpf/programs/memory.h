@@ -6,13 +6,8 @@
 
 // Each count lacks what the CPUs have yet to add to it, so it can be negative.
 INLINE int64_t resident_pages(Address mm) {
-  int64_t file = READ64(mm, kMmFilePages), anon = READ64(mm, kMmAnonPages), shm = READ64(mm, kMmShmPages);
-  // Masks in place of branches, which would multiply the paths that the verifier follows.
-  int64_t file_sign = file >> 63, anon_sign = anon >> 63, shm_sign = shm >> 63;
-  OPAQUE(file_sign);
-  OPAQUE(anon_sign);
-  OPAQUE(shm_sign);
-  return (file & ~file_sign) + (anon & ~anon_sign) + (shm & ~shm_sign);
+  return not_below_zero(READ64(mm, kMmFilePages)) + not_below_zero(READ64(mm, kMmAnonPages)) +
+         not_below_zero(READ64(mm, kMmShmPages));
 }
 
 // The kernel only notes the peak of an address space when it is about to shrink.

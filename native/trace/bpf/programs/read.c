@@ -15,7 +15,7 @@ struct Walk {
 
 static long add_runtime(uint64_t index, struct Walk* walk) {
   walk->runtime_ns += READ64(CONTAINER_OF(walk->node, kTaskThreadNode), kTaskRuntime);
-  walk->node = READ_AT(Address, walk->node);
+  walk->node = read_word(walk->node);
   return kContinue;
 }
 
@@ -26,7 +26,7 @@ INLINE bool has_slept(const struct Slot* slot) {
   Address head = ADDRESS_OF(slot->identity.key.signal, kSignalThreadHead);
   struct Walk walk;
   CLEAR(walk);
-  walk.node = READ_AT(Address, head);
+  walk.node = read_word(head);
   loop(slot->tasks, add_runtime, &walk, 0);
   return walk.node == head && walk.runtime_ns == slot->runtime_ns;
 }
@@ -43,18 +43,20 @@ INLINE enum Outcome read_process(const struct Identity* identity, struct Reading
   if (key.signal != signal || key.start_ns != identity->key.start_ns) return kGone;
 
   int64_t inherited_peak = ONCE(process->inherited_peak_pages);
-  struct Tally tally;
-  if (!tally_use(process, &tally)) return kUnsettled;
-  reading->use = tally.use;
+  struct Tally* tally = scratch(kReadScratch);
+  if (!tally) return kUnsettled;
+  tally_use(process, tally);
+  if (!tally->is_settled) return kUnsettled;
+  reading->use = tally->use;
   reading->leader = leader;
-  reading->runtime_ns = tally.listed_runtime_ns;
-  reading->tasks = tally.tasks;
+  reading->runtime_ns = tally->listed_runtime_ns;
+  reading->tasks = tally->tasks;
   reading->threads = READ32(signal, kSignalLive);
   reading->uid = user_of(leader);
   reading->parent = parent_of(leader);
-  int64_t resident = tally.mm ? resident_pages(tally.mm) : 0;
+  int64_t resident = tally->mm ? resident_pages(tally->mm) : 0;
   reading->rss_pages = resident;
-  int64_t peak = own_peak(process, inherited_peak, tally.mm, resident);
+  int64_t peak = own_peak(process, inherited_peak, tally->mm, resident);
   reading->use.peak_pages = ONCE(process->has_exited) ? process->peak_pages : peak;
   // It may have been reaped meanwhile, or another thread may have taken the main thread's place.
   return READ64(leader, kTaskSighand) ? kRead : kUnsettled;

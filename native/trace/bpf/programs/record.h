@@ -12,33 +12,40 @@ INLINE void begin_record(struct Record* record, enum RecordKind kind, const stru
 }
 
 // The reader comes by of its own accord, so it is only woken when the ring is filling up.
-INLINE void submit(void* record) {
+INLINE uint64_t wakeup_flag(void) {
   uint64_t filled = ringbuf_query(MAP(kRingMap), BPF_RB_AVAIL_DATA);
-  ringbuf_submit(record, filled < SHARED->wakeup_bytes ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+  // This compares without a branch, which would double the paths that the verifier follows.
+  uint64_t margin = SHARED->wakeup_bytes - filled;
+  OPAQUE(margin);
+  return BPF_RB_NO_WAKEUP + (margin >> 63) * (BPF_RB_FORCE_WAKEUP - BPF_RB_NO_WAKEUP);
 }
 
-// Sends `size` bytes of `record`, and then the current process's arguments, which must fit in `room`.
-INLINE void send_in(const struct Record* record, uint64_t size, Address arguments, uint64_t argument_bytes,
-                    uint64_t room) {
+// Sends `size` bytes of `record`, and then `bytes` of the current process's memory, which must fit in `room`.
+INLINE void send_in(struct Record* record, uint64_t size, Address arguments, uint64_t bytes, uint64_t room,
+                    uint64_t wakeup) {
   struct Record* sent = ringbuf_reserve(MAP(kRingMap), size + room, 0);
   if (!sent) return count_loss();
+  if (!probe_read_user((char*)sent + size, bytes, arguments)) record->argument_bytes = bytes;
   probe_read_kernel(sent, size, (Address)record);
-  OPAQUE(argument_bytes);
-  if (room && argument_bytes <= room && !probe_read_user((char*)sent + size, argument_bytes, arguments))
-    sent->argument_bytes = argument_bytes;
-  submit(sent);
+  ringbuf_submit(sent, wakeup);
+  // This differs for each size, or the compiler would merge their code, which takes the verifier far longer.
+  asm volatile("" : : "i"(room));
 }
-
-INLINE void send(const struct Record* record, uint64_t size) { send_in(record, size, 0, 0, 0); }
 
 // The size of a record has to be a constant, so there are a few sizes.
 INLINE void send_with_arguments(struct Record* record, uint64_t size, Address arguments, uint64_t bytes) {
-  if (bytes <= 128) return send_in(record, size, arguments, bytes, 128);
-  if (bytes <= 1024) return send_in(record, size, arguments, bytes, 1024);
-  if (bytes <= 4096) return send_in(record, size, arguments, bytes, 4096);
+  uint64_t wakeup = wakeup_flag();
+  OPAQUE(bytes);
+  if (bytes <= 128) return send_in(record, size, arguments, bytes, 128, wakeup);
+  if (bytes <= 1024) return send_in(record, size, arguments, bytes, 1024, wakeup);
+  if (bytes <= 4096) return send_in(record, size, arguments, bytes, 4096, wakeup);
   if (bytes > kArgumentLimit) {
     record->flags |= kArgumentsCut;
     bytes = kArgumentLimit;
   }
-  send_in(record, size, arguments, bytes, kArgumentLimit);
+  send_in(record, size, arguments, bytes, kArgumentLimit, wakeup);
+}
+
+INLINE void send(const struct Record* record, uint64_t size) {
+  if (ringbuf_output(MAP(kRingMap), record, size, wakeup_flag())) count_loss();
 }

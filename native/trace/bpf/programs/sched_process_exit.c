@@ -4,8 +4,6 @@
 #include "record.h"
 #include "use.h"
 
-// The other threads may be exiting too, and each spoils an attempt to add them up.
-enum { kAttempts = 256 };
 // /proc/PID/cmdline shows at most a page of a title.
 enum { kMostTitleBytes = 4096 };
 
@@ -18,19 +16,12 @@ INLINE void keep_io(struct Process* process, Address task) {
   __sync_fetch_and_add(&process->exited_write_bytes, thread.write_bytes);
 }
 
-// It begins as an EndRecord does. A program has 512 bytes of stack, which is too little for one of each.
+// It begins as an EndRecord does.
 struct Exit {
   struct Record record;
   struct Tally tally;
-  uint64_t is_tallied;
-  struct Process* process;
 };
-
-static long attempt_tally(uint64_t index, struct Exit* end) {
-  if (!tally_use(end->process, &end->tally)) return kContinue;
-  end->is_tallied++;
-  return kBreak;
-}
+_Static_assert(sizeof(struct Exit) <= kScratchBytes, "too large");
 
 // As /proc/PID/cmdline does, this reads on into the environment if the arguments no longer end in a zero
 // byte.
@@ -54,27 +45,26 @@ PROGRAM int sched_process_exit(Address* arguments) {
   if (READ32(signal, kSignalThreads) > 1) keep_io(process, task);
   if (READ32(signal, kSignalLive) || process->has_exited) return 0;
 
-  struct Exit end;
-  CLEAR(end);
-  end.process = process;
-  loop(kAttempts, attempt_tally, &end, 0);
+  struct Exit* end = scratch(kExitScratch);
+  if (!end) return 0;
+  tally_use(process, &end->tally);
   // Before Linux 6.16 a thread lets go of its memory on its way here. One that has yet to do so will come
   // after this one, and may be the one that notes the peak.
   Address mm = READ64(task, kTaskMm);
-  if (!mm && end.tally.mm) return 0;
+  if (!mm && end->tally.mm) return 0;
   int64_t peak = own_peak(process, process->inherited_peak_pages, mm, mm ? resident_pages(mm) : 0);
   if (__sync_lock_test_and_set(&process->has_exited, 1)) return 0;
   process->peak_pages = peak;
 
-  begin_record(&end.record, kExitRecord, process, leader);
-  end.record.parent = parent_of(leader);
-  end.record.wait_status = READ32(signal, kSignalFlags) & SIGNAL_GROUP_EXIT ? READ32(signal, kSignalExitCode)
-                                                                            : READ32(leader, kTaskExitCode);
-  end.record.flags = (1 - end.is_tallied) * kUseUnknown;
-  end.tally.use.peak_pages = peak;
+  begin_record(&end->record, kExitRecord, process, leader);
+  end->record.parent = parent_of(leader);
+  end->record.wait_status = READ32(signal, kSignalFlags) & SIGNAL_GROUP_EXIT ? READ32(signal, kSignalExitCode)
+                                                                             : READ32(leader, kTaskExitCode);
+  end->record.flags = (1 - end->tally.is_settled) * kUseUnknown;
+  end->tally.use.peak_pages = peak;
   if (mm && SHARED->reads_arguments && process->inherited_peak_pages < 0)
-    send_with_title(&end.record, mm);
+    send_with_title(&end->record, mm);
   else
-    send(&end.record, sizeof(struct EndRecord));
+    send(&end->record, sizeof(struct EndRecord));
   return 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // A task has been reaped and has run for the last time. This comes an RCU grace period later, on any CPU.
-// It runs in a soft interrupt, and some kernels skip it now and then, so nothing may depend on it.
+// It runs in a soft interrupt, and some kernels skip every program here now and then without counting it, so
+// nothing may depend on it.
 #include "record.h"
 #include "use.h"
 

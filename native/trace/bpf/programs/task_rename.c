@@ -4,7 +4,7 @@
 
 INLINE bool is_in_exec(Address task) {
   uint64_t bit = OFFSET(kTaskInExec);
-  return READ_AT(uint8_t, task + bit / 8) >> bit % 8 & 1;
+  return read_word(task + bit / 64 * 8) >> bit % 64 & 1;
 }
 
 PROGRAM int task_rename(Address* arguments) {

@@ -4,11 +4,15 @@
 
 #include "kernel.h"
 
-// No list of threads is this long. It only bounds the loop.
-enum { kMostThreads = 1 << 22 };
+// The kernel's limit on a loop. It only keeps one from running for ever.
+enum { kMostSteps = 1 << 23 };
+// Each thread that exits meanwhile spoils an attempt to add them up.
+enum { kMostAttempts = 256 };
 
 struct Tally {
   struct Use use;
+  // What must be the same at the end of an attempt as it was at the start.
+  uint64_t sequence, exited_read_bytes, exited_write_bytes;
   // The head of the list of threads, and the next node in it.
   Address head, node;
   // The address space, if any thread still has it.
@@ -16,22 +20,30 @@ struct Tally {
   uint64_t tasks, listed_runtime_ns;
   // The part of the listed threads' I/O that is already in their Process.
   uint64_t counted_read_bytes, counted_write_bytes;
+  // Only what follows is kept from one attempt to the next.
+  uint64_t attempts, is_settled;
+};
+
+// What a step of the loop is given.
+struct Tallying {
+  struct Process* process;
+  struct Tally* tally;
 };
 
 // What the threads that have left the list used, with the I/O of reaped children mixed in, and those
 // children.
 INLINE void read_signal(Address signal, struct Use* use) {
-  READ_INTO(use->cpu_ns, signal, kSignalRuntime);
-  READ_INTO(use->user_ns, signal, kSignalUserTime);
-  READ_INTO(use->system_ns, signal, kSignalSystemTime);
-  READ_INTO(use->minor_faults, signal, kSignalMinorFaults);
-  READ_INTO(use->major_faults, signal, kSignalMajorFaults);
-  READ_INTO(use->reaped_user_ns, signal, kSignalReapedUserTime);
-  READ_INTO(use->reaped_system_ns, signal, kSignalReapedSystemTime);
-  READ_INTO(use->reaped_minor_faults, signal, kSignalReapedMinorFaults);
-  READ_INTO(use->reaped_major_faults, signal, kSignalReapedMajorFaults);
-  READ_INTO(use->reaped_read_bytes, signal, kSignalReadBytes);
-  READ_INTO(use->reaped_write_bytes, signal, kSignalWriteBytes);
+  use->cpu_ns = READ64(signal, kSignalRuntime);
+  use->user_ns = READ64(signal, kSignalUserTime);
+  use->system_ns = READ64(signal, kSignalSystemTime);
+  use->minor_faults = READ64(signal, kSignalMinorFaults);
+  use->major_faults = READ64(signal, kSignalMajorFaults);
+  use->reaped_user_ns = READ64(signal, kSignalReapedUserTime);
+  use->reaped_system_ns = READ64(signal, kSignalReapedSystemTime);
+  use->reaped_minor_faults = READ64(signal, kSignalReapedMinorFaults);
+  use->reaped_major_faults = READ64(signal, kSignalReapedMajorFaults);
+  use->reaped_read_bytes = READ64(signal, kSignalReadBytes);
+  use->reaped_write_bytes = READ64(signal, kSignalWriteBytes);
 }
 
 // Any child that has had memory of its own has had page faults.
@@ -49,10 +61,9 @@ INLINE void claim_io(struct Use* use, int64_t read_bytes, int64_t write_bytes) {
   use->reaped_write_bytes -= write_bytes;
 }
 
-static inline long add_thread(uint64_t index, struct Tally* tally) {
-  if (tally->node == tally->head || !tally->node) return kBreak;
+INLINE void add_thread(struct Tally* tally) {
   Address task = CONTAINER_OF(tally->node, kTaskThreadNode);
-  READ_INTO(tally->node, task, kTaskThreadNode);
+  tally->node = READ64(task, kTaskThreadNode);
   tally->tasks++;
   tally->listed_runtime_ns += READ64(task, kTaskRuntime);
   tally->use.user_ns += READ64(task, kTaskUserTime);
@@ -65,32 +76,53 @@ static inline long add_thread(uint64_t index, struct Tally* tally) {
   uint32_t flags = READ32(task, kTaskFlags);
   // A kernel thread may borrow a process's address space.
   if (!tally->mm && !(flags & PF_KTHREAD)) tally->mm = READ64(task, kTaskMm);
-  if (!(flags & PF_EXITING) || !(read_bytes | write_bytes)) return kContinue;
+  if (!(flags & PF_EXITING) || !(read_bytes | write_bytes)) return;
   struct ExitedThread* exited = map_lookup_elem(MAP(kThreadMap), &task);
-  if (!exited || exited->start_ns != READ64(task, kTaskStart)) return kContinue;
+  if (!exited || exited->start_ns != READ64(task, kTaskStart)) return;
   tally->counted_read_bytes += exited->read_bytes;
   tally->counted_write_bytes += exited->write_bytes;
+}
+
+INLINE void begin_attempt(struct Process* process, struct Tally* tally) {
+  Address signal = process->identity.key.signal;
+  tally->attempts++;
+  probe_read_kernel(tally, __builtin_offsetof(struct Tally, attempts), (Address)SHARED->zeros);
+  tally->sequence = READ32(signal, kSignalSequence);
+  tally->exited_read_bytes = ONCE(process->exited_read_bytes);
+  tally->exited_write_bytes = ONCE(process->exited_write_bytes);
+  fence();
+  read_signal(signal, &tally->use);
+  tally->head = ADDRESS_OF(signal, kSignalThreadHead);
+  tally->node = read_word(tally->head);
+}
+
+// Whether a thread has exited or a child has been reaped, which moves figures from one place to another.
+INLINE uint64_t has_moved(struct Process* process, const struct Tally* tally) {
+  fence();
+  uint64_t moved = (tally->sequence & 1) |
+                   (tally->sequence ^ READ32(process->identity.key.signal, kSignalSequence)) |
+                   (tally->exited_read_bytes ^ ONCE(process->exited_read_bytes)) |
+                   (tally->exited_write_bytes ^ ONCE(process->exited_write_bytes));
+  OPAQUE(moved);
+  return moved;
+}
+
+// One loop serves for the attempts and the threads, because a loop in a loop takes long to verify.
+static inline long tally_step(uint64_t index, const struct Tallying* tallying) {
+  struct Process* process = tallying->process;
+  struct Tally* tally = tallying->tally;
+  if (tally->node != tally->head && tally->node) return add_thread(tally), kContinue;
+  if (tally->attempts && !has_moved(process, tally)) return tally->is_settled = 1, kBreak;
+  if (tally->attempts >= kMostAttempts) return kBreak;
+  begin_attempt(process, tally);
   return kContinue;
 }
 
-// Everything but the peak. It returns false if a thread exited or a child was reaped meanwhile, which moves
-// figures from one place to another.
-INLINE bool tally_use(struct Process* process, struct Tally* tally) {
-  Address signal = process->identity.key.signal;
-  uint32_t sequence = READ32(signal, kSignalSequence);
-  uint64_t read_bytes = ONCE(process->exited_read_bytes), write_bytes = ONCE(process->exited_write_bytes);
-  CLEAR(*tally);
-  read_signal(signal, &tally->use);
-  tally->head = ADDRESS_OF(signal, kSignalThreadHead);
-  tally->node = READ_AT(Address, tally->head);
-  loop(kMostThreads, add_thread, tally, 0);
+// Everything but the peak. The figures mean nothing unless `is_settled` is 1.
+INLINE void tally_use(struct Process* process, struct Tally* tally) {
+  tally->node = tally->attempts = tally->is_settled = 0;
+  loop(kMostSteps, tally_step, &(struct Tallying){process, tally}, 0);
   tally->use.cpu_ns += tally->listed_runtime_ns;
-  uint64_t moved = (sequence & 1) | (sequence ^ READ32(signal, kSignalSequence)) |
-                   (read_bytes ^ ONCE(process->exited_read_bytes)) |
-                   (write_bytes ^ ONCE(process->exited_write_bytes));
-  OPAQUE(moved);
-  if (moved) return false;
-  claim_io(&tally->use, larger(0, read_bytes - tally->counted_read_bytes),
-           larger(0, write_bytes - tally->counted_write_bytes));
-  return true;
+  claim_io(&tally->use, not_below_zero(tally->exited_read_bytes - tally->counted_read_bytes),
+           not_below_zero(tally->exited_write_bytes - tally->counted_write_bytes));
 }
