@@ -19,7 +19,7 @@ struct Tracepoint {
 
 // In the order of attaching: a process that is born once the last is attached is seen to its end.
 // The kernel waits for an RCU grace period, which is tens of milliseconds, before it attaches a program soon
-// after another was detached. It may do so for each one that it detaches while a later feed is open.
+// after another was detached.
 constexpr Tracepoint kTracepoints[] = {
     {"sched_process_free", kSchedProcessFreeCode},       {"sched_process_exit", kSchedProcessExitCode},
     {"sched_process_exec", kSchedProcessExecCode},       {"task_rename", kTaskRenameCode},
