@@ -46,6 +46,7 @@ test.for([
   ['2026-03-29T02:30', '2026-03-29T00:30:00Z', HOUR, /skipped when the clocks went forward/],
   ['2026-02-30T10:00', '2026-01-10T13:00:00Z', HOUR, /not a date/],
   ['14:60', '2026-01-10T13:00:00Z', HOUR, /not a time of day/],
+  ['14:03+25:00', '2026-01-10T13:00:00Z', HOUR, /not a time/],
   ['90', '2026-01-10T13:00:00Z', HOUR, /--from: "90" is not a time/],
   ['', '2026-01-10T13:00:00Z', HOUR, /not a time/],
 ] as const)('"%s" in a recording from %s of %d s is refused', ([text, startedAt, end, message]) => {

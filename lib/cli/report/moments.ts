@@ -11,7 +11,7 @@ export interface RecordingExtent {
 const DAY_MS = 86_400_000;
 const DATE = String.raw`(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)`;
 const TIME = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?`;
-const ZONE = String.raw`(?<zone>Z|[+-]\d\d(?::?[0-5]\d)?)`;
+const ZONE = String.raw`(?<zone>Z|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)`;
 const CLOCK_TIME = new RegExp(`^(?:${DATE}(?:[T ]|$))?(?:${TIME} ?${ZONE}?)?$`, 'i');
 
 /** How far the local clock is ahead of UTC at a moment. */
