@@ -5,6 +5,7 @@ import { fromColumns } from '../../lib/export/process-columns.js';
 import { Commands, packCommands } from '../../lib/export/process-commands.js';
 import { packProcesses } from '../../lib/export/process-data.js';
 import { barsOf } from '../../lib/pages/processes/bars.js';
+import { BarLabels } from '../../lib/pages/processes/labels.js';
 import { layOut } from '../../lib/pages/processes/layout.js';
 import { MadeUpTable, madeUpBuild } from '../support/process-tables.js';
 
@@ -131,4 +132,13 @@ test('a chain 100,000 deep has a lane for each', () => {
   const table = new MadeUpTable();
   for (let count = 0; count < 100_000; count++) table.add(table.rows.at(-1), ['sh'], 0, 1);
   expect(lanesOf(table, 2).laneOf.at(-1)).toBe(99_999);
+});
+
+test('a label never passes off the end of a path as the whole', () => {
+  const table = new MadeUpTable();
+  const paths = ['a', 'b'].map((name) => `/home/someone/work/project/native/launcher/deeper/${name}.cc`);
+  for (const path of paths) table.add(undefined, ['g++', '-O2', '-c', path], 0, 1);
+  const { bars } = lanesOf(table, 1);
+  const labels = new BarLabels(bars, new Commands(packCommands(table.rows.map(({ argv }) => argv))));
+  expect(labels.choices(bars[0])).toEqual([expect.stringMatching(/^g\+\+ ….*\/a\.cc$/), 'g++ a.cc', 'a.cc']);
 });

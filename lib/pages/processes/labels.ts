@@ -50,7 +50,8 @@ export class BarLabels {
   /** The last is the file alone, since the colour and the name of the lane give the program. */
   #briefly(bar: Bar): string[] {
     const program = printable(bar.row.name);
-    const [, ...words] = this.within(bar, LETTERS_AROUND_FILE).split(/[ '"…]+/);
+    // A word that was cut keeps its "…", so that a part of a path is not taken for the whole.
+    const [, ...words] = this.within(bar, LETTERS_AROUND_FILE).split(/[ '"]+/);
     const file = words.find((word) => /^(?!-).*\w\.[a-z]\w*$/i.test(word));
     if (file) return [`${program} ${file}`, `${program} ${baseName(file)}`, baseName(file)];
     return [...LETTERS_WITHOUT_FILE.map((letters) => this.within(bar, letters)), program];
