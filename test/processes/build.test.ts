@@ -15,6 +15,9 @@ const MAKEFILE = `all: ${HEADERS.map((name) => `${name}.o`).join(' ')}
 \t/usr/bin/time -o $*.time -f '%U %S %M' g++ -c $<
 `;
 
+/** What a hypervisor has stolen from this machine, rounded down to 10 ms. */
+const stolenSeconds = () => Number(readFileSync('/proc/stat', 'latin1').split(/\s+/)[8]) / 100;
+
 async function build(context, caller: string[]) {
   need(context, 'program:make', 'program:g++', 'program:/usr/bin/time');
   const directory = scratchDirectory();
@@ -70,15 +73,18 @@ test("with BPF, each compile's CPU time and peak memory are GNU time's", async (
   }
 });
 
-test('a plain user gets 95% of the arguments, and figures that are no higher and not far lower', async (context) => {
+test("a plain user gets 95% of the arguments, and figures that are close to GNU time's", async (context) => {
   need(context, 'other-users', 'perf', 'no:paranoid-3');
+  const stolenBefore = stolenSeconds();
   const { method, rows, compiles } = await build(context, AS_NOBODY);
+  // perf's clock runs on while a CPU is stolen, and the kernel does not say from which process.
+  const slackSeconds = 0.03 + stolenSeconds() - stolenBefore;
   expect(method).toBe('perf');
   // make, and for each file time, g++, cc1plus and as.
   expect(rows.length).toBeGreaterThanOrEqual(1 + 4 * HEADERS.length);
   expect(rows.filter(({ argv }) => argv).length / rows.length).toBeGreaterThanOrEqual(0.95);
   for (const { cpuGapSeconds, peakShare } of compiles) {
-    expect(Math.abs(cpuGapSeconds)).toBeLessThan(0.03);
+    expect(Math.abs(cpuGapSeconds)).toBeLessThan(slackSeconds);
     expect(peakShare).toBeLessThan(1.02);
     expect(peakShare).toBeGreaterThan(0.5);
   }
