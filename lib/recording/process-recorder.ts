@@ -10,7 +10,7 @@ const METHODS = ['polling', 'perf', 'bpf'];
 /** Records the processes of scopes that share none. */
 export class ProcessRecorder {
   readonly header: NonNullable<Header['processTable']>;
-  /** The kernel's, so far. */
+  /** Forks, execs and exits that came faster than they could be taken, so far. */
   lostRecords = 0;
   readonly #watches: readonly ProcessWatch[];
   #notes: readonly ProcessNotes[] | undefined;

@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename } from 'node:path';
+import { inflateSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { startActor } from '../support/actor.js';
 import { actor, containerizer, cpuSeconds, MiB, needCgroups, sh } from '../support/containers.js';
@@ -155,6 +156,25 @@ test('--no-arguments leaves them out of the file', async () => {
   await withOpenUmask('record', '--processes', '--no-arguments', '--pid', `${pid}`, '-d', '1ms', '-o', file);
   expect(notesIn(file, 'process').filter(({ argv }) => argv)).toEqual([]);
   expect([await processesOf(file), modeOf(file)]).toMatchObject([[{ pid, name: 'actor' }], 0o644]);
+});
+
+test('report --no-arguments makes files that can be shared from a recording that has them', async () => {
+  const [file, ...outputs] = ['a.arrows', 'html', 'trace', 'json', 'processes'].map(scratchFile);
+  const { pid } = startActor('thread [ repeat 3000 [ burn 1 nap 5 ] ] stay name 5ec7e7');
+  await withOpenUmask('record', '--processes', '--pid', `${pid}`, '-d', '200ms', '-o', file);
+  const flags = outputs.flatMap((path) => [`--${basename(path)}`, path]);
+  const holdsSecret = async (...more: string[]) => {
+    const { stdout } = await withOpenUmask('report', file, ...flags, ...more);
+    const [page, ...texts] = outputs.map((path) => readFileSync(path, 'utf8'));
+    const columns = Buffer.from(/"columns":"([^"]+)"/.exec(page)[1], 'base64');
+    return [stdout, `${page}${inflateSync(columns)}`, ...texts].map((text) => text.includes('5ec7e7'));
+  };
+  expect(await holdsSecret('--no-arguments')).toEqual(Array(5).fill(false));
+  expect(outputs.map(modeOf)).toEqual(Array(4).fill(0o644));
+  expect(await processesOf(file, '--no-arguments')).toMatchObject([
+    { pid, name: 'actor', unavailable: { argv: expect.stringMatching(/left out/) } },
+  ]);
+  expect(await holdsSecret()).toEqual(Array(5).fill(true));
 });
 
 test("a run's recording has the rows of its result", async () => {

@@ -255,3 +255,8 @@ test('a recording with processes of version 2 opens', async () => {
   expect(child.cpuSeconds).toBeGreaterThan(0.2);
   expect(child.peakRssBytes / 2 ** 20).toBeCloseTo(33, -0.5);
 });
+
+test('a report says which time its processes are of, which can be longer than that of its readings', async () => {
+  const { stdout } = await isometer(['report', tenSeconds(), '--from', '3.8s', '--to', '5.5s']).ended;
+  expect(stdout).toContain('\nprocesses from 3.800 s to 5.500 s\n');
+});

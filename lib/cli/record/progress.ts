@@ -75,7 +75,7 @@ export class RecordProgress {
   end(lostRecords = 0): void {
     if (lostRecords > 0)
       this.#say(
-        `isometer: the kernel had no room for ${counted(lostRecords, 'record')} of processes, so some rows may be missing.`,
+        `isometer: processes came faster than they could be taken (${counted(lostRecords, 'record')} lost), so some rows may be missing.`,
       );
     for (const line of discardsOf(this.#writer, this.#path)) this.#say(line);
     if (this.#isQuiet) return;

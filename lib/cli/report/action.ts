@@ -6,8 +6,9 @@ import { RecordingPage } from '../../export/recording-page.js';
 import { csvExport, jsonLinesExport } from '../../export/rows.js';
 import { traceExport } from '../../export/trace.js';
 import type { ProcessRow } from '../../metrics/process-table.js';
+import { describeReason } from '../../metrics/reasons.js';
 import { dearestSteps } from '../../processes/programs.js';
-import type { EntrySink } from '../../recording/entries.js';
+import type { Entry, EntrySink } from '../../recording/entries.js';
 import { RecordingReader } from '../../recording/reader.js';
 import { select } from '../../recording/select.js';
 import { Summarizer, type Summary } from '../../recording/summary.js';
@@ -27,6 +28,7 @@ export interface ReportFlags {
   to?: string;
   target?: string[];
   top: string;
+  arguments: boolean;
   quiet?: boolean;
 }
 
@@ -45,6 +47,12 @@ function streamed(
     output.close();
   };
   return [{ add, finish: close }];
+}
+
+function withoutArguments(entry: Entry): Entry {
+  if (entry.type !== 'process') return entry;
+  const { argv: _, argvTruncated: __, unavailable, ...rest } = entry;
+  return { ...rest, unavailable: { ...unavailable, argv: describeReason({ kind: 'arguments-left-out' }) } };
 }
 
 /** A row to a line, since all of them may not fit in one string. */
@@ -68,8 +76,7 @@ function describeNoMatch({ header, extent }: RecordingReader): string {
     (seconds) => Number.isFinite(seconds) && formatWallTime(header.startedAt, seconds),
   );
   const span = from ? ` The readings are from ${from} to ${to}.` : '';
-  return `isometer: no reading matches --from, --to and --target.${span}
-`;
+  return `isometer: no reading matches --from, --to and --target.${span}\n`;
 }
 
 export function reportCommand(file: string, flags: ReportFlags): void {
@@ -94,7 +101,8 @@ export function reportCommand(file: string, flags: ReportFlags): void {
     );
   const selection = { ...rangeOf(flags.from, flags.to, reader), targets };
   // Readings, which are all that CSV and JSON lines hold, have no command lines.
-  const access = { isPrivate: header.processTable && (header.processTable.isPrivate || isPrivateFile(file)) };
+  const table = flags.arguments ? header.processTable : undefined;
+  const access = { isPrivate: table && (table.isPrivate || isPrivateFile(file)) };
   const page = html === undefined ? undefined : new RecordingPage(header);
   const summarizer = new Summarizer(header, page?.open, selection);
   const sinks = [
@@ -102,7 +110,8 @@ export function reportCommand(file: string, flags: ReportFlags): void {
     ...streamed('--csv', csv, {}, (write) => csvExport(header, write)),
     ...streamed('--jsonl', jsonl, {}, (write) => jsonLinesExport(header, write)),
   ];
-  for (const entry of select(reader.entries(), selection, header)) {
+  for (const selected of select(reader.entries(), selection, header)) {
+    const entry = flags.arguments ? selected : withoutArguments(selected);
     summarizer.add(entry);
     for (const sink of sinks) sink.add(entry);
   }

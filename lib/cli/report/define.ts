@@ -39,6 +39,7 @@ export function defineReport(program: Command): void {
       'only targets and processes with this in their name, or with this pid (repeatable)',
       collect,
     )
+    .option('--no-arguments', "leave out the processes' command lines, which can hold secrets")
     .addHelpText('after', EXAMPLES)
     .action(async (file: string, flags: ReportFlags) => {
       const { reportCommand } = await import('./action.js');

@@ -136,7 +136,14 @@ function processLines({ processes, command }: Summary, top: number): string[] {
     isRun: command !== undefined,
   });
   const why = processes.fallbackReason ? ` (${processes.fallbackReason})` : '';
-  return [...text.split('\n').slice(0, -1), `method for processes: ${processes.method}${why}`];
+  // Readings of targets can begin later and end sooner, so the span that heads the report may be shorter than this.
+  const range = `${formatOffset(processes.fromSeconds)} to ${formatOffset(processes.toSeconds)}`;
+  return [
+    `processes from ${range}`,
+    '',
+    ...text.split('\n'),
+    `method for processes: ${processes.method}${why}`,
+  ];
 }
 
 export function formatReport(summary: Summary, top: number): string {
