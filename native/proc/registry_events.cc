@@ -122,13 +122,9 @@ void ProcessRegistry::apply_readings() {
 void ProcessRegistry::check_exits() {
   for (Member* member : exited_) {
     if (member->is_gone) continue;
-    member->must_poll = has_members_to_poll_ = true;
-    if (feed_->reports_release()) {
-      if (!member->process.cpu_clock_ns()) depart(*member);
-      continue;
-    }
+    member->must_poll = true;
     poll_or_depart(*member);
-    if (member->is_gone || member->sample.stat.is_exiting) continue;
+    if (member->is_gone || member->sample.stat.is_exiting || feed_->reports_release()) continue;
     // perf stops following a process that runs a set-user-ID program, and reports that as an exit.
     member->end_ns = 0;
     member->must_poll = true;
