@@ -131,8 +131,17 @@ export default {
       compare('CPU', 'cpuMs', 'ms', 12);
       compare('peak memory', 'peakMiB', 'MiB', 1.15);
       needPeer(['chromium', '--version'], 'apt-get install chromium');
-      const page = JSON.parse(await output(process.execPath, script('process-page.js'), many.page));
-      console.log(page);
+      for (const side of [few, many])
+        Object.assign(side, JSON.parse(await output(process.execPath, script('process-page.js'), side.page)));
+      compare("Chromium's CPU to open the page", 'openCpuMs', 'ms', 12);
+      const frame = { name: 'a frame at 60 Hz', value: 1000 / 60 };
+      report({
+        what: 'and to zoom',
+        ours: many.meanFrameCpuMs,
+        unit: 'ms',
+        peer: frame,
+        target: { atMost: 1 },
+      });
     });
   },
 };

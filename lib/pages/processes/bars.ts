@@ -1,7 +1,7 @@
 import type { ProcessRow, ProcessSpan } from '../../metrics/process-table.js';
 import { totalsByProgram } from '../../processes/programs.js';
 import type { RowsAndSpans } from '../../processes/use.js';
-import type { TimeRange } from '../recording/segments.js';
+import type { ViewRange } from '../recording/segments.js';
 
 /** None is red, which is for failures. */
 const COLORS = [
@@ -46,7 +46,7 @@ const hasFailed = ({ exitCode, signal }: ProcessRow) => Boolean(exitCode || (sig
 export function barsOf(
   { rows, spans }: RowsAndSpans,
   colors: ReadonlyMap<string, string>,
-  [first, last]: TimeRange,
+  [first, last]: ViewRange,
 ): Map<number, Bar> {
   const bars = new Map<number, Bar>();
   rows.forEach((row, index) => {

@@ -1,5 +1,5 @@
 // Gives each bar a lane. A process and its descendants form a block, and blocks that do not overlap in time share lanes.
-import type { TimeRange } from '../recording/segments.js';
+import type { ViewRange } from '../recording/segments.js';
 import type { Bar } from './bars.js';
 import { FreeLanes } from './free-lanes.js';
 
@@ -44,7 +44,7 @@ function pack(blocks: Block[]): number {
 }
 
 /** A block that lasts throughout can share with none, so it is a band. The rest make one more. The busiest is first. */
-function stack(siblings: Block[], [from, to]: TimeRange): number {
+function stack(siblings: Block[], [from, to]: ViewRange): number {
   if (siblings.length < 2) return siblings[0]?.height ?? 0;
   const lasts = (block: Block) => block.from <= from && block.to >= to;
   const bands = [
@@ -65,7 +65,7 @@ function stack(siblings: Block[], [from, to]: TimeRange): number {
 }
 
 /** A parent comes before its children in `bars`, so two passes do, however deep the tree is. */
-export function layOut(bars: readonly Bar[], whole: TimeRange, showsIdle: boolean): Layout {
+export function layOut(bars: readonly Bar[], whole: ViewRange, showsIdle: boolean): Layout {
   const idleSeconds = (whole[1] - whole[0]) * IDLE_SHARE;
   const isQuiet = ({ from, to, row }: Bar) =>
     from <= whole[0] && to >= whole[1] && (row.cpuSeconds ?? Infinity) < idleSeconds;

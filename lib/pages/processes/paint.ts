@@ -1,6 +1,6 @@
 // Draws the lanes that are in view. The work for a lane grows with its pixels, and with its bars only by a comparison.
 import { printable } from '../../common/text.js';
-import type { TimeRange } from '../recording/segments.js';
+import type { ViewRange } from '../recording/segments.js';
 import type { Bar } from './bars.js';
 import { firstWhere } from './bisect.js';
 import type { BarLabels } from './labels.js';
@@ -19,7 +19,7 @@ const MOST_LABELLING_MS = 6;
 const FONT = '12px system-ui, sans-serif';
 
 export interface Scene {
-  readonly range: TimeRange;
+  readonly range: ViewRange;
   /** Where the range begins and how wide it is, in CSS pixels. Left of it are the names of the lanes. */
   readonly left: number;
   readonly width: number;
@@ -35,7 +35,7 @@ export interface Scene {
 }
 
 /** The first bar of a lane that is in `range`, and the one after the last. */
-export const withinRange = (lane: readonly Bar[], [from, to]: TimeRange) =>
+export const withinRange = (lane: readonly Bar[], [from, to]: ViewRange) =>
   [firstWhere(lane, (bar) => bar.to >= from), firstWhere(lane, (bar) => bar.from > to)] as const;
 
 export class Painter {

@@ -1,6 +1,6 @@
 import type { LineData } from '../../export/recording-data.js';
 import { type Figures, Statistics } from '../../recording/statistics.js';
-import type { SegmentTable, TimeRange } from './segments.js';
+import type { SegmentTable, ViewRange } from './segments.js';
 import type { TimeView } from './view.js';
 
 export interface FiguresInView extends Figures {
@@ -13,7 +13,7 @@ export class ViewFigures {
   readonly #table: SegmentTable;
   readonly #view: TimeView;
   readonly #known = new Map<LineData, FiguresInView | undefined>();
-  #range: TimeRange | undefined;
+  #range: ViewRange | undefined;
 
   constructor(table: SegmentTable, view: TimeView) {
     this.#table = table;
@@ -30,7 +30,7 @@ export class ViewFigures {
     return this.#known.get(line);
   }
 
-  #workOut(line: LineData, range: TimeRange): FiguresInView | undefined {
+  #workOut(line: LineData, range: ViewRange): FiguresInView | undefined {
     let means: Figures | undefined;
     const statistics = new Statistics((figures) => {
       means = figures;

@@ -20,6 +20,8 @@ import type { TimeView } from './view.js';
 const GREY = '#8a93a3';
 /** How many of the finest details are in view after a click on a peak. */
 const DETAILS_AROUND_PEAK = 40;
+/** A jagged line is slow to paint, so it is drawn this coarsely while the wheel turns. */
+const ROUGH_COLUMN_PIXELS = 8;
 
 export interface PanelContext {
   readonly data: RecordingData;
@@ -46,6 +48,7 @@ export class Panel {
   readonly #plot: uPlot;
   readonly #stops: (() => void)[];
   #drawn: Drawn[] = [];
+  #isOnScreen = true;
   /** One of the rest, whose peak was clicked. It has a line of its own while that peak is in view. */
   #sought: { target: TargetData; seconds: number } | undefined;
 
@@ -66,7 +69,12 @@ export class Panel {
       ),
     );
     this.#plot = chart(canvas, this.#options(this.#named().length), [[]], () => this.#draw());
+    const observer = new IntersectionObserver((changes) => {
+      this.#isOnScreen = changes.at(-1)?.isIntersecting ?? true;
+    });
+    observer.observe(canvas);
     this.#stops = [
+      () => observer.disconnect(),
       steerTime(this.#plot.over, view),
       view.onZoom(() => this.#draw()),
       view.onCursor(() => this.#readOut()),
@@ -104,7 +112,9 @@ export class Panel {
 
   #draw(): void {
     const { view, choice } = this.#context;
-    const columns = Math.max(Math.round(this.#plot.width - PLOT_INSETS.left - PLOT_INSETS.right), 1);
+    if (view.isWheeling && !this.#isOnScreen) return;
+    const pixels = this.#plot.width - PLOT_INSETS.left - PLOT_INSETS.right;
+    const columns = Math.max(Math.round(pixels / (view.isWheeling ? ROUGH_COLUMN_PIXELS : 1)), 1);
     const named = this.#named();
     const colors = choice.colorsOf(named);
     const rest = this.#targets.filter((target) => !colors.has(target));

@@ -1,7 +1,7 @@
 import { END, HIGH, LOW, MEAN, START, STRIDE } from '../../export/recording-data.js';
 import { inflate } from '../inflate.js';
 
-export type TimeRange = readonly [from: number, to: number];
+export type ViewRange = readonly [from: number, to: number];
 /** A value for each column of pixels. Null is a gap. */
 type Pixels = (number | null)[];
 
@@ -37,7 +37,7 @@ export class SegmentTable {
   }
 
   /** Every segment marks each column that it touches, so no spike is too narrow to be drawn. */
-  envelope(lines: readonly TimeRange[], [from, to]: TimeRange, columns: number): Envelope {
+  envelope(lines: readonly ViewRange[], [from, to]: ViewRange, columns: number): Envelope {
     const low = new Float64Array(columns).fill(Infinity);
     const high = new Float64Array(columns).fill(-Infinity);
     const area = new Float64Array(columns);
@@ -71,8 +71,8 @@ export class SegmentTable {
 
   /** Visits what lies within the range of each of a line's segments. */
   within(
-    [first, after]: TimeRange,
-    [from, to]: TimeRange,
+    [first, after]: ViewRange,
+    [from, to]: ViewRange,
     visit: (start: number, end: number, low: number, high: number, mean: number) => void,
   ): void {
     for (let index = first; index < after && this.#at(START, index) <= to + TOUCH_SECONDS; index++) {

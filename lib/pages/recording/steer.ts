@@ -68,6 +68,7 @@ export function steerTime(surface: HTMLElement, view: TimeView): () => void {
   surface.addEventListener('wheel', (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
+    view.noteWheel();
     view.zoomBy(event.deltaY > 0 ? 1.4 : 1 / 1.4, secondsAt(event));
   });
 

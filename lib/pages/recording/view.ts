@@ -1,7 +1,9 @@
 import type { RecordingData } from '../../export/recording-data.js';
-import type { TimeRange } from './segments.js';
+import type { ViewRange } from './segments.js';
 
 const SHORTEST_ZOOM_SECONDS = 0.001;
+/** A wheel that has been still for this long has stopped. */
+const WHEEL_REST_MS = 150;
 
 type Listener = () => void;
 
@@ -12,11 +14,12 @@ function listen(listeners: Set<Listener>, listener: Listener): () => void {
 
 /** The range of time that all charts share, and the cursor within it. */
 export class TimeView {
-  readonly whole: TimeRange;
+  readonly whole: ViewRange;
   /** It is `whole` itself while everything is in view. */
-  range: TimeRange;
+  range: ViewRange;
   /** Within `range`. It is undefined while there is no cursor. */
   cursorSeconds: number | undefined;
+  #wheelTimer: ReturnType<typeof setTimeout> | undefined;
   readonly #detailSeconds: number;
   readonly #zoomListeners = new Set<Listener>();
   readonly #cursorListeners = new Set<Listener>();
@@ -25,6 +28,20 @@ export class TimeView {
     this.whole = [fromSeconds, Math.max(toSeconds, fromSeconds + SHORTEST_ZOOM_SECONDS)];
     this.range = this.whole;
     this.#detailSeconds = detailSeconds;
+  }
+
+  /** While the wheel turns, a listener may draw roughly. It is called once more when that has stopped. */
+  get isWheeling(): boolean {
+    return this.#wheelTimer !== undefined;
+  }
+
+  /** Call it before each zoom that the wheel makes. */
+  noteWheel(): void {
+    clearTimeout(this.#wheelTimer);
+    this.#wheelTimer = setTimeout(() => {
+      this.#wheelTimer = undefined;
+      for (const listener of this.#zoomListeners) listener();
+    }, WHEEL_REST_MS);
   }
 
   /** Calls `listener` after each change of `range`, until the function that it returns is called. */
@@ -56,7 +73,7 @@ export class TimeView {
     this.moveCursor(seconds);
   }
 
-  zoom([from, to]: TimeRange): void {
+  zoom([from, to]: ViewRange): void {
     const [first, last] = this.whole;
     const seconds = Math.max(to - from, SHORTEST_ZOOM_SECONDS);
     const start = Math.min(Math.max(from, first), last - seconds);
