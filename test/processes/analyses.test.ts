@@ -161,6 +161,14 @@ describe('serial stretches', () => {
     ]);
   });
 
+  test("a range that ends within a span of a living process keeps that span's rate", () => {
+    const rows = [row(1), row(2, { parentId: 1 })];
+    const spans = [span(1, 0, 4, { cpuSeconds: 0.2 }), span(2, 0, 4, { cpuSeconds: 2 })];
+    expect(serialStretches({ rows, spans }, between(0, 1))).toMatchObject([
+      { toSeconds: 1, cpuSeconds: 0.55 },
+    ]);
+  });
+
   test('a parent that works is a step', () => {
     const children = [compile('a.c', 1, 2), { command: 'helper', from: 0, to: 3 }];
     expect(found({ command: 'node', from: 0, to: 3, cores: 1, children })).toEqual([
