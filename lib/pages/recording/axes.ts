@@ -1,12 +1,22 @@
 import { formatOffset, formatQuantity } from '../../export/quantity.js';
 import { axis, type uPlot } from '../chart.js';
 
-const FRACTIONS = [1e-4, 1e-3, 1e-2, 0.1].flatMap((power) =>
-  [1, 2, 5].map((digit) => Number((digit * power).toPrecision(1))),
-);
+/** 1, 2 and 5 times each of these powers of ten. */
+const roundSteps = (least: number, most: number) =>
+  Array.from({ length: most - least + 1 }, (_, at) => least + at).flatMap((power) =>
+    [1, 2, 5].map((digit) => Number(`${digit}e${power}`)),
+  );
+
+const FRACTIONS = roundSteps(-4, -1);
 export const CLOCK_STEPS = [1, 60].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit));
 const HOUR_STEPS = [1, 2, 3, 6, 12, 24, 48, 120, 240, 720, 2400].map((hours) => hours * 3600);
 const BYTE_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
+
+/** A percentage is shown with one decimal, so a finer step, or one of 0.25%, would get wrong labels. */
+function stepsOf(unit: string): number[] {
+  if (unit.startsWith('bytes')) return BYTE_STEPS;
+  return roundSteps(unit === 'percent' ? -1 : unit === 'seconds/s' || unit === 'ratio' ? -3 : -9, 18);
+}
 
 /** Every plot begins and ends this many pixels inside the padding of its `.card`, so that their times line up. */
 export const PLOT_INSETS = { left: 72, right: 24 } as const;
@@ -17,7 +27,7 @@ export const valueAxis = (unit: string) =>
     space: 22,
     gap: 4,
     ticks: { show: false },
-    ...(unit.startsWith('bytes') ? { incrs: BYTE_STEPS } : {}),
+    incrs: stepsOf(unit),
     values: (_plot, ticks) => ticks.map((value) => formatQuantity(value, unit).replace(/\.0(?!\d)/, '')),
   });
 
