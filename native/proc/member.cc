@@ -64,6 +64,7 @@ void Member::take(const ProcessUse& use) {
   take_io(kBytesWritten, use.write_bytes, sum_if_known(use.write_bytes, use.reaped_write_bytes));
   reaped = reaped.at_least({{sum_if_known(use.reaped_user_ns, use.reaped_system_ns), use.reaped_user_ns,
                              use.reaped_system_ns, 0, 0, use.reaped_minor_faults, use.reaped_major_faults}});
+  has_exact_reaped |= use.reaped_user_ns != kUnknown;
   if (use.read_bytes == kUnknown) return;
   has_io = true;
   sample.io_error = 0;

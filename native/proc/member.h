@@ -127,6 +127,8 @@ struct Member {
   bool has_exact_io = false;
   bool has_exact_peak = false;
   bool has_io = false;
+  // The feed has said what it reaped, which /proc rounds down to ticks.
+  bool has_exact_reaped = false;
   // The members whose `parent` it is, and those of them that are not gone. A final member is nobody's child.
   int children = 0;
   int present_children = 0;

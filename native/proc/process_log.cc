@@ -104,6 +104,20 @@ void ProcessLog::note_span(const Member& member, Noted& noted, bool is_new) {
     span.from_ns = span.to_ns;
     noted.own = member.own;
     noted.unseen = member.unseen;
+    noted.awaits_io = !member.has_io;
+    noted.awaits_exact_reaped = !member.has_exact_reaped;
+  }
+  // The feed can know more of a process's past than /proc told, and that is no gain.
+  bool is_first_io = member.has_io && std::exchange(noted.awaits_io, false);
+  if (is_first_io) {
+    for (Counter counter : {kBytesRead, kBytesWritten}) {
+      noted.own[counter] = member.own[counter];
+      noted.unseen[counter] = member.unseen[counter];
+    }
+  }
+  if (member.has_exact_reaped && std::exchange(noted.awaits_exact_reaped, false)) {
+    int64_t gain_ns = member.unseen[kCpuNanos] - noted.unseen[kCpuNanos];
+    noted.unseen[kCpuNanos] += std::clamp<int64_t>(gain_ns, 0, 2 * kNanosPerTick);
   }
   span.own = member.own - std::exchange(noted.own, member.own);
   span.unseen = member.unseen - std::exchange(noted.unseen, member.unseen);
@@ -111,6 +125,7 @@ void ProcessLog::note_span(const Member& member, Noted& noted, bool is_new) {
   span.threads = member.live_threads();
   span.has_cpu = member.was_polled || member.own[kCpuNanos] > 0;
   span.has_io = member.has_io && (!member.sample.io_error || member.end_ns || member.sample.stat.is_exiting);
+  span.has_io &= !is_first_io;
   span.shares_memory = member.shares_memory && !member.end_ns;
   span.is_gone = member.is_gone;
 

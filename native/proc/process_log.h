@@ -81,6 +81,9 @@ class ProcessLog {
     Counts unseen{};
     ProcessLogSpan span;
     uint32_t identity_version = 0;
+    // It is older than the watch, and these were not known when it was first noted.
+    bool awaits_io = false;
+    bool awaits_exact_reaped = false;
     // Where `span` is in the batch, and how many batches had been taken before that one.
     size_t span_index = 0;
     uint64_t span_batch = 0;

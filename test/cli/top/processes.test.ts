@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import { expect, test } from 'vitest';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import { startActor } from '../../support/actor.js';
 import { parentPidOf, sh } from '../../support/containers.js';
 import { eventually } from '../../support/machine.js';
@@ -127,4 +128,16 @@ test('command lines are matched and given whole, stay text, and are left out on 
   expect(parse(hidden)).toMatchObject([{ pid, name: 'sh' }]);
   expect(hidden).not.toContain(needle);
   expect(await printed(...filter, '--json', '--no-arguments')).toBe('');
+});
+
+test('what a process used before top began is no gain, when BPF can read what /proc could not', async (context) => {
+  need(context, 'bpf-tracing', 'drop-capabilities', 'checkout-on-disk');
+  const file = join(workload('actor'), '..', `written-${process.pid}`);
+  onTestFinished(() => rmSync(file, { force: true }));
+  const earlier = `write ${file} 4 fork [ write ${file} 4 burn 15 ] reap user 65534`;
+  const actor = startActor(`fork [ ${earlier} say cue burn 30 say stay ] reap`);
+  // Without this capability, root may not read the I/O of another user's process.
+  const [rows] = await watchAct(actor, [[]], ['setpriv', '--bounding-set=-sys_ptrace', '--inh-caps=-all']);
+  expect(rows.some(({ cpuPercent }) => cpuPercent > 0)).toBe(true);
+  expect(rows.filter(({ writeBytesPerSecond, exited }) => writeBytesPerSecond > 0 || exited)).toEqual([]);
 });
