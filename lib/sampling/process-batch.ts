@@ -102,6 +102,7 @@ export class BatchUnpacker {
   readonly #hasIo = !isGvisor();
   /** By the flags, which say what a row has. */
   readonly #caveats = new Map<number, Caveats>();
+  #lastLong = { text: '', mayBeTitle: false, argv: [] as string[] };
 
   constructor(setup: TableSetup) {
     this.#setup = setup;
@@ -113,6 +114,14 @@ export class BatchUnpacker {
       rows.push(this.#unpackRow(numbers, texts, row));
     const batch = { timeSeconds, rows, spans: unpackSpans(spans, this.#hasIo), lostRecords };
     return failure ? { ...batch, failure: describeReason(failure) } : batch;
+  }
+
+  /** Forks repeat their parent's command line. A long one is split once, and their rows share its words. */
+  #argvOf(text: string, mayBeTitle: boolean): string[] {
+    if (text.length < 1024) return splitArguments(text, mayBeTitle);
+    if (text !== this.#lastLong.text || mayBeTitle !== this.#lastLong.mayBeTitle)
+      this.#lastLong = { text, mayBeTitle, argv: splitArguments(text, mayBeTitle) };
+    return this.#lastLong.argv;
   }
 
   #unpackRow(numbers: Float64Array, texts: PackedProcesses['texts'], index: number): ProcessRow {
@@ -127,7 +136,7 @@ export class BatchUnpacker {
     };
     if (numbers[at + 1]) row.parentId = round(numbers[at + 1] as number);
     if (flags & HAS_ARGUMENTS) {
-      row.argv = splitArguments(texts[3 * index + 1] as string, !(flags & ARGUMENTS_FROM_EXEC));
+      row.argv = this.#argvOf(texts[3 * index + 1] as string, !(flags & ARGUMENTS_FROM_EXEC));
       if (flags & ARGUMENTS_CUT) row.argvTruncated = true;
     }
     if (flags & HAS_UID) row.uid = round(numbers[at + 4] as number);
