@@ -42,7 +42,13 @@ void ProcessRegistry::on_exit(Member& member, const ProcessEvent& event) {
     if (!member.was_polled) member.set_arguments({}, false);
     member.set_name(event.name);
   }
-  if (!event.arguments.empty()) member.set_arguments(event.arguments, event.are_arguments_cut);
+  const std::string* known = member.identity.arguments.get();
+  bool is_start_of_known = event.are_arguments_cut && known && known->starts_with(event.arguments);
+  if (!event.arguments.empty() && !is_start_of_known) {
+    // A title that is padded with zeros is whole, however much padding was left out.
+    bool is_padded = event.arguments.ends_with(std::string_view("\0\0\0", 3));
+    member.set_arguments(event.arguments, event.are_arguments_cut && !is_padded);
+  }
   if (event.parent) set_parent(member, event.parent);
   member.take(event.use);
   member.wait_status = event.wait_status;

@@ -219,6 +219,21 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
     expect([long.argv.join(' ').length, long.argvTruncated]).toEqual([16_384, true]);
   });
 
+  test('forks of a process with a long command line each have all of it', async (context) => {
+    const [count, long] = [isEmulated ? 5 : 50, 'x'.repeat(9000)];
+    const actor = startActor(`cue repeat ${count} [ fork [ cue ] ] say reap say stay ] ${long}`);
+    const table = await watch(context, { pid: actor.pid });
+    actor.cue();
+    await actor.said();
+    await table.read();
+    for (let child = 0; child < count; child++) actor.cue();
+    await actor.said();
+    const { rows } = await table.close();
+    expect(rows.map(({ argv, argvTruncated }) => [argv.at(-1), argvTruncated])).toEqual(
+      Array(count + 1).fill([long, undefined]),
+    );
+  });
+
   test('without arguments, none is read', async (context) => {
     const actor = startActor('cue fork [ exec say stay ] stay');
     const table = await watch(context, { pid: actor.pid }, { arguments: false });

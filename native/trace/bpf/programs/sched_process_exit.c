@@ -6,6 +6,8 @@
 
 // /proc/PID/cmdline shows at most a page of a title.
 enum { kMostTitleBytes = 4096 };
+// This much shows whether a fork has written over its parent's arguments. Sending more would fill the ring.
+enum { kEnoughToTellBytes = 1024 };
 
 INLINE void keep_io(struct Process* process, Address task) {
   struct ExitedThread thread = {READ64(task, kTaskStart), READ64(task, kTaskReadBytes),
@@ -33,6 +35,9 @@ INLINE void send_with_title(struct Record* record, Address mm) {
     record->flags |= kArgumentsAreTitle;
     limit = READ64(mm, kMmEnvironmentEnd);
     if (limit > start + kMostTitleBytes) limit = start + kMostTitleBytes;
+  } else if (limit > start + kEnoughToTellBytes) {
+    record->flags |= kArgumentsCut;
+    limit = start + kEnoughToTellBytes;
   }
   send_with_arguments(record, sizeof(struct EndRecord), start, limit - start);
 }
