@@ -34,6 +34,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
       processListeners: [report?.listener, recording?.listener].filter((listener) => listener !== undefined),
     });
     recording?.begin(active.result);
+    report?.begin();
     relay.deliverTo(active.container);
     const result = await active.result;
     process.exitCode = exitStatusOf(result);

@@ -1,17 +1,21 @@
 import { setFlagsFromString } from 'node:v8';
-import type { ProcessListener } from '../../containers/run-processes.js';
+import type { ProcessBatch } from '../../metrics/process-table.js';
 
 const MOST_SPANS = 10_000;
 const MOST_SECONDS = 10;
 
-/** V8's optimizing compiler takes more CPU time than it saves on a small table, so it is off until a run is large or long. */
-export function postponeOptimizer(): ProcessListener {
+/**
+ * Turns off V8's optimizing compiler, which takes more CPU time than it saves on a small table. The function that it
+ * returns is given each batch, and turns it on again once the run is large or long.
+ */
+export function postponeOptimizer(): (batch: ProcessBatch) => void {
+  setFlagsFromString('--no-opt');
   let spanCount = 0;
-  let isOn = true;
+  let isOff = true;
   return ({ spans, timeSeconds }) => {
     spanCount += spans.length;
-    const pays = spanCount > MOST_SPANS || timeSeconds > MOST_SECONDS;
-    if (pays !== isOn) setFlagsFromString(pays ? '--opt' : '--no-opt');
-    isOn = pays;
+    if (!isOff || (spanCount <= MOST_SPANS && timeSeconds <= MOST_SECONDS)) return;
+    setFlagsFromString('--opt');
+    isOff = false;
   };
 }
