@@ -106,6 +106,8 @@ Napi::Value create_process_watch(const Napi::CallbackInfo& info) {
                            .reads_arguments = is_set("readsArguments"),
                            .reads_peaks = is_set("readsPeaks"),
                            .newborn_ns = 5 * kNanosPerMilli,
+                           // These cost about as much as loading the BPF program that replaces them.
+                           .samples_before_readings = is_set("isThrifty") ? 128 : 0,
                            .idle_refresh_ns = 15 * kNanosPerSecond};
   return make_handle<Handle>(
       info.Env(),

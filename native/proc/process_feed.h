@@ -117,7 +117,7 @@ class ProcessFeed {
 
   // Gives each followed process whose CPU time or memory has changed since it was last given, or that has
   // never been. It may notice a sleeper's loss of memory some calls late. Returns false if the feed cannot
-  // do this, or could not do it for every process this time.
+  // do this, or could not do it for every process this time. The first call takes some milliseconds.
   virtual bool take_readings(Listener& listener) = 0;
 };
 

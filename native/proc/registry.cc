@@ -63,7 +63,7 @@ int ProcessRegistry::read() {
   if (root_error_ && !previous_ns) return root_error_;
 
   if (feed_) {
-    pass_.has_readings = feed_->take_readings(*this);
+    pass_.has_readings = samples_ >= options_.samples_before_readings && feed_->take_readings(*this);
     take_events();
     pass_.distrusts_feed = std::exchange(must_distrust_feed_, false);
     apply_readings();

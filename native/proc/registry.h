@@ -32,6 +32,8 @@ struct RegistryOptions {
 
   // With BPF, the files of a process are not read until it is this old, and it has no memory until then.
   int64_t newborn_ns = 0;
+  // The feed is asked for readings only once this many processes have been read from /proc.
+  int64_t samples_before_readings = 0;
   // While a process's CPU clock stands still, its files are read only this often.
   int64_t idle_refresh_ns = 5 * kNanosPerSecond;
   bool scans_host = !kernel_lists_children();
@@ -157,6 +159,7 @@ class ProcessRegistry : private ProcessFeed::Listener {
 
   std::unique_ptr<ProcessFeed> feed_;
   uint64_t lost_records_ = 0;
+  int64_t samples_ = 0;
   bool must_distrust_feed_ = true;
   // Some member needs polling even if the feed gives readings.
   bool has_members_to_poll_ = true;

@@ -47,6 +47,7 @@ int ProcessRegistry::read_sample(Member& member, int64_t clock_ns, ProcessSample
 
 void ProcessRegistry::take_sample(Member& member, const ProcessSample& sample) {
   const ProcessStat& stat = sample.stat;
+  samples_++;
   bool is_new = !member.was_polled;
   bool may_have_run = !pass_.trusts_clocks || sample.clock_ns != member.sample.clock_ns || stat.state == 'R';
   bool must_retry = member.must_poll;

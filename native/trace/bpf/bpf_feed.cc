@@ -45,8 +45,7 @@ ProcessEvent to_event(const StreamRecord& streamed) {
 
 class BpfFeed final : public ProcessFeed {
  public:
-  BpfFeed(const ProcessFeedOptions& options, Capacity capacity)
-      : programs_(options, capacity), polls_left_(capacity.polls_before_reading) {
+  BpfFeed(const ProcessFeedOptions& options, Capacity capacity) : programs_(options, capacity) {
     stream_.add(std::make_shared<RingBuffer>(programs_));
   }
 
@@ -65,9 +64,7 @@ class BpfFeed final : public ProcessFeed {
     lost_ = stream_.take([&](const StreamRecord& streamed) {
       const auto& record = *reinterpret_cast<const Record*>(streamed.bytes.data());
       if (record.kind == kForkRecord) followed_.add(record.identity);
-      if (record.kind == kExitRecord) unreleased_++;
       if (record.kind == kReleaseRecord) {
-        unreleased_--;
         // A pid is free some time before its task is. Such a release would be taken for the new process's.
         if (followed_.is_replaced(record.identity)) return;
         followed_.remove(record.identity);
@@ -78,8 +75,6 @@ class BpfFeed final : public ProcessFeed {
   }
 
   bool take_readings(Listener& listener) override try {
-    if (polls_left_ > 0) polls_left_ -= std::max<int64_t>(followed_.size() - unreleased_, 1);
-    if (polls_left_ > 0) return false;
     // The kernel follows a process even if the record of its fork is lost.
     if (lost_ != lost_when_listed_) {
       for (const Identity& identity : programs_.list_followed()) followed_.add(identity);
@@ -94,9 +89,6 @@ class BpfFeed final : public ProcessFeed {
   Programs programs_;
   Stream stream_;
   Followed followed_;
-  int64_t polls_left_;
-  // About how many of the followed processes have exited, and so need no polling.
-  int64_t unreleased_ = 0;
   uint64_t lost_ = 0;
   uint64_t lost_when_listed_ = 0;
 };

@@ -15,9 +15,6 @@ struct Capacity {
   uint32_t processes = 65536;
   // A power of two. 0 chooses it by the number of CPUs.
   uint32_t ring_bytes = 0;
-  // `take_readings` declines until its caller has had to poll this many processes in all, which costs about
-  // as much as loading the program that reads them.
-  int64_t polls_before_reading = 64;
 };
 
 // The programs of programs/ and their maps, in the kernel. Nothing is pinned, so they go with their

@@ -389,7 +389,7 @@ TEST_CASE("BPF counts each record that overflows its ring, and still reads every
       done.open(), sleep_for_ever();
     });
     size_t page_bytes = getpagesize();
-    Watcher watcher({}, {.ring_bytes = static_cast<uint32_t>(page_bytes), .polls_before_reading = 0});
+    Watcher watcher({}, {.ring_bytes = static_cast<uint32_t>(page_bytes)});
     REQUIRE(watcher.feed->follow(storm.pid) == 0);
     storm.start(), done.await();
     watcher.take_events();
@@ -448,25 +448,6 @@ TEST_CASE("BPF follows all of its own pid namespace, by its own pids, and nothin
   Child([] { exec({"true"}); }).run();
   go_on.open();
   CHECK(outside.reap() == 0);
-}
-
-TEST_CASE("BPF leaves a few processes to be polled for a while, and reads many at once") {
-  if (!can_trace()) return;
-  struct : ProcessFeed::Listener {
-    void on_event(const ProcessEvent&) override {}
-    void on_reading(const ProcessReading&) override { readings++; }
-    int readings = 0;
-  } listener;
-  std::list<Child> children;
-  while (children.size() < 6) children.emplace_back(sleep_for_ever);
-  for (int followed : {2, 6}) {
-    Watcher watcher({}, {.polls_before_reading = 6});
-    auto child = children.begin();
-    for (int count = 0; count < followed; count++) REQUIRE(watcher.feed->follow(child++->pid) == 0);
-    for (int call = 1; call < 6 / followed; call++) CHECK(!watcher.feed->take_readings(listener));
-    CHECK(watcher.feed->take_readings(listener));
-    CHECK(std::exchange(listener.readings, 0) == followed);
-  }
 }
 
 TEST_CASE("BPF leaves nothing in the kernel when its owner is killed, though the owner's child lives on") {

@@ -159,7 +159,7 @@ inline void with_release(const std::function<void()>& scenario) {
 // A feed, and all that it has given.
 class Watcher : private ProcessFeed::Listener {
  public:
-  explicit Watcher(ProcessFeedOptions options = {.reads_arguments = true}, bpf::Capacity capacity = {.polls_before_reading = 0}) {
+  explicit Watcher(ProcessFeedOptions options = {.reads_arguments = true}, bpf::Capacity capacity = {}) {
     FeedFailure failure;
     feed.reset(open_bpf_feed(options, failure, capacity));
     REQUIRE_MESSAGE(feed, std::string(failure.what) << ": " << std::string(strerror(failure.error)));
