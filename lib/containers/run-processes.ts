@@ -1,6 +1,7 @@
 // The process table of a run. It is loaded only for a run that asks for it.
 import { messageOf } from '../common/errors.js';
 import { definedOnly } from '../common/objects.js';
+import { SHORTEST_MS, USUAL_MS } from '../isolators/process/peak-sampler.js';
 import type { ProcessBatch, ProcessRow, ProcessTableMethod } from '../metrics/process-table.js';
 import { ProcessWatch } from '../sampling/processes.js';
 import type { WorkloadTarget } from '../sampling/target.js';
@@ -9,7 +10,6 @@ import { FirstProcess } from './first-process.js';
 import type { RunResult } from './run-result.js';
 import { RunTimeline } from './run-timeline.js';
 
-const INTERVAL_MS = 25;
 const TAKE_EVERY_MS = 500;
 
 /** How a run's processes are being watched. */
@@ -54,6 +54,11 @@ export class RunProcesses implements ContainerObserver {
     this.#options = options;
   }
 
+  /** The watch samples memory at the pace of a run's own sampler, and so stands in for that once it is open. */
+  get peakRssBytes(): number | undefined {
+    return this.#watch?.peakRssBytes;
+  }
+
   /** A launch that fails may be tried again, so this starts afresh. */
   async begin({ pid, rootIsLauncher }: WorkloadTarget): Promise<void> {
     this.#watch = undefined;
@@ -61,7 +66,12 @@ export class RunProcesses implements ContainerObserver {
     this.#hasEnded = false;
     this.#failure = undefined;
     try {
-      const options = { intervalMs: INTERVAL_MS, arguments: this.#options.readsArguments, isThrifty: true };
+      const options = {
+        firstIntervalMs: SHORTEST_MS,
+        intervalMs: USUAL_MS,
+        arguments: this.#options.readsArguments,
+        isThrifty: true,
+      };
       this.#watch = await ProcessWatch.open({ pid: pid as number, rootIsLauncher }, options);
       this.#waiting.push(this.#watch.take());
     } catch (error) {

@@ -84,7 +84,7 @@ async function launch(
   options: RunOptions,
   nextLauncher: () => Promise<Launcher>,
   warn: (message: string) => void,
-  { peakRss = { method: 'sampled-rss', intervalMs: 'adaptive' }, pressure = true, observers }: RunSetup,
+  { peakRss, pressure = true, observers }: RunSetup & { peakRss: PeakRssPlan },
 ) {
   const { allotment, rootfs, events = DEFAULT_EVENTS, sampleIntervalMs: intervalMs } = spec;
   const plan = runPlan(
@@ -171,6 +171,8 @@ export async function startRun(
   const processes = wantsProcesses(options, setup) ? await processObserver(options, setup) : undefined;
   // The watch begins first, so that a recording does not open with the wait for BPF to load.
   const observers = processes ? [processes, ...(setup.observers ?? [])] : setup.observers;
+  const peakElsewhere = processes && (() => processes.peakRssBytes);
+  const peakRss = setup.peakRss ?? { method: 'sampled-rss', intervalMs: 'adaptive', peakElsewhere };
   if (signal?.aborted) throw aborted(signal);
 
   const warnings: string[] = [];
@@ -178,7 +180,9 @@ export async function startRun(
   const releaseStreams = streams.catchErrors(warn);
   // Undoing a failed launch waits for the launcher, which alone would not keep this process alive.
   const container = await keepingAlive(
-    withHeadStart(spec, streams, (next) => launch(spec, options, next, warn, { ...setup, observers })),
+    withHeadStart(spec, streams, (next) =>
+      launch(spec, options, next, warn, { ...setup, observers, peakRss }),
+    ),
   ).catch((error) => {
     releaseStreams();
     throw asIsometerError(error, 'LAUNCH_FAILED', 'cannot launch the command');

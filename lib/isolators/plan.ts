@@ -1,7 +1,12 @@
 /** How a container's peak resident memory is found. */
 export type PeakRssPlan =
   /** The sum over its processes is sampled. */
-  | { readonly method: 'sampled-rss'; readonly intervalMs: number | 'adaptive' }
+  | {
+      readonly method: 'sampled-rss';
+      readonly intervalMs: number | 'adaptive';
+      /** While this gives a peak, something else is sampling the same sum. NaN means that its samples failed. */
+      readonly peakElsewhere?: () => number | undefined;
+    }
   /** The kernel's peak of its largest process is taken at the end, so nothing runs beside the workload. */
   | { readonly method: 'largest-process' };
 

@@ -30,6 +30,7 @@ interface ProcessWatchBinding {
     cgroup: string;
     feeds: readonly string[];
     intervalNs: number;
+    firstIntervalNs: number;
     epochNs: bigint;
     readsArguments: boolean;
     readsPeaks: boolean;
@@ -39,6 +40,7 @@ interface ProcessWatchBinding {
   openProcessWatch(watch: ProcessWatchHandle): Promise<FeedFailure[]>;
   readProcessWatch(watch: ProcessWatchHandle): Promise<void>;
   finishProcessWatch(watch: ProcessWatchHandle): Promise<void>;
+  peakOfProcesses(watch: ProcessWatchHandle): number;
   takeProcesses(watch: ProcessWatchHandle): PackedProcesses;
 }
 

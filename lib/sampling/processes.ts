@@ -15,6 +15,8 @@ export type ProcessScope =
 export interface ProcessWatchOptions {
   /** A native thread reads on these ticks, and goes on while JavaScript is blocked. */
   readonly intervalMs: number;
+  /** The first ticks come this often, and then slow down to `intervalMs`. */
+  readonly firstIntervalMs?: number;
   /** The `process.hrtime.bigint()` from which seconds count. Now, by default. */
   readonly epochNs?: bigint;
   /** `false` never reads command lines. */
@@ -59,6 +61,7 @@ export class ProcessWatch {
       cgroup: 'cgroup' in scope ? scope.cgroup : '',
       feeds,
       intervalNs: Math.round(options.intervalMs * 1e6),
+      firstIntervalNs: Math.round((options.firstIntervalMs ?? options.intervalMs) * 1e6),
       epochNs,
       readsArguments,
       readsPeaks: options.peaks !== false,
@@ -87,6 +90,11 @@ export class ProcessWatch {
     this.method = method;
     this.fallbackReason = fallbackReason;
     this.epochNs = epochNs;
+  }
+
+  /** The highest sum of resident memory that a reading has found. It is NaN if too many readings failed. */
+  get peakRssBytes(): number {
+    return processWatchBinding().peakOfProcesses(this.#handle);
   }
 
   /** What the ticks have gathered. Past 128 MiB of it, processes are counted as lost. */

@@ -86,6 +86,10 @@ Napi::Value take_processes(const Napi::CallbackInfo& info) {
   return result;
 }
 
+Napi::Value peak_of_processes(const Napi::CallbackInfo& info) {
+  return Napi::Number::New(info.Env(), known(handle_from<Handle>(info[0]).watch->peak_rss_bytes()));
+}
+
 Napi::Value create_process_watch(const Napi::CallbackInfo& info) {
   constexpr int64_t kLongestNs = 365 * 86'400 * kNanosPerSecond;
   Napi::Object given = info[0].ToObject();
@@ -113,6 +117,7 @@ Napi::Value create_process_watch(const Napi::CallbackInfo& info) {
       info.Env(),
       ProcessWatchOptions{std::move(registry), vector_from(given.Get("feeds"), feed_from),
                           integer_from(given.Get("intervalNs"), kNanosPerMilli, kLongestNs),
+                          integer_from(given.Get("firstIntervalNs"), kNanosPerMilli, kLongestNs),
                           is_set("isThrifty")},
       epoch_ns);
 }
@@ -145,6 +150,7 @@ void export_process_watch(Napi::Object exports) {
   export_function(exports, "openProcessWatch", open_process_watch);
   export_function(exports, "readProcessWatch", do_off_thread<&ProcessWatch::read>);
   export_function(exports, "finishProcessWatch", do_off_thread<&ProcessWatch::finish>);
+  export_function(exports, "peakOfProcesses", peak_of_processes);
   export_function(exports, "takeProcesses", take_processes);
 }
 

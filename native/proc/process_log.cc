@@ -41,7 +41,15 @@ int ProcessLog::read() {
     }
     if (member->is_final) deferred_.erase(member->id);
   }
+  readings_++;
+  if (pass.failure || std::ranges::any_of(registry_.changed(), &Member::rss_error)) failed_readings_++;
+  if (pass.previous_ns) peak_rss_bytes_ = std::max(peak_rss_bytes_, rss_bytes_);
   return error;
+}
+
+int64_t ProcessLog::peak_rss_bytes() {
+  std::lock_guard lock(mutex_);
+  return failed_readings_ * 10 > readings_ ? kUnknown : peak_rss_bytes_;
 }
 
 void ProcessLog::finish() {
@@ -128,6 +136,11 @@ void ProcessLog::note_span(const Member& member, Noted& noted, bool is_new) {
   span.has_io &= !is_first_io;
   span.shares_memory = member.shares_memory && !member.end_ns;
   span.is_gone = member.is_gone;
+
+  auto held = [](const ProcessLogSpan& in) {
+    return in.shares_memory ? 0 : std::max<int64_t>(in.rss_bytes, 0);
+  };
+  rss_bytes_ += held(span) - held(noted.span);
 
   auto state_of = [](const ProcessLogSpan& of) {
     return std::tie(of.parent_id, of.rss_bytes, of.threads, of.has_io, of.shares_memory, of.is_gone);

@@ -71,8 +71,11 @@ class ProcessLog {
   // notes the rows of all that are left.
   void finish();
 
-  // Any thread may call it at any time.
+  // Any thread may call these two at any time.
   ProcessLogBatch take();
+  // The highest sum of resident memory in any reading after the first. It is unknown if so many readings were
+  // not whole that the peak may well have been missed.
+  int64_t peak_rss_bytes();
 
  private:
   // What has been noted of a member.
@@ -106,6 +109,10 @@ class ProcessLog {
   ProcessLogBatch batch_;
   size_t batch_bytes_ = 0;
   uint64_t batches_taken_ = 0;
+  int64_t rss_bytes_ = 0;
+  int64_t peak_rss_bytes_ = 0;
+  int64_t readings_ = 0;
+  int64_t failed_readings_ = 0;
 };
 
 }  // namespace isometer

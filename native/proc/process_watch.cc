@@ -57,8 +57,10 @@ void ProcessWatch::stop() {
 
 void ProcessWatch::keep_time() {
   using Clock = std::chrono::steady_clock;
-  std::chrono::nanoseconds interval(options_.interval_ns);
-  Clock::time_point tick = Clock::now() + interval;
+  using std::chrono::nanoseconds;
+  nanoseconds longest(options_.interval_ns);
+  nanoseconds shortest = std::min(nanoseconds(options_.first_interval_ns), longest);
+  Clock::time_point began = Clock::now(), tick = began + shortest;
   std::unique_lock lock(mutex_);
   while (!stopping_.wait_until(lock, tick, [&] { return is_stopped_; })) {
     lock.unlock();
@@ -67,6 +69,7 @@ void ProcessWatch::keep_time() {
     cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     std::chrono::nanoseconds rest(options_.is_thrifty ? std::min(cpu_ns * kThriftFactor, kLongestThriftyGapNs)
                                                       : 0);
+    nanoseconds interval = std::clamp<nanoseconds>((tick - began) / 4, shortest, longest);
     tick += ((Clock::now() + rest - tick) / interval + 1) * interval;
     lock.lock();
   }

@@ -14,6 +14,9 @@ struct ProcessWatchOptions {
   // They are tried in order, and polling needs none.
   std::vector<ProcessFeedOptions::Kind> feeds;
   int64_t interval_ns = 0;
+  // The first ticks come this often, and each later one after a quarter of the watch's age, up to the
+  // interval.
+  int64_t first_interval_ns = 0;
   // Ticks are skipped, so that reading takes about a fiftieth of a core at most.
   bool is_thrifty = false;
 };
@@ -31,7 +34,8 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   // Stops the ticks, makes the last reading, and removes the feed from the kernel.
   void finish();
 
-  // These two never block.
+  // These three never block.
+  int64_t peak_rss_bytes() { return log_.peak_rss_bytes(); }
   ProcessLogBatch take() { return log_.take(); }
   void stop();
 

@@ -53,6 +53,16 @@ describe.for(Object.keys(CALLERS))('for %s', (who) => {
     expect(summary).toMatch(/only one step ran[\s\S]*actor burn 400/);
   });
 
+  test("the run's peak is the sum that the table's samples saw", async (context) => {
+    const { memory, method, summary } = await runAs(
+      context,
+      actor('repeat 3 [ fork [ hold 40 nap 500 ] ] reap'),
+      '--no-cgroup',
+    );
+    expect([memory.peakRssBytes / MiB, method.memory]).toEqual([expect.closeTo(124, -1), 'sampled-rss']);
+    expect(summary).toContain(`memory at its sampled peak: ${(memory.peakRssBytes / MiB).toFixed(1)} MiB`);
+  });
+
   test('a command that ends at once has its row, and none of the launcher shows in it', async (context) => {
     const result = await runAs(context, ['false', 'now']);
     expect(result.processTable).toMatchObject([

@@ -123,7 +123,7 @@ export class ProcessIsolator implements Isolator {
     measured.pid = pid;
     const { peakRss } = measured.container.plan;
     if (peakRss?.method === 'sampled-rss')
-      measured.sampler = new PeakSampler(() => readWithNested(measured, SAMPLED), peakRss.intervalMs);
+      measured.sampler = new PeakSampler(() => readWithNested(measured, SAMPLED), peakRss);
   }
 
   async usage(id: string): Promise<Usage> {

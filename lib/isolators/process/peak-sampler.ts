@@ -1,8 +1,9 @@
 import { ignore } from '../../common/promises.js';
 import type { Usage } from '../../metrics/usage.js';
+import type { PeakRssPlan } from '../plan.js';
 
-const SHORTEST_MS = 10;
-const USUAL_MS = 50;
+/** Adaptive sampling begins with the first, and slows to the second. */
+export const [SHORTEST_MS, USUAL_MS] = [10, 50];
 /** A process takes some 10 µs to read, so this holds the cost near 0.5% of a core. */
 const MS_PER_PROCESS = 2;
 
@@ -12,6 +13,7 @@ const MOST_FAILED_SHARE = 0.1;
 export class PeakSampler {
   readonly #read: () => Promise<Usage>;
   readonly #interval: number | 'adaptive';
+  readonly #peakElsewhere: (() => number | undefined) | undefined;
   readonly #started = performance.now();
   #timer: NodeJS.Timeout | undefined;
   #processes = 1;
@@ -19,15 +21,17 @@ export class PeakSampler {
   #samples = 0;
   #failures = 0;
 
-  constructor(read: () => Promise<Usage>, interval: number | 'adaptive') {
+  constructor(read: () => Promise<Usage>, plan: Extract<PeakRssPlan, { method: 'sampled-rss' }>) {
     this.#read = read;
-    this.#interval = interval;
+    this.#interval = plan.intervalMs;
+    this.#peakElsewhere = plan.peakElsewhere;
     this.#timer = setTimeout(() => this.#sample(), this.#delay()).unref();
   }
 
   /** Absent if so many samples failed that the peak may well have been missed. */
   get peakBytes(): number | undefined {
-    return this.#failures > this.#samples * MOST_FAILED_SHARE ? undefined : this.#peakBytes;
+    const peak = Math.max(this.#peakBytes, this.#peakElsewhere?.() ?? 0);
+    return Number.isNaN(peak) || this.#failures > this.#samples * MOST_FAILED_SHARE ? undefined : peak;
   }
 
   note({ memory, processes }: Usage): void {
@@ -47,6 +51,7 @@ export class PeakSampler {
   }
 
   async #sample(): Promise<void> {
+    if (this.#peakElsewhere?.() !== undefined) return;
     const usage = await this.#read().catch(ignore);
     this.#samples++;
     if (usage && !usage.unavailable?.processes) this.note(usage);
