@@ -5,3 +5,11 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=30');
 }
+
+/**
+ * Has V8 collect in one pause, and only when it must. That takes less CPU time than marking in steps, which also runs
+ * when the process is idle. A pause delays no reading, since native threads make those.
+ */
+export function collectInOnePause(): void {
+  setFlagsFromString('--no-incremental-marking');
+}

@@ -7,7 +7,7 @@ import { ProcessRecorder } from '../../recording/process-recorder.js';
 import { directoryIn, locateCgroup } from '../../sampling/cgroup-location.js';
 import type { ProcessScope } from '../../sampling/processes.js';
 import type { TargetSpec } from '../../sampling/target.js';
-import { keepHeapSmall } from '../heap.js';
+import { collectInOnePause, keepHeapSmall } from '../heap.js';
 import type { RecordFlags } from './settings.js';
 
 /** Finer spans would cost more, and name nobody else. */
@@ -68,5 +68,6 @@ export function watchProcesses(targets: readonly TargetSpec[], flags: RecordFlag
   const { scopes, cgroup } = scopesOf(targets, flags);
   const intervalMs = Math.max(parseDuration(flags.interval, '--interval'), SHORTEST_INTERVAL_MS);
   keepHeapSmall();
+  collectInOnePause();
   return ProcessRecorder.open(scopes, { intervalMs, arguments: flags.arguments, isThrifty: true }, cgroup);
 }
