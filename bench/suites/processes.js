@@ -13,11 +13,10 @@ import { needBpf, needPeer } from '../support/skip.js';
 
 const LOOP = ['sh', '-c', 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done'];
 const STRACE = ['strace', '-f', '--seccomp-bpf', '-e', 'trace=execve', '-o', '/dev/null'];
-const LOOP_ROUNDS = 41;
+const [OUR_PAIRS, STRACE_PAIRS] = [81, 15];
 
 const output = async (...command) =>
   (await promisify(execFile)(command[0], command.slice(1), { maxBuffer: 2 ** 30 })).stdout;
-const cpuOfTree = async (...command) => (await figuresFrom([program('tree-cpu'), ...command]))[0];
 const cpuSoFar = async ({ pid }) => (await figuresFrom([program('cpu-clock'), pid]))[0];
 const peakMiBOf = ({ pid }) =>
   Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))[1]) / 1024;
@@ -42,6 +41,32 @@ async function whileRunning([path, ...args], options, use) {
     await exited;
   }
 }
+
+/**
+ * The CPU time that `wrapper` adds to `plain`, within the loop's processes and outside them. Each is the median
+ * difference between neighbouring runs, since the loop's own time drifts.
+ */
+const addedToLoop = (pairs, wrapper, plain) =>
+  inScratch(async (directory) => {
+    const [all, inner] = ['all', 'inner'].map((name) => join(directory, name));
+    const measure = async (command) => {
+      await output(program('tree-cpu'), all, ...command, program('tree-cpu'), inner, ...LOOP);
+      const [total, inside] = [all, inner].map((file) => Number(readFileSync(file, 'latin1')));
+      return { inside, outside: total - inside };
+    };
+    const runs = [];
+    for (let pair = 0; pair < pairs; pair++) {
+      const first = await measure(pair % 2 ? wrapper : plain);
+      const second = await measure(pair % 2 ? plain : wrapper);
+      runs.push(pair % 2 ? [first, second] : [second, first]);
+    }
+    const added = (part) => median(runs.map(([wrapped, bare]) => wrapped[part] - bare[part]));
+    return {
+      loopMs: median(runs.map(([, bare]) => bare.inside)),
+      insideMs: added('inside'),
+      outsideMs: added('outside'),
+    };
+  });
 
 /** The CPU milliseconds that a recorder takes for each second, once it has settled. */
 const steadyCost = (command, options) =>
@@ -80,22 +105,18 @@ export default {
   ) {
     await needBpf();
     needPeer([...STRACE, 'true'], 'apt-get install strace');
-    // Each figure is a difference between neighbouring runs, since the loop's own time drifts.
-    const loops = [];
-    const added = (wrapper, plain) => async () => {
-      const order = loops.length % 4 < 2 ? [wrapper, plain] : [plain, wrapper];
-      const times = new Map();
-      for (const command of order) times.set(command, await cpuOfTree(...command, ...LOOP));
-      loops.push(plain.length === 0 ? times.get(plain) : []);
-      return times.get(wrapper) - times.get(plain);
-    };
-    const { ours, value } = await interleave(LOOP_ROUNDS, {
-      ours: added([BIN, 'run', '--processes', '--'], [BIN, 'run', '--']),
-      value: added(STRACE, []),
+    const ours = await addedToLoop(OUR_PAIRS, [BIN, 'run', '--processes', '--'], [BIN, 'run', '--']);
+    const strace = await addedToLoop(STRACE_PAIRS, STRACE, []);
+    const loop = { name: 'the loop', value: ours.loopMs };
+    const added = { what: 'added', ours: ours.outsideMs + ours.insideMs, unit: 'ms' };
+    report({ what: 'in isometer', ours: ours.outsideMs, unit: 'ms', peer: loop });
+    report({ what: 'in the loop', ours: ours.insideMs, unit: 'ms', peer: loop });
+    report({ ...added, peer: loop, target: { atMost: 0.05 } });
+    report({
+      ...added,
+      peer: { name: 'by strace', value: strace.outsideMs + strace.insideMs },
+      target: { atMost: 0.2 },
     });
-    const loop = { name: 'the loop', value: median(loops.flat()) };
-    report({ what: 'added', ours, unit: 'ms', peer: loop, target: { atMost: 0.05 } });
-    report({ what: 'added', ours, unit: 'ms', peer: { name: 'by strace', value }, target: { atMost: 0.2 } });
   },
 
   async 'record --all --processes at 1 Hz, beside 1,000 processes of which 1% are busy'(report) {
