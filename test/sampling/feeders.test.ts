@@ -369,26 +369,27 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
   });
 
   test('a storm that nobody drains says how much was lost, and the totals stay right', async (context) => {
-    need(context, 'no:emulation');
-    const [count, padding] = method === 'perf' ? [5000, ''] : [1000, 'x'.repeat(16_000)];
-    const brief = method === 'perf' ? '(:)' : `/bin/true ${padding}`;
-    const script = `read owner; kill -STOP $owner; ${loopOf(count, brief)}; exec sh -c 'kill -CONT $0; sleep 0.6; :' $owner`;
-    const { child, result } = startRun(context, [], ['sh', '-c', script]);
-    child.stdin.write(`${child.pid}\n`);
-    const { processTable, processCoverage, cpu, warnings } = await result;
-    const { lostRecords, unaccountedCpuSeconds } = processCoverage;
-    const missing = count + 2 - processTable.length;
-    expect(missing).toBeGreaterThan(0);
+    need(context, 'no:emulation', ...NEEDS[method]);
+    const [count, brief] = {
+      bpf: [1000, `/bin/true ${'x'.repeat(16_000)}`],
+      perf: [5000, '(:)'],
+      polling: [1000, '(:)'],
+    }[method];
+    // It stops this process, and with it the thread that drains the rings.
+    const after = 'kill -CONT $PPID; sleep 0.3; echo done; read stop';
+    const shell = startShell(`kill -STOP $PPID; ${loopOf(count, brief)}; exec sh -c '${after}'`);
+    const opened = await ProcessWatch.open({ pid: shell.pid }, { intervalMs: 25, methods: [method] });
+    await shell.go();
+    const { rows, spans, lostRecords } = await opened.close();
+    const missing = count + 2 - rows.length;
+    expect([opened.method, missing > 0]).toEqual([method, true]);
     if (seesAll) expect(lostRecords).toBeGreaterThanOrEqual(missing);
-    if (seesAll) expect(warnings.join()).toContain(`${lostRecords} of the kernel's records`);
-    expect(unaccountedCpuSeconds).toBeGreaterThan(0.02);
-    expect(sum(processTable, 'cpuSeconds') + unaccountedCpuSeconds).toBeCloseTo(
-      cpu.userSeconds + cpu.systemSeconds,
-      2,
-    );
-    expect(processTable.at(-1).argv).toEqual(['sleep', '0.6']);
+    const unseen = sum(spans, 'unseenCpuSeconds');
+    expect(unseen).toBeGreaterThan(0.02);
+    expect(sum(rows, 'cpuSeconds') + unseen).toBeGreaterThanOrEqual(kernelTotal(shell.pid) - 1e-6);
+    expect(sum(rows, 'cpuSeconds') + unseen).toBeLessThan(kernelTotal(shell.pid) * 1.01 + 0.04);
     // The record of this exec was among those lost.
-    expect(processTable[0].argv[2]).toMatch(/^kill -CONT/);
-    expect(processTable.filter(({ endSeconds }) => endSeconds === undefined)).toEqual([]);
+    expect(rows[0].argv).toEqual(['sh', '-c', after]);
+    expect(rows.filter(({ endSeconds }) => endSeconds === undefined)).toEqual([rows[0]]);
   });
 });

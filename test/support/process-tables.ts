@@ -1,24 +1,7 @@
 // Process tables of known values, and pages that show them.
 import { RecordingPage } from '../../lib/export/recording-page.js';
 import { Summarizer } from '../../lib/recording/summary.js';
-
-export const spanOf = (id: number, fromSeconds: number, toSeconds: number, fields = {}) => ({
-  id,
-  fromSeconds,
-  toSeconds,
-  cpuSeconds: 0,
-  readBytes: 0,
-  writeBytes: 0,
-  unseenCpuSeconds: 0,
-  unseenReadBytes: 0,
-  unseenWriteBytes: 0,
-  rssBytes: 0,
-  threads: 1,
-  sharesMemory: false,
-  parentId: 0,
-  isGone: false,
-  ...fields,
-});
+import { span } from '../processes/tables.js';
 
 export class MadeUpTable {
   method = 'bpf';
@@ -55,7 +38,7 @@ export class MadeUpTable {
     const { cpuSeconds = Number.NaN } = row;
     const even = endSeconds === undefined ? [] : [[startSeconds, endSeconds, { cpuSeconds, threads: 0 }]];
     this.rows.push(row);
-    for (const [from, to, gains] of spans ?? even) this.spans.push(spanOf(id, from, to, gains));
+    for (const [from, to, gains] of spans ?? even) this.spans.push(span(id, from, to, gains));
     return row;
   }
 }

@@ -129,6 +129,7 @@ export class Panel {
       );
     const known = (this.#isWholeRun && this.#drawn[0]?.knownPeak) || null;
     this.#plot.setData([times, ...values, times.map(() => known)]);
+    if (view.isWheeling) return;
     this.#table.draw(this.#drawn, this.#isWholeRun);
     this.#readOut();
   }
@@ -157,7 +158,7 @@ export class Panel {
       label: color ? highest.label : `highest of the other ${targets.length}`,
       color: color ?? GREY,
       isRest: !color,
-      figures: this.#figuresOf(highest),
+      figures: view.isWheeling ? undefined : this.#figuresOf(highest),
       knownPeak: lines[0]?.knownPeak,
       showPeak: () => this.#showPeak(highest, !color),
       envelope,
