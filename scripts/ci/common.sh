@@ -40,6 +40,7 @@ describe_host() {
   runsc --root "${TMPDIR:-/tmp}/isometer-runsc" --network=none --ignore-cgroups "do" true 2>/dev/null && found+=(host-gvisor)
   [[ -e /sys/kernel/btf/vmlinux && $(readlink /proc/self/ns/user) == 'user:[4026531837]' ]] && ! grep -qsv '^\[none' /sys/kernel/security/lockdown &&
     grep -q '^Seccomp:.0' /proc/self/status && setpriv --inh-caps=+sys_admin true 2>/dev/null && found+=(host-bpf)
+  (($(</proc/sys/kernel/perf_event_paranoid) <= 2)) && found+=(host-perf-users)
   chrt -f 1 true 2>/dev/null && found+=(host-realtime)
   (($(nproc) >= 2)) && found+=(host-two-cpus)
   [[ $(git rev-parse --is-shallow-repository 2>/dev/null) == false ]] && found+=(host-history)

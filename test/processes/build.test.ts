@@ -74,7 +74,7 @@ test("with BPF, each compile's CPU time and peak memory are GNU time's", async (
 });
 
 test("a plain user gets 95% of the arguments, and figures that are close to GNU time's", async (context) => {
-  need(context, 'other-users', 'perf', 'no:paranoid-3');
+  need(context, 'other-users', 'perf', 'perf-for-users');
   const stolenBefore = stolenSeconds();
   const { method, rows, compiles } = await build(context, AS_NOBODY);
   // perf's clock runs on while a CPU is stolen, and the kernel does not say from which process.

@@ -14,7 +14,7 @@ const SEQUENCES = ['[A', '[B', '[C', '[D', '[5~', '[6~', '[H', '[F', '[1;5A', '[
 );
 const keys = fc.array(
   fc.oneof(
-    { weight: 4, arbitrary: fc.constantFrom(...'jkgGrt/?hpcmn<>\t\r\x7f\x15', ...SEQUENCES) },
+    { weight: 4, arbitrary: fc.constantFrom(...'jkgGrta1H/?hpcmn<>\t\r\x7f\x15', ...SEQUENCES) },
     anyText,
   ),
   { size: 'medium' },
@@ -27,6 +27,8 @@ function treeOf(names: string[], identify) {
     const parent = entries[(index - 1) >> 1];
     entries.push({
       name,
+      detail: name,
+      label: () => name,
       parent,
       total: new TopFigures(),
       own: new TopFigures(),
@@ -39,10 +41,21 @@ function treeOf(names: string[], identify) {
 
 function viewOf(names: string[]): View {
   const cgroups = treeOf(['/', ...names], (index, parent) => ({
+    kind: 'cgroup',
     path: parent ? posix.join(parent.path, `${index}`) : '/',
   }));
-  const processes = treeOf(names, (index) => ({ pid: index + 1 }));
-  const machine = { cgroups, processes, membersOf: () => new Set([1, 2]) };
+  const processes = treeOf(names, (index) => ({
+    kind: 'process',
+    pid: index + 1,
+    user: names[index],
+    command: names[index],
+  }));
+  const machine = {
+    cgroups,
+    processes: { ...processes, exited: [] },
+    threads: { of: () => [] },
+    membersOf: () => new Set([1, 2]),
+  };
   const view = new View(
     machine,
     { subject: 'cgroups', cgroup: '/', filter: '' },
@@ -73,7 +86,14 @@ checkProperties({
       type(view, typed, () => expect(view.selected !== undefined).toBe(view.rows.length > 0));
       const lines = layOut(
         view,
-        { cpuPercent: 50, usedBytes: Number.NaN, totalBytes: 2 ** 30, loads: [1, 2, 3] },
+        {
+          cpuPercent: 50,
+          usedBytes: Number.NaN,
+          totalBytes: 2 ** 30,
+          cacheBytes: 2 ** 20,
+          loads: [1, 2, 3],
+          cpus: [],
+        },
         size,
       ).map(({ text }) => text);
       expect(lines.map((line) => stringWidth(line))).toEqual(Array(size.height).fill(size.width));

@@ -182,15 +182,16 @@ test.for([
     '--kill-child',
     '--mount-proc',
   ];
-  const ended = await inChild(
-    [...namespace, 'prlimit', `--nofile=${limit}`],
-    `const child = actor('repeat 40 [ thread [ stay ] ] say cue repeat 2 [ next-pid 900 thread [ cue ] join ] stay');
+  const attempt = () =>
+    inChild(
+      [...namespace, 'prlimit', `--nofile=${limit}`],
+      `const child = actor('repeat 40 [ thread [ stay ] ] say cue repeat 2 [ next-pid 900 thread [ cue ] join ] stay');
      await once(child.stdout, 'data');
      const [seen, ended] = [new Set(), []];
      let isCued = false;
-     setTimeout(() => console.error('no new child') + process.exit(), 20_000);
+     setTimeout(() => console.error('no new child', seen, fs.readdirSync(\`/proc/\${child.pid}/task\`)) + process.exit(), 20_000);
      for await (const batch of isometer.monitor([{ pid: child.pid }], { metrics: ['perThread'], interval: '50ms', batchInterval: '50ms' })) {
-       // The monitor's own threads have started by now, so none of them takes the id.
+       if (fs.existsSync('/proc/self/task/900')) return 'taken';
        if (!isCued) child.stdin.write('.');
        isCued = true;
        ended.push(...batch.ended.map(({ pid }) => pid));
@@ -200,7 +201,10 @@ test.for([
          child.stdin.write('.');
        }
      }`,
-  );
+    );
+  // On a busy machine the monitor starts more threads, and one may take the id that was meant for the actor's.
+  let ended = await attempt();
+  for (let retries = 3; ended === 'taken' && retries > 0; retries--) ended = await attempt();
   expect(ended).toEqual([900]);
 });
 

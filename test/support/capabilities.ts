@@ -201,6 +201,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
     'the right to put BPF programs on tracepoints, and a kernel with BTF',
     () => existsSync('/sys/kernel/btf/vmlinux') && kernelAllows('bpf'),
   ],
+  'perf-for-users': [
+    'a perf_event_paranoid that lets plain users follow their own processes',
+    () => paranoia() <= 2,
+  ],
   'perf-kernel': ['the right to count events in kernel mode', () => kernelAllows('perf 1 2 kernel')],
   'perf-hardware': ['hardware counters', () => kernelAllows('perf 0 1 user')],
   'perf-cgroup': [
