@@ -25,8 +25,12 @@ const loopOf = (count: number, command: string) =>
   `i=0; while [ $i -lt ${count} ]; do ${command}; i=$((i+1)); done`;
 
 /** The kernel's own total for a process and all that it has reaped. It rounds each of four figures down to 10 ms. */
-function kernelTotal(pid: number): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, 'latin1').split(') ').at(-1).split(' ').slice(11, 15);
+function kernelTotal(pid: number, { reaped = true } = {}): number {
+  const fields = readFileSync(`/proc/${pid}/stat`, 'latin1')
+    .split(') ')
+    .at(-1)
+    .split(' ')
+    .slice(11, reaped ? 15 : 13);
   return fields.reduce((total, ticks) => total + Number(ticks), 0) / 100;
 }
 
@@ -109,10 +113,11 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
       `cue fork [ exec burn 50 fork [ ${child} ] reap ${write(1)} say cue ] reap say stay`,
     );
     const table = await watch(context, { pid: actor.pid });
-    const pids = [];
+    const [pids, ownSeconds] = [[], new Map()];
     for (let step = 0; step < 3; step++) {
       actor.cue();
       pids.push(await actor.said());
+      ownSeconds.set(pids.at(-1), kernelTotal(pids.at(-1), { reaped: false }));
       await table.read();
     }
     const { rowOf, spansOf } = await table.close();
@@ -125,7 +130,8 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
       [root, 0, 0, 0],
     ]) {
       expect(row.cpuSeconds).toBeGreaterThanOrEqual(seconds);
-      if (!isEmulated) expect(row.cpuSeconds).toBeLessThan(seconds + 0.09);
+      // That figure is rounded down, and is from before its exit.
+      if (!isEmulated) expect(row.cpuSeconds).toBeLessThan(ownSeconds.get(row.pid) + 0.09);
       expect(row.peakRssBytes / MIB).toBeGreaterThan(held - 0.5);
       expect(row.peakRssBytes / MIB).toBeLessThan(held + 4);
       expect(row.writeBytes / MIB).toBeCloseTo(hasDisk ? written : 0, 0);
