@@ -15,6 +15,7 @@ const counting = await counters(['task-clock']);
 counting.read();
 
 assert.equal((await run(['sh', '-c', 'exit 3'], { stdio: 'pipe' })).exitCode, 3);
+assert.ok((await run(['sh', '-c', 'sleep 0.05; :'], { processTable: true })).processTable.length > 0);
 await assert.rejects(run(['no-such-program']), { code: 'COMMAND_NOT_FOUND' });
 await assert.rejects(usage(2 ** 22), { code: 'NO_SUCH_PROCESS' });
 await usage(process.pid);
