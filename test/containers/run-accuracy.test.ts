@@ -128,7 +128,8 @@ describe.for([
     ['invalid UTF-8', Buffer.from([0x61, 0xff, 0xe8, 0xa1])],
   ])('measures a process whose name has %s', async ([, name], context) => {
     const steps = `name ${name.toString('hex')} repeat 2 [ fork [ hold 50 burn 400 ] ] reap`;
-    const result = await measure(context, actor(steps));
+    // Under emulation, one child could otherwise end before the other has touched all its memory.
+    const result = await measure(context, actor(isEmulated ? steps.replace('400', '400 nap 800') : steps));
     const plain = await measure(context, actor(steps.replace(/name \w+/, 'name 61')));
     // What touching memory costs varies from run to run, so the plain twin gives only a loose upper bound.
     expect(cpuSeconds(result)).toBeGreaterThan(0.8);

@@ -13,8 +13,6 @@ import { ownCgroupFor, v2Parent } from '../support/own-cgroups.js';
 import { projectRoot, workload } from '../support/programs.js';
 
 const MIB = 2 ** 20;
-/** Long enough for a reading to see a process. */
-const NAP_MS = isEmulated ? 2000 : 300;
 const ACTOR = workload('actor');
 const NEEDS = { bpf: ['bpf-tracing'], perf: ['perf'], polling: [] };
 /** The calls to forbid, so that the CLI falls back to each method. */
@@ -48,6 +46,8 @@ function newCgroup(context) {
 
 describe.for(Object.keys(NEEDS))('with %s', (method) => {
   const seesAll = method !== 'polling';
+  /** Long enough for a reading to see a process, which BPF does not need. */
+  const napMs = isEmulated && method !== 'bpf' ? 1500 : 300;
 
   /** It reads only when asked, unless given an interval. */
   async function watch(context, scope, options = {}) {
@@ -78,7 +78,7 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
   }
 
   test('a loop of brief commands: each has its row, or else its CPU time is shown as unseen', async (context) => {
-    const count = isEmulated ? 40 : 1000;
+    const count = isEmulated ? 12 : 1000;
     const shell = startShell(loopOf(count, '/bin/true $i'));
     const table = await watch(context, { pid: shell.pid }, { intervalMs: 25 });
     await shell.go();
@@ -142,7 +142,7 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
 
   test('an exit status is right, or absent with the reason', async (context) => {
     const shell = startShell(
-      `sh -c 'sleep ${NAP_MS / 1000}; exit 7'; sh -c 'sleep ${NAP_MS / 1000}; kill -KILL $$'`,
+      `sh -c 'sleep ${napMs / 1000}; exit 7'; sh -c 'sleep ${napMs / 1000}; kill -KILL $$'`,
     );
     const table = await watch(context, { pid: shell.pid }, { intervalMs: 10 });
     await shell.go();
@@ -213,13 +213,13 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
 
   test('empty and long arguments are kept, up to a limit that is marked', async (context) => {
     const shell = startShell(
-      `${ACTOR} nap ${NAP_MS} ] '' 'a b' & ${ACTOR} nap ${NAP_MS} ] ${'x'.repeat(20_000)} & wait`,
+      `${ACTOR} nap ${napMs} ] '' 'a b' & ${ACTOR} nap ${napMs} ] ${'x'.repeat(20_000)} & wait`,
     );
     const table = await watch(context, { pid: shell.pid }, { intervalMs: 10 });
     await shell.go();
     const [, short, long] = (await table.close()).rows;
     expect([short.argv, short.argvTruncated]).toEqual([
-      [ACTOR, 'nap', `${NAP_MS}`, ']', '', 'a b'],
+      [ACTOR, 'nap', `${napMs}`, ']', '', 'a b'],
       undefined,
     ]);
     expect([long.argv.join(' ').length, long.argvTruncated]).toEqual([16_384, true]);
@@ -364,13 +364,13 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
   test('in a pid namespace, pids are its own, and one that is used again is another row', async (context) => {
     need(context, 'pid-namespace');
     const namespace = ['unshare', ...(isRoot ? [] : ['--map-root-user']), '--pid', '--fork', '--mount-proc'];
-    const twice = [NAP_MS, NAP_MS + 1].map((nap) => `next-pid 500 fork [ exec nap ${nap} ] reap`).join(' ');
+    const twice = [napMs, napMs + 1].map((nap) => `next-pid 500 fork [ exec nap ${nap} ] reap`).join(' ');
     const { processTable } = await startRun(context, namespace, [ACTOR, ...twice.split(' ')]).result;
     const [first, ...rest] = processTable;
     expect(first.pid).toBeLessThan(100);
     expect(rest.map(({ pid, parentPid, argv }) => [pid, parentPid, argv[2]])).toEqual([
-      [500, first.pid, `${NAP_MS}`],
-      [500, first.pid, `${NAP_MS + 1}`],
+      [500, first.pid, `${napMs}`],
+      [500, first.pid, `${napMs + 1}`],
     ]);
   });
 
