@@ -60,7 +60,8 @@ export class RunProcesses implements ContainerObserver {
   }
 
   /** A launch that fails may be tried again, so this starts afresh. */
-  async begin({ pid, rootIsLauncher }: WorkloadTarget): Promise<void> {
+  async begin(workload: WorkloadTarget): Promise<void> {
+    const { pid, rootIsLauncher } = workload;
     this.#watch = undefined;
     this.#waiting = [];
     this.#hasEnded = false;
