@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 
 /** Left alone, V8 lets garbage double the resident memory of a command that runs for long under load. */
 export function keepHeapSmall(): void {
@@ -12,4 +13,7 @@ export function keepHeapSmall(): void {
  */
 export function collectInOnePause(): void {
   setFlagsFromString('--no-incremental-marking');
+  // V8 limits the heap by what is alive only once it has made a full collection.
+  setFlagsFromString('--expose-gc');
+  runInNewContext('gc()');
 }

@@ -8,7 +8,8 @@ import { cpuOf } from '../support/watching.js';
 
 const MIB = 2 ** 20;
 
-test('a whole tree, or one process alone', async () => {
+test('a whole tree, or one process alone', async (context) => {
+  need(context, 'schedstat');
   const actor = startActor('fork [ burn 100 ] reap fork [ hold 32 say stay ] stay reap');
   await actor.said();
   const tree = await usage(actor.pid);
@@ -19,7 +20,8 @@ test('a whole tree, or one process alone', async () => {
   const descriptors = countDescriptors();
   const alone = await usage(actor.pid, { descendants: false });
   expect(alone).toMatchObject({ processes: 1, method: { cpu: 'process' } });
-  if (!isEmulated) expect(cpuOf(alone)).toBeLessThan(0.03);
+  const ownNanos = Number.parseInt(readFileSync(`/proc/${actor.pid}/schedstat`, 'latin1'), 10);
+  expect(cpuOf(alone)).toBeLessThan(ownNanos / 1e9 + 1e-6);
   expect(alone.memory.rssBytes).toBeLessThan(8 * MIB);
   expect(countDescriptors()).toBe(descriptors);
 });
