@@ -1,4 +1,4 @@
-import { setFlagsFromString } from 'node:v8';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
 /** Left alone, V8 lets garbage double the resident memory of a command that runs for long under load. */
@@ -8,12 +8,17 @@ export function keepHeapSmall(): void {
 }
 
 /**
- * Has V8 collect in one pause, and only when it must. That takes less CPU time than marking in steps, which also runs
- * when the process is idle. A pause delays no reading, since native threads make those.
+ * Collects garbage in one pause, whenever the heap has doubled. That takes less CPU time than V8's marking in steps,
+ * which also runs when the process is idle. A pause delays no reading, since native threads make those.
  */
 export function collectInOnePause(): void {
   setFlagsFromString('--no-incremental-marking');
-  // V8 limits the heap by what is alive only once it has made a full collection.
   setFlagsFromString('--expose-gc');
-  runInNewContext('gc()');
+  const usedBytes = () => getHeapStatistics().used_heap_size;
+  let liveBytes = usedBytes();
+  setInterval(() => {
+    if (usedBytes() < 2 * liveBytes) return;
+    runInNewContext('gc()');
+    liveBytes = usedBytes();
+  }, 1000).unref();
 }
