@@ -40,6 +40,9 @@ int parse_text(int error, std::optional<Value> (*parse)(std::string_view), Value
 std::optional<int64_t> read_cpu_clock_ns(pid_t pid) {
   constexpr pid_t kPidLimit = 1 << 22;
   if (pid <= 0 || pid > kPidLimit) return std::nullopt;
+  // The kernel would take the id of the calling thread for that of its process.
+  static thread_local const pid_t own_thread = static_cast<pid_t>(syscall(SYS_gettid));
+  if (pid == own_thread && pid != getpid()) return std::nullopt;
   // What clock_getcpuclockid gives, without the system call that it makes to check the pid.
   auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | 2);
   timespec used{};

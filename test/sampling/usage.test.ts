@@ -27,11 +27,18 @@ test('a whole tree, or one process alone', async (context) => {
 });
 
 test("a thread's id is refused, with that of its process", async () => {
-  const thread = readdirSync('/proc/self/task').find((id) => id !== `${process.pid}`);
+  // The thread that does the reading is among these, and the kernel takes its id for the process's.
+  await usage(process.pid);
+  const threads = readdirSync('/proc/self/task').filter((id) => id !== `${process.pid}`);
+  for (const id of [...threads, ...threads])
+    await expect(usage(Number(id))).rejects.toMatchObject({ code: 'NO_SUCH_PROCESS' });
+  const actor = startActor('thread [ say stay ] stay');
+  await actor.said();
+  const thread = readdirSync(`/proc/${actor.pid}/task`).find((id) => id !== `${actor.pid}`);
   for (const descendants of [true, false]) {
     await expect(usage(Number(thread), { descendants })).rejects.toMatchObject({
       code: 'NO_SUCH_PROCESS',
-      message: `${thread} is a thread. Give its process, which is ${process.pid}.`,
+      message: `${thread} is a thread. Give its process, which is ${actor.pid}.`,
     });
   }
 });
