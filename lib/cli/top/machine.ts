@@ -44,6 +44,8 @@ export class TopModels implements TopListing {
   readonly #monitor: Monitor;
   readonly #members = new Map<string, ReadonlySet<number>>();
   #opening: Promise<void> | undefined;
+  /** When the processes were last read, which on a busy machine is some time before they are shown. */
+  processesReadAt: Date | undefined;
   #watch: ProcessWatch | undefined;
   #updatedAt = performance.now();
   #openedAt = 0;
@@ -137,6 +139,8 @@ export class TopModels implements TopListing {
       'reading the processes in /proc',
     );
     this.processes.take(batch, watch.method);
+    const ageMs = Number(process.hrtime.bigint() - watch.epochNs) / 1e6 - batch.timeSeconds * 1000;
+    this.processesReadAt = new Date(Date.now() - ageMs);
     for (const { pid, parentPid } of outside) this.processes.setOuterParent(pid, parentPid);
   }
 }

@@ -106,7 +106,7 @@ export async function printRows(
     const { warning } = machine.processes;
     if (!warned.has(warning)) writeError(`isometer: ${warning}\n`);
     warned.add(warning);
-    const now = new Date();
+    const now = machine.processesReadAt ?? new Date();
     await machine.prepare(place, ordering);
     const rows = rowsAt(place, ordering, machine);
     const text = asJson ? toJsonLines(rows, columns, now) : toPlain(rows, columns, now, labelling, fit);
