@@ -3,3 +3,6 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Seconds on a clock that every process of this boot shares, and that is never set. */
 export const monotonicSeconds = () => Number(process.hrtime.bigint()) / 1e9;
+
+/** Digits beyond the nanosecond are noise from arithmetic. */
+export const toNanosecond = (seconds: number) => Math.round(seconds * 1e9) / 1e9;

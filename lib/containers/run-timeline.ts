@@ -1,9 +1,8 @@
+import { toNanosecond } from '../common/time.js';
 import type { ProcessBatch, ProcessRow } from '../metrics/process-table.js';
 import type { WritableSpan } from '../processes/spans.js';
 import type { FirstProcess } from './first-process.js';
 import type { RunResult } from './run-result.js';
-
-const toNanosecond = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
 
 /** What has not been given out yet. */
 interface Held extends ProcessBatch {

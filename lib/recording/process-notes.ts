@@ -1,10 +1,10 @@
 // Turns the batches of a process watch into the notes of a recording.
+import { toNanosecond } from '../common/time.js';
 import type { ProcessBatch } from '../metrics/process-table.js';
 import type { Note } from './entries.js';
 
-/** Digits beyond these are noise from arithmetic, and would take up most of a note. */
+/** Digits beyond the microsecond are noise from arithmetic, and would take up most of a note. */
 const toMicros = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
-const toNanos = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
 
 export class ProcessNotes {
   readonly #shiftSeconds: number;
@@ -32,10 +32,10 @@ export class ProcessNotes {
       id: this.#idOf(span.id),
       fromSeconds: this.#timeOf(span.fromSeconds),
       toSeconds: this.#timeOf(span.toSeconds),
-      cpuSeconds: toNanos(span.cpuSeconds),
+      cpuSeconds: toNanosecond(span.cpuSeconds),
       readBytes: span.readBytes,
       writeBytes: span.writeBytes,
-      unseenCpuSeconds: toNanos(span.unseenCpuSeconds),
+      unseenCpuSeconds: toNanosecond(span.unseenCpuSeconds),
       unseenReadBytes: span.unseenReadBytes,
       unseenWriteBytes: span.unseenWriteBytes,
       rssBytes: span.rssBytes,
@@ -54,7 +54,7 @@ export class ProcessNotes {
         parentId: parentId && this.#idOf(parentId),
         startSeconds: this.#timeOf(startSeconds),
         endSeconds: endSeconds === undefined ? undefined : this.#timeOf(endSeconds),
-        cpuSeconds: cpuSeconds && toNanos(cpuSeconds),
+        cpuSeconds: cpuSeconds && toNanosecond(cpuSeconds),
       });
     }
     if (records > 0 || failure)

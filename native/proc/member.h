@@ -67,6 +67,8 @@ struct Member {
   explicit Member(pid_t pid) : process(pid) {}
 
   pid_t pid() const { return process.pid(); }
+  // Whether anything has told its CPU time yet.
+  bool has_cpu() const { return was_polled || own[kCpuNanos] > 0; }
   int64_t live_threads() const { return end_ns ? 0 : sample.stat.live_threads(); }
 
   // Each of these can only raise its counters. `threads_io` is the I/O of its living threads, if that was

@@ -131,7 +131,7 @@ void ProcessLog::note_span(const Member& member, Noted& noted, bool is_new) {
   span.unseen = member.unseen - std::exchange(noted.unseen, member.unseen);
   span.rss_bytes = member.end_ns || !member.rss_pages ? kUnknown : *member.rss_pages * kPageBytes;
   span.threads = member.live_threads();
-  span.has_cpu = member.was_polled || member.own[kCpuNanos] > 0;
+  span.has_cpu = member.has_cpu();
   span.has_io = member.has_io && (!member.sample.io_error || member.end_ns || member.sample.stat.is_exiting);
   span.has_io &= !is_first_io;
   span.shares_memory = member.shares_memory && !member.end_ns;
@@ -177,7 +177,7 @@ void ProcessLog::note_row(const Member& member, bool is_last) {
   row.start_ns = member.start_ns;
   row.end_ns = is_last && member.end_ns ? std::max(member.end_ns, member.start_ns) : 0;
   row.wait_status = member.wait_status;
-  if (member.was_polled || member.own[kCpuNanos] > 0) row.cpu_ns = member.own[kCpuNanos];
+  if (member.has_cpu()) row.cpu_ns = member.own[kCpuNanos];
   row.peak_rss_bytes = std::max(member.peak_rss_bytes, member.fed_peak_rss_bytes);
   if (member.has_io) {
     row.read_bytes = member.own[kBytesRead];

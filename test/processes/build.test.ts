@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { ProcessRow } from '../../lib/index.js';
 import { scratchDirectory } from '../support/containers.js';
+import { AS_NOBODY } from '../support/machine.js';
 import { need } from '../support/needs.js';
 import { CLI, startProcess } from '../support/node-process.js';
 
-const AS_NOBODY = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
 /** Each source file includes one of these, so that no two compiles cost the same. */
 const HEADERS = ['vector', 'string', 'map', 'memory', 'functional', 'iostream'];
 const MAKEFILE = `all: ${HEADERS.map((name) => `${name}.o`).join(' ')}

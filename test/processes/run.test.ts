@@ -5,11 +5,11 @@ import { startRun } from '../../lib/containers/run.js';
 import { run } from '../../lib/index.js';
 import { ProcessWatch } from '../../lib/sampling/processes.js';
 import { actor, cpuSeconds, MiB, scratchDirectory, sh } from '../support/containers.js';
+import { AS_NOBODY } from '../support/machine.js';
 import { need } from '../support/needs.js';
 import { CLI, isometer, startProcess } from '../support/node-process.js';
 import { workload } from '../support/programs.js';
 
-const AS_NOBODY = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
 const sum = (values: number[]) => values.reduce((all, value) => all + (value || 0), 0);
 
 /** Between them, these use each method that the machine has. */

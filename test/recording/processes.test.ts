@@ -14,6 +14,7 @@ import { isometer } from '../support/node-process.js';
 import { projectRoot } from '../support/programs.js';
 import {
   encodeRecording,
+  readingAt,
   readRecording,
   scratchFifo,
   scratchFile,
@@ -31,16 +32,6 @@ const OPENING = [
   { ...targetNote(0, 'myhost'), kind: 'host' },
   { type: 'processMethod', timeSeconds: 0, method: 'bpf', fromSeconds: 0 },
 ];
-
-const readingAt = (seconds: number) => ({
-  type: 'readings',
-  length: 1,
-  timeSeconds: Float64Array.of(seconds),
-  ticks: Float64Array.of(seconds),
-  targetIds: Uint32Array.of(0),
-  columns: {},
-  coverage: {},
-});
 
 const row = (id: number, name: string, startSeconds: number, more = {}) => ({
   id,

@@ -2,13 +2,14 @@ import { createReadStream, createWriteStream, mkdirSync, readdirSync, statSync }
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { expect, test } from 'vitest';
-import type { Entry, Header } from '../../lib/recording/entries.js';
+import type { Header } from '../../lib/recording/entries.js';
 import { END_OF_STREAM } from '../../lib/recording/format.js';
 import { RecordingReader } from '../../lib/recording/reader.js';
 import { select } from '../../lib/recording/select.js';
 import { RecordingWriter } from '../../lib/recording/writer.js';
 import {
   encodeRecording,
+  readingAt,
   readRecording,
   scratchFifo,
   scratchFile,
@@ -17,16 +18,6 @@ import {
 
 const HEADER: Header = { startedAt: '2026-01-01T00:00:00.000Z', host: 'host', cpus: 2, columns: [] };
 const EVERYTHING = { fromSeconds: -Infinity, toSeconds: Infinity, targets: [] };
-
-const readingAt = (seconds: number): Entry => ({
-  type: 'readings',
-  length: 1,
-  timeSeconds: Float64Array.of(seconds),
-  ticks: Float64Array.of(seconds),
-  targetIds: Uint32Array.of(0),
-  columns: {},
-  coverage: {},
-});
 
 function timesIn(file: string): number[] {
   const reader = new RecordingReader(file);

@@ -19,3 +19,6 @@ export async function eventually(condition, timeoutMs = isEmulated ? 90_000 : 20
     await sleep(10);
   }
 }
+
+/** Put it before a command, as root, to run that as a plain user. */
+export const AS_NOBODY = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];

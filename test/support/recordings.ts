@@ -83,3 +83,14 @@ export const rowsOf = (entries) =>
       coverage: at(coverage, row),
     }));
   });
+
+/** One row with no values, which only marks a time. */
+export const readingAt = (seconds: number) => ({
+  type: 'readings',
+  length: 1,
+  timeSeconds: Float64Array.of(seconds),
+  ticks: Float64Array.of(seconds),
+  targetIds: Uint32Array.of(0),
+  columns: {},
+  coverage: {},
+});
