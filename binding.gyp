@@ -9,7 +9,7 @@
   'targets': [
     {
       'target_name': 'isometer',
-      'sources': ['<!@(grep -vE "^native/(launcher|stream|trace)/" native/sources.txt)'],
+      'sources': ['<!@(grep -vE "^native/(elf|launcher|profile|stream|symbols|trace|unwind)/" native/sources.txt)'],
       'dependencies': ["<!(node -p \"require('node-addon-api').targets\"):node_addon_api_except_all"],
       'defines': ['NAPI_VERSION=8', 'NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS'],
       # nodelete: a stuck read may outlive the worker thread that loaded the addon.
@@ -24,7 +24,7 @@
       # node-gyp names it .node in a condition of this kind, and node-gyp-build would take that for the addon.
       'target_conditions': [['_type=="loadable_module"', {'product_extension': 'so'}]],
       'sources': [
-        '<!@(grep -E "^native/(stream|trace|os|threads)/" native/sources.txt)',
+        '<!@(grep -E "^native/(elf|profile|stream|symbols|trace|unwind|os|threads)/" native/sources.txt)',
         'native/perf/hotplug.cc',
         'native/proc/proc_files.cc',
       ],

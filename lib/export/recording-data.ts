@@ -1,4 +1,6 @@
 // What recording-page.ts hands to the browser.
+import type { Spike } from '../profile/spike.js';
+import type { OverlayData } from './overlay-data.js';
 import type { ProcessData } from './process-columns.js';
 import type { WallClock } from './quantity.js';
 
@@ -70,4 +72,6 @@ export interface RecordingData extends GroupData, WallClock {
    */
   readonly segments: string;
   readonly processes?: ProcessData;
+  readonly spikes: readonly Spike[];
+  readonly overlays: readonly OverlayData[];
 }

@@ -1,9 +1,12 @@
 import { deflateSync } from 'node:zlib';
+import type { Overlay } from '../profile/overlay.js';
+import type { Spike } from '../profile/spike.js';
 import type { Header } from '../recording/entries.js';
 import { type Series, seriesOf } from '../recording/series.js';
 import type { SpanSink } from '../recording/span-sink.js';
 import { childrenByParent, type Summary, type TargetSummary } from '../recording/summary.js';
 import { totalsOf, verdictOf } from './outcome.js';
+import { packOverlay } from './overlay-data.js';
 import { renderPage } from './page.js';
 import { packProcesses, rangeWithProcesses } from './process-data.js';
 import { formatQuantity, formatSpan, localClock } from './quantity.js';
@@ -71,6 +74,11 @@ function outcomeOf({ outcome, fromSeconds = 0, toSeconds = 0 }: Summary): Outcom
   };
 }
 
+export interface PageExtras {
+  readonly spikes?: readonly Spike[];
+  readonly overlays?: readonly Overlay[];
+}
+
 /** Gathers a recording's timelines, in bounded memory, for one offline page. */
 export class RecordingPage {
   readonly #intervalSeconds: number;
@@ -88,7 +96,7 @@ export class RecordingPage {
   /** Give it to the `Summarizer` whose summary `render` gets. */
   readonly open = (targetId: number, { name }: Series): SpanSink => this.#timelines.open(targetId, name);
 
-  render(summary: Summary): string {
+  render(summary: Summary, { spikes = [], overlays = [] }: PageExtras = {}): string {
     const { all, widthSeconds } = this.#timelines;
     const timelines = new Map(all.map((timeline) => [`${timeline.targetId} ${timeline.series}`, timeline]));
     const lists: Segments[] = [];
@@ -131,6 +139,8 @@ export class RecordingPage {
       detailSeconds: widthSeconds || this.#intervalSeconds,
       segments: pack(lists, count),
       processes: summary.processes && packProcesses(summary.processes),
+      spikes,
+      overlays: overlays.map(packOverlay),
     };
     return renderPage({ name: 'recording', title: `${data.title} - isometer`, data });
   }

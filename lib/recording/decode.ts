@@ -26,6 +26,16 @@ const headerShape: z.ZodMiniType<Header> = z.object({
   columns: columnsShape,
   children: z.optional(z.array(z.object({ kind: z.string(), columns: columnsShape }))),
   processTable: z.optional(z.object({ isPrivate: z.boolean(), cgroup: z.optional(z.string()) })),
+  profile: z.optional(
+    z.object({
+      event: z.string(),
+      unit: z.enum(['nanoseconds', 'count']),
+      rateHz: z.number().check(z.positive()),
+      follows: z.enum(['tasks', 'cgroup', 'cpus']),
+      stackBytes: z.int(),
+      unavailable: z.object({ kernel: z.optional(z.string()) }),
+    }),
+  ),
 });
 
 const NOTE_SHAPES = new Map(Object.entries(NOTE_KINDS).map(([type, { shape }]) => [type, shape(z)]));

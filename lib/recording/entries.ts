@@ -1,6 +1,7 @@
 // What a recording holds, in memory. docs/recording.md has the same as a file format.
 import type { WriteKind } from '../metrics/method.js';
 import type { ProcessRow, ProcessSpan, ProcessTable } from '../metrics/process-table.js';
+import type { ProfileChunk, ProfileMethod } from '../profile/model.js';
 import type { Batch } from '../sampling/batch.js';
 import type { Column } from '../sampling/columns.js';
 import type { Target } from '../sampling/target.js';
@@ -25,6 +26,8 @@ export interface Header {
     /** Set if they are those of one cgroup. It is that target's name. */
     readonly cgroup?: string;
   };
+  /** Only if stacks were sampled. */
+  readonly profile?: ProfileMethod;
 }
 
 /** The children of one kind. A column may have the name of one of the parent's, and another interval. */
@@ -101,6 +104,8 @@ export type Note = { readonly timeSeconds: number } & (
   | ({ readonly type: 'processSpan' } & ProcessSpan)
   | ({ readonly type: 'process' } & ProcessRow)
   | ({ readonly type: 'processesLost' } & ProcessLosses)
+  | ({ readonly type: 'stacks' } & ProfileChunk)
+  | { readonly type: 'profileWarning'; readonly message: string }
   | ({ readonly type: 'outcome' } & Outcome)
   | { readonly type: 'stopped'; readonly cost?: Cost }
 );

@@ -2,6 +2,8 @@
 // written, read, selected and kept, and older readers pass over it.
 import type * as Zod from 'zod/mini';
 import { joined, stillAt } from '../processes/spans.js';
+import { EMPTY_CHUNK, isWellFormed } from '../profile/chunk.js';
+import { FRAME_KINDS } from '../profile/model.js';
 import type { Entry, Losses, Note, Readings, TargetNote } from './entries.js';
 
 /** What `report` was asked for, as a descriptor sees it. */
@@ -198,6 +200,53 @@ export const NOTE_KINDS: { readonly [Type in Note['type']]: NoteKind<Extract<Not
       discarded: earlier.discarded + later.discarded,
       failure: earlier.failure ?? later.failure,
     }),
+  },
+  stacks: {
+    shape: (z) => {
+      const integers = z.array(z.int());
+      const frame = z.object({
+        name: z.string(),
+        kind: z.enum(FRAME_KINDS),
+        file: z.optional(z.string()),
+        line: z.optional(z.int()),
+      });
+      const thread = z.object({
+        pid: z.int(),
+        tid: z.int(),
+        process: z.string(),
+        name: z.string(),
+        rootPid: z.optional(z.int()),
+        cgroup: z.optional(z.string()),
+      });
+      return z
+        .object({
+          fromSeconds: z.number(),
+          toSeconds: z.number(),
+          frames: z.array(frame),
+          threads: z.array(thread),
+          leaves: integers,
+          callers: integers,
+          stepMicros: integers,
+          sampleStacks: integers,
+          sampleThreads: integers,
+          weights: integers,
+          lost: z.int(),
+        })
+        .check(z.refine(isWellFormed));
+    },
+    // lib/recording/profile-collector.ts leaves out the samples of it that were not chosen.
+    select: (note, scope) => (scope.overlaps(note.fromSeconds, note.toSeconds) ? [note] : []),
+    merge: (earlier, later) => ({
+      ...later,
+      ...EMPTY_CHUNK,
+      fromSeconds: earlier.fromSeconds,
+      lost: earlier.lost + earlier.weights.length + later.lost + later.weights.length,
+    }),
+  },
+  profileWarning: {
+    shape: (z) => z.object({ message: z.string() }),
+    select: (note) => [note],
+    describes: ({ message }) => `warning ${message}`,
   },
   outcome: {
     shape: (z) =>

@@ -68,7 +68,7 @@ export class Recorder {
   constructor(
     specs: readonly TargetSpec[],
     options: MonitorOptions,
-    facts: Pick<Header, 'command' | 'processTable'> = {},
+    facts: Pick<Header, 'command' | 'processTable' | 'profile'> = {},
   ) {
     this.#specs = specs;
     this.#watch = monitor(specs, { batchInterval: BATCH_INTERVAL, ...options });

@@ -1,7 +1,9 @@
 import { type WriteKind, writeKindOf } from '../metrics/method.js';
 import { FAMILIES } from '../metrics/table.js';
+import type { RecordedProfile } from '../profile/model.js';
 import type { Cost, Entry, EntrySink, Header, Losses, Outcome, Readings, RecordedTarget } from './entries.js';
 import { ProcessCollector, type RecordedProcesses } from './process-collector.js';
+import { ProfileCollector } from './profile-collector.js';
 import { EVERYTHING } from './select.js';
 import type { Series } from './series.js';
 import type { SpanSink } from './span-sink.js';
@@ -38,6 +40,8 @@ export interface Summary extends Header {
   readonly outcome?: Outcome;
   /** Those that lived within the chosen range, with the use that falls within it. */
   readonly processes?: RecordedProcesses;
+  /** The samples of the chosen range and targets. */
+  readonly stacks?: RecordedProfile;
   readonly warnings: readonly string[];
   /** The busiest first. Each is followed by its children, a kind at a time and again the busiest first. */
   readonly targets: readonly TargetSummary[];
@@ -82,6 +86,7 @@ export class Summarizer implements EntrySink {
   readonly #header: Header;
   readonly #tracker: Tracker;
   readonly #processes: ProcessCollector | undefined;
+  readonly #profile: ProfileCollector | undefined;
   readonly #tallies = new Map<number, Tally>();
   readonly #lost: Losses = { missed: 0, dropped: 0, discarded: 0 };
   #outcome: Outcome | undefined;
@@ -97,6 +102,7 @@ export class Summarizer implements EntrySink {
     selection = EVERYTHING,
   ) {
     this.#processes = header.processTable && new ProcessCollector(header, selection);
+    this.#profile = header.profile && new ProfileCollector(header.profile, selection);
     this.#header = header;
     this.#tracker = new Tracker(header, (id, series) => {
       const figures = this.#tallies.get(id)?.figures.set(series, undefined);
@@ -107,6 +113,7 @@ export class Summarizer implements EntrySink {
   add(entry: Entry): void {
     this.#tracker.add(entry);
     this.#processes?.add(entry);
+    this.#profile?.add(entry);
     if (entry.type === 'readings') {
       this.#count(entry);
     } else if (entry.type === 'target') {
@@ -150,9 +157,10 @@ export class Summarizer implements EntrySink {
       finished: this.#stopped !== undefined,
       cost: this.#stopped?.cost,
       outcome: this.#outcome,
-      warnings: [...warnings, ...(this.#processes?.warnings ?? [])],
+      warnings: [...warnings, ...(this.#processes?.warnings ?? []), ...(this.#profile?.warnings ?? [])],
       targets: this.#ordered(tallies),
       processes: this.#processes?.table(),
+      stacks: this.#profile?.build(),
     };
   }
 

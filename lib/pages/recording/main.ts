@@ -1,6 +1,7 @@
 import { formatClock, formatOffset, formatSpan } from '../../export/quantity.js';
 import type { OutcomeData, RecordingData } from '../../export/recording-data.js';
 import { element, pageData, paragraphs } from '../dom.js';
+import { mountOverlays } from '../overlay/mount.js';
 import { mountProcesses } from '../processes/mount.js';
 import { keepInAddress } from './address.js';
 import { ViewFigures } from './figures.js';
@@ -77,4 +78,5 @@ document.body.append(element('footer', { className: 'muted' }, ...paragraphs([..
 view.onZoom(drawRange);
 view.onCursor(drawClock);
 drawRange();
+await mountOverlays(charts.underLeadingCharts, data.overlays, view);
 if (data.processes) await mountProcesses(charts.underLeadingCharts, data.processes, view);

@@ -1,0 +1,100 @@
+#include "elf/elf_file.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace isometer {
+namespace {
+
+constexpr uint64_t kMostSectionNameBytes = 1 << 20;
+
+template <typename Entry>
+std::vector<Entry> read_table(const ElfFile& file, uint64_t offset, uint16_t count, uint16_t entry_bytes) {
+  if (entry_bytes != sizeof(Entry)) return {};
+  std::string bytes = file.read(offset, count * sizeof(Entry));
+  std::vector<Entry> entries(bytes.size() / sizeof(Entry));
+  if (!entries.empty()) std::memcpy(entries.data(), bytes.data(), entries.size() * sizeof(Entry));
+  return entries;
+}
+
+}  // namespace
+
+std::shared_ptr<ElfFile> ElfFile::open(UniqueFd file) {
+  struct stat status;
+  if (fstat(file.get(), &status) < 0 || !S_ISREG(status.st_mode)) return nullptr;
+  std::shared_ptr<ElfFile> elf(new ElfFile);
+  elf->file_ = std::move(file);
+  elf->size_ = status.st_size;
+  return elf->read_headers() ? elf : nullptr;
+}
+
+std::shared_ptr<ElfFile> ElfFile::from_image(std::string image) {
+  std::shared_ptr<ElfFile> elf(new ElfFile);
+  elf->size_ = image.size();
+  elf->image_ = std::move(image);
+  return elf->read_headers() ? elf : nullptr;
+}
+
+bool ElfFile::read_headers() {
+  std::string bytes = read(0, sizeof header_);
+  if (bytes.size() < sizeof header_ || !bytes.starts_with(ELFMAG)) return false;
+  std::memcpy(&header_, bytes.data(), sizeof header_);
+  if (header_.e_ident[EI_CLASS] != ELFCLASS64 || header_.e_ident[EI_DATA] != ELFDATA2LSB) return false;
+  segments_ = read_table<Elf64_Phdr>(*this, header_.e_phoff, header_.e_phnum, header_.e_phentsize);
+  sections_ = read_table<Elf64_Shdr>(*this, header_.e_shoff, header_.e_shnum, header_.e_shentsize);
+  if (header_.e_shstrndx < sections_.size()) {
+    const Elf64_Shdr& names = sections_[header_.e_shstrndx];
+    section_names_ = read(names.sh_offset, std::min<uint64_t>(names.sh_size, kMostSectionNameBytes));
+  }
+  return true;
+}
+
+std::string ElfFile::read(uint64_t offset, uint64_t length) const {
+  if (offset >= size_) return {};
+  length = std::min(length, size_ - offset);
+  if (!file_) return image_.substr(offset, length);
+  std::string bytes(length, '\0');
+  size_t filled = 0;
+  while (filled < length) {
+    ssize_t count = pread(file_.get(), bytes.data() + filled, length - filled, offset + filled);
+    if (count <= 0) break;
+    filled += count;
+  }
+  bytes.resize(filled);
+  return bytes;
+}
+
+const Elf64_Phdr* ElfFile::find_segment(uint32_t type) const {
+  auto found = std::find_if(segments_.begin(), segments_.end(),
+                            [&](const Elf64_Phdr& segment) { return segment.p_type == type; });
+  return found == segments_.end() ? nullptr : &*found;
+}
+
+const Elf64_Shdr* ElfFile::find_section(std::string_view name) const {
+  for (const Elf64_Shdr& section : sections_) {
+    if (section.sh_name < section_names_.size() && section_names_.c_str() + section.sh_name == name) {
+      return &section;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<uint64_t> ElfFile::address_of(uint64_t offset) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type != PT_LOAD || offset - segment.p_offset >= segment.p_filesz) continue;
+    return segment.p_vaddr + (offset - segment.p_offset);
+  }
+  return {};
+}
+
+std::optional<uint64_t> ElfFile::offset_of(uint64_t address) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type != PT_LOAD || address - segment.p_vaddr >= segment.p_filesz) continue;
+    return segment.p_offset + (address - segment.p_vaddr);
+  }
+  return {};
+}
+
+}  // namespace isometer
