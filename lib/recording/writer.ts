@@ -22,6 +22,8 @@ export interface WriterOptions {
   readonly replace?: boolean;
   /** Hold at least this much of the recent past, and about twice as much at most. */
   readonly keepSeconds?: number;
+  /** Only its owner may read it. The header's process table can ask for that too. */
+  readonly isPrivate?: boolean;
 }
 
 const exists = (path: string) =>
@@ -56,6 +58,9 @@ function openPrivate(path: string, replace: boolean): OutputFile {
 const readingsIn = (entries: readonly Entry[]) =>
   entries.reduce((count, entry) => count + (entry.type === 'readings' ? entry.length : 0), 0);
 
+const samplesIn = (entries: readonly Entry[]) =>
+  entries.reduce((count, entry) => count + (entry.type === 'stacks' ? entry.weights.length : 0), 0);
+
 /**
  * Writes a recording, and never blocks. To forget the past it also writes a successor, begun later, and renames that
  * over the file once it holds enough. So the file is a whole recording at every moment, and nothing is ever copied.
@@ -63,6 +68,8 @@ const readingsIn = (entries: readonly Entry[]) =>
 export class RecordingWriter {
   /** Readings that came while the output was too far behind. */
   discarded = 0;
+  /** The same for samples of stacks. */
+  discardedSamples = 0;
   readonly #givenPath: string;
   readonly #encoder: ArrowEncoder;
   readonly #keepSeconds: number;
@@ -84,12 +91,13 @@ export class RecordingWriter {
   readonly #hurriedAtMs: number[] = [];
   #hasWritten = false;
 
-  constructor(path: string, header: Header, { replace = false, keepSeconds = Infinity }: WriterOptions = {}) {
+  constructor(path: string, header: Header, options: WriterOptions = {}) {
+    const { replace = false, keepSeconds = Infinity, isPrivate = false } = options;
     this.#givenPath = path;
     this.#encoder = new ArrowEncoder(header);
     this.#keepSeconds = keepSeconds;
     this.#turnoverSeconds = keepSeconds;
-    this.#isPrivate = header.processTable?.isPrivate ?? false;
+    this.#isPrivate = isPrivate || header.processTable?.isPrivate === true;
     this.#file = this.#isPrivate
       ? openPrivate(path, replace)
       : new OutputFile(path, { existing: replace ? 'cut' : 'refuse' });
@@ -115,13 +123,14 @@ export class RecordingWriter {
   /** `nowSeconds` is no earlier than any of the entries. */
   write(entries: readonly Entry[], nowSeconds: number): void {
     if (this.#noteProgress() <= MOST_BACKLOG_BYTES) {
-      this.#append([...this.#held.take(), ...entries], nowSeconds);
+      this.#append([...this.#takeHeld(), ...entries], nowSeconds);
       return;
     }
     const lost = { type: 'lost', timeSeconds: nowSeconds, missed: 0, dropped: 0 } as const;
     for (const entry of entries)
       this.#held.add(entry.type === 'readings' ? { ...lost, discarded: entry.length } : entry);
     this.discarded += readingsIn(entries);
+    this.discardedSamples += samplesIn(entries);
   }
 
   /** Takes the file from other users before anything more is written. It is not for a recording with `keepSeconds`. */
@@ -144,7 +153,7 @@ export class RecordingWriter {
   /** Marks the stream as whole, and closes it. Rejects with RECORDING_FAILED if it has failed, or stays stalled. */
   async finish(): Promise<void> {
     this.#noteProgress();
-    this.#append(this.#held.take(), -Infinity);
+    this.#append(this.#takeHeld(), -Infinity);
     this.#file.append(END_OF_STREAM);
     this.close();
     const beganMs = performance.now();
@@ -156,6 +165,13 @@ export class RecordingWriter {
   close(): void {
     this.#file.close();
     this.#successor?.close();
+  }
+
+  #takeHeld(): Entry[] {
+    const notes = this.#held.take();
+    // The stacks of a brief stall are whole, since there were no others to merge them with.
+    this.discardedSamples -= samplesIn(notes);
+    return notes;
   }
 
   #append(entries: readonly Entry[], nowSeconds: number): void {

@@ -1,13 +1,34 @@
 import { ignore } from '../../common/promises.js';
 import { LONGEST_TIMER_MS } from '../../common/time.js';
 import type { ProcessRecorder } from '../../recording/process-recorder.js';
+import type { ProfileRecorder } from '../../recording/profile-recorder.js';
 import { Recorder } from '../../recording/recorder.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
+import type { TargetSpec } from '../../sampling/target.js';
 import { stopSignals } from '../signals.js';
 import { RecordProgress } from './progress.js';
 import { defaultFileName, monitorOptionsOf, type RecordFlags, secondsOf, targetsOf } from './settings.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** What is recorded beside the readings. */
+interface Followers {
+  readonly processes?: ProcessRecorder;
+  readonly profile?: ProfileRecorder;
+}
+
+async function follow(targets: readonly TargetSpec[], flags: RecordFlags): Promise<Followers> {
+  if (!flags.processes && !flags.profile) return {};
+  const { collectInOnePause, keepHeapSmall } = await import('../heap.js');
+  keepHeapSmall();
+  collectInOnePause();
+  return {
+    processes: flags.processes
+      ? await (await import('./processes.js')).watchProcesses(targets, flags)
+      : undefined,
+    profile: flags.profile ? await (await import('./profile.js')).sampleStacks(targets, flags) : undefined,
+  };
+}
 
 function stopAt(recorder: Recorder, seconds: number): void {
   const leftMs = (seconds - recorder.nowSeconds) * 1000;
@@ -17,18 +38,23 @@ function stopAt(recorder: Recorder, seconds: number): void {
 
 async function record(
   recorder: Recorder,
-  processes: ProcessRecorder | undefined,
+  { processes, profile }: Followers,
   writer: RecordingWriter,
   progress: RecordProgress,
 ): Promise<void> {
   try {
     const recorded = recorder.run((entries) => {
-      writer.write(entries.concat(processes?.take(recorder) ?? []), recorder.nowSeconds);
+      writer.write(
+        entries.concat(processes?.take(recorder) ?? [], profile?.take(recorder) ?? []),
+        recorder.nowSeconds,
+      );
       progress.update();
     });
     await Promise.race([recorded, writer.failed]);
     progress.stop();
-    const last = (await processes?.close(recorder)) ?? [];
+    const last = (
+      await Promise.all([processes?.close(recorder) ?? [], profile?.close(recorder) ?? []])
+    ).flat();
     writer.write(
       [...last, { type: 'stopped', timeSeconds: recorder.nowSeconds, cost: progress.cost }],
       recorder.nowSeconds,
@@ -50,11 +76,13 @@ export async function recordCommand(flags: RecordFlags): Promise<void> {
   const options = monitorOptionsOf(flags);
 
   // Processes are watched first, so that they are known from the first reading on.
-  const processes = flags.processes
-    ? await (await import('./processes.js')).watchProcesses(targets, flags)
-    : undefined;
+  const followers = await follow(targets, flags);
+  const { processes, profile } = followers;
   // The file is opened last, so that a mistake in the flags leaves it as it was.
-  const recorder = new Recorder(targets, options, { processTable: processes?.header });
+  const recorder = new Recorder(targets, options, {
+    processTable: processes?.header,
+    profile: profile?.header,
+  });
   try {
     for (const signal of stopSignals(STOP_SIGNALS)) {
       process.on(signal, () => {
@@ -63,10 +91,15 @@ export async function recordCommand(flags: RecordFlags): Promise<void> {
       });
     }
     stopAt(recorder, durationSeconds);
-    const writer = new RecordingWriter(path, recorder.header, { replace, keepSeconds });
-    const progress = new RecordProgress(recorder, writer, path, quiet);
+    // A profile tells the functions and the paths of whoever's processes it has.
+    const writer = new RecordingWriter(path, recorder.header, {
+      replace,
+      keepSeconds,
+      isPrivate: flags.profile,
+    });
+    const progress = new RecordProgress(recorder, writer, path, quiet, profile);
     writer.opened.then(() => progress.begin(), ignore);
-    await record(recorder, processes, writer, progress);
+    await record(recorder, followers, writer, progress);
   } finally {
     recorder.close();
   }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { addProfileFlags } from '../profile-flags.js';
 import { collect } from '../workload-flags.js';
 import type { RecordFlags } from './settings.js';
 
@@ -13,13 +14,14 @@ Examples:
   isometer record --pid 4242 --interval 10ms --duration 30s -o server.arrows
   isometer record --cgroup /system.slice/nginx.service -m cpu,memory,pressure -e task-clock
   isometer record --pid 4242 --threads
+  isometer record --pid 4242 --profile --duration 30s
   isometer record --host -m cpu,memory,load,perCpu,perDisk,perInterface,perFileSystem
   isometer record --all --processes --keep 10m -o flight.arrows
 
 It stops at Ctrl-C, after --duration, or when every target has ended. Read the file with isometer report.`;
 
 export function defineRecord(program: Command): void {
-  program
+  const command = program
     .command('record')
     .description('sample processes and cgroups into a file, up to 1,000 times a second')
     .option('-o, --output <file>', 'the file to write (default: isometer-DATE-TIME.arrows)')
@@ -49,7 +51,8 @@ export function defineRecord(program: Command): void {
     .option('--threads', 'also each thread of --pid: its name, CPU time and wait for a CPU')
     .option('--processes', 'also each process, however brief: its command line, and what it used when')
     .option('--no-arguments', "leave out the processes' command lines, which can hold secrets")
-    .option('-e, --events <list>', 'perf events, as perf stat takes them', collect)
+    .option('-e, --events <list>', 'perf events, as perf stat takes them', collect);
+  addProfileFlags(command)
     .addHelpText('after', EXAMPLES)
     .action(async (flags: RecordFlags) => {
       const { recordCommand } = await import('./action.js');

@@ -4,9 +4,10 @@ import { ignore } from '../../common/promises.js';
 import { printable, quoteCommand } from '../../common/text.js';
 import { formatSpan } from '../../export/quantity.js';
 import { counted, describeCost, describeLosses } from '../../export/wording.js';
-import { formatBytes } from '../../metrics/format.js';
+import { formatBytes, formatCount } from '../../metrics/format.js';
 import { OutputFile } from '../../native/output-file.js';
 import type { Cost } from '../../recording/entries.js';
+import type { ProfileRecorder } from '../../recording/profile-recorder.js';
 import type { Recorder } from '../../recording/recorder.js';
 import type { RecordingWriter } from '../../recording/writer.js';
 import { discardsOf } from './discards.js';
@@ -20,6 +21,7 @@ const inPlace = (line: string) => `\r\x1b[?7l${line}\x1b[K\x1b[?7h`;
 export class RecordProgress {
   readonly #recorder: Recorder;
   readonly #writer: RecordingWriter;
+  readonly #profile: ProfileRecorder | undefined;
   readonly #path: string;
   /** A terminal can be stopped, and a pipe full, which must not stop the recording. */
   readonly #stderr = new OutputFile(2);
@@ -29,8 +31,16 @@ export class RecordProgress {
   readonly #since = { cpu: process.cpuUsage(), ms: performance.now() };
   #seconds: number | undefined;
   #hasWarned = false;
+  #profileWarningsSaid = 0;
 
-  constructor(recorder: Recorder, writer: RecordingWriter, path: string, isQuiet: boolean) {
+  constructor(
+    recorder: Recorder,
+    writer: RecordingWriter,
+    path: string,
+    isQuiet: boolean,
+    profile?: ProfileRecorder,
+  ) {
+    this.#profile = profile;
     this.#recorder = recorder;
     this.#writer = writer;
     this.#path = path;
@@ -54,6 +64,7 @@ export class RecordProgress {
   }
 
   update(): void {
+    this.#sayProfileWarnings();
     if (this.#writer.discarded > 0 && !this.#hasWarned) {
       this.#hasWarned = true;
       this.#say(`isometer: ${printable(this.#path)} is not keeping up, so readings are being discarded.`);
@@ -73,6 +84,11 @@ export class RecordProgress {
   }
 
   end(lostRecords = 0): void {
+    this.#sayProfileWarnings();
+    if (this.#profile?.lost)
+      this.#say(
+        `isometer: stacks came faster than they could be taken (${counted(this.#profile.lost, 'record')} lost), so the profile is incomplete. Give a larger --profile-buffer or a lower --profile-rate.`,
+      );
     if (lostRecords > 0)
       this.#say(
         `isometer: processes came faster than they could be taken (${counted(lostRecords, 'record')} lost), so some rows may be missing.`,
@@ -84,6 +100,20 @@ export class RecordProgress {
     );
   }
 
+  #sayProfileWarnings(): void {
+    const warnings = this.#profile?.warnings.slice(this.#profileWarningsSaid) ?? [];
+    this.#profileWarningsSaid += warnings.length;
+    for (const warning of warnings) this.#say(`isometer: ${printable(warning)}.`);
+  }
+
+  #samples(): string[] {
+    if (!this.#profile) return [];
+    const { discardedSamples } = this.#writer;
+    const lost = this.#profile.lost + discardedSamples;
+    const samples = counted(this.#profile.samples - discardedSamples, 'stack');
+    return [lost > 0 ? `${samples} (${formatCount(lost)} lost)` : samples];
+  }
+
   #say(line: string): void {
     this.#stderr.append(`${this.#isLive ? inPlace('') : ''}${line}\n`);
   }
@@ -92,7 +122,7 @@ export class RecordProgress {
     const { nowSeconds, readings, lost } = this.#recorder;
     const { bytes, discarded } = this.#writer;
     const losses = describeLosses({ ...lost, discarded: lost.discarded + discarded });
-    const parts = [counted(readings - discarded, 'reading'), formatBytes(bytes), losses];
+    const parts = [counted(readings - discarded, 'reading'), ...this.#samples(), formatBytes(bytes), losses];
     return `${formatSpan(this.#seconds ?? nowSeconds)}: ${parts.join(', ')}; ${describeCost(this.cost)}`;
   }
 }

@@ -4,9 +4,10 @@ import { METRICS, type Metric, type MetricSource } from '../../metrics/table.js'
 import { parseDuration } from '../../metrics/units.js';
 import type { MetricChoice } from '../../sampling/columns.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
+import type { ProfileFlags } from '../../sampling/stacks/options.js';
 import type { TargetSpec } from '../../sampling/target.js';
 
-export interface RecordFlags {
+export interface RecordFlags extends ProfileFlags {
   pid?: string[];
   descendants: boolean;
   threads?: boolean;
