@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { RunOptions } from '../containers/run.js';
+import type { ProfileFlags } from '../sampling/stacks/options.js';
 
 /** The flags of every command that starts a workload. */
 export interface WorkloadFlags {
@@ -27,7 +28,7 @@ export interface WorkloadFlags {
   cgroup: boolean;
 }
 
-export interface RunFlags extends WorkloadFlags {
+export interface RunFlags extends WorkloadFlags, ProfileFlags {
   json?: string;
   record?: string;
   html?: string;

@@ -1,3 +1,4 @@
+import type { Controller } from '../cgroup/cgroups.js';
 import type { CgroupMembership } from '../cgroup/membership.js';
 import { asIsometerError, IsometerError, messageOf } from '../common/errors.js';
 import { defer, errorsOf, ignore } from '../common/promises.js';
@@ -39,6 +40,8 @@ export interface Journal {
 
 /** Watches a container from outside, as a recording does. The container waits for both steps. */
 export interface ContainerObserver {
+  /** Those that it would like a run to have a cgroup for. */
+  readonly controllers?: readonly Controller[];
   /** The first process is confined, and held before exec. If this fails, so does the launch. */
   begin(target: WorkloadTarget): Promise<void>;
   /** Every process is dead, and the cgroups are still there to be read. It is called after a failed launch too. */

@@ -94,7 +94,10 @@ async function launch(
   );
   const info = { id: 'run', ...planned(plan), allotment, rootfs, events };
   const isolators = createIsolators({ gpu: options.gpu }, warn);
-  const wanted = isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []);
+  const wanted = [
+    ...isolators.flatMap((isolator) => isolator.controllers?.(info) ?? []),
+    ...(observers ?? []).flatMap(({ controllers = [] }) => controllers),
+  ];
   const user = options.user === undefined ? undefined : await resolveUser(options.user);
 
   const launchBeneath = async ({ parents, obstacles, thawTarget }: ParentCgroups) => {

@@ -1,3 +1,4 @@
+import type { Controller } from '../cgroup/cgroups.js';
 import { defer, ignore } from '../common/promises.js';
 import type { ContainerObserver } from '../containers/container.js';
 import type { ProcessListener } from '../containers/run-processes.js';
@@ -8,6 +9,15 @@ import type { WorkloadTarget } from '../sampling/target.js';
 import type { Entry, Header, Outcome, Readings } from './entries.js';
 import { ProcessNotes } from './process-notes.js';
 import { PATIENCE_MS, Recorder } from './recorder.js';
+import type { RunProfile } from './run-profile.js';
+
+/** Stacks are taken by a timer of their own, because readings can be far apart. */
+const TAKE_STACKS_EVERY_MS = 1000;
+
+/** What a run's recording holds beside its readings. */
+export interface RunContents extends Pick<Header, 'processTable'> {
+  readonly profile?: RunProfile;
+}
 
 type Consume = (entries: readonly Entry[], nowSeconds: number) => void;
 
@@ -50,7 +60,9 @@ class CounterEnds {
 export class RunRecorder implements ContainerObserver {
   readonly #options: MonitorOptions;
   readonly #command: readonly string[];
-  readonly #isPrivate: boolean;
+  readonly #contents: RunContents;
+  #stacksTimer: NodeJS.Timeout | undefined;
+  #failure: unknown;
   #processNotes: ProcessNotes | undefined;
   #counters = newCounters();
   #recorder: Recorder | undefined;
@@ -63,17 +75,24 @@ export class RunRecorder implements ContainerObserver {
   #consume: Consume | undefined;
   #isEnding = false;
 
-  constructor(command: readonly string[], options: MonitorOptions, isPrivate: boolean) {
-    this.#isPrivate = isPrivate;
+  constructor(command: readonly string[], options: MonitorOptions, contents: RunContents) {
+    this.#contents = contents;
     this.#command = command;
     this.#options = options;
   }
 
+  get controllers(): readonly Controller[] | undefined {
+    return this.#contents.profile?.controllers;
+  }
+
   async begin(workload: WorkloadTarget): Promise<void> {
+    const { processTable, profile } = this.#contents;
+    const method = await profile?.open(workload);
     const target = { ...workload, name: this.#command[0] as string, isBeforeExec: true };
     const recorder = new Recorder([{ target }], this.#options, {
       command: this.#command,
-      processTable: { isPrivate: this.#isPrivate },
+      processTable,
+      profile: method,
     });
     const firstReading = defer<void>();
     const timer = setTimeout(firstReading.resolve, PATIENCE_MS);
@@ -86,6 +105,11 @@ export class RunRecorder implements ContainerObserver {
       if (this.#consume && !this.#isEnding) this.#consume(this.#follow(entries, false), recorder.nowSeconds);
       else this.#held.push(...structuredClone(entries));
     });
+    if (profile && method)
+      this.#stacksTimer = setInterval(
+        () => this.#takeStacks(profile, recorder),
+        TAKE_STACKS_EVERY_MS,
+      ).unref();
     await Promise.race([firstReading.promise, this.#done]).finally(() => clearTimeout(timer));
   }
 
@@ -96,8 +120,7 @@ export class RunRecorder implements ContainerObserver {
     const first = this.#processNotes ? [] : [method];
     this.#processNotes ??= new ProcessNotes(recorder.secondsAt(epochNs));
     const notes = [...first, ...this.#processNotes.of(batch, timeSeconds)];
-    if (this.#consume && !this.#isEnding) this.#consume(notes, timeSeconds);
-    else this.#held = this.#held.concat(notes);
+    this.#note(notes, timeSeconds);
   };
 
   /** Call it once the launch has succeeded. Resolves after the last entry. */
@@ -109,6 +132,7 @@ export class RunRecorder implements ContainerObserver {
       this.#consume = consume;
       await this.#done;
       const totals = await result.catch(ignore);
+      if (this.#failure) throw this.#failure;
       const timeSeconds = recorder.nowSeconds;
       const last = this.#follow(this.#held, true);
       if (totals) {
@@ -133,8 +157,28 @@ export class RunRecorder implements ContainerObserver {
 
   async end(): Promise<void> {
     this.#isEnding = true;
-    this.#recorder?.stop();
-    await this.#done.catch(ignore);
+    clearInterval(this.#stacksTimer);
+    const recorder = this.#recorder;
+    if (!recorder) return;
+    recorder.stop();
+    const [lastStacks = []] = await Promise.all([
+      this.#contents.profile?.close(recorder),
+      this.#done.catch(ignore),
+    ]);
+    this.#held = this.#held.concat(lastStacks);
+  }
+
+  #takeStacks(profile: RunProfile, recorder: Recorder): void {
+    try {
+      this.#note(profile.take(recorder), recorder.nowSeconds);
+    } catch (error) {
+      this.#failure ??= error;
+    }
+  }
+
+  #note(notes: readonly Entry[], timeSeconds: number): void {
+    if (this.#consume && !this.#isEnding) this.#consume(notes, timeSeconds);
+    else this.#held = this.#held.concat(notes);
   }
 
   #follow(entries: Entry[], isHeld: boolean): Entry[] {

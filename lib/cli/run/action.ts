@@ -15,7 +15,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
   const { stdio, inherited } = withStreams(inheritedState(), ['inherit', 'inherit', 'inherit'] as const);
   shareStderr();
   const writeJson = flags.json === undefined ? undefined : prepareOutput('--json', flags.json);
-  const records = flags.record !== undefined || flags.html !== undefined;
+  const records = flags.record !== undefined || flags.html !== undefined || flags.profile;
   const recording = records ? new (await import('./recording.js')).RunRecording(words, flags) : undefined;
   const report =
     flags.processes && !flags.quiet ? new (await import('./processes.js')).ProcessReport() : undefined;
@@ -38,6 +38,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
     relay.deliverTo(active.container);
     const result = await active.result;
     process.exitCode = exitStatusOf(result);
+    recording?.addWarningsTo(result);
     if (!flags.quiet) writeError(formatSummary(result) + (report?.format(result) ?? ''));
     if (flags.json !== undefined && result.processTable)
       (await import('./table-json.js')).writeWithTable(flags.json, result);

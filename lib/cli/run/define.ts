@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { addProfileFlags } from '../profile-flags.js';
 import { addWorkloadFlags, type RunFlags } from '../workload-flags.js';
 
 const EXAMPLES = `
@@ -8,6 +9,7 @@ Examples:
   isometer run -e cycles,instructions --json result.json -- ./solver input.txt
   isometer run --processes -- make -j8
   isometer run --html build.html -- make -j8
+  isometer run --profile --html server.html -- node server.js
 
 The exit status is the command's, or 128+n if signal n ended it, 124 at a time limit,
 125 for a failure of isometer's own, 126 if it cannot be executed, 127 if it is not found.`;
@@ -27,7 +29,7 @@ export function defineRun(program: Command): void {
     .option('--force', 'let --record replace a file that exists')
     .option('-q, --quiet', 'print no summary')
     .addHelpText('after', EXAMPLES);
-  addWorkloadFlags(command).action(async (words: string[], flags: RunFlags) => {
+  addWorkloadFlags(addProfileFlags(command)).action(async (words: string[], flags: RunFlags) => {
     const { runCommand } = await import('./action.js');
     await runCommand(words, flags);
   });

@@ -1,19 +1,28 @@
 import { hasOthersArguments } from '../../common/private-file.js';
+import { printable } from '../../common/text.js';
 import type { ContainerObserver } from '../../containers/container.js';
 import type { ProcessListener } from '../../containers/run-processes.js';
 import type { RunResult } from '../../containers/run-result.js';
 import { RecordingPage } from '../../export/recording-page.js';
+import { RunProfile } from '../../recording/run-profile.js';
 import { RunRecorder } from '../../recording/run-recorder.js';
-import { Summarizer } from '../../recording/summary.js';
+import { SpikeFinder } from '../../recording/spikes/finder.js';
+import { Summarizer, type Summary } from '../../recording/summary.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
+import { stackOptionsOf } from '../../sampling/stacks/options.js';
 import { prepareOutput, writeError } from '../output.js';
+import { summaryWidth } from '../process-summary.js';
+import { formatProfileSummary } from '../profile-summary.js';
 import { discardsOf } from '../record/discards.js';
 import { checkDestinations } from '../report/destinations.js';
 import { unlessIgnored } from '../signals.js';
 import type { RunFlags } from '../workload-flags.js';
 
 const STOP_SIGNALS = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
+const TOP_FUNCTIONS = 10;
+/** With no timeline to keep, the readings only mark the run's two ends. */
+const FEWEST_READINGS: MonitorOptions = { interval: '1h', metrics: ['cpu'] };
 
 function monitorOptionsOf({
   interval = '10ms',
@@ -46,12 +55,16 @@ async function finishFile(writer: RecordingWriter, path: string): Promise<void> 
   for (const line of discardsOf(writer, path)) writeError(`${line}\n`);
 }
 
-/** `--record` and `--html`. */
+/** `--record`, `--html` and `--profile`. */
 export class RunRecording {
   readonly #flags: RunFlags;
   readonly #recorder: RunRecorder;
   #writer: RecordingWriter | undefined;
-  #timelines: { page: RecordingPage; summarizer: Summarizer } | undefined;
+  readonly #profile: RunProfile | undefined;
+  readonly #hasTimeline: boolean;
+  #summarizer: Summarizer | undefined;
+  #page: RecordingPage | undefined;
+  #spikes: SpikeFinder | undefined;
   #failure: Promise<unknown> = Promise.resolve();
 
   constructor(command: readonly string[], flags: RunFlags) {
@@ -60,32 +73,49 @@ export class RunRecording {
     checkDestinations({ '--record': record, '--html': html, '--json': json });
     this.#flags = flags;
     const isPrivate = flags.user !== undefined && flags.arguments !== false;
-    this.#recorder = new RunRecorder(command, monitorOptionsOf(flags), isPrivate);
+    const profile = flags.profile ? new RunProfile(stackOptionsOf(flags)) : undefined;
+    this.#profile = profile;
+    this.#hasTimeline = record !== undefined || html !== undefined;
+    this.#recorder = this.#hasTimeline
+      ? new RunRecorder(command, monitorOptionsOf(flags), { profile, processTable: { isPrivate } })
+      : new RunRecorder(command, FEWEST_READINGS, { profile });
   }
 
   get observer(): ContainerObserver {
     return this.#recorder;
   }
 
-  get listener(): ProcessListener {
-    return this.#recorder.listener;
+  get listener(): ProcessListener | undefined {
+    return this.#hasTimeline ? this.#recorder.listener : undefined;
   }
 
   /** The workload has started. A failure from here on leaves it running, and `finish` throws it. */
   begin(result: Promise<RunResult>): void {
-    const { record, html, force: replace } = this.#flags;
+    const { record, html, force: replace, quiet } = this.#flags;
     const delivered = this.#recorder.deliver((header) => {
       if (record !== undefined) this.#writer = new RecordingWriter(record, header, { replace });
-      const page = html === undefined ? undefined : new RecordingPage(header);
-      if (page) this.#timelines = { page, summarizer: new Summarizer(header, page.open) };
+      if (html !== undefined) this.#page = new RecordingPage(header);
+      if (this.#page && header.profile) this.#spikes = new SpikeFinder(header);
+      if (this.#page || (header.profile && !quiet))
+        this.#summarizer = new Summarizer(header, this.#page?.open);
       return (entries, nowSeconds) => {
         if (hasOthersArguments(entries.filter((entry) => entry.type === 'process')))
           this.#writer?.makePrivate();
         this.#writer?.write(entries, nowSeconds);
-        for (const entry of entries) this.#timelines?.summarizer.add(entry);
+        for (const entry of entries) {
+          this.#summarizer?.add(entry);
+          this.#spikes?.add(entry);
+        }
       };
     }, result);
     this.#failure = delivered.catch((error) => error);
+  }
+
+  /** That there is no profile is said even where there is no summary. */
+  addWarningsTo({ warnings }: RunResult): void {
+    warnings.push(...(this.#profile?.warnings ?? []));
+    const failure = this.#profile?.failure;
+    if (failure && this.#flags.quiet) writeError(`isometer: ${printable(failure)}\n`);
   }
 
   async finish(): Promise<void> {
@@ -97,16 +127,25 @@ export class RunRecording {
     try {
       if (this.#writer) await finishFile(this.#writer, this.#flags.record as string);
     } finally {
-      this.#writePage();
+      this.#report();
     }
   }
 
-  #writePage(): void {
-    if (!this.#timelines || !this.#flags.html) return;
-    const { page, summarizer } = this.#timelines;
-    summarizer.finish();
-    const summary = summarizer.summary([]);
+  #report(): void {
+    if (!this.#summarizer) return;
+    this.#summarizer.finish();
+    const summary = this.#summarizer.summary([]);
+    if (summary.stacks && !this.#flags.quiet) {
+      const text = formatProfileSummary(summary, { top: TOP_FUNCTIONS, width: summaryWidth(2) - 2 });
+      writeError(`\n${text.replace(/^(?=.)/gm, '  ')}`);
+    }
+    this.#writePage(summary);
+  }
+
+  #writePage(summary: Summary): void {
+    if (!this.#page || !this.#flags.html) return;
+    const html = this.#page.render(summary, { spikes: this.#spikes?.find(summary) });
     const isPrivate = hasOthersArguments(summary.processes?.rows);
-    prepareOutput('--html', this.#flags.html)(page.render(summary), { isPrivate });
+    prepareOutput('--html', this.#flags.html)(html, { isPrivate });
   }
 }
