@@ -18,6 +18,10 @@ export interface ReportSelection {
 
 export const EVERYTHING: ReportSelection = { fromSeconds: -Infinity, toSeconds: Infinity, targets: [] };
 
+/** Whether `--target` names something that has this name and this id. */
+export const isNamedBy = (targets: readonly string[], name: string, id?: number) =>
+  targets.some((text) => name.includes(text) || `${id}` === text);
+
 class TargetChooser implements SelectionScope {
   readonly hasRange: boolean;
   readonly #selection: ReportSelection;
@@ -70,7 +74,7 @@ class TargetChooser implements SelectionScope {
 
   #matches({ name, pid }: TargetNote): boolean {
     const { targets } = this.#selection;
-    return targets.length === 0 || targets.some((text) => name.includes(text) || `${pid}` === text);
+    return targets.length === 0 || isNamedBy(targets, name, pid);
   }
 }
 

@@ -1,9 +1,8 @@
 import { type WriteKind, writeKindOf } from '../metrics/method.js';
 import { FAMILIES } from '../metrics/table.js';
-import type { RecordedProfile } from '../profile/model.js';
 import type { Cost, Entry, EntrySink, Header, Losses, Outcome, Readings, RecordedTarget } from './entries.js';
 import { ProcessCollector, type RecordedProcesses } from './process-collector.js';
-import { ProfileCollector } from './profile-collector.js';
+import { type CollectedProfile, ProfileCollector } from './profile-collector.js';
 import { EVERYTHING } from './select.js';
 import type { Series } from './series.js';
 import type { SpanSink } from './span-sink.js';
@@ -41,7 +40,7 @@ export interface Summary extends Header {
   /** Those that lived within the chosen range, with the use that falls within it. */
   readonly processes?: RecordedProcesses;
   /** The samples of the chosen range and targets. */
-  readonly stacks?: RecordedProfile;
+  readonly stacks?: CollectedProfile;
   readonly warnings: readonly string[];
   /** The busiest first. Each is followed by its children, a kind at a time and again the busiest first. */
   readonly targets: readonly TargetSummary[];
@@ -148,6 +147,9 @@ export class Summarizer implements EntrySink {
       fromSeconds: read.reduce((least, tally) => Math.min(least, tally.firstSeconds), Infinity),
       toSeconds: read.reduce((most, tally) => Math.max(most, tally.lastSeconds), -Infinity),
     };
+    const targets = this.#ordered(tallies);
+    const processes = this.#processes?.table();
+    const stacks = this.#profile?.build({ targets, rows: processes?.rows, outcome: this.#outcome });
     return {
       schemaVersion: 1,
       ...this.#header,
@@ -158,9 +160,9 @@ export class Summarizer implements EntrySink {
       cost: this.#stopped?.cost,
       outcome: this.#outcome,
       warnings: [...warnings, ...(this.#processes?.warnings ?? []), ...(this.#profile?.warnings ?? [])],
-      targets: this.#ordered(tallies),
-      processes: this.#processes?.table(),
-      stacks: this.#profile?.build(),
+      targets,
+      processes,
+      stacks,
     };
   }
 

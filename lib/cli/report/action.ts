@@ -1,6 +1,6 @@
 import { invalidArgument } from '../../common/errors.js';
-import { isPrivateFile } from '../../common/private-file.js';
 import { printable } from '../../common/text.js';
+import { rangeWithProcesses } from '../../export/process-data.js';
 import { formatWallTime } from '../../export/quantity.js';
 import { RecordingPage } from '../../export/recording-page.js';
 import { csvExport, jsonLinesExport } from '../../export/rows.js';
@@ -8,13 +8,20 @@ import { traceExport } from '../../export/trace.js';
 import type { ProcessRow } from '../../metrics/process-table.js';
 import { describeReason } from '../../metrics/reasons.js';
 import { dearestSteps } from '../../processes/programs.js';
-import type { Entry, EntrySink } from '../../recording/entries.js';
+import { briefOf } from '../../profile/brief.js';
+import type { Overlay } from '../../profile/overlay.js';
+import type { Entry, EntrySink, Header } from '../../recording/entries.js';
+import type { CollectedProfile } from '../../recording/profile-collector.js';
 import { RecordingReader } from '../../recording/reader.js';
 import { select } from '../../recording/select.js';
 import { Summarizer, type Summary } from '../../recording/summary.js';
 import { type OutputAccess, openOutput, prepareOutput, writeError } from '../output.js';
+import { summaryWidth } from '../process-summary.js';
+import { refuseTerminal, writeBinary } from './binary-output.js';
 import { checkDestinations } from './destinations.js';
+import type { Comparison } from './diff.js';
 import { rangeOf } from './moments.js';
+import { isPrivateRecording, profileMethodOf } from './source.js';
 import { formatReport } from './summary.js';
 
 export interface ReportFlags {
@@ -24,6 +31,11 @@ export interface ReportFlags {
   jsonl?: string;
   json?: string;
   processes?: string;
+  folded?: string;
+  pprof?: string;
+  diff?: string;
+  spikes?: boolean;
+  overlay?: string[];
   from?: string;
   to?: string;
   target?: string[];
@@ -64,11 +76,19 @@ function writeRows(path: string, rows: readonly ProcessRow[], access: OutputAcce
   output.close();
 }
 
-/** The rows of the busiest processes stand for the table, which can be far larger than the rest. */
-function toJson({ processes, ...summary }: Summary, top: number): string {
+function briefOfStacks(stacks: CollectedProfile, top: number) {
+  const { method, fromSeconds, toSeconds, lost, coverage } = stacks;
+  return { method, fromSeconds, toSeconds, lost, coverage, ...briefOf(stacks, top) };
+}
+
+/** The busiest processes and functions stand for the table and the samples, which can be far larger than the rest. */
+function toJson({ processes, stacks, ...summary }: Summary, top: number, extras: object): string {
   const { rows = [], spans: _, ...facts } = processes ?? {};
-  const brief = processes && { ...facts, count: rows.length, busiest: dearestSteps(rows, top) };
-  return `${JSON.stringify({ ...summary, processes: brief }, null, 2)}\n`;
+  const briefs = {
+    processes: processes && { ...facts, count: rows.length, busiest: dearestSteps(rows, top) },
+    stacks: stacks && briefOfStacks(stacks, top),
+  };
+  return `${JSON.stringify({ ...summary, ...briefs, ...extras }, null, 2)}\n`;
 }
 
 function describeNoMatch({ header, extent }: RecordingReader): string {
@@ -79,10 +99,40 @@ function describeNoMatch({ header, extent }: RecordingReader): string {
   return `isometer: no reading matches --from, --to and --target.${span}\n`;
 }
 
-export function reportCommand(file: string, flags: ReportFlags): void {
-  const { html, trace, csv, jsonl, json, processes, target: targets = [] } = flags;
+/** Reads the files at once, so that a fault in one is found before any output is touched. */
+async function readOverlays(paths: readonly string[], header: Header) {
+  const { cutOverlay, readOverlay } = await import('../../recording/overlay/read.js');
+  const overlays: Overlay[] = [];
+  for (const path of paths) overlays.push(await readOverlay(path, header));
+  return (summary: Summary) =>
+    overlays.map((overlay) => cutOverlay(overlay, header, rangeWithProcesses(summary)));
+}
+
+async function writeStacks(
+  { folded, pprof }: ReportFlags,
+  summary: Summary,
+  comparison: Comparison | undefined,
+  access: OutputAccess,
+): Promise<void> {
+  const { stacks } = summary;
+  if (stacks && folded) {
+    const { writeFolded } = await import('../../export/folded.js');
+    const output = openOutput('--folded', folded, access);
+    writeFolded(comparison?.profiles ?? [stacks], output.write);
+    output.close();
+  }
+  if (stacks && pprof) {
+    const { encodePprof } = await import('../../export/pprof.js');
+    writeBinary('--pprof', pprof, encodePprof(stacks, summary), access);
+  }
+}
+
+export async function reportCommand(file: string, flags: ReportFlags): Promise<void> {
+  const { html, trace, csv, jsonl, json, processes, folded, pprof, overlay, target: targets = [] } = flags;
   if (!/^\d+$/.test(flags.top)) throw invalidArgument(`--top: "${flags.top}" is not a count.`);
   const top = Number(flags.top);
+  if (overlay && html === undefined)
+    throw invalidArgument('--overlay is drawn on the page. Add --html FILE.');
   const outputs = {
     '--html': html,
     '--trace': trace,
@@ -90,8 +140,11 @@ export function reportCommand(file: string, flags: ReportFlags): void {
     '--jsonl': jsonl,
     '--json': json,
     '--processes': processes,
+    '--folded': folded,
+    '--pprof': pprof,
   };
-  checkDestinations(outputs);
+  checkDestinations(outputs, overlay);
+  refuseTerminal('--pprof', pprof);
 
   const reader = new RecordingReader(file);
   const { header } = reader;
@@ -99,11 +152,23 @@ export function reportCommand(file: string, flags: ReportFlags): void {
     throw invalidArgument(
       `--processes: ${file} holds no processes. Make a recording with isometer record --processes, or isometer run --record.`,
     );
+  for (const flag of ['diff', 'folded', 'pprof'] as const)
+    if (flags[flag] !== undefined) profileMethodOf(`--${flag}`, file, header);
   const selection = { ...rangeOf(flags.from, flags.to, reader), targets };
-  // Readings, which are all that CSV and JSON lines hold, have no command lines.
-  const table = flags.arguments ? header.processTable : undefined;
-  const access = { isPrivate: table && (table.isPrivate || isPrivateFile(file)) };
+  const cutOverlays = overlay && (await readOverlays(overlay, header));
+  const baseline =
+    flags.diff === undefined
+      ? undefined
+      : new (await import('./diff.js')).Baseline(flags.diff, flags, file, header);
+  // Readings, which are all that CSV and JSON lines hold, have no command lines and no stacks.
+  const isPrivate = isPrivateRecording(file, header);
+  const access = { isPrivate: isPrivate && flags.arguments && header.processTable !== undefined };
+  const stackAccess = header.profile ? { isPrivate: isPrivate || baseline?.isPrivate } : access;
   const page = html === undefined ? undefined : new RecordingPage(header);
+  const finder =
+    flags.spikes || page
+      ? new (await import('../../recording/spikes/finder.js')).SpikeFinder(header)
+      : undefined;
   const summarizer = new Summarizer(header, page?.open, selection);
   const sinks = [
     ...streamed('--trace', trace, access, (write) => traceExport(header, write, () => summary.processes)),
@@ -113,20 +178,46 @@ export function reportCommand(file: string, flags: ReportFlags): void {
   for (const selected of select(reader.entries(), selection, header)) {
     const entry = flags.arguments ? selected : withoutArguments(selected);
     summarizer.add(entry);
+    finder?.add(entry);
     for (const sink of sinks) sink.add(entry);
   }
   reader.close();
   summarizer.finish();
-  const summary = summarizer.summary(reader.warning ? [reader.warning] : []);
+  const recorded = summarizer.summary(reader.warning ? [reader.warning] : []);
+  const cuts = cutOverlays?.(recorded) ?? [];
+  const summary: Summary = {
+    ...recorded,
+    warnings: [...recorded.warnings, ...cuts.flatMap(({ warnings }) => warnings)],
+  };
   for (const sink of sinks) sink.finish();
+  const spikes = finder?.find(summary) ?? [];
+  const comparison = baseline?.compare(summary, top);
 
-  if (page && html) prepareOutput('--html', html)(page.render(summary), access);
-  if (json) prepareOutput('--json', json)(toJson(summary, top), access);
+  if (page && html) {
+    const overlays = cuts.map((cut) => cut.overlay);
+    prepareOutput('--html', html)(page.render(summary, { spikes, overlays }), stackAccess);
+  }
+  if (json) {
+    const extras = { spikes: flags.spikes && spikes, diff: comparison?.brief };
+    prepareOutput('--json', json)(toJson(summary, top, extras), stackAccess);
+  }
   if (processes) writeRows(processes, summary.processes?.rows ?? [], access);
-  if (!flags.quiet && !Object.values(outputs).includes('-'))
-    prepareOutput('the summary', '-')(formatReport(summary, top));
+  await writeStacks(flags, summary, comparison, stackAccess);
+  if (!flags.quiet && !Object.values(outputs).includes('-')) {
+    const lists = [
+      ...(comparison ? [comparison.format(summaryWidth(1))] : []),
+      ...(flags.spikes ? [(await import('./spikes.js')).formatSpikes(spikes, summary)] : []),
+    ];
+    prepareOutput('the summary', '-')(lists.length > 0 ? lists.join('\n') : formatReport(summary, top));
+  }
   const isChosen = flags.from ?? flags.to ?? flags.target;
-  if (isChosen && summary.readings === 0 && !summary.processes?.rows.length)
+  const hasSamples = Boolean(summary.stacks?.weights.length);
+  if (isChosen && summary.readings === 0 && !summary.processes?.rows.length && !hasSamples)
     writeError(describeNoMatch(reader));
-  for (const warning of summary.warnings) writeError(`isometer: ${printable(warning)}\n`);
+  else if ((folded ?? pprof) && !hasSamples)
+    writeError(
+      `isometer: ${isChosen ? 'no sample matches --from, --to and --target' : 'the profile has no samples'}.\n`,
+    );
+  for (const warning of [...summary.warnings, ...(baseline?.warnings ?? [])])
+    writeError(`isometer: ${printable(warning)}\n`);
 }

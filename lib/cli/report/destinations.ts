@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { invalidArgument } from '../../common/errors.js';
 import { prepareOutput } from '../output.js';
@@ -21,9 +21,17 @@ function identityOf(path: string): string {
   return `${dev}:${ino}/${stats ? '' : basename(path)}`;
 }
 
-/** Checks, by flag, that each can be written, that no two are one file, and that none but `--record` holds a recording. */
-export function checkDestinations(paths: Readonly<Record<string, string | undefined>>): void {
-  const taken = new Map<string, string>();
+/**
+ * Checks, by flag, that each can be written, that no two are one file, that none but `--record` holds a recording,
+ * and that none is one of the `overlays`.
+ */
+export function checkDestinations(
+  paths: Readonly<Record<string, string | undefined>>,
+  overlays: readonly string[] = [],
+): void {
+  const taken = new Map(
+    overlays.filter((path) => existsSync(path)).map((path) => [identityOf(path), '--overlay']),
+  );
   for (const [flag, path] of Object.entries(paths)) {
     if (path === undefined) continue;
     prepareOutput(flag, path);

@@ -22,6 +22,7 @@ import {
   type TargetSummary,
 } from '../../recording/summary.js';
 import { formatProcessSummary, summaryWidth } from '../process-summary.js';
+import { formatProfileSummary } from '../profile-summary.js';
 
 const HEADINGS = ['', 'mean', 'p99', 'peak', 'when', '', 'total'];
 
@@ -146,6 +147,11 @@ function processLines({ processes, command }: Summary, top: number): string[] {
   ];
 }
 
+function profileLines(summary: Summary, top: number): string[] {
+  const text = formatProfileSummary(summary, { top, width: summaryWidth(1) });
+  return text ? text.trimEnd().split('\n') : [];
+}
+
 export function formatReport(summary: Summary, top: number): string {
   const parents = parentsOf(summary);
   const children = childrenByParent(summary.targets);
@@ -169,7 +175,13 @@ export function formatReport(summary: Summary, top: number): string {
     ...(hidden > 0 || hidesChildren ? ['See the rest with --top, --target or --html.'] : []),
     ...(shown.length > 0 ? notesOf(summary) : []),
   ];
-  const blocks = [headOf(summary), ...sections, notes, processLines(summary, top)];
+  const blocks = [
+    headOf(summary),
+    ...sections,
+    notes,
+    processLines(summary, top),
+    profileLines(summary, top),
+  ];
   return `${blocks
     .filter((lines) => lines.length > 0)
     .map((lines) => lines.map(printable).join('\n'))

@@ -1,0 +1,118 @@
+// What changed between two profiles, function by function.
+import { frameKeyOf } from './builder.js';
+import type { Frame, Profile } from './model.js';
+import { fullNameOf, lastingFrameOf } from './names.js';
+
+/** Hundreds of functions are compared, so at two standard errors some would always seem to have changed. */
+const STANDARD_ERRORS = 3;
+
+export interface Change {
+  readonly old: number;
+  readonly new: number;
+  /** Whether chance alone could have made a difference this large. */
+  readonly isNoise: boolean;
+}
+
+export interface FunctionChange extends Frame {
+  /** The weight of the samples that were taken in it. */
+  readonly self: Change;
+  /** That as a part of its profile, from 0 to 1. */
+  readonly share: Change;
+}
+
+export interface ProfileDiff {
+  readonly weight: Change;
+  /** The largest change of `self` first. */
+  readonly functions: readonly FunctionChange[];
+}
+
+/**
+ * Both profiles, with each frame as it is in any build. Functions are then matched by name, so that a binary may be
+ * renamed. Only a name that one profile has in several files keeps its file.
+ */
+export function alignProfiles<Kind extends Profile>(old: Kind, current: Kind): [Kind, Kind] {
+  const lists = [old, current].map(({ frames }) => frames.map(lastingFrameOf)) as [Frame[], Frame[]];
+  const keyOf = (frame: Frame) => `${frame.kind} ${fullNameOf(frame)}`;
+  const ambiguous = new Set<string>();
+  const files = new Map<string, string | undefined>();
+  for (const frames of lists) {
+    const own = new Map<string, string | undefined>();
+    for (const frame of frames) {
+      const key = keyOf(frame);
+      if (own.has(key) && own.get(key) !== frame.file) ambiguous.add(key);
+      own.set(key, frame.file);
+      files.set(key, frame.file);
+    }
+  }
+  const align = (frames: readonly Frame[]) =>
+    frames.map((frame) =>
+      ambiguous.has(keyOf(frame)) ? frame : { ...frame, file: files.get(keyOf(frame)) },
+    );
+  const [oldNames, names] = [old, current].map(
+    ({ threads }) => new Set(threads.map(({ process }) => process)),
+  );
+  const [renamed] = oldNames?.size === 1 && names?.size === 1 ? names : [];
+  const threads = old.threads.map((thread) => ({ ...thread, process: renamed ?? thread.process }));
+  return [
+    { ...old, frames: align(lists[0]), threads },
+    { ...current, frames: align(lists[1]) },
+  ];
+}
+
+/** Samples are taken to come by chance, so the variance of a sum of weights is the sum of their squares. */
+class Sum {
+  weight = 0;
+  variance = 0;
+
+  add(weight: number): void {
+    this.weight += weight;
+    this.variance += weight ** 2;
+  }
+}
+
+type Pair = readonly [old: Sum, current: Sum];
+
+const changeOf = (old: number, current: number, variance: number): Change => ({
+  old,
+  new: current,
+  isNoise: Math.abs(current - old) <= STANDARD_ERRORS * Math.sqrt(variance),
+});
+
+const weightChangeOf = ([old, current]: Pair) =>
+  changeOf(old.weight, current.weight, old.variance + current.variance);
+
+/** The test of two proportions. */
+function shareChangeOf([old, current]: Pair, [oldWhole, whole]: Pair): Change {
+  const pooled = (old.weight + current.weight) / (oldWhole.weight + whole.weight);
+  const perSample = oldWhole.variance / oldWhole.weight ** 2 + whole.variance / whole.weight ** 2;
+  return changeOf(
+    old.weight / oldWhole.weight,
+    current.weight / whole.weight,
+    pooled * (1 - pooled) * perSample,
+  );
+}
+
+/** They must be aligned, and each must have samples. */
+export function diffProfiles(profiles: readonly [old: Profile, current: Profile]): ProfileDiff {
+  const wholes: Pair = [new Sum(), new Sum()];
+  const byFunction = new Map<string, { frame: Frame; sums: Pair }>();
+  for (const side of [0, 1] as const) {
+    const { frames, leaves, sampleStacks, weights } = profiles[side];
+    const sums = frames.map((frame) => {
+      const key = frameKeyOf(frame);
+      const found = byFunction.get(key) ?? { frame, sums: [new Sum(), new Sum()] };
+      byFunction.set(key, found);
+      return found.sums[side];
+    });
+    weights.forEach((weight, sample) => {
+      sums[leaves[sampleStacks[sample] as number] as number]?.add(weight);
+      wholes[side].add(weight);
+    });
+  }
+  const sizeOf = ({ self }: FunctionChange) => Math.abs(self.new - self.old);
+  const functions = [...byFunction.values()]
+    .filter(({ sums }) => sums.some(({ weight }) => weight > 0))
+    .map(({ frame, sums }) => ({ ...frame, self: weightChangeOf(sums), share: shareChangeOf(sums, wholes) }))
+    .sort((one, other) => sizeOf(other) - sizeOf(one));
+  return { weight: weightChangeOf(wholes), functions };
+}
