@@ -9,6 +9,8 @@ namespace isometer {
 namespace {
 
 constexpr uint64_t kMostSectionNameBytes = 1 << 20;
+constexpr uint64_t kMostStringBytes = 1 << 16;
+constexpr uint64_t kMostNoteBytes = 4096;
 
 template <typename Entry>
 std::vector<Entry> read_table(const ElfFile& file, uint64_t offset, uint16_t count, uint16_t entry_bytes) {
@@ -17,6 +19,21 @@ std::vector<Entry> read_table(const ElfFile& file, uint64_t offset, uint16_t cou
   std::vector<Entry> entries(bytes.size() / sizeof(Entry));
   if (!entries.empty()) std::memcpy(entries.data(), bytes.data(), entries.size() * sizeof(Entry));
   return entries;
+}
+
+std::string find_build_id(std::string_view notes, uint64_t alignment) {
+  auto align = [&](uint64_t at) { return alignment == 8 ? (at + 7) & ~7ull : (at + 3) & ~3ull; };
+  for (uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.size();) {
+    auto note = value_at<Elf64_Nhdr>(notes, at);
+    uint64_t name_at = at + sizeof note, body_at = align(name_at + note.n_namesz);
+    if (body_at + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID &&
+        notes.substr(name_at, note.n_namesz) == std::string_view("GNU", 4)) {
+      return std::string(notes.substr(body_at, note.n_descsz));
+    }
+    at = align(body_at + note.n_descsz);
+  }
+  return {};
 }
 
 }  // namespace
@@ -79,6 +96,36 @@ const Elf64_Shdr* ElfFile::find_section(std::string_view name) const {
     }
   }
   return nullptr;
+}
+
+const Elf64_Shdr* ElfFile::find_section_of_type(uint32_t type) const {
+  auto found = std::find_if(sections_.begin(), sections_.end(),
+                            [&](const Elf64_Shdr& section) { return section.sh_type == type; });
+  return found == sections_.end() ? nullptr : &*found;
+}
+
+std::string ElfFile::build_id() const {
+  for (const Elf64_Shdr& section : sections_) {
+    if (section.sh_type != SHT_NOTE) continue;
+    std::string notes = read(section.sh_offset, std::min<uint64_t>(section.sh_size, kMostNoteBytes));
+    if (std::string id = find_build_id(notes, section.sh_addralign); !id.empty()) return id;
+  }
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type != PT_NOTE) continue;
+    std::string notes = read(segment.p_offset, std::min<uint64_t>(segment.p_filesz, kMostNoteBytes));
+    if (std::string id = find_build_id(notes, segment.p_align); !id.empty()) return id;
+  }
+  return {};
+}
+
+std::string ElfFile::read_string(const Elf64_Shdr& table, uint64_t index) const {
+  if (index >= table.sh_size) return {};
+  for (uint64_t length : {uint64_t{256}, uint64_t{4096}, kMostStringBytes}) {
+    std::string bytes = read(table.sh_offset + index, std::min<uint64_t>(length, table.sh_size - index));
+    if (size_t end = bytes.find('\0'); end != bytes.npos) return bytes.substr(0, end);
+    if (bytes.size() < length) break;
+  }
+  return {};
 }
 
 std::optional<uint64_t> ElfFile::address_of(uint64_t offset) const {

@@ -2,7 +2,9 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +14,16 @@
 #include "os/unique_fd.h"
 
 namespace isometer {
+
+// The value that begins at `offset` of `bytes`, or zeros if it does not fit there.
+template <typename Value>
+Value value_at(std::string_view bytes, uint64_t offset = 0) {
+  Value value{};
+  if (offset <= bytes.size() && sizeof value <= bytes.size() - offset) {
+    std::memcpy(&value, bytes.data() + offset, sizeof value);
+  }
+  return value;
+}
 
 // A 64-bit little-endian ELF file, as elf(5) describes it. Nothing in it is trusted. It is read and never
 // mapped, because a mapped file that is cut short would kill this process with SIGBUS.
@@ -26,9 +38,32 @@ class ElfFile {
   const std::vector<Elf64_Shdr>& sections() const { return sections_; }
   const Elf64_Phdr* find_segment(uint32_t type) const;
   const Elf64_Shdr* find_section(std::string_view name) const;
+  const Elf64_Shdr* find_section_of_type(uint32_t type) const;
+  uint64_t size() const { return size_; }
+
+  // The bytes of the GNU build id, or none.
+  std::string build_id() const;
 
   // Fewer bytes than were asked for come back only where the file ends, or cannot be read.
   std::string read(uint64_t offset, uint64_t length) const;
+
+  // The text at `index` of a string table. It is empty if it does not end within the table, or within 64 KiB.
+  std::string read_string(const Elf64_Shdr& table, uint64_t index) const;
+
+  // Calls `visit` with each entry of a section that is a table, reading a few at a time. Entries past the
+  // first `kMostEntries` are passed over.
+  static constexpr uint64_t kMostEntries = 1 << 23;
+  template <typename Entry, typename Visit>
+  void for_each_entry(const Elf64_Shdr& table, Visit visit) const {
+    constexpr uint64_t kEntriesPerRead = 2048;
+    uint64_t count = std::min<uint64_t>(table.sh_size / sizeof(Entry), kMostEntries);
+    for (uint64_t first = 0; first < count; first += kEntriesPerRead) {
+      uint64_t wanted = std::min(kEntriesPerRead, count - first) * sizeof(Entry);
+      std::string bytes = read(table.sh_offset + first * sizeof(Entry), wanted);
+      if (bytes.size() < wanted) return;
+      for (size_t at = 0; at < wanted; at += sizeof(Entry)) visit(value_at<Entry>(bytes, at));
+    }
+  }
 
   // Convert between a place in the file and the address that the linker gave it, through the load segment
   // that holds it.

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "elf/elf_file.h"
+#include "symbols/plt.h"
+#include "symbols/symbol_table.h"
 
 namespace isometer {
 
@@ -20,6 +24,16 @@ class ElfSymbols {
   // The demangled name of the function that holds this ELF address. It is empty if no symbol covers the
   // address.
   std::string name_at(uint64_t address);
+
+ private:
+  std::string function_at(uint64_t address);
+
+  // The file that has the symbols, which are read when a name is first asked for.
+  std::shared_ptr<const ElfFile> symbol_file_;
+  std::optional<SymbolTable> table_;
+  Plt plt_;
+  // Demangled names, by the table's number for the function.
+  std::unordered_map<uint32_t, std::string> names_;
 };
 
 }  // namespace isometer
