@@ -9,6 +9,8 @@
 #include <optional>
 #include <vector>
 
+#include "symbols/rust_names.h"
+
 namespace isometer {
 namespace {
 
@@ -79,9 +81,11 @@ std::string without_llvm_hash(std::string_view symbol) {
 
 std::string demangle(std::string_view whole_symbol) {
   std::string symbol = without_llvm_hash(whole_symbol);
-  std::optional<std::string> name;
-  if (!name && symbol.starts_with("_Z")) name = demangle_cxx(symbol);
-  return name.value_or(symbol);
+  std::string_view suffix = symbol;
+  std::optional<std::string> name = take_rust_legacy_name(suffix);
+  if (!name) name = take_rust_v0_name(suffix, kMostDemangledBytes);
+  if (name && !name->empty()) return name->append(suffix);
+  return symbol.starts_with("_Z") ? demangle_cxx(symbol).value_or(symbol) : symbol;
 }
 
 }  // namespace isometer
