@@ -1,5 +1,6 @@
 // The ways to name a moment of a recording in `--from` and `--to`.
 import { invalidArgument } from '../../common/errors.js';
+import { DAY_MS, isoOf, localOffsetMs, momentsShowing } from '../../common/wall-clock.js';
 import { parseDuration } from '../../metrics/units.js';
 
 export interface RecordingExtent {
@@ -8,34 +9,10 @@ export interface RecordingExtent {
   findEndSeconds(): number | undefined;
 }
 
-const DAY_MS = 86_400_000;
 const DATE = String.raw`(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)`;
 const TIME = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?`;
 const ZONE = String.raw`(?<zone>Z|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)`;
 const CLOCK_TIME = new RegExp(`^(?:${DATE}(?:[T ]|$))?(?:${TIME} ?${ZONE}?)?$`, 'i');
-
-/** How far the local clock is ahead of UTC at a moment. */
-const localOffsetMs = (ms: number) => -new Date(ms).getTimezoneOffset() * 60_000;
-
-function zoneOffsetMs(zone: string): number {
-  const digits = zone.replace(/\D/g, '');
-  return (
-    (zone.startsWith('-') ? -60_000 : 60_000) * (60 * Number(digits.slice(0, 2)) + Number(digits.slice(2)))
-  );
-}
-
-/** The moments at which a clock shows a time. When daylight saving begins there can be none, and when it ends two. */
-function momentsShowing(shownMs: number, zone: string | undefined): number[] {
-  if (zone) return [shownMs - zoneOffsetMs(zone)];
-  const offsets = new Set([localOffsetMs(shownMs - DAY_MS), localOffsetMs(shownMs + DAY_MS)]);
-  return [...offsets].map((offset) => shownMs - offset).filter((ms) => ms + localOffsetMs(ms) === shownMs);
-}
-
-function isoOf(ms: number): string {
-  const offset = localOffsetMs(ms);
-  const zone = `${offset < 0 ? '-' : '+'}${new Date(Math.abs(offset)).toISOString().slice(11, 16)}`;
-  return new Date(ms + offset).toISOString().replace(/(?:\.000)?Z$/, zone);
-}
 
 class Moments {
   readonly #recording: RecordingExtent;
