@@ -87,7 +87,7 @@ async function sendLightLoad(get) {
     latencies.push(`${new Date(dueMs).toISOString()},${Math.max(Date.now() - dueMs, 0)}`);
   }
 }
-sendLightLoad(newClient());
+void sendLightLoad(newClient());
 
 // Each pause is as long as the work before it, so the server is quiet for most of the time on any machine.
 const get = newClient();

@@ -1,19 +1,104 @@
+// Joins what the samples and the readings show into one list of spikes.
+import { programOf } from '../../processes/programs.js';
+import type { ProfiledThread } from '../../profile/model.js';
 import type { Spike } from '../../profile/spike.js';
 import type { Entry, Header } from '../entries.js';
 import type { Summary } from '../summary.js';
+import { culpritOf } from './culprit.js';
+import { describeBursts, type Episode, episodesOf, isOfTarget } from './episodes.js';
+import { coincide, type Finding, largestOf, lengthOf, overlapOf } from './finding.js';
+import { type ReadingBurst, ReadingBursts } from './reading-bursts.js';
+import { type Attribution, SampleSpikes } from './sample-spikes.js';
+
+const MOST_SPIKES = 50;
+
+const isOfCpu = ({ measure }: ReadingBurst) => ['cpu', 'user', 'system'].includes(measure.name);
+const sizeOf = (bursts: readonly ReadingBurst[]) => Math.max(...bursts.map(({ size }) => size));
+
+/** Whose burst it is, by its target and the process table alone. */
+function ownerOf(bursts: Episode, { targets, processes }: Summary): Attribution {
+  const { kind, pid: tid, name, id, parent = id } = bursts[0].target;
+  const thread = kind === 'thread' && tid !== undefined && { thread: { tid, name } };
+  const whole = targets.find((target) => target.id === parent);
+  if (whole?.pid !== undefined && (whole.kind === 'process' || whole.series.processes?.peak === 1))
+    return { process: { pid: whole.pid, name: whole.name }, ...thread };
+  const [only] = whole?.kind === 'container' && processes?.rows.length === 1 ? processes.rows : [];
+  const telling = bursts.find(({ measure }) => measure.figure);
+  const process = only
+    ? { pid: only.pid, name: programOf(only) }
+    : telling && processes && culpritOf(telling, processes);
+  return { ...(process && { process }), ...thread };
+}
+
+/** Gives the spike that an episode is, if the samples have not shown it. If they have, it adds to that spike. */
+function spikeOf(
+  episode: Episode,
+  summary: Summary,
+  samples?: SampleSpikes,
+  sampled: readonly Finding[] = [],
+): Finding[] {
+  const [lead, ...rest] = episode;
+  const isOwn = (thread: ProfiledThread) => isOfTarget(lead.target, thread);
+  const near = sampled.filter((spike) => overlapOf(spike, lead) > 0 && samples?.isOn(spike, isOwn));
+  if (isOfCpu(lead) && samples?.canShow(lead.measure.samples)) {
+    const covered = near.reduce((sum, spike) => sum + overlapOf(spike, lead), 0);
+    if (near.length > 0 && covered + 2 * lead.binSeconds >= lengthOf(lead) / 3) {
+      const [next, ...others] = rest.filter((burst) => !isOfCpu(burst));
+      return next ? spikeOf([next, ...others], summary, samples, sampled) : [];
+    }
+  }
+  const byStacks = lead.measure.samples && samples?.attribute(lead, lead.measure.samples, isOwn);
+  const who = byStacks ?? ownerOf(episode, summary);
+  const isSame = (spike: Finding) =>
+    (who.thread
+      ? spike.thread?.tid === who.thread.tid
+      : !who.process || spike.process?.pid === who.process.pid) &&
+    coincide(spike, lead, 0.5, 2 * lead.binSeconds) &&
+    (!who.function || who.function === spike.function);
+  const [same, ...alike] = near.filter(isSame);
+  if (same && alike.length === 0) {
+    same.what += `; meanwhile ${describeBursts(episode)}`;
+    same.size = Math.max(same.size, sizeOf(episode));
+    return [];
+  }
+  const { fromSeconds, toSeconds, target } = lead;
+  return [
+    {
+      fromSeconds,
+      toSeconds,
+      what: describeBursts(episode),
+      target: target.name,
+      ...who,
+      size: sizeOf(episode),
+    },
+  ];
+}
 
 /** Finds the bursts in a recording. Give it the entries that the `Summarizer` gets. */
 export class SpikeFinder {
-  readonly header: Header;
+  readonly #readings: ReadingBursts;
 
   constructor(header: Header) {
-    this.header = header;
+    this.#readings = new ReadingBursts(header);
   }
 
-  add(_entry: Entry): void {}
+  add(entry: Entry): void {
+    this.#readings.add(entry);
+  }
 
   /** After the last entry. They are in order of time. */
-  find(_summary: Summary): Spike[] {
-    return [];
+  find(summary: Summary): Spike[] {
+    const samples = summary.stacks?.seconds.length ? new SampleSpikes(summary.stacks) : undefined;
+    const sampled = samples?.find() ?? [];
+    const read: Finding[] = [];
+    for (const episode of episodesOf(this.#readings.finish()).sort((a, b) => sizeOf(b) - sizeOf(a))) {
+      // One more than fits shows that the list was cut.
+      if (read.length > MOST_SPIKES) break;
+      read.push(...spikeOf(episode, summary, samples, sampled));
+    }
+    const all = [...sampled, ...read];
+    const kept = largestOf(all, MOST_SPIKES);
+    if (all.length > kept.length) (kept.at(-1) as Finding).isSmallestKept = true;
+    return kept.map(({ size: _, ...spike }) => spike).sort((a, b) => a.fromSeconds - b.fromSeconds);
   }
 }

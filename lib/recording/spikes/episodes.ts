@@ -1,0 +1,65 @@
+// Groups the bursts in the readings into events.
+import type { ProfiledThread } from '../../profile/model.js';
+import type { RecordedTarget } from '../entries.js';
+import { coincide, lengthOf, overlapOf } from './finding.js';
+import type { ReadingBurst } from './reading-bursts.js';
+
+/** Bursts of one target at one time, the one that says most about their cause first. */
+export type Episode = [ReadingBurst, ...ReadingBurst[]];
+
+const ORDER = ['cpu', 'user', 'system', 'memory', 'other'];
+
+const isBeneath = (path: string, parent: string) => `${path}/`.startsWith(parent.replace(/\/?$/, '/'));
+
+/** Whether whatever `inner` uses is in `outer`'s readings too. */
+const contains = (outer: RecordedTarget, inner: RecordedTarget) =>
+  outer.id !== inner.id &&
+  (outer.kind === 'host' ||
+    inner.parent === outer.id ||
+    (outer.kind === 'cgroup' && inner.kind === 'cgroup' && isBeneath(inner.name, outer.name)));
+
+export function isOfTarget({ kind, name, pid }: RecordedTarget, thread: ProfiledThread): boolean {
+  if (kind === 'thread') return thread.tid === pid;
+  if (kind === 'process') return thread.pid === pid;
+  if (kind === 'tree') return (thread.rootPid ?? thread.pid) === pid;
+  return kind !== 'cgroup' || isBeneath(thread.cgroup ?? name, name);
+}
+
+const areTogether = (one: ReadingBurst, other: ReadingBurst) => coincide(one, other, 0.3, one.binSeconds);
+const excessOf = (burst: ReadingBurst) => (burst.rate - burst.usualRate) * lengthOf(burst);
+
+/** A burst shows in each target that holds its cause, and only the innermost is kept. */
+export function episodesOf(all: readonly ReadingBurst[]): Episode[] {
+  const isEcho = (outer: ReadingBurst) =>
+    all.some(
+      (inner) =>
+        inner.measure === outer.measure &&
+        overlapOf(inner, outer) > 0 &&
+        contains(outer.target, inner.target) &&
+        excessOf(inner) >= excessOf(outer) / 2,
+    );
+  const bursts = all
+    .filter((burst) => !isEcho(burst))
+    .sort((a, b) => ORDER.indexOf(a.measure.name) - ORDER.indexOf(b.measure.name));
+  const episodes: Episode[] = [];
+  for (const burst of bursts.filter(({ measure }) => measure.name !== 'user')) {
+    const episode = episodes.find(
+      (others) =>
+        others[0].target.id === burst.target.id &&
+        areTogether(others[0], burst) &&
+        others.every(({ measure }) => measure !== burst.measure),
+    );
+    const fall = (other: ReadingBurst) =>
+      other.measure.name === 'user' && other.target.id === burst.target.id && overlapOf(other, burst) > 0;
+    const givesWay = burst.measure.name === 'system' ? bursts.find(fall) : undefined;
+    if (episode) episode.push(burst);
+    else episodes.push(givesWay ? [burst, givesWay] : [burst]);
+  }
+  return episodes;
+}
+
+export const describeBursts = (bursts: readonly ReadingBurst[]) =>
+  bursts
+    .toSorted((a, b) => ORDER.indexOf(a.measure.name) - ORDER.indexOf(b.measure.name))
+    .map((burst) => burst.measure.describe(burst))
+    .join('; ');

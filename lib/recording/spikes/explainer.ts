@@ -1,0 +1,118 @@
+// Chooses the function that a developer would look at first, from the samples of a burst.
+import { framesOf } from '../../profile/functions.js';
+import type { Frame, Profile } from '../../profile/model.js';
+import {
+  hasSymbol,
+  isCollector,
+  isInSystemLibrary,
+  isInUserMode,
+  isOfNode,
+  isOwnScript,
+  isPageFault,
+  isPoolWork,
+  isScript,
+} from './roles.js';
+import { frameAt, hasFrame, leafOf, stackTest, Tally } from './tally.js';
+
+/** A function explains a burst if it holds this share of the excess. Above a half, a near tie goes to the caller. */
+export const MOST = 0.6;
+const CALLERS_SHOWN = 3;
+
+export interface Explanation {
+  readonly frame?: number;
+  readonly callers: readonly Frame[];
+  readonly activity?: 'garbage collection' | 'a thread-pool job';
+  /** Only if most of the burst was in the kernel: what it did there, as in `page faults`, or '' if that is unknown. */
+  readonly kernelPart?: string;
+  readonly isInNode: boolean;
+  /** Whether a sample with this stack is part of what was explained. */
+  readonly holds: (stack: number) => boolean;
+}
+
+export class Explainer {
+  readonly isInPageFault: (stack: number) => boolean;
+  readonly #profile: Profile;
+  readonly #isInCollector: (stack: number) => boolean;
+  readonly #isInNode: (stack: number) => boolean;
+
+  constructor(profile: Profile) {
+    this.#profile = profile;
+    this.isInPageFault = stackTest(profile, isPageFault);
+    this.#isInCollector = stackTest(profile, isCollector);
+    this.#isInNode = stackTest(profile, isOfNode);
+  }
+
+  readonly isInKernel = (stack: number): boolean => leafOf(this.#profile, stack).kind === 'kernel';
+
+  /** `usual` are samples from other times. Times `scale`, they are what would have been here without the burst. */
+  explain(samples: Int32Array, usual?: Tally, scale = 0): Explanation {
+    const profile = this.#profile;
+    const burst = new Tally(profile, samples);
+    const least = MOST * (burst.count - scale * (usual?.count ?? 0));
+    const excessOf = (frame: number) => burst.of(frame) - scale * (usual?.of(frame) ?? 0);
+    const isMostly = (test: (stack: number) => boolean) => burst.where(test) >= least;
+    const isInNode = burst.where(this.#isInNode) > 0;
+
+    if (isMostly(this.#isInCollector)) {
+      const path = this.#commonestPath(burst, (stack) => Number(this.#isInCollector(stack)));
+      const frame = path.find((one) => isCollector(frameAt(profile, one))) as number;
+      const callers = this.#callersOf(path, frame);
+      return { frame, callers, activity: 'garbage collection', isInNode, holds: this.#isInCollector };
+    }
+    const isMajor = (frame: number) => excessOf(frame) >= least;
+    const path = this.#commonestPath(
+      burst,
+      (stack) => new Set(framesOf(profile, stack).filter(isMajor)).size,
+    );
+    const major = path.filter(isMajor);
+    const frames = major.map((frame) => frameAt(profile, frame));
+    const isFaulting = isMostly(this.isInPageFault);
+    const isKernel = isMostly(this.isInKernel);
+    const frame = major[chooseAmong(frames, isKernel && !isFaulting)];
+    const kernelFunction = frames.findLast((one) => one.kind === 'kernel' && hasSymbol(one))?.name ?? '';
+    return {
+      frame,
+      callers: frame === undefined ? [] : this.#callersOf(path, frame),
+      activity: frames.some(isPoolWork) ? 'a thread-pool job' : undefined,
+      kernelPart: isKernel ? (isFaulting ? 'page faults' : kernelFunction) : undefined,
+      isInNode,
+      holds: (stack) => frame === undefined || hasFrame(profile, stack, frame),
+    };
+  }
+
+  /** The frames of the most frequent stack among those that rank highest. */
+  #commonestPath({ byStack }: Tally, rankOf: (stack: number) => number): number[] {
+    let best = { stack: -1, rank: -1, count: 0 };
+    for (const [stack, count] of byStack) {
+      const rank = rankOf(stack);
+      if (rank > best.rank || (rank === best.rank && count > best.count)) best = { stack, rank, count };
+    }
+    return framesOf(this.#profile, best.stack);
+  }
+
+  /** Under a script, only scripts are shown: what lies between them is the engine. */
+  #callersOf(path: readonly number[], frame: number): Frame[] {
+    const above = path.slice(0, path.indexOf(frame)).map((one) => frameAt(this.#profile, one));
+    const isShown = above.some(isScript) || isScript(frameAt(this.#profile, frame)) ? isScript : isInUserMode;
+    return above.filter((one) => isShown(one) && hasSymbol(one)).slice(-CALLERS_SHOWN);
+  }
+}
+
+/** Which of a call path's frames to name, or -1. Each choice is made only if those before it find nothing. */
+function chooseAmong(path: readonly Frame[], isSystemCall: boolean): number {
+  const isOfProgram = (frame: Frame) => isInUserMode(frame) && !isInSystemLibrary(frame);
+  const innermostOfProgram = path.findLastIndex(isOfProgram);
+  const libraryCall = path[innermostOfProgram + 1];
+  const isCall = isSystemCall && innermostOfProgram >= 0 && libraryCall && isInSystemLibrary(libraryCall);
+  const choices = [
+    path.findLastIndex(isOwnScript),
+    path.findLastIndex(isScript),
+    path.findLastIndex(isPoolWork),
+    isCall && hasSymbol(libraryCall) ? innermostOfProgram + 1 : -1,
+    path.findLastIndex((frame) => isOfProgram(frame) && hasSymbol(frame)),
+    innermostOfProgram,
+    path.findLastIndex(isInUserMode),
+    path.findLastIndex((frame) => frame.kind === 'kernel' && hasSymbol(frame)),
+  ];
+  return choices.find((index) => index >= 0) ?? -1;
+}
