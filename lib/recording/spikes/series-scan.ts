@@ -96,17 +96,10 @@ class BinScan {
     const bar = usual + Math.max(2 * noise, leastRise / 2);
     const longestGap = Math.max(LONGEST_WAIT_SECONDS / this.#binSeconds, 1);
     const lastStart = isLast ? rates.length : (3 * WINDOW) / 4;
-    for (let first = 0; first < lastStart; first++) {
-      if ((rates[first] as number) <= bar) continue;
-      let [last, score, best, sum, gained] = [first, 0, 0, 0, 0];
-      for (let bin = first, lastHigh = first; bin < rates.length && score >= 0; bin++) {
-        const rate = rates[bin] as number;
-        if (rate > bar) lastHigh = bin;
-        if (bin - lastHigh > longestGap) break;
-        score += rate - bar;
-        sum += rate;
-        if (score > best) [last, best, gained] = [bin, score, sum];
-      }
+    for (let start = 0; start < lastStart; start++) {
+      if ((rates[start] as number) <= bar) continue;
+      const end = endOfRise(rates, start, bar, longestGap);
+      const { first, last, gained } = trimmed(rates, start, end, usual);
       const bins = last - first + 1;
       const seconds = bins * this.#binSeconds;
       const excess = (gained - usual * bins) * this.#binSeconds;
@@ -116,17 +109,40 @@ class BinScan {
         NOISE_MARGIN * noise * Math.sqrt(bins) * this.#binSeconds,
         COUNTING_MARGIN * Math.sqrt(floors.step * Math.abs(usual) * seconds) + COUNTING_MARGIN * floors.step,
       );
-      const isCutOff = !isLast && last === WINDOW - 1;
-      if (excess >= needed && first >= this.#firstNew && !isCutOff) {
+      const isCutOff = !isLast && end === WINDOW - 1;
+      if (excess >= needed && start >= this.#firstNew && !isCutOff) {
         const fromSeconds = this.#originSeconds + first * this.#binSeconds;
         const range = { fromSeconds, toSeconds: fromSeconds + seconds };
         this.bursts.push({ ...range, usualRate: usual, rate: gained / bins, size: excess / floors.amount });
-        this.#firstNew = last + 1;
+        this.#firstNew = end + 1;
       }
-      first = last;
+      start = end;
     }
     if (this.bursts.length > 2 * MOST_BURSTS) this.bursts = largestOf(this.bursts, MOST_BURSTS);
   }
+}
+
+/** The bin at which the sum of what lies above `bar` is highest, before it runs out or meets a long gap. */
+function endOfRise(rates: readonly number[], start: number, bar: number, longestGap: number): number {
+  let [end, lastHigh, score, best] = [start, start, 0, 0];
+  for (let bin = start; bin < rates.length && score >= 0; bin++) {
+    if ((rates[bin] as number) > bar) lastHigh = bin;
+    if (bin - lastHigh > longestGap) break;
+    score += (rates[bin] as number) - bar;
+    if (score > best) [end, best] = [bin, score];
+  }
+  return end;
+}
+
+/** Leaves out the bins at either end that have little of the burst, and sums the rates of the rest. */
+function trimmed(rates: readonly number[], start: number, end: number, usual: number) {
+  const sumOf = (first: number, last: number) =>
+    rates.slice(first, last + 1).reduce((sum, rate) => sum + rate, 0);
+  const least = usual + (sumOf(start, end) / (end - start + 1) - usual) / 3;
+  let [first, last] = [start, end];
+  while (first < last && (rates[first] as number) < least) first++;
+  while (first < last && (rates[last] as number) < least) last--;
+  return { first, last, gained: sumOf(first, last) };
 }
 
 /** The noise is measured by the steps between bins, which a long burst hardly changes, and by the spread of the low ones. */

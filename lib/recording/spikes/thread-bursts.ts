@@ -5,7 +5,7 @@ import { hasFrame, Tally } from './tally.js';
 import { findChanges, findRises, isRise, type Sampling } from './thread-scans.js';
 
 /** Parts of one burst lie no further apart than this many of its own steps from sample to sample. */
-const LONGEST_GAP_STEPS = 6;
+const LONGEST_GAP_STEPS = 10;
 
 /** Shares of a CPU for a rise. For a change, shares of the thread's samples. */
 export interface Shift {

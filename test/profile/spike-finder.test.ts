@@ -1,0 +1,267 @@
+import { describe, expect, test } from 'vitest';
+import { formatSpikes } from '../../lib/cli/report/spikes.js';
+import {
+  analyse,
+  cpuOf,
+  during,
+  PERIOD,
+  PROFILE,
+  readingsOf,
+  spikesOfReadings,
+  spikesOfThreads,
+  stacksNote,
+  TICK,
+  uniform,
+} from './made-up-spikes.js';
+
+const MIB = 2 ** 20;
+const seeds = (count: number) => Array.from({ length: count }, (_, seed) => uniform(seed));
+const namesOf = (spikes) => spikes.map((spike) => spike.function?.name);
+/** A few functions are common and many are rare, as in real programs. */
+const usualWork = (random) =>
+  `main;serve;step${Math.floor(40 * random() ** 3)};leaf${Math.floor(8 * random() ** 2)}`;
+
+function expectRange(spike, fromSeconds: number, length: number, slackSeconds: number) {
+  expect(Math.abs(spike.fromSeconds - fromSeconds)).toBeLessThanOrEqual(slackSeconds);
+  expect(Math.abs(spike.toSeconds - fromSeconds - length)).toBeLessThanOrEqual(slackSeconds);
+}
+
+describe('in samples', () => {
+  test('random noise gives a false alarm in at most 2% of recordings, at any load', () => {
+    const alarms = [0.005, 0.02, 0.1, 0.3, 0.6, 1].flatMap((load) =>
+      seeds(50).filter(
+        (random) => spikesOfThreads(10, { at: () => random() < load && usualWork(random) }).length > 0,
+      ),
+    );
+    expect(alarms.length).toBeLessThanOrEqual(6);
+  });
+
+  test('steady work that comes in short turns, or that processes take in turns, gives none', () => {
+    expect(spikesOfThreads(10, { at: (now) => now % 0.1 < 0.02 && 'main;frame' })).toEqual([]);
+    expect(spikesOfThreads(10, { at: (now) => (now % 0.04 < 0.03 ? 'main;three' : 'main;one') })).toEqual([]);
+    const compilers = Array.from({ length: 40 }, (_, index) => ({
+      pid: 100 + index,
+      process: 'cc1',
+      at: (now) =>
+        during(now, index / 4, 0.5) && (during(now, index / 4, 0.1) ? 'main;parse' : 'main;optimize'),
+    }));
+    expect(spikesOfThreads(10, ...compilers)).toEqual([]);
+  });
+
+  test('20 ms are found in a quiet thread and in a busy one, nearly always', () => {
+    for (const load of [0.01, 1]) {
+      const found = seeds(40).filter((random) => {
+        const at = (now) =>
+          during(now, 5, 4 * PERIOD) ? 'main;serve;rehash' : random() < load && usualWork(random);
+        return namesOf(spikesOfThreads(10, { at })).includes('rehash');
+      });
+      expect(found.length).toBeGreaterThanOrEqual(38);
+    }
+  });
+
+  test('each of many stalls is listed with its own time', () => {
+    const random = uniform(1);
+    for (const load of [0.03, 1]) {
+      const at = (now) =>
+        during(now % 1, 0.5, 0.2) ? 'main;serve;stall' : random() < load && usualWork(random);
+      const spikes = spikesOfThreads(10, { at });
+      expect(namesOf(spikes)).toEqual(Array(10).fill('stall'));
+      for (const [index, spike] of spikes.entries()) expectRange(spike, index + 0.5, 0.2, PERIOD);
+    }
+  });
+
+  test('a burst stays whole when its thread has a fifth of a CPU', () => {
+    const whole = seeds(40).filter((random) => {
+      const at = (now) =>
+        during(now, 4, 1) ? random() < 0.2 && 'main;stall' : random() < 0.02 && usualWork(random);
+      return `${namesOf(spikesOfThreads(10, { at }))}` === 'stall';
+    });
+    expect(whole.length).toBeGreaterThanOrEqual(39);
+  });
+
+  test('two bursts with no pause between them are two spikes', () => {
+    const at = (now) => (during(now, 2, 0.2) ? 'main;render' : during(now, 2.2, 0.08) && 'main;flush');
+    expect(namesOf(spikesOfThreads(5, { at }))).toEqual(['render', 'flush']);
+  });
+
+  test('overlapping bursts on two threads are two spikes, and the threads of a collection are one', () => {
+    const gc =
+      'main;alloc@/app/a.js;v8::internal::Heap::CollectGarbage(int);v8::internal::MarkCompactCollector::Mark()';
+    const job = 'worker;node::Job::DoThreadPoolWork();PKCS5_PBKDF2_HMAC;sha512';
+    const helper = (tid, from) => ({
+      tid,
+      at: (now) => during(now, from, 0.06) && 'start;v8::internal::ConcurrentMarking::Run()',
+    });
+    const spikes = spikesOfThreads(
+      5,
+      { at: (now) => (during(now, 1, 0.2) ? 'main;stall@/app/a.js' : during(now, 3, 0.1) && gc) },
+      { tid: 11, at: (now) => during(now, 1.02, 0.2) && job },
+      helper(12, 2.98),
+      helper(13, 3.03),
+    );
+    expect(spikes).toMatchObject([
+      { thread: { tid: 10 }, function: { name: 'stall' }, isOnEventLoop: true },
+      {
+        thread: { tid: 11 },
+        function: { name: 'node::Job::DoThreadPoolWork()' },
+        what: expect.stringContaining('thread-pool'),
+      },
+      {
+        thread: { tid: 10 },
+        helpers: 2,
+        what: expect.stringContaining('garbage collection'),
+        callers: [{ name: 'alloc' }],
+      },
+    ]);
+    expect(spikes[1].isOnEventLoop).toBeUndefined();
+  });
+
+  test.for([
+    [
+      'load',
+      'main;emit@node:events;load@/app/a.js;parse@/app/node_modules/y/y.js;Builtins_JsonParse;memcpy@/lib/libc.so.6',
+    ],
+    ['copy_rows', 'main;copy_rows;memcpy@/lib/libc.so.6'],
+    ['inflate', 'main;inflate@/lib/libz.so.1;libz.so.1+0x1a2b@/lib/libz.so.1'],
+    [
+      'fsync',
+      'main;save;fsync@/lib/libc.so.6;syscall_cancel@/lib/libc.so.6;do_syscall_64[k];ext4_sync_file[k]',
+    ],
+    ['fill', 'main;fill;memset@/lib/libc.so.6;asm_exc_page_fault[k];clear_page[k]'],
+  ])('%s is the function to fix', ([name, stack]) => {
+    expect(namesOf(spikesOfThreads(5, { at: (now) => during(now, 2, 0.1) && stack }))).toEqual([name]);
+  });
+
+  test('the caller explains a burst that its callees share evenly', () => {
+    const random = uniform(1);
+    const at = (now) => during(now, 2, 0.5) && `main;rebuild;part${Math.floor(3 * random())}`;
+    expect(namesOf(spikesOfThreads(5, { at }))).toEqual(['rebuild']);
+  });
+
+  test('a fork of two samples is a spike, and frequent short forks are not', () => {
+    const fork = 'main;save;fork@/lib/libc.so.6;kernel_clone[k];copy_page_range[k]';
+    const random = uniform(1);
+    expect(
+      spikesOfThreads(5, { at: (now) => (during(now, 2, 2 * PERIOD) ? fork : usualWork(random)) }),
+    ).toMatchObject([
+      { function: { name: 'fork' }, what: expect.stringMatching(/system time \(copy_page_range\)/) },
+    ]);
+    const alarms = seeds(40).filter(
+      (random) => spikesOfThreads(10, { at: () => (random() < 0.02 ? fork : 'main;work') }).length > 0,
+    );
+    expect(alarms.length).toBeLessThanOrEqual(2);
+  });
+
+  test('a long list keeps the largest, and says so', () => {
+    const at = (now) => during(now % 1, 0.5, Math.floor(now) % 2 ? 0.1 : 0.05) && 'main;stall';
+    const { spikes, summary } = analyse({ profile: PROFILE }, [stacksNote(100, [{ at }])]);
+    expect(spikes.map(({ fromSeconds }) => Math.floor(fromSeconds))).toEqual(
+      Array.from({ length: 50 }, (_, index) => 2 * index + 1),
+    );
+    expect(formatSpikes(spikes, summary)).toContain('These are the 50 largest.');
+  });
+});
+
+describe('in readings', () => {
+  test('random noise gives a false alarm in at most 1% of recordings', () => {
+    const alarms = [0.01, 0.1].flatMap((interval) =>
+      [0.02, 0.3, 1].flatMap((load) =>
+        seeds(34).filter(
+          (random) =>
+            spikesOfReadings(10, interval, {
+              ...cpuOf(() => random() < load && (random() < 0.3 ? 'system' : 'user')),
+              'faults.minor': () => Math.floor(-200 * load * Math.log(random())),
+              'io.writeBytes': () => (random() < load / 2 ? 256 * 1024 : 0),
+              'memory.rssBytes': () => (200 + 30 * random()) * MIB,
+            }).length > 0,
+        ),
+      ),
+    );
+    expect(alarms.length).toBeLessThanOrEqual(2);
+  });
+
+  test.for([0.001, 0.01, 0.1])('a burst of CPU is found at an interval of %d s', (interval) => {
+    const random = uniform(1);
+    const spikes = spikesOfReadings(
+      10,
+      interval,
+      cpuOf((now) => (during(now, 4, 0.2) || random() < 0.03) && 'user'),
+    );
+    expect(spikes).toMatchObject([
+      { target: '/app', what: expect.stringMatching(/^CPU rose from \d% to (9\d|10\d)%$/) },
+    ]);
+    expectRange(spikes[0], 4, 0.2, 0.021);
+  });
+
+  test('user time that gives way to system time is found', () => {
+    const random = uniform(1);
+    const cpu = cpuOf((now) => (random() < (during(now, 4, 0.5) ? 0.9 : 0.05) ? 'system' : 'user'));
+    const spikes = spikesOfReadings(10, 0.01, cpu);
+    expect(spikes).toMatchObject([
+      { what: expect.stringMatching(/^user time gave way; system time rose from \d% to [89]\d%$/) },
+    ]);
+    expectRange(spikes[0], 4, 0.5, 0.05);
+  });
+
+  test('memory, faults and writes are found, and those that come together are one spike', () => {
+    const spikes = spikesOfReadings(10, 0.1, {
+      'memory.rssBytes': (now) => (now > 2.05 ? 164 : 100) * MIB,
+      'faults.minor': (now) => (during(now, 2.01, 0.08) ? 800 : 0),
+      'io.writeBytes': (now) => (during(now, 6.001, 1) ? 100 * MIB * TICK : 0),
+    });
+    expect(spikes.map(({ what }) => what)).toEqual([
+      'memory grew by 64.0 MiB; page faults rose from 0/s to 160,000/s',
+      'writes rose from 0 B/s to 100.0 MiB/s',
+    ]);
+  });
+
+  test('a long recording shows a short burst anywhere, and a long one whole', () => {
+    const starts = [10.2, 15.3, 20.4, 25.55, 400];
+    const isBusy = (now) => starts.some((start) => during(now, start, 0.2)) || during(now, 200, 60);
+    const random = uniform(1);
+    const spikes = spikesOfReadings(
+      600,
+      0.02,
+      cpuOf((now) => (isBusy(now) || random() < 0.02) && 'user'),
+    );
+    expect(spikes).toHaveLength(6);
+    expectRange(spikes.splice(4, 1)[0], 200, 60, 0.35);
+    for (const [index, start] of starts.entries()) expectRange(spikes[index], start, 0.2, 0.021);
+  });
+
+  test('a burst is listed once, for the innermost cgroup that shows it', () => {
+    const cpu = cpuOf((now) => during(now, 4, 0.5) && 'user');
+    const targets = ['/', '/app', '/app/web'].map((name, id) => readingsOf(10, 0.1, cpu, { id, name }));
+    const { spikes } = analyse(
+      { columns: targets[0].columns },
+      targets.flatMap(({ entries }) => entries),
+    );
+    expect(spikes).toMatchObject([{ target: '/app/web' }]);
+  });
+});
+
+test('a burst that both show is one spike, and names are printed as text', () => {
+  const { columns, entries } = readingsOf(
+    5,
+    0.01,
+    cpuOf((now) => during(now, 2, 0.2) && 'user'),
+  );
+  const stacks = stacksNote(5, [
+    { process: 'a\x1b[2J', at: (now) => during(now, 2.012, 0.2) && 'main;b\nc' },
+  ]);
+  const { spikes, summary } = analyse({ columns, profile: PROFILE }, [...entries, stacks]);
+  expect(
+    formatSpikes(spikes, summary)
+      .replace(/\(\d\d:\d\d:/, '(')
+      .split('\n'),
+  ).toEqual([
+    '1 spike',
+    '',
+    '2.010 s (02.010) for 201 ms: a\\x1b[2J (10), on the main thread',
+    '  what       CPU rose from 0% to 100%',
+    '  function   b\\nc (app)',
+    '  called by  main',
+    '  select     --from 2.01s --to 2.212s',
+    '',
+  ]);
+});
