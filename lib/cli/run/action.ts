@@ -30,6 +30,7 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
   try {
     const active = await startRun(rawWords(words), options, {
       inherited,
+      addedEnv: await recording?.addedEnv(),
       observers: recording && [recording.observer],
       processListeners: [report?.listener, recording?.listener].filter((listener) => listener !== undefined),
     });

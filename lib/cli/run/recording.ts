@@ -18,6 +18,7 @@ import { discardsOf } from '../record/discards.js';
 import { checkDestinations } from '../report/destinations.js';
 import { unlessIgnored } from '../signals.js';
 import type { RunFlags } from '../workload-flags.js';
+import { NodeFlags } from './node-flags.js';
 
 const STOP_SIGNALS = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
 const TOP_FUNCTIONS = 10;
@@ -61,6 +62,7 @@ export class RunRecording {
   readonly #recorder: RunRecorder;
   #writer: RecordingWriter | undefined;
   readonly #profile: RunProfile | undefined;
+  readonly #nodeFlags: NodeFlags | undefined;
   readonly #hasTimeline: boolean;
   #summarizer: Summarizer | undefined;
   #page: RecordingPage | undefined;
@@ -73,7 +75,8 @@ export class RunRecording {
     checkDestinations({ '--record': record, '--html': html, '--json': json });
     this.#flags = flags;
     const isPrivate = flags.user !== undefined && flags.arguments !== false;
-    const profile = flags.profile ? new RunProfile(stackOptionsOf(flags)) : undefined;
+    this.#nodeFlags = flags.profile ? new NodeFlags(command, flags) : undefined;
+    const profile = this.#nodeFlags && new RunProfile(stackOptionsOf(flags), this.#nodeFlags);
     this.#profile = profile;
     this.#hasTimeline = record !== undefined || html !== undefined;
     this.#recorder = this.#hasTimeline
@@ -87,6 +90,10 @@ export class RunRecording {
 
   get listener(): ProcessListener | undefined {
     return this.#hasTimeline ? this.#recorder.listener : undefined;
+  }
+
+  async addedEnv(): Promise<Record<string, string> | undefined> {
+    return this.#nodeFlags?.prepare();
   }
 
   /** The workload has started. A failure from here on leaves it running, and `finish` throws it. */

@@ -67,10 +67,12 @@ function originOf({ lines, map, base, prefix }: MappedScript, found: V8Function)
   // A mapping that begins anywhere else has the name of something else.
   const ofName = nearest?.generatedColumn === nameColumn ? nearest : undefined;
   const { originalSource, originalLine = 0 } = ofName ?? mappingAt(map, line, column) ?? {};
-  if (originalSource === undefined) return undefined;
+  if (originalSource === undefined || originalLine < 0) return undefined;
   const source = prefix + originalSource;
   return {
-    name: found.name.slice(0, found.name.length - word.length) + (ofName?.name ?? word),
+    name:
+      found.name.slice(0, found.name.length - word.length) +
+      (typeof ofName?.name === 'string' ? ofName.name : word),
     file: URL.canParse(source, base.href) ? pathOf(new URL(source, base).href) : source,
     line: originalLine + 1,
   };
