@@ -6,9 +6,10 @@ import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
 const USAGE = 'dist/usage-bundle.js';
+const RUN = 'dist/run-bundle.js';
 const CACHED = {
   'dist/cli-bundle.js': 'lib/cli/main.ts',
-  'dist/run-bundle.js': 'lib/cli/run/main.ts',
+  [RUN]: 'lib/cli/run/main.ts',
   [USAGE]: 'lib/cli/main.ts',
 };
 /** Every command needs these. Other libraries are required when the command that imports them is chosen. */
@@ -41,13 +42,20 @@ const deferStringWidth = {
   },
 };
 
-/** A command's definition imports its action only when it is chosen, which help never does. */
-const leaveOutActions = {
-  name: 'leave-out-actions',
-  setup({ onResolve }) {
-    onResolve({ filter: /\/action\.js$/ }, ({ path }) => ({ path, external: true }));
-  },
+/** By bundle: the imports that it never reaches. */
+const LEFT_OUT = {
+  // A command's definition imports its action only when it is chosen, which help never does.
+  [USAGE]: /\/action\.js$/,
+  // lib/cli/run/main.ts hands a run that records or profiles to the whole CLI.
+  [RUN]: /^\.\/recording\.js$/,
 };
+
+const leaveOut = (filter) => ({
+  name: 'leave-out',
+  setup({ onResolve }) {
+    if (filter) onResolve({ filter }, ({ path }) => ({ path, external: true }));
+  },
+});
 
 async function bundleScript(options, entry, outfile, inlined) {
   const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -61,7 +69,7 @@ async function bundleScript(options, entry, outfile, inlined) {
     format: 'cjs',
     packages: 'bundle',
     external: Object.keys(dependencies).filter((name) => !inlined.includes(name)),
-    plugins: [deferBuiltins, deferStringWidth, ...(outfile === USAGE ? [leaveOutActions] : [])],
+    plugins: [deferBuiltins, deferStringWidth, leaveOut(LEFT_OUT[outfile])],
     supported: { 'dynamic-import': false },
     minifyWhitespace: true,
     lineLimit: 200,

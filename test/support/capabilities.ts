@@ -1,7 +1,7 @@
 // What a test can need of the machine. A probe asks the kernel or another program, and never the library.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statfsSync } from 'node:fs';
-import { availableParallelism, tmpdir } from 'node:os';
+import { availableParallelism, homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isEmulated, isRoot } from './machine.js';
 import { handsDown, inNewCgroup, ownCgroup, ownCgroupFor, v2Parent } from './own-cgroups.js';
@@ -28,6 +28,10 @@ export const findChromium = () =>
       ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(directory, name)),
     )
     .find((path) => existsSync(path));
+
+/** Where CI installs the other versions of Node that we support. */
+export const otherNode = (version: string) =>
+  join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), `isometer/node-${version}/bin/node`);
 
 /** Empty where the file cannot be read. */
 function read(path: string): string {
@@ -270,6 +274,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
 /** The same for names of the form `family:member`. */
 export const FAMILIES: Record<string, (member: string) => [string, () => unknown]> = {
   program: (name) => [`the program ${name}`, () => succeeds('command -v "$1"', name)],
+  node: (version) => [
+    `Node ${version} in ~/.cache/isometer`,
+    () => succeeds('"$1" --version', otherNode(version)),
+  ],
   cgroup: (name) => [
     `the right to make ${name} cgroups for containers`,
     () =>
