@@ -1,14 +1,13 @@
 // Packs a user's events for a page, and thins them where they would make it large.
-import { deflateSync } from 'node:zlib';
 import { formatCount } from '../metrics/format.js';
 import type { Overlay } from '../profile/overlay.js';
-import { figuresOf, type OverlayData, type PackedOverlay, type PackedPoints } from './overlay-points.js';
+import { figuresOf, type OverlayData, type PackedPoints } from './overlay-points.js';
 import { formatSpan } from './quantity.js';
 
 export type { OverlayData };
 
-const MOST_POINTS = { ofSeries: 100_000, ofFile: 400_000 };
-const MOST_LABELS = 20_000;
+const MOST_POINTS = { ofSeries: 100_000, ofFile: 300_000 };
+const MOST_LABELS = 10_000;
 
 /** Times in order, and a value at each. */
 interface Points {
@@ -34,12 +33,16 @@ function thin({ seconds, values }: Points, slices: number, pick: (low: number, h
   return { indexes: kept, slice: formatSpan(sliceSeconds) };
 }
 
+/** One digit more than the page shows. */
+const rounded = (value: number) =>
+  Math.abs(value) >= 1e6 ? Math.round(value) : Number(value.toPrecision(7));
+
 function pack({ seconds, values }: Points): PackedPoints {
   const micros = seconds.map((time) => Math.round(time * 1e6));
-  return { steps: micros.map((time, at) => time - (micros[at - 1] ?? 0)), values };
+  return { steps: micros.map((time, at) => time - (micros[at - 1] ?? 0)), values: values.map(rounded) };
 }
 
-function packLabels({ labels }: Overlay, notes: string[]): Pick<PackedOverlay, 'labels' | 'texts'> {
+function packLabels({ labels }: Overlay, notes: string[]): Pick<OverlayData, 'labels' | 'texts'> {
   const counts = new Map<string, number>();
   for (const { text } of labels) counts.set(text, (counts.get(text) ?? 0) + 1);
   const countOf = (text: string) => counts.get(text) as number;
@@ -78,12 +81,13 @@ export function packOverlay(overlay: Overlay): OverlayData {
       thinnedFrom: figuresOf(seconds, values),
     };
   });
-  const packed: PackedOverlay = { series, ...packLabels(overlay, thinnings) };
+  const labels = packLabels(overlay, thinnings);
   if (thinnings.length > 0)
     thinnings.push('For every event, make a page of a shorter range with --from and --to.');
   return {
     title: overlay.title,
     notes: [...(overlay.notes ?? []), ...thinnings],
-    events: deflateSync(JSON.stringify(packed)).toString('base64'),
+    series,
+    ...labels,
   };
 }

@@ -8,7 +8,7 @@ export interface PointFigures {
   readonly peakAtSeconds: number;
 }
 
-/** So that they compress, times are whole microseconds since the time before. */
+/** So that they are short, times are whole microseconds since the time before. */
 export interface PackedPoints {
   readonly steps: readonly number[];
   readonly values: readonly number[];
@@ -20,19 +20,14 @@ export interface PackedSeries extends PackedPoints {
   readonly thinnedFrom?: PointFigures;
 }
 
-export interface PackedOverlay {
+export interface OverlayData {
+  readonly title: string;
+  readonly notes: readonly string[];
   readonly series: readonly PackedSeries[];
   /** A label's value is the index of its text. */
   readonly labels: PackedPoints;
   /** Each once, the rarest first. */
   readonly texts: readonly string[];
-}
-
-export interface OverlayData {
-  readonly title: string;
-  readonly notes: readonly string[];
-  /** A `PackedOverlay` as JSON, deflated, in base 64. */
-  readonly events: string;
 }
 
 /** Nothing if there are no points. */

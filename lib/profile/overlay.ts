@@ -1,4 +1,4 @@
-/** The user's own events, from one file, on a recording's clock and in its order. All the text is users' text. */
+/** The user's own events, from one file, on a recording's clock. All the text is users' text. */
 export interface Overlay {
   /** The file's name. */
   readonly title: string;

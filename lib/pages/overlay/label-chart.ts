@@ -1,5 +1,5 @@
 import { printable } from '../../common/text.js';
-import type { PackedOverlay } from '../../export/overlay-points.js';
+import type { OverlayData } from '../../export/overlay-points.js';
 import { formatOffset } from '../../export/quantity.js';
 import { formatCount } from '../../metrics/format.js';
 import type { uPlot } from '../chart.js';
@@ -27,7 +27,7 @@ export class LabelChart {
   constructor(
     parent: HTMLElement,
     title: string,
-    { labels, texts }: PackedOverlay,
+    { labels, texts }: OverlayData,
     color: string,
     view: TimeView,
   ) {

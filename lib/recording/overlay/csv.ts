@@ -1,13 +1,14 @@
 // Finds the table within a CSV file: its separator, its header and its rows.
 import { CsvError, type Options, parse } from 'csv-parse/sync';
-import { type CellColumn, LIMITS, quoted, type Table } from './table.js';
+import { type CellColumn, LIMITS, quoted, type Table, withUnit } from './table.js';
 import { looksLikeTime, parseTime, rankAsTimeName } from './times.js';
 
 /** A comma may be a decimal one, so it is the last choice. */
 const SEPARATORS = ['\t', ';', '|', ','];
 /** The header and the first rows are sought in this much of the file. */
 const HEAD = { characters: 2 ** 16, records: 200 };
-const LONGEST_ROW_BYTES = 2 ** 20;
+export const LONGEST_ROW = 2 ** 20;
+export const LONG_ROW = 'a row may have 1 MiB, and this has more. Is a quote left open, or is this not CSV?';
 const COMMENT = /^(?:#|\/\/)\s*/;
 
 interface Row {
@@ -27,7 +28,7 @@ function eachRow(text: string, options: Options, visit: (row: Row) => void): voi
     relax_quotes: true,
     relax_column_count: true,
     skip_empty_lines: true,
-    max_record_size: LONGEST_ROW_BYTES,
+    max_record_size: LONGEST_ROW,
     ...options,
     on_record(fields, { lines }) {
       const cells = fields.map((field) => field.trim());
@@ -100,7 +101,7 @@ function layoutOf(head: Sample): { names?: string[]; firstLine: number } {
   const names = header.cells.map((cell, at) => {
     const name = at === 0 ? cell.replace(COMMENT, '') : cell;
     const unit = isUnits && next.cells[at]?.replace(/^[[(]|[\])]$|^[-:]+$/g, '');
-    return unit ? `${name} (${unit})` : name;
+    return withUnit(name, unit || '');
   });
   return { names, firstLine: isUnits ? after.line : header.line + 1 };
 }
@@ -152,8 +153,7 @@ export function readCsv(text: string, table: Table): void {
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     const line = last ? last.line + lineBreaksIn(last.cells.join()) + 1 : firstLine;
-    if (error.code === 'CSV_MAX_RECORD_SIZE')
-      throw table.refusal(line, 'a row may have 1 MiB, and this has more. Is a quote left open?');
+    if (error.code === 'CSV_MAX_RECORD_SIZE') throw table.refusal(line, LONG_ROW);
     if (error.code !== 'CSV_QUOTE_NOT_CLOSED' || line !== error.lines || text.endsWith('\n'))
       throw table.refusal(line, 'a quote is opened in this row, and never closed. Close it, or remove it.');
     if (last) add(last);

@@ -1,18 +1,21 @@
-// Puts a file's events on a recording's clock.
-import { basename } from 'node:path';
+// Settles the times that have no zone, and keeps the events within a page's range.
 import { isoOf, momentsShowing } from '../../common/wall-clock.js';
 import { formatCount } from '../../metrics/format.js';
 import type { Overlay } from '../../profile/overlay.js';
 import type { Header } from '../entries.js';
-import type { Events } from './events.js';
-import { quoted, refusal } from './table.js';
 import type { TimeColumn } from './time-column.js';
 
-/** A file's events by line, before its times are settled, which can take the span of the recording. */
-export interface OverlayFile extends Events {
-  readonly path: string;
-  readonly times: Pick<TimeColumn, 'msByLine' | 'clock' | 'column'>;
-  readonly warnings: readonly string[];
+/** What `readOverlay` gives. Its events are in the file's order, and times without a zone stand as if they were UTC. */
+export interface UncutOverlay extends Overlay {
+  readonly source?: {
+    readonly path: string;
+    readonly warnings: readonly string[];
+    readonly clock: TimeColumn['clock'];
+    /** The time of each row. */
+    readonly seconds: readonly number[];
+    /** An error that names the row's line and its time, and goes on with `cause`. */
+    refusal(row: number, cause: string): Error;
+  };
 }
 
 interface Span {
@@ -20,117 +23,124 @@ interface Span {
   readonly toSeconds: number;
 }
 
-const MINUTE_MS = 60_000;
+/** How the times are read, and what to say of that. */
+interface Settlement {
+  move(seconds: number): number;
+  readonly note?: string;
+}
 
-/** The local clock's offsets from UTC when it showed a time. It changes only on the minute. */
-function localOffsets(): (shownMs: number) => number[] {
-  const known = new Map<number, number[]>();
-  return (shownMs) => {
-    const minute = shownMs - (shownMs % MINUTE_MS);
-    const offsets = known.get(minute) ?? momentsShowing(minute).map((ms) => minute - ms);
-    known.set(minute, offsets);
-    return offsets;
+const MINUTE_MS = 60_000;
+const unmoved = (seconds: number) => seconds;
+
+/** Milliseconds since the epoch are exact to a quarter of a microsecond, so finer digits are noise. */
+export const toMicrosecond = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
+
+/** Gives the moments at which the local clock showed a time: none, one or two. Its offset changes only on the minute. */
+function localMoments(startMs: number): (seconds: number) => number[] {
+  const offsetsByMinute = new Map<number, number[]>();
+  return (seconds) => {
+    const minute = Math.floor((startMs + seconds * 1000) / MINUTE_MS) * MINUTE_MS;
+    const offsets = offsetsByMinute.get(minute) ?? momentsShowing(minute).map((ms) => (minute - ms) / 1000);
+    offsetsByMinute.set(minute, offsets);
+    return offsets.map((offset) => toMicrosecond(seconds - offset));
   };
 }
 
-/** The moment of each line. Times without a zone are local or UTC, whichever alone puts any within the recording. */
-function settle({ path, times }: OverlayFile, isRecorded: (ms: number) => boolean) {
-  const { msByLine: shown, clock, column } = times;
-  if (clock === 'utc') return { moments: shown };
-  const refuse = (line: number, cause: string) =>
-    refusal(path, line, `${quoted(column.cells[column.lines.indexOf(line)] ?? '')} ${cause}`);
-
-  const offsetsAt = localOffsets();
-  let doubt: Error | undefined;
-  const local = shown.map((ms, line) => {
-    if (Number.isNaN(ms)) return ms;
-    const [first, second] = offsetsAt(ms).map((offset) => ms - offset);
-    if (first === undefined)
-      doubt ??= refuse(line, 'was skipped when the clocks went forward. Give the times a zone.');
-    if (first === undefined || second === undefined || !isRecorded(second)) return first ?? Number.NaN;
-    if (isRecorded(first))
-      doubt ??= refuse(
-        line,
-        `comes twice in this recording, because the clocks went back. Give the times a zone, as in ${isoOf(first)} or ${isoOf(second)}.`,
+/** Times without a zone are local or UTC, whichever alone puts any row within the recording. */
+function settle(
+  { source }: UncutOverlay,
+  startMs: number,
+  isRecorded: (seconds: number) => boolean,
+): Settlement {
+  if (!source || source.clock === 'utc') return { move: unmoved };
+  const { seconds: rows, clock, refusal } = source;
+  const momentsOf = localMoments(startMs);
+  const move = (seconds: number) => {
+    const moments = momentsOf(seconds);
+    return moments.find(isRecorded) ?? moments[0] ?? Number.NaN;
+  };
+  const said = (zone: string) =>
+    clock === 'unknown' ? `The times have no zone, and were read as ${zone}.` : undefined;
+  const fitsAsLocal = rows.some((seconds) => isRecorded(move(seconds)));
+  if (clock === 'unknown' && rows.some(isRecorded)) {
+    if (!fitsAsLocal) return { move: unmoved, note: said('UTC, which puts them within the recording') };
+    const row = rows.findIndex(
+      (seconds) => move(seconds) !== seconds && [seconds, move(seconds)].some(isRecorded),
+    );
+    if (row >= 0)
+      throw refusal(
+        row,
+        'has no zone, and rows fall within the recording both as local time and as UTC. Give the times a zone, or name their column "time utc" or "time local".',
       );
-    return second;
-  });
-  const [asUtc, asLocal] = [shown, local].map((moments) => moments.findIndex(isRecorded)) as [number, number];
-  const differs = (ms: number, line: number) =>
-    ms !== local[line] && (isRecorded(ms) || isRecorded(local[line] as number));
-  const said = (zone: string) => `The times have no zone, and were read as ${zone}.`;
-  if (clock === 'unknown' && asUtc >= 0) {
-    if (asLocal < 0) return { moments: shown, note: said('UTC, which puts them within the recording') };
-    if (!shown.some(differs)) return { moments: shown, note: said('UTC, which is local time here') };
-    throw refuse(
-      asLocal,
-      `has no zone, and rows fall within the recording both as local time and as UTC. Give the times a zone, or name their column "time utc" or "time local".`,
+  }
+  for (const [row, seconds] of rows.entries()) {
+    const moments = momentsOf(seconds);
+    if (moments.length === 0)
+      throw refusal(row, 'was skipped when the clocks went forward. Give the times a zone.');
+    if (moments.length === 1 || !moments.every(isRecorded)) continue;
+    const choices = moments.map((moment) => isoOf(startMs + moment * 1000)).join(' or ');
+    throw refusal(
+      row,
+      `comes twice in this recording, because the clocks went back. Give the times a zone, as in ${choices}.`,
     );
   }
-  if (doubt) throw doubt;
-  const why = asLocal < 0 ? '' : ', which puts them within the recording';
-  return { moments: local, note: clock === 'unknown' ? said(`local time${why}`) : undefined };
+  return {
+    move,
+    note: said(fitsAsLocal ? 'local time, which puts them within the recording' : 'local time'),
+  };
 }
 
 /**
- * The part of a file that falls within a page's range, and what to tell the user about the rest. `recorded` is the span
- * of the whole recording, where the range is only a part of it. Throws INVALID_ARGUMENT if that leaves a time in doubt.
+ * The part of it that falls within a page's range, in order, and what to tell the user about the rest. `recorded` is the
+ * span of the whole recording, if the range is only a part. Throws INVALID_ARGUMENT if that leaves a time in doubt.
  */
 export function cutOverlay(
-  file: OverlayFile,
+  overlay: UncutOverlay,
   header: Header,
   range: Span,
   recorded = range,
 ): { overlay: Overlay; warnings: string[] } {
   const startMs = Date.parse(header.startedAt);
-  // Milliseconds since the epoch are exact to a quarter of a microsecond.
-  const secondsAt = (ms: number) => Math.round((ms - startMs) * 1000) / 1e6;
-  const within = (span: Span) => (ms: number) =>
-    secondsAt(ms) >= span.fromSeconds && secondsAt(ms) <= span.toSeconds;
-  const [isInRange, isInRecorded] = [within(range), within(recorded)];
-  const isRecorded = (ms: number) => isInRecorded(ms) || isInRange(ms);
-  const { moments, note } = settle(file, isRecorded);
+  const isIn = ({ fromSeconds, toSeconds }: Span, seconds: number) =>
+    seconds >= fromSeconds && seconds <= toSeconds;
+  const { move, note } = settle(
+    overlay,
+    startMs,
+    (seconds) => isIn(recorded, seconds) || isIn(range, seconds),
+  );
 
-  const msOf = (line: number) => moments[line] as number;
-  /** The indexes of those of the lines that are in the range, by their time. */
-  const orderOf = (lines: readonly number[]) =>
-    [...lines.keys()]
-      .filter((at) => isInRange(msOf(lines[at] as number)))
-      .sort((a, b) => msOf(lines[a] as number) - msOf(lines[b] as number));
-  const series = file.series.flatMap(({ name, lines, values }) => {
-    const order = orderOf(lines);
-    const seconds = order.map((at) => secondsAt(msOf(lines[at] as number)));
-    return order.length > 0 ? { name, seconds, values: order.map((at) => values[at] as number) } : [];
+  const series = overlay.series.flatMap(({ name, seconds, values }) => {
+    const moved = seconds.map(move);
+    const timeAt = (at: number) => moved[at] as number;
+    const order = [...moved.keys()]
+      .filter((at) => isIn(range, timeAt(at)))
+      .sort((a, b) => timeAt(a) - timeAt(b));
+    return order.length > 0
+      ? { name, seconds: order.map(timeAt), values: order.map((at) => values[at] as number) }
+      : [];
   });
-  const labelled = [...file.labels.keys()].sort((a, b) => a - b);
-  const labels = orderOf(labelled).map((at) => {
-    const line = labelled[at] as number;
-    return { seconds: secondsAt(msOf(line)), text: file.labels.get(line) as string };
-  });
+  const labels = overlay.labels
+    .map(({ seconds, text }) => ({ seconds: move(seconds), text }))
+    .filter(({ seconds }) => isIn(range, seconds))
+    .sort((a, b) => a.seconds - b.seconds);
 
-  const all = moments.filter((ms) => !Number.isNaN(ms));
-  const outside = all.length - all.filter(isInRange).length;
-  const notes = [...file.notes, ...(note ? [note] : [])];
-  const warnings = [...file.warnings];
-  if (outside === all.length) {
-    const [what, { fromSeconds, toSeconds }] = all.some(isRecorded)
-      ? ['range', range]
-      : ['recording', recorded];
-    const spanOf = (from: number, to: number) => `from ${isoOf(from)} to ${isoOf(to)}`;
+  const { title, source } = overlay;
+  const rows = source?.seconds.map(move) ?? [];
+  const outside = rows.filter((seconds) => !isIn(range, seconds)).length;
+  const notes = [...(overlay.notes ?? []), ...(note ? [note] : [])];
+  const warnings = [...(source?.warnings ?? [])];
+  if (outside > 0 && outside === rows.length) {
+    const spanOf = (...ends: number[]) => ends.map((seconds) => isoOf(startMs + seconds * 1000)).join(' to ');
     const own = spanOf(
-      all.reduce((a, b) => Math.min(a, b)),
-      all.reduce((a, b) => Math.max(a, b)),
+      rows.reduce((a, b) => Math.min(a, b)),
+      rows.reduce((a, b) => Math.max(a, b)),
     );
-    const theirs = Number.isFinite(toSeconds - fromSeconds)
-      ? `, and the ${what} ${spanOf(startMs + fromSeconds * 1000, startMs + toSeconds * 1000)}`
-      : '';
-    warnings.push(
-      `${file.path} is wholly outside the ${what}: it runs ${own}${theirs}.${note ? ` ${note}` : ''}`,
-    );
+    const shown = spanOf(range.fromSeconds, range.toSeconds);
+    const message = `${source?.path} is wholly outside the recording on this page: the file is from ${own}, and the page from ${shown}.`;
+    warnings.push(note ? `${message} ${note}` : message);
   } else if (outside > 0)
     notes.push(
-      `Outside the time on this page: ${formatCount(outside)} of the ${formatCount(all.length)} rows.`,
+      `Outside the time on this page: ${formatCount(outside)} of the ${formatCount(rows.length)} rows.`,
     );
-  const title = /^(?:-|\/dev\/stdin)$/.test(file.path) ? 'standard input' : basename(file.path);
   return { overlay: { title, series, labels, notes }, warnings };
 }

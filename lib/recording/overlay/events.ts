@@ -1,7 +1,16 @@
 // Makes series of a table's numbers, and labels of its text.
 import { stripVTControlCharacters } from 'node:util';
 import { type DecimalMark, NumberColumn } from './numbers.js';
-import { type Cell, type CellColumn, LIMITS, quoted, shortened, type Table, wordsOf } from './table.js';
+import {
+  type Cell,
+  type CellColumn,
+  LIMITS,
+  quoted,
+  shortened,
+  type Table,
+  withUnit,
+  wordsOf,
+} from './table.js';
 
 const LONGEST_LABEL = 300;
 /** These name something, even where they are digits: version 1.10 is not 1.1. */
@@ -10,19 +19,6 @@ const MESSAGE = /^(?:msg|message|event|label|text)$/;
 /** k6 and others write one value a row, beside the name of what it measures. */
 const VALUE = /(?:^|\.)(?:metric_|_)?value$/i;
 const METRIC = /^(?:metric|metric_name|_field|series)$/i;
-
-export interface LineSeries {
-  readonly name: string;
-  readonly lines: number[];
-  readonly values: number[];
-}
-
-export interface Events {
-  readonly series: readonly LineSeries[];
-  /** By the number of the line. */
-  readonly labels: ReadonlyMap<number, string>;
-  readonly notes: readonly string[];
-}
 
 const endsIn = (word: RegExp, { name }: CellColumn) => word.test(wordsOf(name).at(-1) ?? '');
 
@@ -51,8 +47,14 @@ function splitByMetric(columns: CellColumn[], table: Table): CellColumn[] {
   return [...split.values(), ...columns.filter((column) => column !== value && column !== metric)];
 }
 
-export function eventsOf(table: Table, all: CellColumn[], hasTime: (line: number) => boolean): Events {
-  const rows = table.lines.filter(hasTime);
+/** `rows` are the lines that have a time, and `secondsOf` gives NaN for any other. */
+export function eventsOf(
+  table: Table,
+  all: CellColumn[],
+  rows: number[],
+  secondsOf: (line: number) => number,
+) {
+  const hasTime = (line: number) => !Number.isNaN(secondsOf(line));
   const timed = rows.length === table.lines.length ? all : all.map((column) => onlyRows(column, hasTime));
   const columns = splitByMetric(timed, table).filter(({ cells }) => cells.length > 0);
   const numbers = columns.flatMap((column) => (!endsIn(IDENTIFIER, column) && NumberColumn.of(column)) || []);
@@ -77,17 +79,18 @@ export function eventsOf(table: Table, all: CellColumn[], hasTime: (line: number
       addLabel(column.lines[at] as number, needsName ? `${column.name}: ${text}` : text);
     }
   }
+  // A file may be a list of times alone.
   if (columns.length === 0) for (const line of rows) addLabel(line, 'event');
 
   const marks = new Set<DecimalMark>(numbers.flatMap(({ marks }) => marks));
   const series = numbers.map((column) => {
     const { name, lines, cells } = column.source;
-    const { values, unit } = column.read(table, marks.size === 1 ? [...marks][0] : undefined);
-    const one: LineSeries = { name: unit ? `${name} (${unit})` : name, lines: [], values: [] };
+    const { values, unit } = column.read(table, marks);
+    const one = { name: withUnit(name, unit), seconds: [] as number[], values: [] as number[] };
     for (const [at, value] of values.entries()) {
       const [line, cell] = [lines[at] as number, cells[at] as Cell];
       if (Number.isFinite(value)) {
-        one.lines.push(line);
+        one.seconds.push(secondsOf(line));
         one.values.push(value);
       } else {
         table.remark(`is not a number like the rest of ${quoted(name)}, so it is a label`, line, cell);
@@ -97,5 +100,9 @@ export function eventsOf(table: Table, all: CellColumn[], hasTime: (line: number
     return one;
   });
   const same = constants.map(({ name, cells }) => `${name} is ${quoted(cells[0] as Cell)}`);
-  return { series, labels, notes: same.length > 0 ? [`In every row, ${same.join(', ')}.`] : [] };
+  return {
+    series,
+    labels: Array.from(labels, ([line, text]) => ({ seconds: secondsOf(line), text })),
+    notes: same.length > 0 ? [`In every row, ${same.join(', ')}.`] : [],
+  };
 }

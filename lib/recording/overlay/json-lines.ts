@@ -9,6 +9,10 @@ const DEEPEST_FIELD = 8;
 export const isJson = (text: string) =>
   /^[ \t]*(?:\[ *)?\{(?: *"[^"]|[ \t]*$)|^\[\s*$/m.test(text.slice(0, HEAD_CHARACTERS));
 
+/** Python writes NaN and Infinity without quotes, which JSON does not allow. */
+const parseRow = (row: string): object =>
+  JSON.parse(row.replace(/(?<!\\)(": ?)(NaN|-?Infinity)(?=[,}])/g, '$1"$2"'));
+
 /** A nested field becomes a column with a dotted name. Lists are passed over. */
 export function readJsonLines(text: string, table: Table): void {
   const columns = new Map<string, CellColumn>();
@@ -45,7 +49,7 @@ export function readJsonLines(text: string, table: Table): void {
     }
     let object: object;
     try {
-      object = JSON.parse(row.endsWith(',') ? row.slice(0, -1) : row);
+      object = parseRow(row.endsWith(',') ? row.slice(0, -1) : row);
     } catch (error) {
       if (start < end || table.lines.length === 0)
         throw table.refusal(

@@ -68,8 +68,8 @@ export class NumberColumn {
     return Object.keys(this.#proofs) as DecimalMark[];
   }
 
-  /** NaN for a cell that is no number. `fileMark` is the one that all the file's columns agree on, if any. */
-  read(table: Table, fileMark: DecimalMark | undefined): { values: Float64Array; unit: string } {
+  /** NaN for a cell that is no number. `fileMarks` are the `marks` of all the file's columns. */
+  read(table: Table, fileMarks: ReadonlySet<DecimalMark>): { values: Float64Array; unit: string } {
     const { cells, lines } = this.source;
     const conflict = (a: number, b: number, cause: string) => {
       const [first, second] = [Math.min(a, b), Math.max(a, b)];
@@ -79,13 +79,28 @@ export class NumberColumn {
     const { '.': point, ',': comma } = this.#proofs;
     if (point !== undefined && comma !== undefined)
       throw conflict(point, comma, 'have different decimal marks. Write all of the column with a point.');
-    const mark = this.marks[0] ?? fileMark;
+    // Where commas separate the fields, another column's "1,2" may as well be a list.
+    const hasOwnCommas = (table.separator ?? ',') !== ',';
+    const isAgreed = fileMarks.size === 1 && (hasOwnCommas || fileMarks.has('.'));
+    const mark = this.marks[0] ?? (isAgreed ? [...fileMarks][0] : undefined);
+    // Those who write decimal commas separate fields by semicolons.
+    const mayGroupByPoints = table.separator === ';' || fileMarks.has(',');
+    const withoutProof = ({ '.': point, ',': comma }: Quantity, cell: Cell, line: number) => {
+      if (point === comma || Number.isNaN(point)) return point;
+      if (mayGroupByPoints || `${cell}`.includes(','))
+        throw table.refusal(
+          line,
+          `${quoted(cell)} may be ${point} or ${comma}, and no other number in its column tells which. Write it without a thousands separator, or with one more decimal place.`,
+        );
+      if (hasOwnCommas) table.remark('was read as having a decimal point', line, cell);
+      return point;
+    };
 
     let first: { at: number; unit: string } | undefined;
     const values = Float64Array.from(cells, (cell, at) => {
       const quantity = parseQuantity(cell);
       if (!quantity) return Number.NaN;
-      const value = mark ? quantity[mark] : withoutProof(quantity, cell, lines[at] as number, table);
+      const value = mark ? quantity[mark] : withoutProof(quantity, cell, lines[at] as number);
       // Zero is the same in any unit, and is often written without one.
       if (value === 0 || Number.isNaN(value)) return value;
       first ??= { at, unit: quantity.unit };
@@ -96,19 +111,4 @@ export class NumberColumn {
     });
     return { values, unit: first?.unit ?? '' };
   }
-}
-
-/** Where nothing in the file shows which mark is the decimal one, 1,234 and 1.234 may each be a thousand times off. */
-function withoutProof(quantity: Quantity, cell: Cell, line: number, table: Table): number {
-  const { '.': point, ',': comma } = quantity;
-  if (point === comma || Number.isNaN(point)) return point;
-  // Those who write decimal commas separate fields by semicolons.
-  if (`${cell}`.includes(',') || table.separator === ';')
-    throw table.refusal(
-      line,
-      `${quoted(cell)} may be ${point} or ${comma}, and no other number in the file tells which. Save the file without thousands separators and with commas between the fields, or add a decimal place.`,
-    );
-  if (table.separator && table.separator !== ',')
-    table.remark('was read as having a decimal point', line, cell);
-  return point;
 }

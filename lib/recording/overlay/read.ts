@@ -1,10 +1,11 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { codeOf, IsometerError, messageOf } from '../../common/errors.js';
 import { formatBytes } from '../../metrics/format.js';
 import type { Header } from '../entries.js';
-import { readCsv } from './csv.js';
-import type { OverlayFile } from './cut.js';
+import { LONG_ROW, LONGEST_ROW, readCsv } from './csv.js';
+import { toMicrosecond, type UncutOverlay } from './cut.js';
 import { eventsOf } from './events.js';
 import { isJson, readJsonLines } from './json-lines.js';
 import { LIMITS, quoted, refusal, Table } from './table.js';
@@ -46,30 +47,48 @@ async function readText(path: string): Promise<string> {
 }
 
 /** Finds out before the parser does, which would take seconds. */
-function countLines(text: string, table: Table): void {
-  let lines = 0;
-  for (const lineWithText = /[^\n]+/g; lineWithText.test(text); )
-    if (++lines > LIMITS.lines) throw table.pastLimit('lines');
+function checkLines(text: string, table: Table, longest: number): void {
+  let filled = 0;
+  for (let start = 0, line = 1; start < text.length; line++) {
+    const end = text.indexOf('\n', start) + 1 || text.length + 1;
+    if (end - start > 1 && ++filled > LIMITS.lines) throw table.pastLimit('lines');
+    if (end - start > longest + 1) throw table.refusal(line, LONG_ROW);
+    start = end;
+  }
 }
 
-export function parseOverlay(path: string, text: string, { startedAt }: Header): OverlayFile {
+export function parseOverlay(path: string, given: string, { startedAt }: Header): UncutOverlay {
   const table = new Table(path);
-  const lines = text.replace(/\r\n?/g, '\n');
-  countLines(lines, table);
-  (isJson(lines) ? readJsonLines : readCsv)(lines, table);
-  const { rest, unused, ...times } = readTimeColumn(table, Date.parse(startedAt));
-  const { notes, ...events } = eventsOf(table, rest, (line) => !Number.isNaN(times.msByLine[line]));
-  const choice = `The times are those of ${quoted(times.column.name)}, and not of ${unused.map(quoted).join(' or ')}.`;
+  const text = given.replace(/\r\n?/g, '\n');
+  const isCsv = !isJson(text);
+  checkLines(text, table, isCsv ? LONGEST_ROW : Infinity);
+  (isCsv ? readCsv : readJsonLines)(text, table);
+
+  const startMs = Date.parse(startedAt);
+  const { msByLine, clock, column, rest, unused } = readTimeColumn(table, startMs);
+  const secondsOf = (line: number) => toMicrosecond(((msByLine[line] as number) - startMs) / 1000);
+  const rows = table.lines.filter((line) => !Number.isNaN(msByLine[line]));
+  const { series, labels, notes } = eventsOf(table, rest, rows, secondsOf);
+  if (unused.length > 0)
+    notes.push(
+      `The times are those of ${quoted(column.name)}, and not of ${unused.map(quoted).join(' or ')}.`,
+    );
+  const refusalAt = (row: number, cause: string) =>
+    refusal(
+      path,
+      rows[row],
+      `${quoted(column.cells[column.lines.indexOf(rows[row] as number)] ?? '')} ${cause}`,
+    );
   return {
-    path,
-    times,
-    ...events,
-    notes: unused.length > 0 ? [...notes, choice] : notes,
-    warnings: table.warnings,
+    title: path === '-' || path === '/dev/stdin' ? 'standard input' : basename(path),
+    series,
+    labels,
+    notes,
+    source: { path, warnings: table.warnings, clock, seconds: rows.map(secondsOf), refusal: refusalAt },
   };
 }
 
 /** Reads a CSV or JSON Lines file, or standard input for `-`. Throws INVALID_ARGUMENT, with the line and the cause. */
-export async function readOverlay(path: string, header: Header): Promise<OverlayFile> {
+export async function readOverlay(path: string, header: Header): Promise<UncutOverlay> {
   return parseOverlay(path, await readText(path), header);
 }

@@ -30,6 +30,9 @@ export const wordsOf = (name: string): string[] =>
     .toLowerCase()
     .match(/[\p{L}\d]+/gu) ?? [];
 
+export const withUnit = (name: string, unit: string) =>
+  unit && wordsOf(name).at(-1) !== unit.toLowerCase() ? `${name} (${unit})` : name;
+
 export class Table {
   readonly path: string;
   readonly columns: CellColumn[] = [];

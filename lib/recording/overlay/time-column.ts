@@ -77,7 +77,7 @@ export function readTimeColumn(table: Table, startMs: number): TimeColumn {
     first ??= time && { line, hasZone: time.hasZone };
     if (time && time.hasZone === first?.hasZone) msByLine[line] = time.ms;
     // These are such rows as totals, a header that is repeated, or a last line that was cut short.
-    else if (first && line === lastLine)
+    else if (first && line === lastLine && /\d/.test(`${cell}`))
       table.remark('is not a whole time, so its row was left out', line, cell);
     else if (!/\d/.test(`${cell}`)) table.remark('is not a time, so its row was left out', line, cell);
     else if (!time) throw table.refusal(line, `${quoted(cell)} ${whyNotTime(cell)}`);
