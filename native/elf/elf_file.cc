@@ -44,6 +44,7 @@ std::shared_ptr<ElfFile> ElfFile::open(UniqueFd file) {
   std::shared_ptr<ElfFile> elf(new ElfFile);
   elf->file_ = std::move(file);
   elf->size_ = status.st_size;
+  elf->modified_ = status.st_mtim;
   return elf->read_headers() ? elf : nullptr;
 }
 
@@ -65,7 +66,17 @@ bool ElfFile::read_headers() {
     const Elf64_Shdr& names = sections_[header_.e_shstrndx];
     section_names_ = read(names.sh_offset, std::min<uint64_t>(names.sh_size, kMostSectionNameBytes));
   }
+  build_id_ = read_build_id();
   return true;
+}
+
+bool ElfFile::was_overwritten() const {
+  struct stat status;
+  if (!file_ || fstat(file_.get(), &status) < 0) return false;
+  if (static_cast<uint64_t>(status.st_size) != size_) return true;
+  if (status.st_mtim.tv_sec == modified_.tv_sec && status.st_mtim.tv_nsec == modified_.tv_nsec) return false;
+  // It may only have been touched.
+  return build_id_.empty() || read_build_id() != build_id_;
 }
 
 std::string ElfFile::read(uint64_t offset, uint64_t length) const {
@@ -104,7 +115,7 @@ const Elf64_Shdr* ElfFile::find_section_of_type(uint32_t type) const {
   return found == sections_.end() ? nullptr : &*found;
 }
 
-std::string ElfFile::build_id() const {
+std::string ElfFile::read_build_id() const {
   for (const Elf64_Shdr& section : sections_) {
     if (section.sh_type != SHT_NOTE) continue;
     std::string notes = read(section.sh_offset, std::min<uint64_t>(section.sh_size, kMostNoteBytes));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <ctime>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,7 +43,11 @@ class ElfFile {
   uint64_t size() const { return size_; }
 
   // The bytes of the GNU build id, or none.
-  std::string build_id() const;
+  const std::string& build_id() const { return build_id_; }
+
+  // Whether something else has been written over the file since it was opened, as `cp` does. What is read
+  // from it then no longer fits its headers. It costs one system call.
+  bool was_overwritten() const;
 
   // Fewer bytes than were asked for come back only where the file ends, or cannot be read.
   std::string read(uint64_t offset, uint64_t length) const;
@@ -73,14 +78,17 @@ class ElfFile {
  private:
   ElfFile() = default;
   bool read_headers();
+  std::string read_build_id() const;
 
   UniqueFd file_;
   std::string image_;
   uint64_t size_ = 0;
+  timespec modified_{};
   Elf64_Ehdr header_{};
   std::vector<Elf64_Phdr> segments_;
   std::vector<Elf64_Shdr> sections_;
   std::string section_names_;
+  std::string build_id_;
 };
 
 }  // namespace isometer

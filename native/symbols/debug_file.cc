@@ -53,11 +53,10 @@ std::string path_of_build_id(std::string_view id) {
 }  // namespace
 
 std::shared_ptr<const ElfFile> find_debug_file(const ElfFile& file, int root, const std::string& path) {
-  std::string id = file.build_id();
+  const std::string& id = file.build_id();
   std::optional<DebugLink> link = read_debug_link(file);
   auto is_same_build = [&](const ElfFile& debug) {
-    std::string debug_id = debug.build_id();
-    if (!id.empty() && !debug_id.empty()) return id == debug_id;
+    if (!id.empty() && !debug.build_id().empty()) return id == debug.build_id();
     return link && debug.size() <= kMostChecksumBytes && crc32_of(debug) == link->crc;
   };
 

@@ -24,7 +24,7 @@ std::string ElfSymbols::function_at(uint64_t address) {
   std::optional<uint32_t> function = table_->find(address);
   if (!function) return {};
   auto [entry, is_new] = names_.try_emplace(*function);
-  if (is_new) entry->second = demangle(table_->name_of(*function));
+  if (is_new && !symbol_file_->was_overwritten()) entry->second = demangle(table_->name_of(*function));
   return entry->second;
 }
 

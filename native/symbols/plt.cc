@@ -74,7 +74,7 @@ std::optional<Plt::Target> Plt::target_at(uint64_t address) {
     if (file_->header().e_machine == EM_X86_64) slot = find_x86_64_slot(*file_, *section, at);
     if (file_->header().e_machine == EM_AARCH64) slot = find_arm64_slot(*file_, *section, at);
   }
-  if (!slot) return {};
+  if (!slot || file_->was_overwritten()) return {};
   if (!relocations_) read_relocations();
   auto found = relocations_->find(*slot);
   if (found == relocations_->end()) return {};
