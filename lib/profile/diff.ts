@@ -21,7 +21,8 @@ export interface FunctionChange extends Frame {
 }
 
 export interface ProfileDiff {
-  readonly weight: Change;
+  /** Of all the samples. Chance has next to no part in it. */
+  readonly weight: Omit<Change, 'isNoise'>;
   /** The largest change of `self` first. */
   readonly functions: readonly FunctionChange[];
 }
@@ -59,14 +60,16 @@ export function alignProfiles<Kind extends Profile>(old: Kind, current: Kind): [
   ];
 }
 
-/** Samples are taken to come by chance, so the variance of a sum of weights is the sum of their squares. */
+/** Of the weights of some samples. */
 class Sum {
+  count = 0;
   weight = 0;
-  variance = 0;
+  squares = 0;
 
   add(weight: number): void {
+    this.count++;
     this.weight += weight;
-    this.variance += weight ** 2;
+    this.squares += weight ** 2;
   }
 }
 
@@ -78,13 +81,17 @@ const changeOf = (old: number, current: number, variance: number): Change => ({
   isNoise: Math.abs(current - old) <= STANDARD_ERRORS * Math.sqrt(variance),
 });
 
-const weightChangeOf = ([old, current]: Pair) =>
-  changeOf(old.weight, current.weight, old.variance + current.variance);
+/** Which function a sample falls in is chance, so the variance is binomial. Any sum can also be off by one sample. */
+const varianceOf = (part: Sum, whole: Sum) =>
+  part.squares * (1 - part.weight / whole.weight) + whole.squares / whole.count;
+
+const selfChangeOf = ([old, current]: Pair, [oldWhole, whole]: Pair) =>
+  changeOf(old.weight, current.weight, varianceOf(old, oldWhole) + varianceOf(current, whole));
 
 /** The test of two proportions. */
 function shareChangeOf([old, current]: Pair, [oldWhole, whole]: Pair): Change {
   const pooled = (old.weight + current.weight) / (oldWhole.weight + whole.weight);
-  const perSample = oldWhole.variance / oldWhole.weight ** 2 + whole.variance / whole.weight ** 2;
+  const perSample = oldWhole.squares / oldWhole.weight ** 2 + whole.squares / whole.weight ** 2;
   return changeOf(
     old.weight / oldWhole.weight,
     current.weight / whole.weight,
@@ -112,7 +119,7 @@ export function diffProfiles(profiles: readonly [old: Profile, current: Profile]
   const sizeOf = ({ self }: FunctionChange) => Math.abs(self.new - self.old);
   const functions = [...byFunction.values()]
     .filter(({ sums }) => sums.some(({ weight }) => weight > 0))
-    .map(({ frame, sums }) => ({ ...frame, self: weightChangeOf(sums), share: shareChangeOf(sums, wholes) }))
+    .map(({ frame, sums }) => ({ ...frame, self: selfChangeOf(sums, wholes), share: shareChangeOf(sums, wholes) }))
     .sort((one, other) => sizeOf(other) - sizeOf(one));
-  return { weight: weightChangeOf(wholes), functions };
+  return { weight: { old: wholes[0].weight, new: wholes[1].weight }, functions };
 }

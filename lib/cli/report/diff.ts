@@ -32,7 +32,7 @@ export interface Comparison {
   format(width: number): string;
 }
 
-function signed(change: Change, format: (size: number) => string): string {
+function signed(change: Omit<Change, 'isNoise'> & { isNoise?: boolean }, format: (size: number) => string): string {
   const size = change.new - change.old;
   return `${change.isNoise ? NOISE : ''}${size < 0 ? '-' : '+'}${format(Math.abs(size))}`;
 }
@@ -119,7 +119,7 @@ export class Baseline {
     const hidden = functions.slice(top).filter(({ self, share }) => !self.isNoise || !share.isNoise).length;
     const lengths = profiles.map(lengthOf);
     const notes = [
-      `Figures are of each function itself, without what it calls, and "share" is the change in its part of the whole, in percentage points. ${NOISE} marks a change that is within sampling noise.`,
+      `Figures are of each function itself, without what it calls, and "share" is the change in its part of the whole, in percentage points. ${NOISE} marks a change that is within sampling noise. Two runs of the same code can differ by more, which isometer bench measures.`,
       ...(hidden > 0
         ? [`Not shown: ${counted(hidden, 'smaller change')} beyond noise. See them with --top.`]
         : []),
