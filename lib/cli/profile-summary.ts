@@ -4,7 +4,7 @@ import { formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
 import { baseName } from '../processes/programs.js';
 import { briefOf, type ProfileBrief } from '../profile/brief.js';
 import { MARKS } from '../profile/model.js';
-import type { CollectedProfile } from '../recording/profile-collector.js';
+import { type CollectedProfile, LOSS_FIX } from '../recording/profile-collector.js';
 import type { Summary } from '../recording/summary.js';
 import { formatShare, formatWeight, functionTable, paragraph, subjectOf } from './function-table.js';
 import { fit } from './top/fit.js';
@@ -52,7 +52,7 @@ function stackNotes({ method }: CollectedProfile, { shares, unnamedFiles }: Prof
   ].filter((note) => note !== false);
 }
 
-function coverageNotes({ method, coverage, lost }: CollectedProfile): string[] {
+function coverageNotes({ method, coverage }: CollectedProfile): string[] {
   const { kernel } = method.unavailable;
   const noKernel = kernel ? [`Kernel mode has no samples: ${kernel.replace(/\.$/, '')}.`] : [];
   if (!coverage?.measuredSeconds) return noKernel;
@@ -61,7 +61,6 @@ function coverageNotes({ method, coverage, lost }: CollectedProfile): string[] {
   return [
     `The samples cover ${formatShare(share)} of the ${formatSeconds(coverage.measuredSeconds)} of CPU time that was measured.`,
     ...noKernel,
-    ...(isShort && lost > 0 ? ['Some were lost.'] : []),
     ...(isShort && method.follows === 'tasks'
       ? [
           `What a thread uses after its last whole ${formatSeconds(1 / method.rateHz)} is not sampled, so short-lived ones are missed. A higher --profile-rate sees more of them.`,
@@ -83,7 +82,8 @@ export function formatProfileSummary(
     brief.samples > 0
       ? `${amount} in ${counted(brief.samples, 'sample')}`
       : `no samples of ${subjectOf(method)}`;
-  const notes = [stackNotes(stacks, brief), coverageNotes(stacks)].flat();
+  const losses = lost > 0 ? [`Samples were lost, so the figures are low. ${LOSS_FIX}`] : [];
+  const notes = [stackNotes(stacks, brief), coverageNotes(stacks), losses].flat();
   const lines = [
     ...paragraph(`profile: ${found}${lost > 0 ? `; ${formatCount(lost)} lost` : ''}`, width),
     ...tableOf(stacks, brief, width),

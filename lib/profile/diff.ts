@@ -119,7 +119,11 @@ export function diffProfiles(profiles: readonly [old: Profile, current: Profile]
   const sizeOf = ({ self }: FunctionChange) => Math.abs(self.new - self.old);
   const functions = [...byFunction.values()]
     .filter(({ sums }) => sums.some(({ weight }) => weight > 0))
-    .map(({ frame, sums }) => ({ ...frame, self: selfChangeOf(sums, wholes), share: shareChangeOf(sums, wholes) }))
+    .map(({ frame, sums }) => ({
+      ...frame,
+      self: selfChangeOf(sums, wholes),
+      share: shareChangeOf(sums, wholes),
+    }))
     .sort((one, other) => sizeOf(other) - sizeOf(one));
   return { weight: { old: wholes[0].weight, new: wholes[1].weight }, functions };
 }

@@ -10,6 +10,8 @@ import { isNamedBy, type ReportSelection } from './select.js';
 /** A row's start and end can be off by this much. Beyond it, a sample with its pid is of another process. */
 const LIFE_SLACK_SECONDS = 1;
 
+export const LOSS_FIX = 'Give a larger --profile-buffer, or a lower --profile-rate.';
+
 export interface CollectedProfile extends RecordedProfile {
   /** Only if the CPU time of what was chosen was measured too. */
   readonly coverage?: Coverage;
@@ -57,7 +59,7 @@ export class ProfileCollector {
 
   /** After `build`. */
   get warnings(): string[] {
-    const lost = `the profile is incomplete: ${formatCount(this.#lost)} of its samples and other records came too fast, and were lost. Give a larger --profile-buffer, or a lower --profile-rate.`;
+    const lost = `the profile is incomplete: ${formatCount(this.#lost)} of its samples and other records came too fast, and were lost. ${LOSS_FIX}`;
     return [...this.#warnings, ...(this.#lost > 0 ? [lost] : [])];
   }
 

@@ -15,7 +15,7 @@ import { scratchDirectory } from '../support/containers.js';
 import { need } from '../support/needs.js';
 import { CLI, isometer } from '../support/node-process.js';
 import { projectRoot } from '../support/programs.js';
-import { madeUpRecording, scratchFile } from '../support/recordings.js';
+import { madeUpRecording, scratchFile, targetNote } from '../support/recordings.js';
 import { madeUpProfile, threadOf } from './made-up-profile.js';
 
 const RUST = '<[u8; 32] as core::hash::Hash>::hash';
@@ -130,6 +130,7 @@ describe('the summary', () => {
       'cover 25.0% of the 400.0 ms',
       'Kernel mode has no samples: it is not allowed.',
       'short-lived',
+      'Give a larger --profile-buffer',
     ])
       expect(prose(stdout)).toMatch(said);
     for (const text of [stderr, readFileSync(html, 'utf8')])
@@ -299,6 +300,24 @@ describe('outputs', () => {
         code: 125,
         stderr: expect.stringMatching(message),
       });
+    expect([csv, html].filter((path) => existsSync(path))).toEqual([]);
+  });
+
+  test('an overlay whose zone is in doubt is refused before a table is begun', async () => {
+    const file = madeUpRecording(
+      [['pids.current', 'count', 'gauge']],
+      7200,
+      [targetNote(0, '/web')],
+      [
+        [0, 0, 0, 1],
+        [7200, 1, 0, 1],
+      ],
+    );
+    const [csv, html, events] = ['out.csv', 'out.html', 'events.csv'].map(scratchFile);
+    writeFileSync(events, 'time,ms\n2026-01-01 01:30:00,3\n');
+    const args = ['report', file, '--overlay', events, '--html', html, '--csv', csv];
+    const { stderr } = await isometer(args, { env: { ...process.env, TZ: 'Europe/Berlin' } }).ended;
+    expect(stderr).toContain('has no zone');
     expect([csv, html].filter((path) => existsSync(path))).toEqual([]);
   });
 

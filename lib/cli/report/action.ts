@@ -1,6 +1,5 @@
 import { invalidArgument } from '../../common/errors.js';
 import { printable } from '../../common/text.js';
-import { rangeWithProcesses } from '../../export/process-data.js';
 import { formatWallTime } from '../../export/quantity.js';
 import { RecordingPage } from '../../export/recording-page.js';
 import { csvExport, jsonLinesExport } from '../../export/rows.js';
@@ -9,8 +8,7 @@ import type { ProcessRow } from '../../metrics/process-table.js';
 import { describeReason } from '../../metrics/reasons.js';
 import { dearestSteps } from '../../processes/programs.js';
 import { briefOf } from '../../profile/brief.js';
-import type { Overlay } from '../../profile/overlay.js';
-import type { Entry, EntrySink, Header } from '../../recording/entries.js';
+import type { Entry, EntrySink } from '../../recording/entries.js';
 import type { CollectedProfile } from '../../recording/profile-collector.js';
 import { RecordingReader } from '../../recording/reader.js';
 import { select } from '../../recording/select.js';
@@ -99,15 +97,6 @@ function describeNoMatch({ header, extent }: RecordingReader): string {
   return `isometer: no reading matches --from, --to and --target.${span}\n`;
 }
 
-/** Reads the files at once, so that a fault in one is found before any output is touched. */
-async function readOverlays(paths: readonly string[], header: Header) {
-  const { cutOverlay, readOverlay } = await import('../../recording/overlay/read.js');
-  const overlays: Overlay[] = [];
-  for (const path of paths) overlays.push(await readOverlay(path, header));
-  return (summary: Summary) =>
-    overlays.map((overlay) => cutOverlay(overlay, header, rangeWithProcesses(summary)));
-}
-
 async function writeStacks(
   { folded, pprof }: ReportFlags,
   summary: Summary,
@@ -155,7 +144,9 @@ export async function reportCommand(file: string, flags: ReportFlags): Promise<v
   for (const flag of ['diff', 'folded', 'pprof'] as const)
     if (flags[flag] !== undefined) profileMethodOf(`--${flag}`, file, header);
   const selection = { ...rangeOf(flags.from, flags.to, reader), targets };
-  const cutOverlays = overlay && (await readOverlays(overlay, header));
+  const drawn = overlay && (await (await import('./overlays.js')).readOverlays(overlay, reader));
+  // These are written as the recording is read. The others wait until the overlays have been cut.
+  if (trace ?? csv ?? jsonl) drawn?.checkAgainst(file);
   const baseline =
     flags.diff === undefined
       ? undefined
@@ -171,7 +162,7 @@ export async function reportCommand(file: string, flags: ReportFlags): Promise<v
       : undefined;
   const summarizer = new Summarizer(header, page?.open, selection);
   const sinks = [
-    ...streamed('--trace', trace, access, (write) => traceExport(header, write, () => summary.processes)),
+    ...streamed('--trace', trace, access, (write) => traceExport(header, write, () => recorded.processes)),
     ...streamed('--csv', csv, {}, (write) => csvExport(header, write)),
     ...streamed('--jsonl', jsonl, {}, (write) => jsonLinesExport(header, write)),
   ];
@@ -184,12 +175,12 @@ export async function reportCommand(file: string, flags: ReportFlags): Promise<v
   reader.close();
   summarizer.finish();
   const recorded = summarizer.summary(reader.warning ? [reader.warning] : []);
-  const cuts = cutOverlays?.(recorded) ?? [];
+  for (const sink of sinks) sink.finish();
+  const cuts = drawn?.cut(recorded) ?? [];
   const summary: Summary = {
     ...recorded,
     warnings: [...recorded.warnings, ...cuts.flatMap(({ warnings }) => warnings)],
   };
-  for (const sink of sinks) sink.finish();
   const spikes = finder?.find(summary) ?? [];
   const comparison = baseline?.compare(summary, top);
 

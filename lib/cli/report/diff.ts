@@ -32,7 +32,10 @@ export interface Comparison {
   format(width: number): string;
 }
 
-function signed(change: Omit<Change, 'isNoise'> & { isNoise?: boolean }, format: (size: number) => string): string {
+function signed(
+  change: Omit<Change, 'isNoise'> & { isNoise?: boolean },
+  format: (size: number) => string,
+): string {
   const size = change.new - change.old;
   return `${change.isNoise ? NOISE : ''}${size < 0 ? '-' : '+'}${format(Math.abs(size))}`;
 }
