@@ -31,7 +31,7 @@ await bundleCli(forNode);
 
 // lib/export/page.ts puts a page's script and styles into its HTML.
 await build({
-  entryPoints: ['benchmark', 'live', 'recording'].map((name) => ({
+  entryPoints: ['benchmark', 'live', 'profile', 'recording'].map((name) => ({
     in: `lib/pages/${name}/main.ts`,
     out: name,
   })),

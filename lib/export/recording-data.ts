@@ -2,6 +2,7 @@
 import type { Spike } from '../profile/spike.js';
 import type { OverlayData } from './overlay-data.js';
 import type { ProcessData } from './process-columns.js';
+import type { ProfileData } from './profile-columns.js';
 import type { WallClock } from './quantity.js';
 
 /** A segment is these five numbers. Times are in seconds. */
@@ -72,6 +73,7 @@ export interface RecordingData extends GroupData, WallClock {
    */
   readonly segments: string;
   readonly processes?: ProcessData;
+  readonly profile?: ProfileData;
   readonly spikes: readonly Spike[];
   readonly overlays: readonly OverlayData[];
 }

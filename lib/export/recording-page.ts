@@ -9,6 +9,7 @@ import { totalsOf, verdictOf } from './outcome.js';
 import { packOverlay } from './overlay-data.js';
 import { renderPage } from './page.js';
 import { packProcesses, rangeWithProcesses } from './process-data.js';
+import { packProfile, rangeWithSamples } from './profile-data.js';
 import { formatQuantity, formatSpan, localClock } from './quantity.js';
 import {
   END,
@@ -135,13 +136,18 @@ export class RecordingPage {
       warnings: summary.warnings.filter((text) => text !== summary.outcome?.message),
       notes: [...notesOf(summary), ...(widthSeconds > 0 ? [thinned] : [])],
       ...localClock(summary.startedAt, summary.fromSeconds ?? 0),
-      ...rangeWithProcesses(summary),
+      ...rangeWithSamples(rangeWithProcesses(summary), summary.stacks),
       detailSeconds: widthSeconds || this.#intervalSeconds,
       segments: pack(lists, count),
       processes: summary.processes && packProcesses(summary.processes),
+      profile: summary.stacks && packProfile(summary.stacks),
       spikes,
       overlays: overlays.map(packOverlay),
     };
-    return renderPage({ name: 'recording', title: `${data.title} - isometer`, data });
+    return renderPage({
+      name: data.profile ? 'profile' : 'recording',
+      title: `${data.title} - isometer`,
+      data,
+    });
   }
 }

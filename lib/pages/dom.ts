@@ -1,3 +1,4 @@
+import { printable } from '../common/text.js';
 import './page.css';
 
 /** What was given to `renderPage`. */
@@ -25,3 +26,19 @@ export function swatch(color: string): HTMLElement {
 
 export const paragraphs = (lines: readonly string[], className = '') =>
   lines.map((line) => element('p', { className }, line));
+
+/** Users' text, cut to about so many letters, with nothing in it that reorders or breaks a line. */
+export const shortened = (text: string, letters = 200) =>
+  printable(text.length > letters ? `${text.slice(0, letters).replace(/[\ud800-\udbff]$/, '')}…` : text);
+
+const TOOLTIP_GAP = 14;
+
+/** Puts a fixed element beside the pointer, within the window. */
+export function placeTooltip(node: HTMLElement, pointer: { clientX: number; clientY: number }): void {
+  const { clientX, clientY } = pointer;
+  const { clientWidth, clientHeight } = document.documentElement;
+  const { offsetWidth, offsetHeight } = node;
+  const fitsBelow = clientY + TOOLTIP_GAP + offsetHeight <= clientHeight;
+  node.style.left = `${Math.max(Math.min(clientX + TOOLTIP_GAP, clientWidth - offsetWidth - 4), 0)}px`;
+  node.style.top = `${fitsBelow ? clientY + TOOLTIP_GAP : Math.max(clientY - TOOLTIP_GAP - offsetHeight, 0)}px`;
+}

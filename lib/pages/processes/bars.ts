@@ -2,6 +2,7 @@ import type { ProcessRow, ProcessSpan } from '../../metrics/process-table.js';
 import { totalsByProgram } from '../../processes/programs.js';
 import type { RowsAndSpans } from '../../processes/use.js';
 import type { ViewRange } from '../recording/segments.js';
+import type { Task } from '../recording/subject.js';
 
 /** None is red, which is for failures. */
 const COLORS = [
@@ -64,4 +65,14 @@ export function barsOf(
   });
   for (const span of spans) bars.get(span.id)?.spans.push(span);
   return bars;
+}
+
+/** Its pid is its own from its start, or from the beginning if it is the first to have it, until the next one's start. */
+export function taskOf({ row: { pid, startSeconds } }: Bar, bars: readonly Bar[]): Task {
+  const starts = bars.filter(({ row }) => row.pid === pid).map(({ row }) => row.startSeconds);
+  return {
+    pid,
+    sinceSeconds: starts.some((start) => start < startSeconds) ? startSeconds : undefined,
+    untilSeconds: starts.sort((a, b) => a - b).find((start) => start > startSeconds),
+  };
 }

@@ -1,5 +1,5 @@
 /** The index of the first item that passes, or the length. Every item after one that passes must pass too. */
-export function firstWhere<Item>(items: readonly Item[], passes: (item: Item) => boolean): number {
+export function firstWhere<Item>(items: ArrayLike<Item>, passes: (item: Item) => boolean): number {
   let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >>> 1;

@@ -2,13 +2,12 @@ import { printable } from '../../common/text.js';
 import { formatOffset } from '../../export/quantity.js';
 import { formatSeconds } from '../../metrics/format.js';
 import type { ProcessRow } from '../../metrics/process-table.js';
-import { element, swatch } from '../dom.js';
+import { element, placeTooltip, swatch } from '../dom.js';
 import type { Bar } from './bars.js';
 import { absenceOf, FIGURES } from './figures.js';
 import type { BarLabels } from './labels.js';
 
 const HEADING_LETTERS = 48;
-const TOOLTIP_GAP = 14;
 
 type Fact = [name: string, value: string];
 
@@ -75,13 +74,7 @@ export function tooltip(labels: BarLabels) {
     if (bar && bar !== shown) node.replaceChildren(...describe(bar, labels));
     shown = bar;
     node.hidden = !bar;
-    if (!bar || !pointer) return;
-    const { clientX, clientY } = pointer;
-    const { clientWidth, clientHeight } = document.documentElement;
-    const { offsetWidth, offsetHeight } = node;
-    const fitsBelow = clientY + TOOLTIP_GAP + offsetHeight <= clientHeight;
-    node.style.left = `${Math.max(Math.min(clientX + TOOLTIP_GAP, clientWidth - offsetWidth - 4), 0)}px`;
-    node.style.top = `${fitsBelow ? clientY + TOOLTIP_GAP : Math.max(clientY - TOOLTIP_GAP - offsetHeight, 0)}px`;
+    if (bar && pointer) placeTooltip(node, pointer);
   }
   return { node, show };
 }

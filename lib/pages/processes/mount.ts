@@ -4,8 +4,9 @@ import { formatCount } from '../../metrics/format.js';
 import type { ProcessTableMethod } from '../../metrics/process-table.js';
 import { element, paragraphs, swatch } from '../dom.js';
 import { inflate } from '../inflate.js';
+import type { Subject } from '../recording/subject.js';
 import type { TimeView } from '../recording/view.js';
-import { type Bar, barsOf, colorsByProgram } from './bars.js';
+import { type Bar, barsOf, colorsByProgram, taskOf } from './bars.js';
 import { selection, tooltip } from './details.js';
 import { BarLabels } from './labels.js';
 import { layOut } from './layout.js';
@@ -29,7 +30,12 @@ const KEY =
   'Click a bar to select it, and double-click to zoom to it. The arrow keys move between bars, and Enter zooms.';
 
 /** Draws the tree of processes and the table of who used the range. `parent` must be in the document. */
-export async function mountProcesses(parent: HTMLElement, data: ProcessData, view: TimeView): Promise<void> {
+export async function mountProcesses(
+  parent: HTMLElement,
+  data: ProcessData,
+  view: TimeView,
+  subject: Subject,
+): Promise<void> {
   const { columns, ...facts } = data;
   const { commands, ...unpacked } = fromColumns(await inflate(columns).json());
   const table = { ...facts, ...unpacked };
@@ -63,7 +69,21 @@ export async function mountProcesses(parent: HTMLElement, data: ProcessData, vie
       tree.focus();
     },
   });
-  const tree = new ProcessTree(view, labels, { onHover: hovered.show, onSelect: selected.show });
+  let chosen: Bar | undefined;
+  const tree = new ProcessTree(view, labels, {
+    onHover: hovered.show,
+    onSelect(bar) {
+      selected.show(bar);
+      if (!bar && !chosen) return;
+      chosen = bar;
+      subject.choose(bar && taskOf(bar, bars));
+    },
+  });
+  subject.onChoice(() => {
+    if (!chosen || chosen.row.pid === subject.task?.pid) return;
+    chosen = undefined;
+    tree.select(undefined);
+  });
   const finder = search(bars, commands, {
     onMatches(matches) {
       tree.setMatches(matches);

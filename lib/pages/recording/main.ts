@@ -3,11 +3,13 @@ import type { OutcomeData, RecordingData } from '../../export/recording-data.js'
 import { element, pageData, paragraphs } from '../dom.js';
 import { mountOverlays } from '../overlay/mount.js';
 import { mountProcesses } from '../processes/mount.js';
-import { keepInAddress } from './address.js';
+import { keepRangeInAddress } from './address.js';
 import { ViewFigures } from './figures.js';
 import { GroupCharts } from './group.js';
 import { SegmentTable } from './segments.js';
+import { Spikes } from './spikes.js';
 import { STEERING_HINT } from './steer.js';
+import { Subject } from './subject.js';
 import { TimeView } from './view.js';
 import './recording.css';
 
@@ -18,9 +20,11 @@ const KEY =
 
 const data = pageData<RecordingData>();
 const view = new TimeView(data);
-keepInAddress(view);
+keepRangeInAddress(view);
 const table = await SegmentTable.unpack(data.segments);
-const recording = { data, view, table, figures: new ViewFigures(table, view) };
+const subject = new Subject();
+const spikes = new Spikes(data.spikes, view, subject);
+const recording = { data, view, table, spikes, figures: new ViewFigures(table, view) };
 const rangeText = element('output');
 const clock = element('time', { className: 'muted' });
 const button = (text: string, onclick: () => void) => element('button', { onclick }, text);
@@ -79,4 +83,9 @@ view.onZoom(drawRange);
 view.onCursor(drawClock);
 drawRange();
 await mountOverlays(charts.underLeadingCharts, data.overlays, view);
-if (data.processes) await mountProcesses(charts.underLeadingCharts, data.processes, view);
+const profileSlot = element('div');
+charts.underLeadingCharts.append(spikes.list(), profileSlot);
+if (data.processes) await mountProcesses(charts.underLeadingCharts, data.processes, view, subject);
+
+/** For ../profile/main.ts, which adds to this page. */
+export const page = { data, view, subject, spikes, profileSlot };

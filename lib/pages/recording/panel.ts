@@ -14,6 +14,7 @@ import { type FigureRow, FigureTable } from './figure-table.js';
 import type { ViewFigures } from './figures.js';
 import { announce } from './legend.js';
 import type { Envelope, SegmentTable } from './segments.js';
+import type { Spikes } from './spikes.js';
 import { steerTime } from './steer.js';
 import type { TimeView } from './view.js';
 
@@ -28,6 +29,7 @@ export interface PanelContext {
   readonly table: SegmentTable;
   readonly view: TimeView;
   readonly figures: ViewFigures;
+  readonly spikes: Spikes;
   readonly group: GroupData;
   readonly choice: TargetChoice<TargetData>;
 }
@@ -76,6 +78,7 @@ export class Panel {
     this.#stops = [
       () => observer.disconnect(),
       steerTime(this.#plot.over, view),
+      context.spikes.mark(this.#plot.over),
       view.onZoom(() => this.#draw()),
       view.onCursor(() => this.#readOut()),
     ];
