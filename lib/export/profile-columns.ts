@@ -41,7 +41,10 @@ export function toBytes(columns: Columns): Uint8Array {
     write(next - micros);
     micros = next;
   }
-  for (const column of [leaves, sampleStacks, sampleThreads, weights, counts])
+  // A weight that is the same as the one before, as the clock's are, is stored as 0.
+  for (let sample = 0; sample < weights.length; sample++)
+    write(weights[sample] === weights[sample - 1] ? 0 : (weights[sample] as number));
+  for (const column of [leaves, sampleStacks, sampleThreads, counts])
     for (let at = 0; at < column.length; at++) write(column[at] as number);
   return bytes.subarray(0, length);
 }
@@ -62,17 +65,20 @@ export function fromBytes(
     }
     return column;
   }
-  let micros = 0;
+  let [micros, weight] = [0, 0];
   return {
     callers: read(new Int32Array(stackCount)).map((distance, stack) => stack - distance),
     seconds: read(new Float64Array(sampleCount)).map((step) => {
       micros += step;
       return firstSeconds + micros / 1e6;
     }),
+    weights: read(new Float64Array(sampleCount)).map((stored) => {
+      weight = stored || weight;
+      return weight;
+    }),
     leaves: read(new Int32Array(stackCount)),
     sampleStacks: read(new Int32Array(sampleCount)),
     sampleThreads: read(new Int32Array(sampleCount)),
-    weights: read(new Float64Array(sampleCount)),
     counts: read(new Int32Array(sampleCount)),
   };
 }

@@ -1,4 +1,4 @@
-import { deflateSync } from 'node:zlib';
+import { constants, deflateSync } from 'node:zlib';
 import type { RecordedProfile } from '../profile/model.js';
 import { type CountedProfile, type ProfileData, toBytes } from './profile-columns.js';
 
@@ -56,12 +56,11 @@ export function packProfile(recorded: RecordedProfile): ProfileData {
     profile = merged(profile, width, [first, last]);
     mergedSeconds = width;
   }
-  const pack = (content: string | Uint8Array) => deflateSync(content, { level: 3 }).toString('base64');
   return {
     method,
     lost,
-    names: pack(JSON.stringify({ frames, threads })),
-    columns: pack(toBytes(profile)),
+    names: deflateSync(JSON.stringify({ frames, threads }), { level: 3 }).toString('base64'),
+    columns: deflateSync(toBytes(profile), { strategy: constants.Z_RLE }).toString('base64'),
     stackCount: profile.leaves.length,
     sampleCount: profile.seconds.length,
     firstSeconds: profile.seconds[0] ?? 0,

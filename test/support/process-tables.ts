@@ -75,7 +75,11 @@ export function madeUpBuild(files: number) {
 }
 
 /** The HTML of a recording from 0 to `seconds`, with one chart. */
-export function pageOfTable(table: MadeUpTable, seconds: number): string {
+export const pageOfTable = (table: MadeUpTable, seconds: number) =>
+  pageOf(seconds, { processes: { ...table, fromSeconds: 0, toSeconds: seconds } });
+
+/** The same with any `parts` of a summary. */
+export function pageOf(seconds: number, parts, extras = {}): string {
   const column = { name: 'memory.rssBytes', unit: 'bytes', kind: 'gauge', hasCoverage: false };
   const columns = [{ ...column, intervalSeconds: seconds / 2 }];
   const header = { startedAt: '2026-01-01T00:00:00.000Z', host: 'host', cpus: 2, columns };
@@ -100,8 +104,5 @@ export function pageOfTable(table: MadeUpTable, seconds: number): string {
     coverage: {},
   });
   summarizer.finish();
-  return page.render({
-    ...summarizer.summary([]),
-    processes: { ...table, fromSeconds: 0, toSeconds: seconds },
-  });
+  return page.render({ ...summarizer.summary([]), ...parts }, extras);
 }

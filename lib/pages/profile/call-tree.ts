@@ -22,22 +22,33 @@ export async function unpackCallTree(data: ProfileData): Promise<CallTree> {
   const firstPrograms = new Int32Array(data.stackCount).fill(-1);
   const otherCopies = new Map<number, number>();
 
-  function copyOf(stack: number, program: number): number {
+  function knownCopyOf(stack: number, program: number): number | undefined {
     if (stack < 0) return program;
-    if (firstPrograms[stack] === program) return firstCopies[stack] as number;
-    const key = stack * programs.size + program;
-    const known = otherCopies.get(key);
-    if (known !== undefined) return known;
-    callers.push(copyOf(columns.callers[stack] as number, program));
-    const copy = leaves.push(columns.leaves[stack] as number) - 1;
-    if (firstPrograms[stack] === -1) [firstPrograms[stack], firstCopies[stack]] = [program, copy];
-    else otherCopies.set(key, copy);
+    return firstPrograms[stack] === program
+      ? firstCopies[stack]
+      : otherCopies.get(stack * programs.size + program);
+  }
+
+  function copyOf(stack: number, program: number): number {
+    const missing: number[] = [];
+    let copy = knownCopyOf(stack, program);
+    for (let at = stack; copy === undefined; copy = knownCopyOf(at, program)) {
+      missing.push(at);
+      at = columns.callers[at] as number;
+    }
+    for (const at of missing.reverse()) {
+      callers.push(copy);
+      copy = leaves.push(columns.leaves[at] as number) - 1;
+      if (firstPrograms[at] === -1) [firstPrograms[at], firstCopies[at]] = [program, copy];
+      else otherCopies.set(at * programs.size + program, copy);
+    }
     return copy;
   }
 
-  const sampleStacks = columns.sampleStacks.map((stack, sample) =>
-    copyOf(stack, programByThread[columns.sampleThreads[sample] as number] as number),
-  );
+  const sampleStacks = columns.sampleStacks.map((stack, sample) => {
+    const program = programByThread[columns.sampleThreads[sample] as number] as number;
+    return knownCopyOf(stack, program) ?? copyOf(stack, program);
+  });
   return {
     ...columns,
     frames: [...frames, ...Array.from(programs.keys(), (name) => ({ name, kind: 'mark' as const }))],

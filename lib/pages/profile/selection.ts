@@ -5,6 +5,9 @@ import type { Task } from '../recording/subject.js';
 import type { TimeView } from '../recording/view.js';
 import type { CallTree } from './call-tree.js';
 
+/** The times of samples, and those in the address, are whole microseconds. */
+const ROUNDING_SECONDS = 1e-6;
+
 /** The weights of a set of samples. */
 export class Weights {
   readonly whole: number;
@@ -54,7 +57,8 @@ export interface SampleSelection {
 /** The first sample in view, and the one after the last. Both ends count, as they do for `--from` and `--to`. */
 export function samplesInView({ seconds }: CallTree, { range, whole }: TimeView): readonly [number, number] {
   if (range === whole) return [0, seconds.length];
-  return [firstWhere(seconds, (at) => at >= range[0]), firstWhere(seconds, (at) => at > range[1])];
+  const [from, to] = [range[0] - ROUNDING_SECONDS, range[1] + ROUNDING_SECONDS];
+  return [firstWhere(seconds, (at) => at >= from), firstWhere(seconds, (at) => at > to)];
 }
 
 export const isOf = (task: Task, { pid, tid }: Task) => task.pid === pid && (task.tid ?? tid) === tid;

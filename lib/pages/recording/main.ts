@@ -84,7 +84,7 @@ view.onCursor(drawClock);
 drawRange();
 await mountOverlays(charts.underLeadingCharts, data.overlays, view);
 const profileSlot = element('div');
-charts.underLeadingCharts.append(spikes.list(), profileSlot);
+charts.underLeadingCharts.append(profileSlot, spikes.list());
 if (data.processes) await mountProcesses(charts.underLeadingCharts, data.processes, view, subject);
 
 /** For ../profile/main.ts, which adds to this page. */

@@ -4,6 +4,7 @@ import type { Spike } from '../../profile/spike.js';
 import { element, shortened } from '../dom.js';
 import type { Subject } from './subject.js';
 import type { TimeView } from './view.js';
+import './spikes.css';
 
 /** A chart that had more marks would be slow to zoom. The longest in view are drawn. */
 const MOST_MARKS = 200;
@@ -12,10 +13,11 @@ const SAME_SECONDS = 2e-6;
 
 const lengthOf = ({ fromSeconds, toSeconds }: Spike) => toSeconds - fromSeconds;
 
-function whoOf({ process, thread }: Spike): string {
+function whoOf({ process, thread, target = '' }: Spike): string {
+  if (!process) return shortened(target);
   const ofThread =
-    thread && (thread.tid === process?.pid ? 'main thread' : `${shortened(thread.name)} (${thread.tid})`);
-  return [process && `${shortened(process.name)} (${process.pid})`, ofThread].filter(Boolean).join(', ');
+    thread && (thread.tid === process.pid ? 'main thread' : `${shortened(thread.name)} (${thread.tid})`);
+  return [`${shortened(process.name)} (${process.pid})`, ofThread].filter(Boolean).join(', ');
 }
 
 /** Lists the spikes, and marks them on time axes. Choosing one selects its range, its thread and its function. */
@@ -82,7 +84,7 @@ export class Spikes {
       'section',
       { className: 'card spikes', ariaLabel: 'Spikes' },
       element('h2', {}, `${formatCount(length)} spike${length === 1 ? '' : 's'}`),
-      element('div', {}, ...rows),
+      element('div', { className: 'rows' }, ...rows),
     );
   }
 
