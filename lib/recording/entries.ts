@@ -95,6 +95,14 @@ export interface ProcessLosses {
   readonly failure?: string;
 }
 
+/** Says what happened at a moment, or in a stretch of time. */
+export interface Mark {
+  readonly fromSeconds: number;
+  readonly toSeconds?: number;
+  /** This is users' text. */
+  readonly text: string;
+}
+
 /** lib/recording/kinds.ts has a descriptor for each type. */
 export type Note = { readonly timeSeconds: number } & (
   | ({ readonly type: 'target' } & RecordedTarget)
@@ -106,6 +114,7 @@ export type Note = { readonly timeSeconds: number } & (
   | ({ readonly type: 'processesLost' } & ProcessLosses)
   | ({ readonly type: 'stacks' } & ProfileChunk)
   | { readonly type: 'profileWarning'; readonly message: string }
+  | ({ readonly type: 'mark' } & Mark)
   | ({ readonly type: 'outcome' } & Outcome)
   | { readonly type: 'stopped'; readonly cost?: Cost }
 );

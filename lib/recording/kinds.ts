@@ -4,7 +4,7 @@ import type * as Zod from 'zod/mini';
 import { joined, stillAt } from '../processes/spans.js';
 import { EMPTY_CHUNK, isWellFormed } from '../profile/chunk.js';
 import { FRAME_KINDS } from '../profile/model.js';
-import type { Entry, Losses, Note, Readings, TargetNote } from './entries.js';
+import type { Entry, Losses, Mark, Note, Readings, TargetNote } from './entries.js';
 
 /** What `report` was asked for, as a descriptor sees it. */
 export interface SelectionScope {
@@ -75,6 +75,11 @@ export const addLosses = (a: Losses, b: Losses): Losses => ({
   dropped: a.dropped + b.dropped,
   discarded: a.discarded + b.discarded,
 });
+
+const LONGEST_MERGED_TEXT = 4096;
+
+/** For the mark of a trigger, that is when it fired. */
+export const endOf = ({ fromSeconds, toSeconds = fromSeconds }: Mark) => toSeconds;
 
 export const NOTE_KINDS: { readonly [Type in Note['type']]: NoteKind<Extract<Note, { type: Type }>> } = {
   target: {
@@ -247,6 +252,16 @@ export const NOTE_KINDS: { readonly [Type in Note['type']]: NoteKind<Extract<Not
     shape: (z) => z.object({ message: z.string() }),
     select: (note) => [note],
     describes: ({ message }) => `warning ${message}`,
+  },
+  mark: {
+    shape: (z) => z.object({ fromSeconds: z.number(), toSeconds: z.optional(z.number()), text: z.string() }),
+    select: (note, scope) => (scope.overlaps(note.fromSeconds, endOf(note)) ? [note] : []),
+    merge: (earlier, later) => ({
+      ...later,
+      fromSeconds: Math.min(earlier.fromSeconds, later.fromSeconds),
+      toSeconds: Math.max(endOf(earlier), endOf(later)),
+      text: `${earlier.text}; ${later.text}`.slice(0, LONGEST_MERGED_TEXT),
+    }),
   },
   outcome: {
     shape: (z) =>

@@ -6,6 +6,9 @@ import type { Recorder } from './recorder.js';
 /** Each chunk repeats the names that it needs, so shorter ones would make a larger file. SIGKILL loses this much. */
 const CHUNK_SECONDS = 0.95;
 
+/** `--keep` carries each warning forward, and a host's processes can give new ones without end. */
+const MOST_WARNINGS = 50;
+
 const toMicros = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
 
 /** Turns a sampler's stacks into the notes of a recording. */
@@ -38,12 +41,13 @@ export class ProfileRecorder {
     return this.#notesOf(await this.#sampler.close(), recorder);
   }
 
-  #notesOf({ chunk, warnings }: SampledStacks, recorder: Recorder): Note[] {
+  #notesOf({ chunk, warnings: given }: SampledStacks, recorder: Recorder): Note[] {
     const timeSeconds = recorder.nowSeconds;
     const shiftSeconds = recorder.secondsAt(this.#sampler.epochNs);
     const [fromSeconds, toSeconds] = [chunk.fromSeconds + shiftSeconds, chunk.toSeconds + shiftSeconds];
     this.samples += chunk.weights.length;
     this.lost += chunk.lost;
+    const warnings = given.slice(0, MOST_WARNINGS - this.warnings.length);
     this.warnings.push(...warnings);
     return [
       ...warnings.map((message) => ({ type: 'profileWarning', timeSeconds, message }) as const),

@@ -1,4 +1,5 @@
 import { constants, realpathSync, statSync } from 'node:fs';
+import { type FileHandle, open } from 'node:fs/promises';
 import { codeOf, IsometerError, invalidArgument, messageOf } from '../common/errors.js';
 import { exposedFileAt, PRIVATE_MODE } from '../common/private-file.js';
 import { defer, ignore } from '../common/promises.js';
@@ -24,6 +25,16 @@ export interface WriterOptions {
   readonly keepSeconds?: number;
   /** Only its owner may read it. The header's process table can ask for that too. */
   readonly isPrivate?: boolean;
+}
+
+/** The first `bytes` of `source`, followed by `ending`, are a whole recording. Whoever takes it closes `source`. */
+export interface Snapshot {
+  readonly source: FileHandle;
+  /** With symbolic links resolved. */
+  readonly path: string;
+  readonly mode: number;
+  readonly bytes: number;
+  readonly ending: Uint8Array;
 }
 
 const exists = (path: string) =>
@@ -84,6 +95,9 @@ export class RecordingWriter {
   /** The file's resolved path and its mode. It is set once a trial has shown that a successor can be made. */
   #original: { path: string; mode: number } | undefined;
   #turnoverSeconds: number;
+  #keptBeforeSeconds = Infinity;
+  #isOpeningSnapshot = false;
+  #isFinished = false;
   #writtenSeconds = 0;
   /** Readings that are queued, and not known to be written. */
   #unwritten = 0;
@@ -139,6 +153,32 @@ export class RecordingWriter {
     this.#isPrivate = true;
   }
 
+  /** Until it is given Infinity, the file holds `keepSeconds` before this moment, and all that comes after. */
+  keepBefore(seconds: number): void {
+    this.#keptBeforeSeconds = seconds;
+  }
+
+  /** The file as it is now. It is for a recording with `keepSeconds`, and for one caller at a time. */
+  async snapshot(): Promise<Snapshot> {
+    const timeSeconds = this.#writtenSeconds;
+    this.#isOpeningSnapshot = true;
+    try {
+      if (!this.#isFinished) this.#append(this.#takeHeld(), timeSeconds);
+      const { writtenBytes, backlogBytes } = this.#file.state;
+      const ending = Buffer.concat(
+        this.#isFinished
+          ? []
+          : [...this.#encoder.messages([{ type: 'stopped', timeSeconds }]), END_OF_STREAM],
+      );
+      await Promise.race([this.failed, this.flushed()]);
+      const { path, mode } = this.#file.state;
+      const source = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+      return { source, path, mode: mode & 0o777, bytes: writtenBytes + backlogBytes, ending };
+    } finally {
+      this.#isOpeningSnapshot = false;
+    }
+  }
+
   /** Resolves when what was written so far is with the kernel. It does not keep the process alive. */
   async flushed(): Promise<void> {
     await this.opened;
@@ -155,6 +195,7 @@ export class RecordingWriter {
     this.#noteProgress();
     this.#append(this.#takeHeld(), -Infinity);
     this.#file.append(END_OF_STREAM);
+    this.#isFinished = true;
     this.close();
     const beganMs = performance.now();
     const watch = setInterval(() => this.#giveUpIfStalled(beganMs), POLL_MS);
@@ -176,7 +217,8 @@ export class RecordingWriter {
 
   #append(entries: readonly Entry[], nowSeconds: number): void {
     const readings = readingsIn(entries);
-    const original = nowSeconds >= this.#turnoverSeconds && readings > 0 && this.#original;
+    const isDue = Math.min(nowSeconds, this.#keptBeforeSeconds) >= this.#turnoverSeconds;
+    const original = isDue && !this.#isOpeningSnapshot && readings > 0 && this.#original;
     // A successor begins with these readings, so that its first is as old as it is.
     const opening = original ? [...this.#live.replay(this.#startOf(entries)), ...entries] : [];
     for (const message of this.#encoder.messages(entries)) {

@@ -3,6 +3,7 @@ import { LONGEST_TIMER_MS } from '../../common/time.js';
 import type { ProcessRecorder } from '../../recording/process-recorder.js';
 import type { ProfileRecorder } from '../../recording/profile-recorder.js';
 import { Recorder } from '../../recording/recorder.js';
+import type { Trigger } from '../../recording/trigger/trigger.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
 import type { TargetSpec } from '../../sampling/target.js';
 import { stopSignals } from '../signals.js';
@@ -41,10 +42,11 @@ async function record(
   { processes, profile }: Followers,
   writer: RecordingWriter,
   progress: RecordProgress,
+  trigger: Trigger | undefined,
 ): Promise<void> {
   try {
     const recorded = recorder.run((entries) => {
-      writer.write(
+      (trigger ?? writer).write(
         entries.concat(processes?.take(recorder) ?? [], profile?.take(recorder) ?? []),
         recorder.nowSeconds,
       );
@@ -60,7 +62,12 @@ async function record(
       recorder.nowSeconds,
     );
     await writer.finish();
+    await trigger?.close();
     progress.end(processes?.lostRecords);
+  } catch (error) {
+    // A copy that is under way is finished, so that no part of one is left.
+    await trigger?.close();
+    throw error;
   } finally {
     writer.close();
     await progress.clear();
@@ -73,7 +80,9 @@ export async function recordCommand(flags: RecordFlags): Promise<void> {
   const keepSeconds = secondsOf(flags.keep, '--keep');
   const targets = targetsOf(flags);
   checkRecordingPath(path, { replace, keepSeconds });
-  const options = monitorOptionsOf(flags);
+  const hasTrigger = Object.keys(flags).some((name) => name.startsWith('trigger'));
+  const plan = hasTrigger ? (await import('./trigger.js')).planTrigger(flags, keepSeconds) : undefined;
+  const options = monitorOptionsOf(flags, plan?.metrics);
 
   // Processes are watched first, so that they are known from the first reading on.
   const followers = await follow(targets, flags);
@@ -84,6 +93,7 @@ export async function recordCommand(flags: RecordFlags): Promise<void> {
     profile: profile?.header,
   });
   try {
+    const startTrigger = plan?.prepare(recorder.header);
     for (const signal of stopSignals(STOP_SIGNALS)) {
       process.on(signal, () => {
         recorder.stop();
@@ -99,7 +109,7 @@ export async function recordCommand(flags: RecordFlags): Promise<void> {
     });
     const progress = new RecordProgress(recorder, writer, path, quiet, profile);
     writer.opened.then(() => progress.begin(), ignore);
-    await record(recorder, followers, writer, progress);
+    await record(recorder, followers, writer, progress, startTrigger?.(writer, progress));
   } finally {
     recorder.close();
   }

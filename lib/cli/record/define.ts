@@ -17,6 +17,7 @@ Examples:
   isometer record --pid 4242 --profile --duration 30s
   isometer record --host -m cpu,memory,load,perCpu,perDisk,perInterface,perFileSystem
   isometer record --all --processes --keep 10m -o flight.arrows
+  isometer record --pid 4242 --profile --keep 30s --trigger 'cpu>90% for 200ms' --trigger 'memory>2G'
 
 It stops at Ctrl-C, after --duration, or when every target has ended. Read the file with isometer report.`;
 
@@ -53,6 +54,15 @@ export function defineRecord(program: Command): void {
     .option('--no-arguments', "leave out the processes' command lines, which can hold secrets")
     .option('-e, --events <list>', 'perf events, as perf stat takes them', collect);
   addProfileFlags(command)
+    .optionsGroup('Saving incidents (with --keep):')
+    .option(
+      '--trigger <condition>',
+      "save the time around this to a file of its own, as in 'cpu>90% for 200ms' (repeatable)",
+      collect,
+    )
+    .option('--trigger-after <time>', 'how much to save after it (default: 5s, or --keep if that is less)')
+    .option('--trigger-max-files <count>', 'delete the oldest saved files beyond this many (default: 10)')
+    .option('--trigger-max-disk <size>', 'and beyond this size in all (default: 1G)')
     .addHelpText('after', EXAMPLES)
     .action(async (flags: RecordFlags) => {
       const { recordCommand } = await import('./action.js');

@@ -13,6 +13,8 @@ import type { RecordingWriter } from '../../recording/writer.js';
 import { discardsOf } from './discards.js';
 
 const PATIENCE_MS = 1000;
+/** Lines are left out while more than this waits for a standard error that nobody reads. */
+const MOST_BACKLOG_BYTES = 2 ** 20;
 
 /** Without wrapping, so that the next one overwrites all of it. */
 const inPlace = (line: string) => `\r\x1b[?7l${line}\x1b[K\x1b[?7h`;
@@ -72,6 +74,14 @@ export class RecordProgress {
     if (this.#isLive && this.#stderr.state.backlogBytes === 0) this.#stderr.append(inPlace(this.#status()));
   }
 
+  tell(line: string): void {
+    if (!this.#isQuiet) this.#say(line);
+  }
+
+  warn(message: string): void {
+    this.#say(`isometer: ${printable(message)}.`);
+  }
+
   /** The time that the output takes after this is not part of the recording. */
   stop(): void {
     this.#seconds = this.#recorder.nowSeconds;
@@ -103,7 +113,7 @@ export class RecordProgress {
   #sayProfileWarnings(): void {
     const warnings = this.#profile?.warnings.slice(this.#profileWarningsSaid) ?? [];
     this.#profileWarningsSaid += warnings.length;
-    for (const warning of warnings) this.#say(`isometer: ${printable(warning)}.`);
+    for (const warning of warnings) this.warn(warning);
   }
 
   #samples(): string[] {
@@ -115,6 +125,7 @@ export class RecordProgress {
   }
 
   #say(line: string): void {
+    if (this.#stderr.state.backlogBytes > MOST_BACKLOG_BYTES) return;
     this.#stderr.append(`${this.#isLive ? inPlace('') : ''}${line}\n`);
   }
 

@@ -2,12 +2,13 @@ import { invalidArgument } from '../../common/errors.js';
 import { formatWallTime } from '../../export/quantity.js';
 import { METRICS, type Metric, type MetricSource } from '../../metrics/table.js';
 import { parseDuration } from '../../metrics/units.js';
+import type { TriggerFlags } from '../../recording/trigger/settings.js';
 import type { MetricChoice } from '../../sampling/columns.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
 import type { ProfileFlags } from '../../sampling/stacks/options.js';
 import type { TargetSpec } from '../../sampling/target.js';
 
-export interface RecordFlags extends ProfileFlags {
+export interface RecordFlags extends ProfileFlags, TriggerFlags {
   pid?: string[];
   descendants: boolean;
   threads?: boolean;
@@ -81,7 +82,7 @@ function checkHasTarget(group: string, option: string, flags: RecordFlags): void
   throw invalidArgument(`${option}: none of these targets can have ${group}. It needs ${choices}.`);
 }
 
-export function monitorOptionsOf(flags: RecordFlags): MonitorOptions {
+export function monitorOptionsOf(flags: RecordFlags, triggerMetrics: readonly string[] = []): MonitorOptions {
   const { interval, pid, gpu, threads, events } = flags;
   const defaults = [
     'cpu',
@@ -95,7 +96,7 @@ export function monitorOptionsOf(flags: RecordFlags): MonitorOptions {
   if (threads) checkHasTarget('perThread', '--threads', flags);
   return {
     interval,
-    metrics: [...metrics, ...(threads ? ['perThread'] : [])] as MetricChoice[],
+    metrics: [...metrics, ...triggerMetrics, ...(threads ? ['perThread'] : [])] as MetricChoice[],
     events,
     bpf: 'auto',
   };

@@ -1,0 +1,35 @@
+import { printable } from '../../common/text.js';
+import { formatWallTime } from '../../export/quantity.js';
+import type { Header } from '../../recording/entries.js';
+import { metricsOf } from '../../recording/trigger/expression.js';
+import { SeriesCondition } from '../../recording/trigger/series-condition.js';
+import { type TriggerFlags, triggerSettingsOf } from '../../recording/trigger/settings.js';
+import { Trigger } from '../../recording/trigger/trigger.js';
+import type { RecordingWriter } from '../../recording/writer.js';
+import type { RecordProgress } from './progress.js';
+
+/** Each step comes as early as it can, so that a mistake is refused before a file is touched. */
+export function planTrigger(flags: TriggerFlags, keepSeconds: number) {
+  const settings = triggerSettingsOf(flags, keepSeconds);
+  return {
+    metrics: settings.expressions.flatMap(metricsOf),
+    /** Throws if the header lacks a series. */
+    prepare(header: Header) {
+      const conditions = settings.expressions.map(
+        (each) => new SeriesCondition(each, header, settings.rearmSeconds),
+      );
+      return (writer: RecordingWriter, progress: RecordProgress) =>
+        new Trigger(writer, header, conditions, settings, {
+          fired: ({ fromSeconds, toSeconds = fromSeconds, text }) =>
+            progress.tell(
+              `Triggered at ${formatWallTime(header.startedAt, toSeconds)} by ${printable(text)}.`,
+            ),
+          saved(path, deleted) {
+            for (const old of deleted) progress.tell(`Deleted ${printable(old)} to make room.`);
+            progress.tell(`Saved ${printable(path)}`);
+          },
+          warn: (message) => progress.warn(message),
+        });
+    },
+  };
+}
