@@ -1,6 +1,16 @@
 import { type WriteKind, writeKindOf } from '../metrics/method.js';
 import { FAMILIES } from '../metrics/table.js';
-import type { Cost, Entry, EntrySink, Header, Losses, Outcome, Readings, RecordedTarget } from './entries.js';
+import type {
+  Cost,
+  Entry,
+  EntrySink,
+  Header,
+  Losses,
+  Mark,
+  Outcome,
+  Readings,
+  RecordedTarget,
+} from './entries.js';
 import { ProcessCollector, type RecordedProcesses } from './process-collector.js';
 import { type CollectedProfile, ProfileCollector } from './profile-collector.js';
 import { EVERYTHING } from './select.js';
@@ -41,6 +51,8 @@ export interface Summary extends Header {
   readonly processes?: RecordedProcesses;
   /** The samples of the chosen range and targets. */
   readonly stacks?: CollectedProfile;
+  /** Only if the chosen range has any, as when a trigger fired. */
+  readonly marks?: readonly Mark[];
   readonly warnings: readonly string[];
   /** The busiest first. Each is followed by its children, a kind at a time and again the busiest first. */
   readonly targets: readonly TargetSummary[];
@@ -88,6 +100,7 @@ export class Summarizer implements EntrySink {
   readonly #profile: ProfileCollector | undefined;
   readonly #tallies = new Map<number, Tally>();
   readonly #lost: Losses = { missed: 0, dropped: 0, discarded: 0 };
+  readonly #marks: Mark[] = [];
   #outcome: Outcome | undefined;
   #stopped: { readonly cost?: Cost } | undefined;
 
@@ -127,6 +140,9 @@ export class Summarizer implements EntrySink {
       this.#tallies.set(target.id, { ...(this.#tallies.get(target.id) ?? fresh), target });
     } else if (entry.type === 'lost') {
       for (const kind of ['missed', 'dropped', 'discarded'] as const) this.#lost[kind] += entry[kind];
+    } else if (entry.type === 'mark') {
+      const { type: _, timeSeconds: __, ...mark } = entry;
+      this.#marks.push(mark);
     } else if (entry.type === 'outcome') {
       const { type: _, timeSeconds: __, ...outcome } = entry;
       this.#outcome = outcome;
@@ -159,6 +175,7 @@ export class Summarizer implements EntrySink {
       finished: this.#stopped !== undefined,
       cost: this.#stopped?.cost,
       outcome: this.#outcome,
+      marks: this.#marks.length > 0 ? this.#marks : undefined,
       warnings: [...warnings, ...(this.#processes?.warnings ?? []), ...(this.#profile?.warnings ?? [])],
       targets,
       processes,

@@ -105,14 +105,17 @@ describe('a condition on CPU time', () => {
     const readings = Array.from({ length: 6 / interval }, (_, index) => {
       const seconds = index * interval * 1.003;
       const half = usedBy(floor(seconds, TICK)) / 2;
-      const [user, system] = kind === 'host' ? [half, half + 0.003].map((part) => floor(part, 0.01)) : [half, half];
+      const [user, system] =
+        kind === 'host' ? [half, half + 0.003].map((part) => floor(part, 0.01)) : [half, half];
       return reading(seconds, { 'cpu.userSeconds': user, 'cpu.systemSeconds': system });
     });
     const entries = [{ ...targetNote(0, 'a'), kind }, ...readings];
     return marksOf(expression, headerAt(interval), entries).map(({ toSeconds }) => toSeconds);
   }
 
-  const CASES = [0.001, 0.01, 0.1].flatMap((interval) => ['tree', 'host'].map((kind) => [interval, kind] as const));
+  const CASES = [0.001, 0.01, 0.1].flatMap((interval) =>
+    ['tree', 'host'].map((kind) => [interval, kind] as const),
+  );
 
   test.for(CASES)('is not misled by the ticks, at %d s for a %s', ([interval, kind]) => {
     const at = (expression: string, ...bursts: number[][]) => fired(expression, interval, bursts, kind);
@@ -136,7 +139,10 @@ describe('a condition on CPU time', () => {
       [2.5, 3, 1],
       [4.2, 5, 1],
     ];
-    expect(fired('cpu>90% for 200ms', 0.01, bursts)).toEqual([expect.closeTo(0.7, 1), expect.closeTo(4.4, 1)]);
+    expect(fired('cpu>90% for 200ms', 0.01, bursts)).toEqual([
+      expect.closeTo(0.7, 1),
+      expect.closeTo(4.4, 1),
+    ]);
   });
 });
 
@@ -146,7 +152,10 @@ describe('a condition', () => {
     ...values.map((value, seconds) => reading(seconds, { threads: value })),
   ];
   const timesOf = (expression: string, values: number[]) =>
-    marksOf(expression, headerAt(1), levels(values)).map(({ fromSeconds, toSeconds }) => [fromSeconds, toSeconds]);
+    marksOf(expression, headerAt(1), levels(values)).map(({ fromSeconds, toSeconds }) => [
+      fromSeconds,
+      toSeconds,
+    ]);
 
   test('holds for each target by itself, and names the one that fired', () => {
     const entries = [targetNote(0, '/a'), { ...targetNote(1, 'node'), pid: 42 }];
@@ -156,7 +165,11 @@ describe('a condition', () => {
         reading(seconds, { 'memory.rssBytes': seconds > 0 ? 3 * 2 ** 30 : 0 }, 1),
       );
     expect(marksOf('memory>2G for 2s', headerAt(1), entries)).toEqual([
-      { fromSeconds: 1, toSeconds: 3, text: expect.stringMatching(/^memory>2G for 2s: node \(42\) had memory.rssBytes at 3(\.0+)? GiB$/) },
+      {
+        fromSeconds: 1,
+        toSeconds: 3,
+        text: expect.stringMatching(/^memory>2G for 2s: node \(42\) had memory.rssBytes at 3(\.0+)? GiB$/),
+      },
     ]);
   });
 
@@ -176,14 +189,16 @@ describe('a condition', () => {
   });
 
   test("sees what happened in a target's last instant", () => {
-    const entries = [0, 1, 1.01].map((seconds) => reading(seconds, { 'memory.oomKills': seconds > 1 ? 1 : 0 }));
+    const entries = [0, 1, 1.01].map((seconds) =>
+      reading(seconds, { 'memory.oomKills': seconds > 1 ? 1 : 0 }),
+    );
     const ended = { type: 'ended', timeSeconds: 2, id: 0 };
     expect(marksOf('memory.oomKills>0', headerAt(1), [targetNote(0, 'a'), ...entries, ended])).toMatchObject([
       { toSeconds: 1.01 },
     ]);
   });
 
-  test("follows children only for a series that their parent lacks", () => {
+  test('follows children only for a series that their parent lacks', () => {
     const { columns } = headerAt(1, [['fileSystem.availableBytes', 'bytes', 'gauge'], COLUMNS[6]]);
     const header = { ...headerAt(1), children: [{ kind: 'filesystem', columns }] };
     const entries = [
@@ -201,7 +216,14 @@ describe('a trigger', () => {
 
   /** A reading each second, which fires at `firings`. Stacks come two seconds late. */
   async function start(file: string, settings = {}, startedAt = '2026-01-01T00:00:00.000Z') {
-    const profile = { event: 'cpu-clock', unit: 'nanoseconds', rateHz: 1, follows: 'tasks', stackBytes: 8, unavailable: {} };
+    const profile = {
+      event: 'cpu-clock',
+      unit: 'nanoseconds',
+      rateHz: 1,
+      follows: 'tasks',
+      stackBytes: 8,
+      unavailable: {},
+    };
     const header = { ...headerAt(1, [COLUMNS[6]]), startedAt, profile };
     const writer = new RecordingWriter(file, header, { keepSeconds: KEEP, replace: true, isPrivate: true });
     const warnings = [];
@@ -220,7 +242,14 @@ describe('a trigger', () => {
   async function play(file: string, seconds: number, firings: number[], ...options) {
     const { writer, trigger, warnings } = await start(file, ...options);
     for (let now = 0; now <= seconds; now++) {
-      const stacks = { type: 'stacks', timeSeconds: now, ...EMPTY_CHUNK, fromSeconds: now - 3, toSeconds: now - 2, lost: 0 };
+      const stacks = {
+        type: 'stacks',
+        timeSeconds: now,
+        ...EMPTY_CHUNK,
+        fromSeconds: now - 3,
+        toSeconds: now - 2,
+        lost: 0,
+      };
       trigger.write([reading(now, { threads: firings.includes(now) ? 2 : 1 }), stacks], now);
       await writer.flushed();
     }
@@ -245,24 +274,34 @@ describe('a trigger', () => {
     };
   }
 
-  test.for([20, 21, 22, 23])('that fires at %d s saves the time before and after, with the late stacks', async (at) => {
-    const file = scratchFile('a.arrows');
-    expect(await play(file, 50, [at])).toEqual([]);
-    const saved = join(dirname(file), `a.trigger-20260101T0000${at}.000Z.arrows`);
-    expect(readdirSync(dirname(file)).sort()).toEqual(['a.arrows', basename(saved)]);
-    const { from, to, stacksTo, marks } = contentOf(saved);
-    expect(from).toBeLessThanOrEqual(at - KEEP);
-    expect(from).toBeGreaterThanOrEqual(at - 2 * KEEP);
-    expect([to, stacksTo, marks]).toEqual([at + AFTER + 2, at + AFTER, [at]]);
-    expect(statSync(saved).mode & 0o777).toBe(0o600);
-  });
+  test.for([20, 21, 22, 23])(
+    'that fires at %d s saves the time before and after, with the late stacks',
+    async (at) => {
+      const file = scratchFile('a.arrows');
+      expect(await play(file, 50, [at])).toEqual([]);
+      const saved = join(dirname(file), `a.trigger-20260101T0000${at}.000Z.arrows`);
+      expect(readdirSync(dirname(file)).sort()).toEqual(['a.arrows', basename(saved)]);
+      const { from, to, stacksTo, marks } = contentOf(saved);
+      expect(from).toBeLessThanOrEqual(at - KEEP);
+      expect(from).toBeGreaterThanOrEqual(at - 2 * KEEP);
+      expect([to, stacksTo, marks]).toEqual([at + AFTER + 2, at + AFTER, [at]]);
+      expect(statSync(saved).mode & 0o777).toBe(0o600);
+    },
+  );
 
   test('gives each of many firings its time before and after, and the recording still forgets', async () => {
     const file = scratchFile('a.arrows');
     const firings = Array.from({ length: 30 }, (_, index) => 10 + 2 * index);
     const { writer, trigger } = await start(file, { maxFiles: 100 });
     for (let now = 0; now < 80; now++) {
-      const stacks = { type: 'stacks', timeSeconds: now, ...EMPTY_CHUNK, fromSeconds: now - 1, toSeconds: now, lost: 0 };
+      const stacks = {
+        type: 'stacks',
+        timeSeconds: now,
+        ...EMPTY_CHUNK,
+        fromSeconds: now - 1,
+        toSeconds: now,
+        lost: 0,
+      };
       trigger.write([reading(now, { threads: firings.includes(now) ? 2 : 1 }), stacks], now);
       await writer.flushed();
       // Each pair of firings shares a file, which is due when the time after the second is over.
@@ -301,13 +340,18 @@ describe('a trigger', () => {
     const others = ['a.trigger-notes.arrows', 'b.trigger-20200101T000000.000Z.arrows'];
     for (const name of others) writeFileSync(join(dirname(file), name), 'kept');
     const onDay = (day: number, settings) => play(file, 1, [1], settings, `2026-01-0${day}T00:00:00.000Z`);
-    const days = () => savedBeside(file).flatMap((path) => /a\.trigger-2026010(\d)/.exec(path)?.[1] ?? []).join();
+    const days = () =>
+      savedBeside(file)
+        .flatMap((path) => /a\.trigger-2026010(\d)/.exec(path)?.[1] ?? [])
+        .join();
     for (const day of [1, 2, 3, 4]) await onDay(day, { maxFiles: 3 });
     expect(days()).toBe('2,3,4');
     const { size } = statSync(savedBeside(file)[0]);
     await onDay(5, { maxBytes: 2.5 * size });
     expect(days()).toBe('4,5');
-    expect(await onDay(6, { maxBytes: size / 2 })).toEqual([expect.stringMatching(/not saved.*--trigger-max-disk/)]);
+    expect(await onDay(6, { maxBytes: size / 2 })).toEqual([
+      expect.stringMatching(/not saved.*--trigger-max-disk/),
+    ]);
     expect(days()).toBe('4,5');
     expect(readdirSync(dirname(file))).toEqual(expect.arrayContaining(others));
   });
@@ -323,16 +367,24 @@ describe('a trigger', () => {
 });
 
 describe('record --trigger', () => {
-  test("adds its metric, and saves a whole file although the target dies, or Ctrl-C comes, in the time after", async () => {
+  test('adds its metric, and saves a whole file although the target dies, or Ctrl-C comes, in the time after', async () => {
     const tree = startActor('say cue fork [ hold 64 say stay ] stay');
     await tree.said();
     const recorders = [0, 1].map(() => {
       const file = scratchFile('a.arrows');
-      const triggers = ['--trigger', 'memory > 50M', '--trigger', 'load.oneMinute<1k', '--trigger-after', '1h'];
+      const triggers = [
+        '--trigger',
+        'memory > 50M',
+        '--trigger',
+        'load.oneMinute<1k',
+        '--trigger-after',
+        '1h',
+      ];
       const flags = ['--pid', `${tree.pid}`, '-m', 'cpu', '--processes', '--keep', '1m', '-o', file];
       return { file, ...isometer(['record', ...flags, ...triggers]) };
     });
-    const allSay = (text: string) => eventually(() => recorders.every(({ output }) => output.stderr.includes(text)));
+    const allSay = (text: string) =>
+      eventually(() => recorders.every(({ output }) => output.stderr.includes(text)));
     await allSay('Recording');
     tree.cue();
     const child = await tree.said();
@@ -345,10 +397,14 @@ describe('record --trigger', () => {
       const [saved, ...more] = savedBeside(file);
       expect([code, more]).toEqual([0, []]);
       expect(stderr).toContain(`Saved ${saved}`);
-      expect(stderr).toMatch(/"load.oneMinute<1k" cannot fire while no target has a value of load.oneMinute \(.+\)/);
+      expect(stderr).toMatch(
+        /"load.oneMinute<1k" cannot fire while no target has a value of load.oneMinute \(.+\)/,
+      );
       const { finished, marks, processes, warnings } = await summaryOf(saved);
       expect([finished, warnings, statSync(saved).mode & 0o777]).toEqual([true, [], 0o600]);
-      expect(marks).toMatchObject([{ text: expect.stringContaining(`memory > 50M: actor (${tree.pid}) had`) }]);
+      expect(marks).toMatchObject([
+        { text: expect.stringContaining(`memory > 50M: actor (${tree.pid}) had`) },
+      ]);
       expect(processes.busiest.map(({ pid }) => pid)).toContain(child);
     }
   });
@@ -356,8 +412,30 @@ describe('record --trigger', () => {
   test('leaves the last of a disk to the recording', async (context) => {
     need(context, 'mounts');
     const script = 'mount -t tmpfs -o size=12k tmpfs "$0" && cd "$0" && "$@" && ls';
-    const flags = ['--host', '-m', 'memory', '--keep', '1m', '-d', '200ms', '-o', 'a.arrows', '--trigger', 'memory>1'];
-    const command = ['unshare', '--mount', 'sh', '-c', script, scratchDirectory(), ...CLI, 'record', ...flags];
+    const flags = [
+      '--host',
+      '-m',
+      'memory',
+      '--keep',
+      '1m',
+      '-d',
+      '200ms',
+      '-o',
+      'a.arrows',
+      '--trigger',
+      'memory>1',
+    ];
+    const command = [
+      'unshare',
+      '--mount',
+      'sh',
+      '-c',
+      script,
+      scratchDirectory(),
+      ...CLI,
+      'record',
+      ...flags,
+    ];
     expect(await startProcess(command).ended).toMatchObject({
       code: 0,
       stdout: 'a.arrows\n',

@@ -128,6 +128,14 @@ function headOf(summary: Summary): string[] {
   ];
 }
 
+function markLines({ marks = [], startedAt }: Summary, top: number): string[] {
+  const lines = marks.slice(0, top).map(({ fromSeconds, toSeconds, text }) => {
+    const until = toSeconds === undefined ? '' : ` to ${formatOffset(toSeconds)}`;
+    return `mark at ${formatOffset(fromSeconds)}${until} (${formatWallTime(startedAt, fromSeconds).slice(11)}): ${text}`;
+  });
+  return marks.length > top ? [...lines, `Not shown: ${counted(marks.length - top, 'later mark')}.`] : lines;
+}
+
 function processLines({ processes, command }: Summary, top: number): string[] {
   if (!processes || top === 0) return [];
   const text = formatProcessSummary(processes, {
@@ -177,6 +185,7 @@ export function formatReport(summary: Summary, top: number): string {
   ];
   const blocks = [
     headOf(summary),
+    markLines(summary, top),
     ...sections,
     notes,
     processLines(summary, top),
