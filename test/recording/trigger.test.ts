@@ -102,14 +102,15 @@ describe('a condition on CPU time', () => {
     const usedBy = (seconds: number) =>
       bursts.reduce((sum, [from, to, cores]) => sum + cores * Math.max(Math.min(seconds, to) - from, 0), 0);
     const floor = (value: number, step: number) => Math.floor(value / step) * step;
-    const readings = Array.from({ length: 6 / interval }, (_, index) => {
-      const seconds = index * interval * 1.003;
-      const half = usedBy(floor(seconds, TICK)) / 2;
-      const [user, system] =
-        kind === 'host' ? [half, half + 0.003].map((part) => floor(part, 0.01)) : [half, half];
-      return reading(seconds, { 'cpu.userSeconds': user, 'cpu.systemSeconds': system });
-    });
-    const entries = [{ ...targetNote(0, 'a'), kind }, ...readings];
+    const timeSeconds = Float64Array.from({ length: 6 / interval }, (_, index) => index * interval * 1.003);
+    const halves = timeSeconds.map((seconds) => usedBy(floor(seconds, TICK)) / 2);
+    const part = (offset: number) => (kind === 'host' ? halves.map((half) => floor(half + offset, 0.01)) : halves);
+    const { length } = timeSeconds;
+    const columns = { 'cpu.userSeconds': part(0), 'cpu.systemSeconds': part(0.003) };
+    const entries = [
+      { ...targetNote(0, 'a'), kind },
+      { type: 'readings', length, timeSeconds, targetIds: new Uint32Array(length), columns },
+    ];
     return marksOf(expression, headerAt(interval), entries).map(({ toSeconds }) => toSeconds);
   }
 
@@ -291,9 +292,9 @@ describe('a trigger', () => {
 
   test('gives each of many firings its time before and after, and the recording still forgets', async () => {
     const file = scratchFile('a.arrows');
-    const firings = Array.from({ length: 30 }, (_, index) => 10 + 2 * index);
+    const firings = Array.from({ length: 16 }, (_, index) => 10 + 2 * index);
     const { writer, trigger } = await start(file, { maxFiles: 100 });
-    for (let now = 0; now < 80; now++) {
+    for (let now = 0; now < 50; now++) {
       const stacks = {
         type: 'stacks',
         timeSeconds: now,

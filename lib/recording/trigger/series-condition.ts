@@ -31,6 +31,7 @@ export class SeriesCondition implements Condition {
   readonly #rearmSeconds: number;
   readonly #targets = new Map<number, WatchedTarget>();
   #hadValue = false;
+  #whyAbsent: string | undefined;
 
   /** An episode ends when the expression has not held for `rearmSeconds`. Throws if its series is not recorded. */
   constructor(expression: Expression, header: Header, rearmSeconds: number) {
@@ -43,10 +44,7 @@ export class SeriesCondition implements Condition {
   get obstacle(): string | undefined {
     if (this.#hadValue) return undefined;
     const { text, name } = this.#expression;
-    const columns = this.#comparisons.flatMap(({ series }) => series.columns);
-    const [reason] = [...this.#targets.values()].flatMap(({ note }) =>
-      columns.flatMap((column) => note.unavailable[column] ?? []),
-    );
+    const reason = this.#whyAbsent;
     return `the trigger "${text}" cannot fire while no target has a value of ${name}${reason ? ` (${reason})` : ''}`;
   }
 
@@ -54,12 +52,13 @@ export class SeriesCondition implements Condition {
     if (entry.type === 'readings')
       return this.#comparisons.flatMap((comparison) => this.#read(entry, comparison));
     if (entry.type === 'ended') return this.#end(entry.id);
-    if (entry.type === 'target')
-      this.#targets.set(entry.id, {
-        note: entry,
-        watches: this.#targets.get(entry.id)?.watches ?? new Map(),
-      });
+    if (entry.type === 'target') this.#describe(entry);
     return [];
+  }
+
+  #describe(note: TargetNote): void {
+    this.#targets.set(note.id, { note, watches: this.#targets.get(note.id)?.watches ?? new Map() });
+    for (const { series } of this.#comparisons) this.#whyAbsent ??= note.unavailable[series.columns[0] as string];
   }
 
   #read({ childKind, length, targetIds, timeSeconds, columns }: Readings, comparison: Comparison): Mark[] {
