@@ -104,7 +104,8 @@ describe('a condition on CPU time', () => {
     const floor = (value: number, step: number) => Math.floor(value / step) * step;
     const timeSeconds = Float64Array.from({ length: 6 / interval }, (_, index) => index * interval * 1.003);
     const halves = timeSeconds.map((seconds) => usedBy(floor(seconds, TICK)) / 2);
-    const part = (offset: number) => (kind === 'host' ? halves.map((half) => floor(half + offset, 0.01)) : halves);
+    const part = (offset: number) =>
+      kind === 'host' ? halves.map((half) => floor(half + offset, 0.01)) : halves;
     const { length } = timeSeconds;
     const columns = { 'cpu.userSeconds': part(0), 'cpu.systemSeconds': part(0.003) };
     const entries = [
@@ -377,7 +378,7 @@ describe('record --trigger', () => {
         '--trigger',
         'memory > 50M',
         '--trigger',
-        'load.oneMinute<1k',
+        'gpuDevice.powerWatts<1kW',
         '--trigger-after',
         '1h',
       ];
@@ -399,7 +400,7 @@ describe('record --trigger', () => {
       expect([code, more]).toEqual([0, []]);
       expect(stderr).toContain(`Saved ${saved}`);
       expect(stderr).toMatch(
-        /"load.oneMinute<1k" cannot fire while no target has a value of load.oneMinute \(.+\)/,
+        /"gpuDevice.powerWatts<1kW" cannot fire while no target has a value of \S+ \(.+\)/,
       );
       const { finished, marks, processes, warnings } = await summaryOf(saved);
       expect([finished, warnings, statSync(saved).mode & 0o777]).toEqual([true, [], 0o600]);
@@ -408,6 +409,10 @@ describe('record --trigger', () => {
       ]);
       expect(processes.busiest.map(({ pid }) => pid)).toContain(child);
     }
+    const page = scratchFile('a.html');
+    const { stdout } = await isometer(['report', savedBeside(recorders[0].file)[0], '--html', page]).ended;
+    expect(stdout).toMatch(/^mark at [\d.]+ s \([\d:.]+\): memory > 50M: actor/m);
+    expect(readFileSync(page, 'utf8')).toContain(`actor (${tree.pid}) had memory.rssBytes`);
   });
 
   test('leaves the last of a disk to the recording', async (context) => {
@@ -448,6 +453,7 @@ describe('record --trigger', () => {
     [['--trigger', 'cpu>90%'], /needs --keep/],
     [['--keep', '1s', '--trigger-after', '1s'], /need a condition/],
     [['--keep', '1s', '--trigger', 'cpu>90%', '--trigger-max-files', '0'], /Give 1 or more/],
+    [['--keep', '1s', '--trigger', 'memory.limitHits>0'], /It needs --cgroup, --under or --all/],
     [['--keep', '1s', '--trigger', 'perf.cycles>1G'], /with --events/],
   ] as const)('refuses %j before it touches a file', async ([flags, message]) => {
     const file = scratchFile('a.arrows');

@@ -73,13 +73,28 @@ function checkHasTarget(group: string, option: string, flags: RecordFlags): void
       ? sources
       : Object.entries(keyed ?? {}).flatMap(([family, sources]) => (family === group ? sources : [])),
   );
+  checkHasSource(sources, group, option, flags);
+}
+
+/** Refuses a trigger on a figure that only the host or a cgroup has, if the targets are neither. */
+export function checkCanFire(name: string, flags: RecordFlags): void {
+  const { sources = [] }: Partial<Metric> = METRICS.find((metric) => metric.name === name) ?? {};
+  if (!sources.includes('process')) checkHasSource(sources, name, '--trigger', flags);
+}
+
+function checkHasSource(
+  sources: readonly MetricSource[],
+  name: string,
+  option: string,
+  flags: RecordFlags,
+): void {
   const wanted = [...new Set(sources.flatMap((source) => FLAGS_OF_SOURCE[source] ?? []))];
   if (wanted.length === 0 || wanted.some((flag) => flags[flag])) return;
   const choices = wanted
     .map((flag) => `--${flag}`)
     .join(', ')
     .replace(/, (?=[^,]*$)/, ' or ');
-  throw invalidArgument(`${option}: none of these targets can have ${group}. It needs ${choices}.`);
+  throw invalidArgument(`${option}: none of these targets can have ${name}. It needs ${choices}.`);
 }
 
 export function monitorOptionsOf(flags: RecordFlags, triggerMetrics: readonly string[] = []): MonitorOptions {

@@ -3,16 +3,19 @@ import { formatWallTime } from '../../export/quantity.js';
 import type { Header } from '../../recording/entries.js';
 import { metricsOf } from '../../recording/trigger/expression.js';
 import { SeriesCondition } from '../../recording/trigger/series-condition.js';
-import { type TriggerFlags, triggerSettingsOf } from '../../recording/trigger/settings.js';
+import { triggerSettingsOf } from '../../recording/trigger/settings.js';
 import { Trigger } from '../../recording/trigger/trigger.js';
 import type { RecordingWriter } from '../../recording/writer.js';
 import type { RecordProgress } from './progress.js';
+import { checkCanFire, type RecordFlags } from './settings.js';
 
 /** Each step comes as early as it can, so that a mistake is refused before a file is touched. */
-export function planTrigger(flags: TriggerFlags, keepSeconds: number) {
+export function planTrigger(flags: RecordFlags, keepSeconds: number) {
   const settings = triggerSettingsOf(flags, keepSeconds);
+  const metrics = settings.expressions.map(metricsOf);
+  for (const [name, another] of metrics) if (name && !another) checkCanFire(name, flags);
   return {
-    metrics: settings.expressions.flatMap(metricsOf),
+    metrics: metrics.flat(),
     /** Throws if the header lacks a series. */
     prepare(header: Header) {
       const conditions = settings.expressions.map(

@@ -8,6 +8,7 @@ import type { ProcessRow } from '../../metrics/process-table.js';
 import { describeReason } from '../../metrics/reasons.js';
 import { dearestSteps } from '../../processes/programs.js';
 import { briefOf } from '../../profile/brief.js';
+import type { Overlay } from '../../profile/overlay.js';
 import type { Entry, EntrySink } from '../../recording/entries.js';
 import type { CollectedProfile } from '../../recording/profile-collector.js';
 import { RecordingReader } from '../../recording/reader.js';
@@ -95,6 +96,12 @@ function describeNoMatch({ header, extent }: RecordingReader): string {
   );
   const span = from ? ` The readings are from ${from} to ${to}.` : '';
   return `isometer: no reading matches --from, --to and --target.${span}\n`;
+}
+
+/** A mark that began before the page does is drawn at its start. */
+function overlayOfMarks({ marks, fromSeconds: start = 0 }: Summary): Overlay[] {
+  const labels = marks?.map(({ fromSeconds, text }) => ({ seconds: Math.max(fromSeconds, start), text }));
+  return labels ? [{ title: 'Marks', series: [], labels: labels.sort((a, b) => a.seconds - b.seconds) }] : [];
 }
 
 async function writeStacks(
@@ -185,7 +192,7 @@ export async function reportCommand(file: string, flags: ReportFlags): Promise<v
   const comparison = baseline?.compare(summary, top);
 
   if (page && html) {
-    const overlays = cuts.map((cut) => cut.overlay);
+    const overlays = [...overlayOfMarks(summary), ...cuts.map((cut) => cut.overlay)];
     prepareOutput('--html', html)(page.render(summary, { spikes, overlays }), stackAccess);
   }
   if (json) {

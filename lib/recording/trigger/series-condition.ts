@@ -58,7 +58,8 @@ export class SeriesCondition implements Condition {
 
   #describe(note: TargetNote): void {
     this.#targets.set(note.id, { note, watches: this.#targets.get(note.id)?.watches ?? new Map() });
-    for (const { series } of this.#comparisons) this.#whyAbsent ??= note.unavailable[series.columns[0] as string];
+    for (const { series } of this.#comparisons)
+      this.#whyAbsent = note.unavailable[series.columns[0] as string] ?? this.#whyAbsent;
   }
 
   #read({ childKind, length, targetIds, timeSeconds, columns }: Readings, comparison: Comparison): Mark[] {
