@@ -42,12 +42,24 @@ std::vector<std::string_view> find_references(std::string_view symbol, char lett
   return references;
 }
 
+// The library of GCC 11 and 12 loops forever if it fails to parse a qualified name in an expression, which
+// begins `sr`, and stops at a `C`, `D` or `U`.
+bool may_hang_library([[maybe_unused]] std::string_view symbol) {
+#if _GLIBCXX_RELEASE == 11 || _GLIBCXX_RELEASE == 12
+  for (size_t at = symbol.find("sr"); at != symbol.npos; at = symbol.find("sr", at + 1)) {
+    std::string_view rest = symbol.substr(at + 2);
+    if (rest.find_first_of("0123456789CLU") == 0 && rest.find_first_of("CDU") != rest.npos) return true;
+  }
+#endif
+  return false;
+}
+
 // A substitution, such as `S4_`, repeats an earlier part of the symbol, and so can double the name. Nested
 // templates can thus stand for terabytes, and the library cannot be stopped once it has begun. So a symbol
 // with many is demangled in steps. The first has the later substitutions point at one of the first parts, and
 // each step restores as many as the length so far makes safe.
 std::optional<std::string> demangle_cxx(std::string_view symbol) {
-  if (symbol.size() > kMostCxxSymbolBytes) return {};
+  if (symbol.size() > kMostCxxSymbolBytes || may_hang_library(symbol)) return {};
   // Template parameters, such as `T_`, multiply too, once in each function that is nested by a `Z`.
   double functions = std::count(symbol.begin(), symbol.end(), 'Z');
   double bytes = symbol.size() * std::pow(1 + find_references(symbol, 'T').size() / functions, functions);

@@ -13,19 +13,25 @@ ElfSymbols::ElfSymbols(std::shared_ptr<const ElfFile> file, int root, const std:
 ElfSymbols::~ElfSymbols() = default;
 
 std::string ElfSymbols::name_at(uint64_t address) {
-  std::optional<Plt::Target> target = plt_.target_at(address);
-  if (!target) return function_at(address);
-  std::string name = target->name.empty() ? function_at(target->resolver) : demangle(target->name);
-  return name.empty() ? name : name + "@plt";
-}
-
-std::string ElfSymbols::function_at(uint64_t address) {
-  if (!table_) table_.emplace(symbol_file_);
-  std::optional<uint32_t> function = table_->find(address);
+  if (std::optional<Plt::Target> target = plt_.target_at(address)) {
+    std::optional<uint32_t> resolver = target->name.empty() ? find(target->resolver) : std::nullopt;
+    std::string name = resolver ? read_name(*resolver, SymbolTable::Alias::kIfunc) : demangle(target->name);
+    return name.empty() ? name : name + "@plt";
+  }
+  std::optional<uint32_t> function = find(address);
   if (!function) return {};
   auto [entry, is_new] = names_.try_emplace(*function);
-  if (is_new && !symbol_file_->was_overwritten()) entry->second = demangle(table_->name_of(*function));
+  if (is_new) entry->second = read_name(*function, SymbolTable::Alias::kFunction);
   return entry->second;
+}
+
+std::optional<uint32_t> ElfSymbols::find(uint64_t address) {
+  if (!table_) table_.emplace(symbol_file_);
+  return table_->find(address);
+}
+
+std::string ElfSymbols::read_name(uint32_t function, SymbolTable::Alias wanted) const {
+  return symbol_file_->was_overwritten() ? std::string() : demangle(table_->name_of(function, wanted));
 }
 
 }  // namespace isometer

@@ -26,7 +26,8 @@ class ElfSymbols {
   std::string name_at(uint64_t address);
 
  private:
-  std::string function_at(uint64_t address);
+  std::optional<uint32_t> find(uint64_t address);
+  std::string read_name(uint32_t function, SymbolTable::Alias wanted) const;
 
   // The file that has the symbols, which are read when a name is first asked for.
   std::shared_ptr<const ElfFile> symbol_file_;

@@ -29,7 +29,7 @@ SymbolTable::SymbolTable(std::shared_ptr<const ElfFile> file) : file_(std::move(
     return a.start != b.start ? a.start < b.start : a.size > b.size;
   });
   if (is_complete) extend_unsized();
-  std::erase_if(symbols_, [](const Symbol& symbol) { return symbol.size == 0 || !symbol.is_code; });
+  std::erase_if(symbols_, [](const Symbol& symbol) { return symbol.size == 0 || !symbol.is_code(); });
   symbols_.shrink_to_fit();
   link_nested();
 }
@@ -55,7 +55,6 @@ bool SymbolTable::read_symbols(const Elf64_Shdr& table) {
     has_locals |= binding == STB_LOCAL;
     const Elf64_Shdr& section = sections[entry.st_shndx];
     if (!(section.sh_flags & SHF_EXECINSTR) || entry.st_value - section.sh_addr >= section.sh_size) return;
-    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
     symbols_.push_back({
         .start = entry.st_value,
         .size = static_cast<uint32_t>(std::min<uint64_t>(entry.st_size, UINT32_MAX)),
@@ -63,8 +62,7 @@ bool SymbolTable::read_symbols(const Elf64_Shdr& table) {
         .outer = kNone,
         .section = entry.st_shndx,
         .binding = binding,
-        .is_code = is_function || type == STT_NOTYPE,
-        .is_function = is_function,
+        .type = type,
         .is_old_version = (value_at<uint16_t>(versions, 2 * index) & kHiddenVersion) != 0,
     });
   });
@@ -77,11 +75,11 @@ void SymbolTable::extend_unsized() {
   uint64_t sized_end = 0;
   std::erase_if(symbols_, [&](const Symbol& symbol) {
     if (symbol.size > 0) {
-      if (symbol.is_code) sized_end = std::max(sized_end, symbol.start + symbol.size);
+      if (symbol.is_code()) sized_end = std::max(sized_end, symbol.start + symbol.size);
       return false;
     }
     return symbol.start < sized_end ||
-           (!symbol.is_function && is_marker(file_->read_string(names_, symbol.name)));
+           (symbol.type == STT_NOTYPE && is_marker(file_->read_string(names_, symbol.name)));
   });
   uint64_t next = UINT64_MAX;
   for (size_t index = symbols_.size(); index-- > 0;) {
@@ -113,9 +111,9 @@ std::optional<uint32_t> SymbolTable::find(uint64_t address) const {
   return {};
 }
 
-std::string SymbolTable::name_of(uint32_t function) const {
+std::string SymbolTable::name_of(uint32_t function, Alias wanted) const {
   // The least wins: `malloc` over `__libc_malloc`, `strchr` over the weak `index`, `mmap` over `mmap64`.
-  using Rank = std::tuple<bool, bool, size_t, bool, bool, size_t, std::string>;
+  using Rank = std::tuple<bool, bool, bool, size_t, bool, bool, int64_t, std::string>;
   std::optional<Rank> best;
   for (uint32_t back = 0; back <= std::min(function, kMostAliases); back++) {
     const Symbol& alias = symbols_[function - back];
@@ -129,12 +127,16 @@ std::string SymbolTable::name_of(uint32_t function) const {
       name.resize(at);
     }
     if (name.empty()) continue;
+    // Of local names the longest wins, as in perf, unless it is one of those that glibc and GCC make up.
+    bool is_local = alias.binding == STB_LOCAL;
+    bool is_made_up = name.starts_with("__GI_") || name.ends_with(".localalias");
     Rank rank{is_old_version,
-              !alias.is_function,
+              alias.type != static_cast<uint8_t>(wanted),
+              is_made_up,
               name.find_first_not_of('_'),
-              alias.binding == STB_LOCAL,
+              is_local,
               alias.binding == STB_WEAK,
-              name.size(),
+              is_local ? -std::ssize(name) : std::ssize(name),
               name};
     if (!best || rank < *best) best = std::move(rank);
   }

@@ -30,6 +30,10 @@ TEST_CASE("other names are left as they are") {
   }
 }
 
+TEST_CASE("a symbol on which GCC 12's demangler never returns is left mangled") {
+  CHECK(demangle("_Z1fIXsr1aDpE1bEEvv") == "_Z1fIXsr1aDpE1bEEvv");
+}
+
 TEST_CASE("a symbol that stands for a huge name is left mangled") {
   std::string type = "P<int, int>", name = "f(" + type;
   for (int count = 1; count < 11; count++) {

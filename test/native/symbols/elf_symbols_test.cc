@@ -126,7 +126,8 @@ TEST_CASE("stubs of the PLT are named for their targets") {
   CHECK(symbols.name_at(stub(labels.find("<getpid@plt>:"))) == "getpid@plt");
   CHECK(symbols.name_at(stub(labels.find("<getpid@plt>:")) + 15) == "getpid@plt");
   CHECK(symbols.name_at(stub(labels.find("<__cxa_finalize@plt>:"))) == "__cxa_finalize@plt");
-  CHECK(symbols.name_at(stub(labels.find(" <*ABS*+"))) == "picked@plt");
+  CHECK(symbols.name_at(stub(labels.rfind(" <*ABS*+"))) == "picked@plt");
+  CHECK(symbols.name_at(libraries().start_of("choose")) == "choose");
 }
 
 TEST_CASE("stubs of arm64's PLT are named for their targets") {
@@ -183,6 +184,18 @@ TEST_CASE("a symbol with no size reaches to the next only in a complete table") 
   std::erase_if(image.symbols,
                 [](const Elf64_Sym& symbol) { return ELF64_ST_BIND(symbol.st_info) == STB_LOCAL; });
   CHECK(name_at(SHT_SYMTAB, 0x1f) == "");
+}
+
+TEST_CASE("of glibc's aliases, the one that a user calls or that perf shows is chosen") {
+  ElfImage image(EM_X86_64);
+  for (const char* name : {"__memcpy_evex", "__memmove_evex", "__GI___memmove_evex"})
+    image.add_symbol(name, ElfImage::kText, 1);
+  for (const char* name : {"mmap64", "mmap@@V2", "map@V1"})
+    image.add_symbol(name, ElfImage::kText + 1, 1, STT_FUNC, STB_WEAK);
+  image.add_symbol("__mmap", ElfImage::kText + 1, 1, STT_FUNC, STB_GLOBAL);
+  ElfSymbols symbols(ElfFile::from_image(image.finish(SHT_SYMTAB)), -1, "");
+  CHECK(symbols.name_at(ElfImage::kText) == "__memmove_evex");
+  CHECK(symbols.name_at(ElfImage::kText + 1) == "mmap");
 }
 
 TEST_CASE("a debug file is found by build id or by its link, and only if it is of the same build") {
