@@ -1,5 +1,7 @@
 #include "unwind/call_frames.h"
 
+#include <algorithm>
+
 #include "unwind/cfi_program.h"
 #include "unwind/inferred_rules.h"
 
@@ -11,6 +13,21 @@ constexpr size_t kMostCachedBytes = 2 << 20;
 constexpr size_t kCacheNodeBytes = 48;
 // The dynamic loader's _start makes its last call within this many bytes.
 constexpr uint64_t kEntryPointBytes = 64;
+
+// Such as nop and bti, which change nothing that unwinding needs.
+bool is_arm64_hint(std::string_view code) {
+  return (Cursor(code).fixed<uint32_t>() & 0xfffff01f) == 0xd503201f;
+}
+
+// On arm64, the CFA of glibc's _dl_runtime_resolve leaves out the 16 bytes that the PLT pushed. It is known
+// by its return address, which is saved above the CFA.
+void correct_lazy_binding(FrameRules& rules) {
+  auto is_above_cfa = [](const Rule& rule) {
+    return rule.target == kReturnAddress && rule.kind == Rule::kOffset && rule.operand == 8;
+  };
+  if (std::none_of(rules.registers.begin(), rules.registers.end(), is_above_cfa)) return;
+  rules.registers.push_back({.kind = Rule::kValOffset, .target = kStackPointer, .operand = 16});
+}
 
 }  // namespace
 
@@ -49,7 +66,13 @@ FrameRules CallFrames::find_rules(uint64_t address, bool is_return_address) {
   // A call may be the last instruction of its function.
   uint64_t inside = address - is_return_address;
   std::optional<Fde> fde = find_fde(inside);
-  if (fde && (rules = run_cfi_program(*fde, inside))) return std::move(*rules);
+  // glibc gives the rules of its arm64 assembly, such as _start, only after the landing pad.
+  if (kIsArm64 && fde && inside == fde->start && is_arm64_hint(read_at_address(*file_, inside, 4)))
+    inside += 4;
+  if (fde && (rules = run_cfi_program(*fde, inside))) {
+    if (kIsArm64) correct_lazy_binding(*rules);
+    return std::move(*rules);
+  }
   if ((rules = infer_rules(*file_, address, is_return_address))) return std::move(*rules);
   FrameRules none;
   none.is_outermost = !fde && is_in_entry_point(inside);

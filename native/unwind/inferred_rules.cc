@@ -39,9 +39,11 @@ std::optional<FrameRules> rules_at_end(const Path& path, int64_t extra_bytes = 0
   return rules;
 }
 
-std::optional<FrameRules> rules_in_prologue(const Path& path) {
+std::optional<FrameRules> rules_in_prologue(const Path& path, const Instruction& instruction) {
   // The frame pointer is about to point at its own saved value, which lies below the return address.
   if (!kIsArm64) return rules_at_end(path, 8);
+  // The store that saves the link register usually makes the whole frame too.
+  if (instruction.is_push && path.stack_offset == 0) return rules_at_end(path);
   // The link register still holds the return address, but how far the stack pointer has moved is not known.
   FrameRules rules;
   rules.origin = FrameRules::kInstructions;
@@ -76,9 +78,10 @@ class PathSearch {
     return kIsArm64 ? decode_arm64(code) : decode_x86_64(code);
   }
 
+  // A path that has moved its return address, as V8 does for a tail call, gives no rules and decides nothing.
   bool decide(std::optional<FrameRules> rules) {
-    rules_ = std::move(rules);
-    is_decided_ = true;
+    is_decided_ = rules.has_value();
+    if (rules) rules_ = std::move(rules);
     return false;
   }
 
@@ -112,9 +115,11 @@ class PathSearch {
         return decide(rules_at_end(path));
       case Instruction::kBuildsFrame:
         // After a call that never returns, this would be the prologue of the next function.
-        return decide(is_return_address_ ? std::nullopt : rules_in_prologue(path));
+        return !is_return_address_ && decide(rules_in_prologue(path, instruction));
       case Instruction::kLeavesFrame:
-        return decide({});
+        rules_.reset();
+        is_decided_ = true;
+        return false;
       default:
         return false;
     }
@@ -134,6 +139,11 @@ class PathSearch {
 }  // namespace
 
 std::optional<FrameRules> infer_rules(const ElfFile& file, uint64_t address, bool is_return_address) {
+  // The head of arm64's PLT pushes two registers, and leaves them for the dynamic loader.
+  constexpr std::string_view kPltPush("\xf0\x7b\xbf\xa9", 4);  // stp x16, x30, [sp, #-16]!
+  if (kIsArm64 && read_at_address(file, address - 16, 16).find(kPltPush) != std::string::npos) {
+    return rules_at_end({address}, 16);
+  }
   return PathSearch(file, is_return_address).run(address);
 }
 

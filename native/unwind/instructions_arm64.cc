@@ -27,12 +27,12 @@ Instruction classify_load_or_store(Word word) {
   bool has_link_register = !is_vector && (word.target() == kX30 || (is_pair && word.bits(10, 5) == kX30));
   if (has_link_register && is_load) return {kLeavesFrame};
   if (word.base() != kSp) return {kPlain};
-  if (has_link_register) return {kBuildsFrame};
-  if (is_pair && word.bits(23, 1)) {
+  bool writes_back = is_pair ? word.bits(23, 1) : word.matches(0x3b200400, 0x38000400);
+  if (has_link_register) return {.kind = kBuildsFrame, .is_push = writes_back};
+  if (is_pair && writes_back) {
     unsigned scale = 2 + (is_vector ? word.bits(30, 2) : word.bits(31, 1));
     return {.kind = kPlain, .stack_change = word.signed_bits(15, 7) * (1 << scale)};
   }
-  bool writes_back = word.matches(0x3b200400, 0x38000400);
   return {.kind = kPlain, .stack_change = writes_back ? word.signed_bits(12, 9) : 0};
 }
 

@@ -93,7 +93,7 @@ class StackWalk {
   std::optional<uint64_t> saved_register(uint8_t number, std::optional<uint64_t> address) {
     if (!address) return {};
     // Compilers leave a rule in force after the epilogue has popped its register.
-    if (*address < stack_.start() && number != kReturnAddress) return frame_.registers.get(number);
+    if (*address < stack_.start() && number != kProgramCounter) return frame_.registers.get(number);
     return read(*address);
   }
 

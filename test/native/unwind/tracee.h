@@ -67,24 +67,25 @@ class Tracee final : public CodeMap {
 #endif
     uint64_t frames[64];
     for (ssize_t left = read(output_.get(), frames, sizeof frames) / 8; left > 0; left--) {
-      callers_.push_back({frames[left - 1], true});
+      callers_.push_back({frames[left - 1], true, 0});
     }
   }
 
   void step() {
-    uint64_t from = address();
+    uint64_t from = address(), stack = stack_pointer();
     bool is_call = is_at_call();
     int signal = WSTOPSIG(resume(PTRACE_SINGLESTEP));
     read_registers();
     if (signal != SIGTRAP) {
       require(signal == SIGUSR1, "the workload");
-      callers_.push_back({from, false});
+      callers_.push_back({from, false, stack});
       resume(PTRACE_SINGLESTEP, signal);
       read_registers();
-      callers_.push_back({return_address(), false});
+      callers_.push_back({return_address(), false, stack_pointer()});
     } else if (is_call) {
-      callers_.push_back({return_address(), true});
-    } else if (!callers_.empty() && address() == callers_.back().resumes_at) {
+      callers_.push_back({return_address(), true, stack});
+    } else if (!callers_.empty() && address() == callers_.back().resumes_at &&
+               stack_pointer() >= callers_.back().stack_pointer) {
       callers_.pop_back();
     }
   }
@@ -127,6 +128,7 @@ class Tracee final : public CodeMap {
   struct Caller {
     uint64_t resumes_at;
     bool is_call;
+    uint64_t stack_pointer;
   };
 
   struct Mapping {

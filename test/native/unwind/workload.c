@@ -15,9 +15,19 @@
 // It keeps a value alive, and the call before it from becoming a jump.
 #define USE(value) __asm__ volatile("" : : "r"(value) : "memory")
 
+// On arm64 a frame pointer does not give the caller's stack pointer. The caller needs a frame record, as
+// compilers give it by default.
+#if defined(__aarch64__)
+#define CALLS_WITHOUT_CFI __attribute__((optimize("no-omit-frame-pointer"))) FUNCTION
+#else
+#define CALLS_WITHOUT_CFI FUNCTION
+#endif
+
 typedef void Callback(void);
+#pragma GCC visibility push(hidden)
 void frameless(void), saves_registers(Callback*), with_frame_pointer(Callback*);
 extern const char with_frame_pointer_end[];
+#pragma GCC visibility pop
 
 // None of these has call frame information.
 __asm__(
@@ -89,7 +99,7 @@ FUNCTION void vdso(void) {
 FUNCTION void handler(int number) { recurse(number == SIGUSR1); }
 FUNCTION void raise_signal(void) { USE(kill(getpid(), SIGUSR1)); }
 
-FUNCTION void calls_assembly(void) {
+CALLS_WITHOUT_CFI void calls_assembly(void) {
   frameless();
   saves_registers(leaf);
   with_frame_pointer(leaf);
@@ -103,11 +113,11 @@ FUNCTION void assembly(void) {
 }
 
 static void (*generated)(Callback*);
-FUNCTION void inner_jit(void) {
+CALLS_WITHOUT_CFI void inner_jit(void) {
   generated(leaf);
   USE(three);
 }
-FUNCTION void jit(void) {
+CALLS_WITHOUT_CFI void jit(void) {
   generated(inner_jit);
   USE(three);
 }
