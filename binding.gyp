@@ -26,7 +26,11 @@
       'sources': [
         '<!@(grep -E "^native/(elf|profile|stream|symbols|trace|unwind|os|threads)/" native/sources.txt)',
         'native/perf/hotplug.cc',
+        'native/proc/child_finder.cc',
         'native/proc/proc_files.cc',
+        'native/proc/process.cc',
+        'native/proc/threads.cc',
+        'native/reading/kernel_file.cc',
       ],
       # The linker runs in build/.
       'ldflags': ['-Wl,--version-script=../native/trace/exports.map', '-Wl,-z,nodelete', '-Wl,-z,now', '-Wl,-z,defs'],

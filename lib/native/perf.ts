@@ -1,7 +1,7 @@
 import type { Reason } from '../metrics/reasons.js';
 import { loadAddon } from './addon.js';
 
-/** native/perf/counter_set.h has the same values, and says what they mean. */
+/** native/perf/counter_spec.h has the same values, and says what they mean. */
 export const CounterFlag = {
   excludeUser: 1 << 0,
   excludeKernel: 1 << 1,

@@ -1,12 +1,13 @@
 import { loadAddon } from './addon.js';
 import { requireOwnProc } from './proc.js';
+import type { FeedFailure } from './process-watch.js';
 
 export type StackSamplerHandle = { readonly brand: 'StackSamplerHandle' };
 
 /** native/profile/profiler.h says what each field means. */
 export interface OpenedSampler {
   /** The call that failed, and its errno. */
-  readonly failure?: { readonly what: string; readonly code: string };
+  readonly failure?: FeedFailure;
   readonly samplesKernel: boolean;
   readonly stackBytes: number;
   readonly ringBytes: number;
@@ -23,7 +24,7 @@ export interface PackedStacks {
   readonly frames: Float64Array;
   /** For each thread: its pid, its tid and its root's pid, and the indexes of its process's name, its own and its cgroup. */
   readonly threads: Float64Array;
-  /** For each stack: its leaf and its caller. */
+  /** For each stack: its leaf, and 1 more than its caller's index. */
   readonly stacks: Float64Array;
   /** For each sample: microseconds since `fromSeconds`, its stack, its thread and its weight. */
   readonly samples: Float64Array;

@@ -16,6 +16,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   export_poll(exports);
   export_probe(exports);
   export_sampler(exports);
+  export_stack_sampler(exports);
   export_system(exports);
   export_tree(exports);
   return exports;

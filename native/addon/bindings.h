@@ -16,6 +16,7 @@ void export_output(Napi::Object exports);
 void export_poll(Napi::Object exports);
 void export_probe(Napi::Object exports);
 void export_sampler(Napi::Object exports);
+void export_stack_sampler(Napi::Object exports);
 void export_system(Napi::Object exports);
 void export_tree(Napi::Object exports);
 

@@ -30,12 +30,6 @@ double bits(std::initializer_list<bool> flags) {
   return value;
 }
 
-Napi::Float64Array to_js_numbers(Napi::Env env, const std::vector<double>& numbers) {
-  auto array = Napi::Float64Array::New(env, numbers.size());
-  std::ranges::copy(numbers, array.Data());
-  return array;
-}
-
 // The `PackedProcesses` of lib/native/process-watch.ts. lib/sampling/process-batch.ts reads the numbers and
 // the flags in this order.
 Napi::Value take_processes(const Napi::CallbackInfo& info) {
@@ -97,9 +91,7 @@ Napi::Value create_process_watch(const Napi::CallbackInfo& info) {
   auto feed_from = [](Napi::Value name) {
     return string_from(name) == "bpf" ? ProcessFeedOptions::kBpf : ProcessFeedOptions::kPerf;
   };
-  bool is_lossless = false;
-  int64_t epoch_ns = given.Get("epochNs").As<Napi::BigInt>().Int64Value(&is_lossless);
-  if (!is_lossless || epoch_ns < 0) throw Napi::RangeError::New(info.Env(), "expected a time since boot");
+  int64_t epoch_ns = epoch_from(given.Get("epochNs"));
   RegistryOptions registry{.root = static_cast<pid_t>(integer_from(given.Get("pid"), 0, INT32_MAX)),
                            .cgroup = string_from(given.Get("cgroup")),
                            .root_is_launcher = is_set("rootIsLauncher"),
@@ -125,12 +117,8 @@ Napi::Value create_process_watch(const Napi::CallbackInfo& info) {
 Napi::Value open_process_watch(const Napi::CallbackInfo& info) {
   return off_thread(info.Env(), KeepAlive::kNo, [watch = handle_from<Handle>(info[0]).watch]() -> Completion {
     return [failures = watch->open()](Napi::Env env) {
-      return to_js_array(env, failures, [&](const FeedFailure& failure) {
-        Napi::Object result = Napi::Object::New(env);
-        result.Set("code", errno_name(failure.error));
-        result.Set("what", failure.what);
-        return result;
-      });
+      return to_js_array(env, failures,
+                         [&](const FeedFailure& failure) { return to_js_failure(env, failure); });
     };
   });
 }

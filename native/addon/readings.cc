@@ -1,8 +1,23 @@
 #include "addon/readings.h"
 
+#include <algorithm>
+
 #include "addon/values.h"
 
 namespace isometer {
+
+Napi::Float64Array to_js_numbers(Napi::Env env, std::span<const double> numbers) {
+  auto array = Napi::Float64Array::New(env, numbers.size());
+  std::ranges::copy(numbers, array.Data());
+  return array;
+}
+
+Napi::Object to_js_failure(Napi::Env env, const FeedFailure& failure) {
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("code", errno_name(failure.error));
+  result.Set("what", failure.what);
+  return result;
+}
 
 Napi::Object to_js_reason(Napi::Env env, Reason reason) {
   Napi::Object result = Napi::Object::New(env);

@@ -3,8 +3,10 @@
 #include <napi.h>
 
 #include <functional>
+#include <span>
 #include <vector>
 
+#include "proc/process_feed.h"
 #include "source/target.h"
 
 namespace isometer {
@@ -16,6 +18,11 @@ Napi::Array to_js_array(Napi::Env env, const Items& items, Convert convert = {})
   for (const auto& item : items) array.Set(index++, convert(item));
   return array;
 }
+
+Napi::Float64Array to_js_numbers(Napi::Env env, std::span<const double> numbers);
+
+// The `FeedFailure` of lib/native/process-watch.ts.
+Napi::Object to_js_failure(Napi::Env env, const FeedFailure& failure);
 
 // The `Reason` of lib/metrics/reasons.ts.
 Napi::Object to_js_reason(Napi::Env env, Reason reason);

@@ -23,6 +23,13 @@ int64_t integer_from(Napi::Value value, int64_t least, int64_t most) {
 
 int int_from(Napi::Value value) { return static_cast<int>(integer_from(value, INT_MIN, INT_MAX)); }
 
+int64_t epoch_from(Napi::Value value) {
+  bool is_lossless = false;
+  int64_t epoch_ns = value.As<Napi::BigInt>().Int64Value(&is_lossless);
+  if (!is_lossless || epoch_ns < 0) throw Napi::RangeError::New(value.Env(), "expected a time since boot");
+  return epoch_ns;
+}
+
 std::string string_from(Napi::Value value) {
   if (!value.IsString()) throw Napi::TypeError::New(value.Env(), "expected a string");
   std::string text = value.As<Napi::String>().Utf8Value();

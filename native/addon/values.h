@@ -13,6 +13,8 @@ namespace isometer {
 double double_from(Napi::Value value);
 int64_t integer_from(Napi::Value value, int64_t least, int64_t most);
 int int_from(Napi::Value value);
+// A `process.hrtime.bigint()`.
+int64_t epoch_from(Napi::Value value);
 // It may hold no NUL, at which a system call would cut it short.
 std::string string_from(Napi::Value value);
 Napi::Array array_from(Napi::Value value);

@@ -8,10 +8,12 @@ namespace isometer {
 constexpr int64_t kNanosPerMilli = 1'000'000;
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
 
+inline int64_t to_nanos(timespec time) { return time.tv_sec * kNanosPerSecond + time.tv_nsec; }
+
 inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
   timespec now{};
   clock_gettime(clock, &now);
-  return now.tv_sec * kNanosPerSecond + now.tv_nsec;
+  return to_nanos(now);
 }
 
 inline timespec to_timespec(int64_t nanos) { return {nanos / kNanosPerSecond, nanos % kNanosPerSecond}; }

@@ -30,10 +30,7 @@ perf_event_attr attributes_of(const CounterSpec& counter, const CounterTarget& t
   auto has = [&](CounterFlag flag) { return (counter.flags & flag) != 0; };
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
-  attributes.type = counter.type;
-  attributes.config = counter.config[0];
-  attributes.config1 = counter.config[1];
-  attributes.config2 = counter.config[2];
+  describe_event(counter, attributes);
   attributes.read_format =
       PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   attributes.inherit = target.cgroup.empty() && target.inherits;
@@ -44,12 +41,6 @@ perf_event_attr attributes_of(const CounterSpec& counter, const CounterTarget& t
   attributes.enable_on_exec = leads;
   attributes.pinned = leads && has(kPinned);
   attributes.exclusive = leads && has(kExclusive);
-  attributes.exclude_user = has(kExcludeUser);
-  attributes.exclude_kernel = has(kExcludeKernel);
-  attributes.exclude_hv = has(kExcludeHypervisor);
-  attributes.exclude_idle = has(kExcludeIdle);
-  attributes.exclude_host = has(kExcludeHost);
-  attributes.exclude_guest = has(kExcludeGuest);
   return attributes;
 }
 

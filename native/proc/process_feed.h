@@ -139,6 +139,6 @@ struct FeedFailure {
 
 }  // namespace isometer
 
-// The one symbol of isometer-trace.so. It returns null and sets `failure`, or a feed that the caller deletes.
+// An entry point of isometer-trace.so. It returns null and sets `failure`, or a feed that the caller deletes.
 extern "C" __attribute__((visibility("default"))) isometer::ProcessFeed* isometer_open_process_feed(
     const isometer::ProcessFeedOptions& options, isometer::FeedFailure& failure);

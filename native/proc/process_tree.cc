@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "proc/feed_library.h"
+#include "proc/trace_library.h"
 
 namespace isometer {
 namespace {

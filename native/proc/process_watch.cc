@@ -1,7 +1,7 @@
 #include "proc/process_watch.h"
 
 #include "os/system_error.h"
-#include "proc/feed_library.h"
+#include "proc/trace_library.h"
 #include "threads/worker_pool.h"
 
 namespace isometer {

@@ -2,12 +2,22 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <span>
 
 namespace isometer {
 
 using Bytes = std::span<const std::byte>;
+
+// Removes a `Fields` from the start of `bytes`. False if they are too few.
+template <typename Fields>
+bool take(Bytes& bytes, Fields& fields) {
+  if (bytes.size() < sizeof fields) return false;
+  std::memcpy(&fields, bytes.data(), sizeof fields);
+  bytes = bytes.subspan(sizeof fields);
+  return true;
+}
 
 // Memory that the kernel writes records into. A stream makes one call at a time, and none may block.
 class KernelRing {

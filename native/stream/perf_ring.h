@@ -18,8 +18,9 @@ constexpr uint64_t kPerfFormatLost = 1 << 4;
 // it. Its own methods are for the thread that calls the stream.
 class PerfRing final : public KernelRing {
  public:
-  // Gives a record's time on the kernel's monotonic clock, or nothing to leave it out of the stream.
-  using Select = std::function<std::optional<int64_t>(Bytes record)>;
+  // Gives a record's time on the kernel's monotonic clock, or nothing to leave it out of the stream. It may
+  // shorten the record.
+  using Select = std::function<std::optional<int64_t>(Bytes& record)>;
 
   struct Layout {
     // A power of two.

@@ -104,6 +104,22 @@ const recipes = {
   finishProcessWatch: only('createProcessWatch'),
   peakOfProcesses: only('createProcessWatch'),
   takeProcesses: only('createProcessWatch'),
+  createStackSampler: () => [
+    {
+      ...pick([
+        { pids: [process.pid], cgroups: [] },
+        { pids: [], cgroups: [cgroup] },
+      ]),
+      rootIsLauncher: false,
+      encodings: BigUint64Array.of(1n, 0n, 0n, 0n, 256n),
+      rateHz: 199,
+      ringBytes: 65536,
+      epochNs: 0n,
+    },
+  ],
+  openStackSampler: only('createStackSampler'),
+  finishStackSampler: only('createStackSampler'),
+  takeStacks: only('createStackSampler'),
   startSampler: only('createSampler'),
   addTarget: () => [misuser.from('createSampler'), ++targets, [source(), source()]],
   removeTarget: () => [misuser.from('createSampler'), targets],
@@ -150,6 +166,7 @@ function keep(maker, result) {
 const RELEASES = {
   createSampler: addon.closeSampler,
   createProcessWatch: addon.finishProcessWatch,
+  createStackSampler: addon.finishStackSampler,
   openCounters: addon.closeCounters,
   openOutput: addon.closeOutput,
   openProbe: addon.closeProbe,

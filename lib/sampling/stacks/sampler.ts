@@ -48,7 +48,7 @@ function whyFailed(
   { what, code }: NonNullable<OpenedSampler['failure']>,
   isOnCpus: boolean,
 ) {
-  if (what === 'mmap' && code === 'EPERM')
+  if (what.startsWith('mmap') && code === 'EPERM')
     return 'its rings would lock more memory than is allowed. Raise ulimit -l or kernel.perf_event_mlock_kb.';
   if (code === 'ESRCH') return 'the process has ended.';
   if (code === 'EMFILE') return 'too many files are open. Raise ulimit -n.';

@@ -37,7 +37,7 @@ export function unpackStacks(packed: PackedStacks): ProfileChunk {
     frames,
     threads,
     leaves: column(packed.stacks, 2, 0),
-    callers: column(packed.stacks, 2, 1),
+    callers: column(packed.stacks, 2, 1).map((caller) => caller - 1),
     stepMicros: column(packed.samples, 4, 0).map((micros, sample, all) => micros - (all[sample - 1] ?? 0)),
     sampleStacks: column(packed.samples, 4, 1),
     sampleThreads: column(packed.samples, 4, 2),

@@ -1,14 +1,9 @@
 #include "trace/perf/task_events.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <ctime>
 
 #include "os/descriptor_limit.h"
-#include "os/seccomp.h"
 #include "os/system_error.h"
-#include "perf/hotplug.h"
 #include "trace/perf/task_record.h"
 
 namespace isometer {
@@ -23,20 +18,6 @@ constexpr size_t kClockRingBytes = 16 << 10;
 constexpr rlim_t kMostDescriptors = 8192;
 
 size_t pages_of(size_t bytes) { return std::max<size_t>(bytes / sysconf(_SC_PAGESIZE), 1); }
-
-UniqueFd open_event(const perf_event_attr& attributes, pid_t tid, int cpu) {
-  UniqueFd event(guarded_syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
-  if (event && static_cast<rlim_t>(event.get()) >= descriptor_ceiling()) {
-    event.reset();
-    errno = EMFILE;
-  }
-  return event;
-}
-
-perf_event_attr with_task_records(perf_event_attr attributes) {
-  attributes.task = attributes.comm = attributes.comm_exec = 1;
-  return attributes;
-}
 
 PerfRing::Select select_task_records() {
   return [filter = RepeatFilter()](Bytes bytes) mutable -> std::optional<int64_t> {
@@ -63,73 +44,32 @@ int64_t ThreadClock::read_ns() const {
 }
 
 perf_event_attr TaskEvents::attributes_of(uint64_t software_event) const {
-  perf_event_attr attributes{};
-  attributes.size = sizeof attributes;
-  attributes.type = PERF_TYPE_SOFTWARE;
+  perf_event_attr attributes = rings_.common_attributes();
   attributes.config = software_event;
   // Plain users must ask for this, and a task clock counts kernel time regardless.
   attributes.exclude_kernel = attributes.exclude_hv = 1;
-  attributes.sample_id_all = attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;
   attributes.sample_type = kTaskSampleType;
-  attributes.read_format = kTaskReadFormat | (counts_losses_ ? kPerfFormatLost : 0);
+  attributes.read_format |= kTaskReadFormat;
   return attributes;
 }
 
-PerfRing::Layout TaskEvents::layout_of(size_t pages) const {
-  return {pages, kLargestTaskRecordBytes, counts_losses_};
+TaskEvents::TaskEvents(Stream& stream)
+    : stream_(stream),
+      rings_(stream, {.most_bytes = kCpuRingBytes,
+                      .largest_record_bytes = kLargestTaskRecordBytes,
+                      .select = select_task_records()}) {}
+
+// With -1, those of every task.
+CpuRings::OpenEvents TaskEvents::task_records_of(pid_t tid) const {
+  perf_event_attr attributes = attributes_of(PERF_COUNT_SW_DUMMY);
+  attributes.task = attributes.comm = attributes.comm_exec = 1;
+  attributes.inherit = tid != -1;
+  return [=](int cpu, std::vector<UniqueFd>& events) {
+    return events.emplace_back(open_event(attributes, tid, cpu)) ? 0 : errno;
+  };
 }
 
-TaskEvents::TaskEvents(Stream& stream) : stream_(stream) {
-  // A task's events can be opened on a CPU that is offline, and work once it comes online.
-  for (int number : present_cpus()) cpus_.push_back({number});
-  if (cpus_.empty()) throw SystemError(ENOENT, "/sys/devices/system/cpu/present");
-  for (size_t pages = pages_of(kCpuRingBytes); !map_cpu_rings(pages); pages /= 2) {
-    if (pages == 1) throw SystemError(EPERM, "mmap, within kernel.perf_event_mlock_kb and ulimit -l");
-  }
-  for (const Cpu& cpu : cpus_) stream_.add(cpu.ring);
-}
-
-// Each ring belongs to an idle event of our own process, so that it outlives the tasks that write to it.
-// False if they would lock too much memory.
-bool TaskEvents::map_cpu_rings(size_t pages) {
-  for (Cpu& cpu : cpus_) cpu.ring = nullptr;
-  for (Cpu& cpu : cpus_) {
-    auto open_owner = [&] {
-      perf_event_attr attributes = attributes_of(PERF_COUNT_SW_DUMMY);
-      attributes.disabled = attributes.watermark = 1;
-      attributes.wakeup_watermark = 1;
-      return open_event(attributes, getpid(), cpu.number);
-    };
-    UniqueFd owner = open_owner();
-    if (!owner && errno == EINVAL && std::exchange(counts_losses_, false)) owner = open_owner();
-    if (!owner) throw SystemError(errno, "perf_event_open");
-    cpu.ring = PerfRing::map(owner, layout_of(pages), select_task_records());
-    if (cpu.ring) continue;
-    if (errno != EPERM) throw SystemError(errno, "mmap");
-    return false;
-  }
-  return true;
-}
-
-size_t TaskEvents::cover_online_cpus() {
-  std::vector<int> online = online_cpus();
-  if (online.empty()) throw SystemError(ENOENT, "/sys/devices/system/cpu/online");
-  size_t added = 0;
-  for (Cpu& cpu : cpus_) {
-    bool is_online = std::ranges::binary_search(online, cpu.number);
-    // The kernel stops such an event for good when its CPU goes offline.
-    if (!is_online && std::exchange(cpu.is_covered, false)) cpu.ring->close_last_writer();
-    if (!is_online || cpu.is_covered) continue;
-    UniqueFd event = open_event(with_task_records(attributes_of(PERF_COUNT_SW_DUMMY)), -1, cpu.number);
-    int error = event ? cpu.ring->add_writer(std::move(event)) : errno;
-    if (error == ENODEV) continue;
-    if (error) throw SystemError(error, "perf_event_open");
-    cpu.is_covered = true;
-    added++;
-  }
-  return added;
-}
+size_t TaskEvents::cover_online_cpus() { return rings_.cover_online(task_records_of(-1)); }
 
 int TaskEvents::attach(pid_t tid, ThreadClock& clock) {
   // This event is not inherited, which matters beyond its count. When a parent and a child have just the same
@@ -138,16 +78,7 @@ int TaskEvents::attach(pid_t tid, ThreadClock& clock) {
   UniqueFd own_clock = open_event(attributes_of(PERF_COUNT_SW_TASK_CLOCK), tid, -1);
   if (!own_clock) return errno;
   ClockRings clocks = map_clock_rings(tid);
-
-  perf_event_attr attributes = with_task_records(attributes_of(PERF_COUNT_SW_DUMMY));
-  attributes.inherit = 1;
-  for (size_t index = 0; index < cpus_.size(); index++) {
-    UniqueFd event = open_event(attributes, tid, cpus_[index].number);
-    int error = event ? cpus_[index].ring->add_writer(std::move(event)) : errno;
-    if (!error) continue;
-    while (index-- > 0) cpus_[index].ring->close_last_writer();
-    return error;
-  }
+  if (int error = rings_.add_everywhere(task_records_of(tid))) return error;
   add_to_stream(std::move(clocks));
   clock = ThreadClock(std::move(own_clock));
   return 0;
@@ -165,11 +96,12 @@ TaskEvents::ClockRings TaskEvents::map_clock_rings(pid_t tid) {
   size_t most_pages = pages_of(clock_rings_.empty() ? kFirstClockRingBytes : kClockRingBytes);
   for (size_t pages = most_pages; pages > 0; pages /= 2) {
     ClockRings rings;
-    for (const Cpu& cpu : cpus_) {
-      UniqueFd event = open_event(attributes, tid, cpu.number);
+    for (int cpu : cpus_) {
+      UniqueFd event = open_event(attributes, tid, cpu);
       if (!event) return {};
       bool is_last = rings.size() == kLastReportedCpu;
-      std::shared_ptr<PerfRing> ring = PerfRing::map(event, layout_of(pages), select_cpu_times(is_last));
+      std::shared_ptr<PerfRing> ring = PerfRing::map(
+          event, {pages, kLargestTaskRecordBytes, rings_.counts_losses()}, select_cpu_times(is_last));
       if (!ring) break;
       rings.push_back(std::move(ring));
     }
@@ -190,12 +122,12 @@ void TaskEvents::add_to_stream(ClockRings rings) {
 }
 
 bool TaskEvents::has_room_for(size_t threads) const {
-  size_t attached = cpus_[0].ring->writer_count();
+  size_t attached = rings_.writers_per_cpu();
   return (attached + threads) * (2 * cpus_.size() + 1) <= std::min(kMostDescriptors, descriptor_limit() / 4);
 }
 
 void TaskEvents::close_ended() {
-  for (const Cpu& cpu : cpus_) cpu.ring->close_ended_writers();
+  rings_.close_ended();
   std::erase_if(clock_rings_, [&](const ClockRings& rings) {
     if (!std::ranges::all_of(rings, &PerfRing::has_ended)) return false;
     for (const auto& ring : rings) stream_.remove(*ring);

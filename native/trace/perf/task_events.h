@@ -5,8 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "stream/perf_ring.h"
-#include "stream/stream.h"
+#include "stream/cpu_rings.h"
 
 namespace isometer {
 
@@ -47,24 +46,17 @@ class TaskEvents {
   void close_ended();
 
  private:
-  struct Cpu {
-    int number;
-    std::shared_ptr<PerfRing> ring = nullptr;
-    bool is_covered = false;
-  };
-
   // One for each CPU.
   using ClockRings = std::vector<std::shared_ptr<PerfRing>>;
 
   perf_event_attr attributes_of(uint64_t software_event) const;
-  PerfRing::Layout layout_of(size_t pages) const;
-  bool map_cpu_rings(size_t pages);
+  CpuRings::OpenEvents task_records_of(pid_t tid) const;
   ClockRings map_clock_rings(pid_t tid);
   void add_to_stream(ClockRings rings);
 
   Stream& stream_;
-  bool counts_losses_ = true;
-  std::vector<Cpu> cpus_;
+  CpuRings rings_;
+  const std::vector<int> cpus_ = rings_.cpu_numbers();
   std::vector<ClockRings> clock_rings_;
 };
 

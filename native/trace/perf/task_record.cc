@@ -6,12 +6,6 @@
 namespace isometer {
 namespace {
 
-struct SampleId {
-  pid_t pid, tid;
-  int64_t time_ns;
-  uint64_t writer;
-};
-
 struct ForkOrExit {
   pid_t pid, parent, tid, parent_tid;
 };
@@ -23,15 +17,6 @@ struct Task {
 struct ClockReading {
   int64_t count_ns, running_ns;
 };
-
-// Removes a `Fields` from the start of `bytes`. False if they are too few.
-template <typename Fields>
-bool take(Bytes& bytes, Fields& fields) {
-  if (bytes.size() < sizeof fields) return false;
-  std::memcpy(&fields, bytes.data(), sizeof fields);
-  bytes = bytes.subspan(sizeof fields);
-  return true;
-}
 
 bool parse_body(const perf_event_header& header, Bytes body, TaskRecord& record) {
   if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT) {

@@ -15,6 +15,13 @@ constexpr uint64_t kTaskSampleType = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_S
 constexpr uint64_t kTaskReadFormat = PERF_FORMAT_TOTAL_TIME_RUNNING;
 constexpr size_t kLargestTaskRecordBytes = 64;
 
+// The end of each record.
+struct SampleId {
+  pid_t pid, tid;
+  int64_t time_ns;
+  uint64_t writer;
+};
+
 // One of perf's records about a task, which is a thread. perf_event_open(2) describes them.
 struct TaskRecord {
   enum Kind {

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "profile/profiler.h"
+#include "stream/cpu_rings.h"
+
+namespace isometer {
+
+// The perf events that put samples, and records of tasks and their mappings, into a stream.
+class SampleEvents {
+ public:
+  struct FollowedProcess {
+    pid_t pid;
+    pid_t root;
+  };
+
+  // The kernel is sampling when it returns. Throws a SystemError.
+  SampleEvents(Stream& stream, const ProfilerOptions& options, PerfRing::Select select);
+
+  const ProfilerSetup& setup() const { return setup_; }
+
+  // Those of the trees that were there at the start.
+  const std::vector<FollowedProcess>& followed() const { return followed_; }
+
+  // A thread that is born while the trees are being attached to can both inherit events and be given its own,
+  // and is then sampled twice. Of the events that sample a thread, only those with the highest rank count.
+  size_t rank_of(uint64_t writer) const;
+
+  // Takes in the CPUs that have come online.
+  void follow_hotplug();
+
+ private:
+  int open_on(pid_t target, int cpu, unsigned long flags, std::vector<UniqueFd>& events);
+  int attach(pid_t tid);
+  void attach_trees(const ProfilerOptions& options);
+  void cover_cpus();
+
+  CpuRings rings_;
+  const std::vector<CounterSpec> encodings_;
+  const uint64_t rate_hz_;
+  const bool follows_tasks_;
+  ProfilerSetup setup_;
+  std::vector<UniqueFd> cgroups_;
+  std::vector<FollowedProcess> followed_;
+  std::unordered_map<uint64_t, size_t> ranks_;
+  size_t attached_ = 0;
+  uint64_t hotplug_generation_ = 0;
+};
+
+}  // namespace isometer
