@@ -74,12 +74,15 @@ export class SeriesChart {
     const { ctx, bbox } = plot;
     const radius = (after - first > FEW_POINTS ? 1.5 : 2.5) * devicePixelRatio;
     const columnAtHeight = new Map<number, number>();
+    const topOfColumn = new Map<number, number>();
+    ctx.save();
     ctx.fillStyle = this.#color;
     for (let at = first; at < after; at++) {
       const x = Math.round(bbox.left + shareOf(seconds[at] as number, this.#view) * bbox.width);
       const y = Math.round(plot.valToPos(values[at] as number, 'y', true));
       if (columnAtHeight.get(y) === x) continue;
       columnAtHeight.set(y, x);
+      topOfColumn.set(x, Math.min(topOfColumn.get(x) ?? y, y));
       // Squares are much quicker to paint, and at this size look the same.
       if (after - first > FEW_POINTS) ctx.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
       else {
@@ -88,6 +91,11 @@ export class SeriesChart {
         ctx.fill();
       }
     }
+    // A faint stem leads the eye to a point that stands alone.
+    const zero = plot.valToPos(0, 'y', true);
+    ctx.globalAlpha = 0.25;
+    for (const [x, y] of topOfColumn) ctx.fillRect(x - 0.5, y, devicePixelRatio, zero - y);
+    ctx.restore();
   }
 
   #drawFigures(): void {

@@ -78,8 +78,8 @@ function findHeader({ rows, timeAt, timed }: Sample): Row | undefined {
     (data.length > 0 ? [cells[timeAt] ?? ''] : cells).some((name) => rankAsTimeName(name) > 1);
   // A detail such as "Exported at" has a time too, but is narrower than the rows.
   const firstLine = (data.find(({ cells }) => filledIn(cells) >= width) ?? data[0])?.line;
-  const named = above(data.at(-1)?.line).find(namesTime);
-  if (named) return named;
+  const named = above(firstLine).findLast(namesTime) ?? above(data.at(-1)?.line).find(namesTime);
+  if (named && !isComment(named)) return named;
   const wordy = above(firstLine).filter(
     (row) =>
       !isComment(row) &&
@@ -88,7 +88,9 @@ function findHeader({ rows, timeAt, timed }: Sample): Row | undefined {
       filledIn(row.cells) + Number(row.cells[0] === '') >= Math.min(width, 2),
   );
   const most = Math.max(...wordy.map(({ cells }) => filledIn(cells)));
-  return wordy.findLast(({ cells }) => filledIn(cells) === most);
+  const widest = wordy.findLast(({ cells }) => filledIn(cells) === most);
+  // numpy and gnuplot write the header as a comment.
+  return widest ?? (named && named.line < (firstLine ?? Infinity) ? named : undefined);
 }
 
 /** The header's names, each with what a row of units beneath it adds, and the line on which the rows begin. */

@@ -73,6 +73,8 @@ export function parseOverlay(path: string, given: string, { startedAt }: Header)
     notes.push(
       `The times are those of ${quoted(column.name)}, and not of ${unused.map(quoted).join(' or ')}.`,
     );
+  if (rows.length > 1 && rows.every((line) => (msByLine[line] as number) % 1000 === 0))
+    notes.push('The times are whole seconds, so an event may have come up to a second after its mark.');
   const refusalAt = (row: number, cause: string) =>
     refusal(
       path,

@@ -44,7 +44,16 @@ function chooseColumn(table: Table, columns: CellColumn[], startMs: number) {
   const meant = columns.filter((column) => isMostly(column, looksLikeTime));
   const isLikely = (column: CellColumn) => rankOf(column) > 0 || isMostly(column, isNear);
   const likely = readable.filter(isLikely);
-  const tiers = [likely, meant.filter(isLikely), readable, columns.filter((column) => rankOf(column) > 1)];
+  const isNamed = (column: CellColumn) => rankOf(column) > 0;
+  // From the surest sign to the weakest. Choosing a column that cannot be read gives the error that explains it.
+  const tiers = [
+    readable.filter(isNamed),
+    meant.filter(isNamed),
+    likely,
+    meant.filter(isLikely),
+    columns.filter((column) => rankOf(column) > 1),
+    readable,
+  ];
   const [best, second] = (tiers.find((tier) => tier.length > 0) ?? []).toSorted(
     (a, b) => rankOf(b) - rankOf(a),
   );
