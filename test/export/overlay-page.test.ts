@@ -30,7 +30,10 @@ test("a user's events share the charts' axis, and one slow request among many st
   const request = (at: number) =>
     `{"time":${START_MS + at * 0.8},"ms":${at === 75_000 ? 950.5 : 5 + (at % 9)}}\n`;
   writeFileSync(latencies, Array.from({ length: 125_000 }, (_, at) => request(at)).join(''));
-  const checks = Array.from({ length: 500 }, (_, at) => `${START_MS + at * 200},health check\n`);
+  const checks = Array.from(
+    { length: 500 },
+    (_, at) => `${START_MS + at * 200},${at % 2 ? 'ping' : `job ${at % 50}`}\n`,
+  );
   writeFileSync(deploys, `time,event\n${checks.join('')}${START_MS + 60_000},${MARKUP}\n`);
   const report = isometer([
     'report',
@@ -69,6 +72,7 @@ test("a user's events share the charts' axis, and one slow request among many st
     .locator('.overlay-flags span')
     .evaluateAll((nodes) => nodes.map((node) => node.getBoundingClientRect().toJSON()));
   const meet = (a, b) => a !== b && a.top === b.top && a.left < b.right && b.left < a.right;
+  expect(await labels.getByText('ping').count()).toBeLessThan(2);
   expect(flags.length).toBeGreaterThan(10);
   expect(flags.filter((a) => flags.some((b) => meet(a, b)))).toEqual([]);
 

@@ -1,7 +1,6 @@
 import { printable } from '../../common/text.js';
 import type { OverlayData } from '../../export/overlay-points.js';
 import { formatOffset } from '../../export/quantity.js';
-import { formatCount } from '../../metrics/format.js';
 import type { uPlot } from '../chart.js';
 import { element } from '../dom.js';
 import { announce } from '../recording/legend.js';
@@ -10,6 +9,8 @@ import { Points } from './points.js';
 import { shareOf, timePlot } from './time-plot.js';
 
 const LANES = 3;
+/** A text with more marks than this in view is written once, so that it does not hide the rare ones. */
+const MOST_REPEATS = 30;
 /** In pixels. overlay.css has the font, and the padding that `SPACE` allows for. */
 const [LANE_HEIGHT, MARK_HEIGHT, AXES_HEIGHT, SPACE, WIDEST_TEXT] = [18, 10, 36, 12, 260];
 const FONT = '12px system-ui, sans-serif';
@@ -70,10 +71,14 @@ export class LabelChart {
     ctx.font = FONT;
     for (const x of rarestAt.keys()) ctx.fillRect(x - 1, -MARK_HEIGHT, 2, MARK_HEIGHT);
 
+    const repeats = new Map<number, number>();
+    for (const index of rarestAt.values()) repeats.set(index, (repeats.get(index) ?? 0) + 1);
+    const written = new Set<number>();
     const lanes = Array.from({ length: LANES }, (): [number, number][] => []);
     const flags = [...rarestAt]
       .sort((a, b) => a[1] - b[1])
       .flatMap(([x, index]) => {
+        if (written.has(index) && (repeats.get(index) as number) > MOST_REPEATS) return [];
         const text = this.#texts[index] as string;
         const length = Math.min(ctx.measureText(text).width + SPACE, WIDEST_TEXT, width / 2);
         const isLeftward = x + length > width;
@@ -81,6 +86,7 @@ export class LabelChart {
         const lane = lanes.findIndex((taken) => taken.every(([start, end]) => to < start || from > end));
         if (lane < 0) return [];
         lanes[lane]?.push([from, to]);
+        written.add(index);
         const flag = element(
           'div',
           { className: isLeftward ? 'leftward' : '' },
@@ -103,7 +109,7 @@ export class LabelChart {
     const { cursorSeconds, range } = this.#view;
     const near = cursorSeconds === undefined ? [] : this.#points.near(cursorSeconds, range, over.clientWidth);
     const [at] = near.sort((a, b) => (textIndexes[a] as number) - (textIndexes[b] as number));
-    const others = near.length > 1 ? `, with ${formatCount(near.length - 1)} more` : '';
+    const others = near.length > 1 ? ', among others' : '';
     const time = at === undefined ? '' : `at ${formatOffset(seconds[at] as number)}${others}: `;
     const text = this.#texts[textIndexes[at ?? -1] ?? -1] ?? '';
     this.#readout.replaceChildren(element('span', { className: 'muted' }, time), element('bdi', {}, text));
