@@ -101,7 +101,9 @@ function describeNoMatch({ header, extent }: RecordingReader): string {
 /** A mark that began before the page does is drawn at its start. */
 function overlayOfMarks({ marks, fromSeconds: start = 0 }: Summary): Overlay[] {
   const labels = marks?.map(({ fromSeconds, text }) => ({ seconds: Math.max(fromSeconds, start), text }));
-  return labels ? [{ title: 'Marks', series: [], labels: labels.sort((a, b) => a.seconds - b.seconds) }] : [];
+  return labels
+    ? [{ title: 'the recording', series: [], labels: labels.sort((a, b) => a.seconds - b.seconds) }]
+    : [];
 }
 
 async function writeStacks(
