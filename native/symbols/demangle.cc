@@ -43,12 +43,12 @@ std::vector<std::string_view> find_references(std::string_view symbol, char lett
 }
 
 // The library of GCC 11 and 12 loops forever if it fails to parse a qualified name in an expression, which
-// begins `sr`, and stops at a `C`, `D` or `U`.
+// begins `sr` and a length, and stops at a `C`, `D` or `U`.
 bool may_hang_library([[maybe_unused]] std::string_view symbol) {
 #if _GLIBCXX_RELEASE == 11 || _GLIBCXX_RELEASE == 12
   for (size_t at = symbol.find("sr"); at != symbol.npos; at = symbol.find("sr", at + 1)) {
     std::string_view rest = symbol.substr(at + 2);
-    if (rest.find_first_of("0123456789CLU") == 0 && rest.find_first_of("CDU") != rest.npos) return true;
+    if (rest.find_first_of("0123456789") == 0 && rest.find_first_of("CDU") != rest.npos) return true;
   }
 #endif
   return false;

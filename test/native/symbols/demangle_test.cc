@@ -32,6 +32,7 @@ TEST_CASE("other names are left as they are") {
 
 TEST_CASE("a symbol on which GCC 12's demangler never returns is left mangled") {
   CHECK(demangle("_Z1fIXsr1aDpE1bEEvv") == "_Z1fIXsr1aDpE1bEEvv");
+  CHECK(demangle("_Z13SetOsrUrgencyv") == "SetOsrUrgency()");
 }
 
 TEST_CASE("a symbol that stands for a huge name is left mangled") {
