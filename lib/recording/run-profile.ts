@@ -2,7 +2,7 @@ import type { Controller } from '../cgroup/cgroups.js';
 import { messageOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import { mayCountCgroups } from '../perf/sysfs.js';
-import type { ProfiledThread, ProfileMethod } from '../profile/model.js';
+import type { ProfileMethod } from '../profile/model.js';
 import type { StackOptions } from '../sampling/stacks/options.js';
 import { StackSampler } from '../sampling/stacks/sampler.js';
 import type { WorkloadTarget } from '../sampling/target.js';
@@ -18,43 +18,26 @@ async function openSampler(workload: WorkloadTarget, options: StackOptions): Pro
   return onCgroup || StackSampler.open({ pids: [pid as number], rootIsLauncher }, options);
 }
 
-/** Looks after the files that the workload's JITs write for the sampler. */
-export interface ProfileCompanion {
-  begin(launcherPid: number): void;
-  /** It is given the threads of each chunk, and may answer with a warning. */
-  note(threads: readonly ProfiledThread[]): string | undefined;
-  /** The sampler has closed, or never opened. */
-  end(): void;
-}
-
 /** The stacks of a run. No failure of it fails the run. */
 export class RunProfile {
   readonly controllers: readonly Controller[] = mayCountCgroups() ? ['perf_event'] : [];
   /** Why there is no profile, or why it ends early. */
   failure: string | undefined;
   readonly #options: StackOptions;
-  readonly #companion: ProfileCompanion;
-  readonly #ownWarnings: string[] = [];
   #stacks: ProfileRecorder | undefined;
 
-  constructor(options: StackOptions, companion: ProfileCompanion) {
-    this.#companion = companion;
+  constructor(options: StackOptions) {
     this.#options = options;
   }
 
   get warnings(): string[] {
-    return [
-      ...(this.failure === undefined ? [] : [this.failure]),
-      ...this.#ownWarnings,
-      ...(this.#stacks?.warnings ?? []),
-    ];
+    return [...(this.failure === undefined ? [] : [this.failure]), ...(this.#stacks?.warnings ?? [])];
   }
 
   /** The first process is held before exec. A launch that fails may be tried again, so this starts afresh. */
   async open(workload: WorkloadTarget): Promise<ProfileMethod | undefined> {
     this.failure = undefined;
     this.#stacks = undefined;
-    this.#companion.begin(workload.pid as number);
     try {
       this.#stacks = new ProfileRecorder(await openSampler(workload, this.#options));
     } catch (error) {
@@ -65,29 +48,14 @@ export class RunProfile {
 
   take(recorder: Recorder): Note[] {
     try {
-      return this.#noted(this.#stacks?.take(recorder));
+      return this.#stacks?.take(recorder) ?? [];
     } catch (error) {
       return this.#failed(error, recorder);
     }
   }
 
   async close(recorder: Recorder): Promise<Note[]> {
-    try {
-      return this.#noted(await this.#stacks?.close(recorder));
-    } catch (error) {
-      return this.#failed(error, recorder);
-    } finally {
-      this.#companion.end();
-    }
-  }
-
-  #noted(notes: readonly Note[] = []): Note[] {
-    return notes.flatMap((note): Note[] => {
-      const message = note.type === 'stacks' && this.#companion.note(note.threads);
-      if (!message) return [note];
-      this.#ownWarnings.push(message);
-      return [{ type: 'profileWarning', timeSeconds: note.timeSeconds, message }, note];
-    });
+    return (await this.#stacks?.close(recorder).catch((error) => this.#failed(error, recorder))) ?? [];
   }
 
   #failed(error: unknown, { nowSeconds }: Recorder): Note[] {

@@ -137,7 +137,7 @@ test('the files of a Node 24 that came and went while isometer was stopped are f
   const cwd = scratchDirectory();
   mkdirSync(join(cwd, 'a'));
   const script = 'echo ready; read go; cd a; "$0" -p process.pid; ls';
-  const run = isometer(['run', '--profile-rate', '499', '--', ...sh(script, otherNode('24'))], { cwd });
+  const run = isometer(['run', '--profile', '--', ...sh(script, otherNode('24'))], { cwd });
   await run.printed(/ready/);
   run.child.kill('SIGSTOP');
   run.child.stdin.write('\n');

@@ -54,7 +54,7 @@ test('with no file to write, a command that a limit ends still gets its profile'
 test('a profiler that cannot start is a warning, even without a summary, and leaves the status alone', async () => {
   const record = scratchFile('a.arrows');
   const refused = (...words: string[]) =>
-    startProcess([workload('forbid-perf'), ...CLI, 'run', '--profile', ...words]).ended;
+    startProcess([workload('forbid-perf'), '1', ...CLI, 'run', '--profile', ...words]).ended;
   const [passed, failed] = await Promise.all([
     refused('-q', '--', 'true'),
     refused('--record', record, '--', ...sh('exit 7')),

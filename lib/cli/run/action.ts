@@ -28,18 +28,18 @@ export async function runCommand(words: string[], flags: RunFlags): Promise<void
   await enterDelegatedScope(flags, [options.limits]);
   const relay = new SignalRelay();
   try {
+    const setup = await recording?.setup();
     const active = await startRun(rawWords(words), options, {
       inherited,
-      addedEnv: await recording?.addedEnv(),
-      observers: recording && [recording.observer],
-      processListeners: [report?.listener, recording?.listener].filter((listener) => listener !== undefined),
+      ...setup,
+      processListeners: [...(report ? [report.listener] : []), ...(setup?.processListeners ?? [])],
     });
     recording?.begin(active.result);
     report?.begin();
     relay.deliverTo(active.container);
     const result = await active.result;
     process.exitCode = exitStatusOf(result);
-    recording?.addWarningsTo(result);
+    recording?.conclude(result);
     if (!flags.quiet) writeError(formatSummary(result) + (report?.format(result) ?? ''));
     if (flags.json !== undefined && result.processTable)
       (await import('./table-json.js')).writeWithTable(flags.json, result);

@@ -2,11 +2,12 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { ignore } from '../../common/promises.js';
+import type { ContainerObserver } from '../../containers/container.js';
 import { run } from '../../containers/run.js';
+import type { ProcessListener } from '../../containers/run-processes.js';
 import { resolveUser, type User } from '../../containers/user.js';
-import type { ProfiledThread } from '../../profile/model.js';
-import type { ProfileCompanion } from '../../recording/run-profile.js';
 import { INTERPRETER_FLAG, isNamedLikeNode, MAP_FLAG } from '../../sampling/stacks/javascript-advice.js';
+import type { WorkloadTarget } from '../../sampling/target.js';
 import type { RunFlags } from '../workload-flags.js';
 import { orAbsent } from './v8-files.js';
 import { ASKS_FOR_MAP, V8Sweeper } from './v8-sweeper.js';
@@ -36,11 +37,12 @@ async function writesNoLog([program = '']: readonly string[], { user, rootfs }: 
   return Number(/^v(\d+)\./.exec(`${answer?.stdout}`)?.[1]) <= LAST_NODE_WITHOUT_LOG;
 }
 
-export class NodeFlags implements ProfileCompanion {
+export class NodeFlags implements ContainerObserver {
   readonly #command: readonly string[];
   readonly #flags: RunFlags;
   #sweeper: V8Sweeper | undefined;
   #whyWithheld: string | undefined;
+  #hasNode = false;
 
   constructor(command: readonly string[], flags: RunFlags) {
     this.#command = command;
@@ -67,19 +69,23 @@ export class NodeFlags implements ProfileCompanion {
     return adding(FLAGS);
   }
 
-  begin(launcherPid: number): void {
-    this.#sweeper?.begin(launcherPid);
+  async begin({ pid }: WorkloadTarget): Promise<void> {
+    this.#sweeper?.begin(pid as number);
   }
 
-  note(threads: readonly ProfiledThread[]): string | undefined {
-    this.#sweeper?.note(threads);
-    const why = this.#whyWithheld;
-    if (!why || !threads.some(({ process }) => isNamedLikeNode(process))) return undefined;
-    this.#whyWithheld = undefined;
-    return `Node was not given the flags that name its JavaScript functions, because ${why}`;
+  readonly listener: ProcessListener = ({ rows }) => {
+    this.#sweeper?.note(rows);
+    this.#hasNode ||= rows.some(({ name }) => isNamedLikeNode(name));
+  };
+
+  async end(): Promise<void> {
+    this.#sweeper?.stopWatching();
   }
 
-  end(): void {
-    this.#sweeper?.end();
+  /** The run has its result. It removes what is left, and gives the warnings. */
+  finish(): string[] {
+    this.#sweeper?.finish();
+    if (!this.#whyWithheld || !this.#hasNode) return [];
+    return [`Node was not given the flags that name its JavaScript functions, because ${this.#whyWithheld}`];
   }
 }

@@ -1,7 +1,6 @@
 import { hasOthersArguments } from '../../common/private-file.js';
 import { printable } from '../../common/text.js';
-import type { ContainerObserver } from '../../containers/container.js';
-import type { ProcessListener } from '../../containers/run-processes.js';
+import type { RunSetup } from '../../containers/run.js';
 import type { RunResult } from '../../containers/run-result.js';
 import { RecordingPage } from '../../export/recording-page.js';
 import { RunProfile } from '../../recording/run-profile.js';
@@ -26,7 +25,9 @@ const TOP_FUNCTIONS = 10;
 const FEWEST_READINGS: MonitorOptions = { interval: '1h', metrics: ['cpu'] };
 
 function monitorOptionsOf({
-  interval = '10ms',
+  profile,
+  // The samples have the fine detail, and readings each 10 ms would cost more than they do.
+  interval = profile ? '50ms' : '10ms',
   events = ['task-clock'],
   cpus,
   gpus,
@@ -76,7 +77,7 @@ export class RunRecording {
     this.#flags = flags;
     const isPrivate = flags.user !== undefined && flags.arguments !== false;
     this.#nodeFlags = flags.profile ? new NodeFlags(command, flags) : undefined;
-    const profile = this.#nodeFlags && new RunProfile(stackOptionsOf(flags), this.#nodeFlags);
+    const profile = flags.profile ? new RunProfile(stackOptionsOf(flags)) : undefined;
     this.#profile = profile;
     this.#hasTimeline = record !== undefined || html !== undefined;
     this.#recorder = this.#hasTimeline
@@ -84,16 +85,17 @@ export class RunRecording {
       : new RunRecorder(command, FEWEST_READINGS, { profile });
   }
 
-  get observer(): ContainerObserver {
-    return this.#recorder;
-  }
-
-  get listener(): ProcessListener | undefined {
-    return this.#hasTimeline ? this.#recorder.listener : undefined;
-  }
-
-  async addedEnv(): Promise<Record<string, string> | undefined> {
-    return this.#nodeFlags?.prepare();
+  /** What it needs of the run. */
+  async setup(): Promise<RunSetup> {
+    const node = this.#nodeFlags;
+    return {
+      addedEnv: await node?.prepare(),
+      observers: [...(node ? [node] : []), this.#recorder],
+      processListeners: [
+        ...(node ? [node.listener] : []),
+        ...(this.#hasTimeline ? [this.#recorder.listener] : []),
+      ],
+    };
   }
 
   /** The workload has started. A failure from here on leaves it running, and `finish` throws it. */
@@ -118,9 +120,9 @@ export class RunRecording {
     this.#failure = delivered.catch((error) => error);
   }
 
-  /** That there is no profile is said even where there is no summary. */
-  addWarningsTo({ warnings }: RunResult): void {
-    warnings.push(...(this.#profile?.warnings ?? []));
+  /** Call it before anything that can fail. That there is no profile is said even where there is no summary. */
+  conclude({ warnings }: RunResult): void {
+    warnings.push(...(this.#nodeFlags?.finish() ?? []), ...(this.#profile?.warnings ?? []));
     const failure = this.#profile?.failure;
     if (failure && this.#flags.quiet) writeError(`isometer: ${printable(failure)}\n`);
   }

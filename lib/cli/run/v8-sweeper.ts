@@ -2,15 +2,15 @@
 // preloaded to do it would stop any Node that cannot read it, as under --permission or in a sandbox.
 import { type FSWatcher, readlinkSync, statSync, watch } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import type { ProcessRow } from '../../metrics/process-table.js';
 import { listNames, readText } from '../../perf/sysfs.js';
-import type { ProfiledThread } from '../../profile/model.js';
 import { isNamedLikeNode } from '../../sampling/stacks/javascript-advice.js';
 import { LOG_NAME, MAP_NAME, orAbsent, removeLogs, removeMap, searchAndRemoveLogs } from './v8-files.js';
 
 /** The sampler may open a map this long after its process has ended. */
 const MAP_OUTLIVES_MS = 2000;
-/** A sample reaches us within this time. */
-const SAMPLES_DUE_MS = 10_000;
+/** A process's row and its map come to our notice within this time of each other. */
+const ROWS_DUE_MS = 5000;
 /** Every write to any file in /tmp would wake us, so we look away after each. Node takes longer than this to start. */
 const PAUSE_MS = { withNode: 5, withoutNode: 50 };
 /** A pause is also at least this many times as long as the look before it, which a crowded /tmp makes slow. */
@@ -25,7 +25,7 @@ const ASKS_FOR_LOG = /\0--(?:prof|prof[-_]cpp|log|log[-_](?!level)[\w-]+)\0/;
 
 /** What is known of the process that a map is named for. */
 interface Owner {
-  /** `unknown`: it had ended before we looked, and no sample has yet shown that it was the workload's. */
+  /** `unknown`: it had ended before we looked, and no row has yet shown that it was the workload's. */
   kind: 'ours' | 'unknown' | 'users-own' | 'stranger';
   isNode?: boolean;
   keepsLog?: boolean;
@@ -45,8 +45,8 @@ export class V8Sweeper {
   readonly #tmp: string;
   readonly #flags: string;
   readonly #owners = new Map<number, Owner>();
-  /** By pid: the name under which it was last sampled, and when we learnt of that. */
-  readonly #sampled = new Map<number, { process: string; atMs: number }>();
+  /** By pid: the workload's latest rows, and when each came. */
+  readonly #rows = new Map<number, { row: ProcessRow; atMs: number }>();
   /** Processes whose logs have to be searched for, and where to begin. */
   readonly #unlocated = new Set<number>();
   readonly #directories: Set<string>;
@@ -70,13 +70,14 @@ export class V8Sweeper {
     this.#watch();
   }
 
-  /** Call it about once a second, with the threads that were sampled. */
-  note(threads: readonly ProfiledThread[]): void {
+  /** Call it with the rows of each batch of the workload's processes. */
+  note(rows: readonly ProcessRow[]): void {
     const atMs = performance.now();
-    for (const { pid, process } of threads) {
-      this.#sampled.set(pid, { process, atMs });
+    for (const row of rows) {
+      const { pid, name } = row;
+      this.#rows.set(pid, { row, atMs });
       // Node has written over a map that an earlier process with its pid left.
-      if (this.#owners.get(pid)?.kind === 'stranger' && isNamedLikeNode(process))
+      if (this.#owners.get(pid)?.kind === 'stranger' && isNamedLikeNode(name))
         this.#owners.set(pid, this.#identify(pid));
     }
     for (const [pid, owner] of this.#owners) {
@@ -85,14 +86,13 @@ export class V8Sweeper {
       owner.endedMs = cwdOf(pid) === undefined ? (owner.endedMs ?? atMs) : undefined;
       const ageMs = atMs - (owner.endedMs ?? atMs);
       if (owner.kind === 'ours' && ageMs >= MAP_OUTLIVES_MS) this.#release(pid, owner);
-      if (owner.kind === 'unknown' && ageMs >= SAMPLES_DUE_MS) owner.kind = 'stranger';
+      if (owner.kind === 'unknown' && ageMs >= ROWS_DUE_MS) owner.kind = 'stranger';
     }
-    for (const [pid, last] of this.#sampled) if (atMs - last.atMs > SAMPLES_DUE_MS) this.#sampled.delete(pid);
+    for (const [pid, last] of this.#rows) if (atMs - last.atMs > ROWS_DUE_MS) this.#rows.delete(pid);
   }
 
   /** Every process is dead, and the sampler has closed. */
-  end(): void {
-    this.#stopWatching();
+  finish(): void {
     this.#look();
     for (const [pid, owner] of this.#owners) {
       this.#claim(pid, owner);
@@ -107,7 +107,7 @@ export class V8Sweeper {
     return listNames(this.#tmp).flatMap((name) => Number(MAP_NAME.exec(name)?.[1]) || []);
   }
 
-  #stopWatching(): void {
+  stopWatching(): void {
     clearTimeout(this.#pause);
     this.#watcher?.close();
     this.#watcher = undefined;
@@ -115,9 +115,9 @@ export class V8Sweeper {
 
   /** Looks at the next change in /tmp. Without inotify, it looks after each pause. */
   #watch(): void {
-    this.#stopWatching();
+    this.stopWatching();
     const wake = () => {
-      this.#stopWatching();
+      this.stopWatching();
       const startMs = performance.now();
       this.#look();
       const hasNode = [...this.#owners.values()].some(({ kind }) => kind === 'ours');
@@ -187,10 +187,10 @@ export class V8Sweeper {
   }
 
   #claim(pid: number, owner: Owner): void {
-    const sampled = this.#sampled.get(pid);
-    if (owner.kind !== 'unknown' || !sampled) return;
-    owner.kind = 'ours';
-    owner.isNode = isNamedLikeNode(sampled.process);
+    const row = this.#rows.get(pid)?.row;
+    if (owner.kind !== 'unknown' || !row) return;
+    owner.kind = ASKS_FOR_MAP.test(`${row.argv}`) ? 'users-own' : 'ours';
+    owner.isNode = isNamedLikeNode(row.name);
   }
 
   #release(pid: number, { isNode = false, isLocated, directories }: Owner): void {
