@@ -23,6 +23,7 @@ const lineOf = (file: string, text: string) =>
     .split('\n')
     .findIndex((line) => line.includes(text)) + 1;
 
+/** V8 compiles a pattern once it has been used, so the short text comes first. */
 const ORIGINAL = `interface Unused {
   field: number;
 }
@@ -35,7 +36,7 @@ function computeSlowly(text: string): number {
   return sum;
 }
 
-const arrowCaller = (text: string) => computeSlowly(text) + computeSlowly('');
+const arrowCaller = (text: string) => computeSlowly('') + computeSlowly(text);
 
 console.log(process.pid, arrowCaller(\`\${'a'.repeat(22)}b\`), arrowCaller.length);
 `;
