@@ -14,7 +14,7 @@ import { openUrl } from '../support/browser.js';
 import { scratchDirectory } from '../support/containers.js';
 import { need } from '../support/needs.js';
 import { CLI, isometer } from '../support/node-process.js';
-import { projectRoot } from '../support/programs.js';
+import { projectRoot, workload } from '../support/programs.js';
 import { madeUpRecording, scratchFile, targetNote } from '../support/recordings.js';
 import { madeUpProfile, threadOf } from './made-up-profile.js';
 
@@ -457,4 +457,36 @@ describe('--diff', () => {
     const { stdout } = await report(current, '--diff', old, '--to', '1s', '--target', 'app', '--folded', '-');
     expect(stdout).toBe('app;only100 100000 0\napp;only300 0 300000\n');
   });
+});
+
+test('a real run of 600 ms of CPU time reads so in every output', async (context) => {
+  need(context, 'perf', 'perf-kernel');
+  const [file, folded, pprof, json] = ['run.arrows', 'cpu.folded', 'cpu.pb.gz', 'summary.json'].map(
+    scratchFile,
+  );
+  const command = ['sh', '-c', '"$0" 600; :', workload('burn')];
+  await isometer(['run', '--profile', '--record', file, '--', ...command]).ended;
+  const { stdout } = await report(
+    file,
+    '--target',
+    'burn',
+    '--folded',
+    folded,
+    '--pprof',
+    pprof,
+    '--json',
+    json,
+  );
+  expect(stdout).toMatch(/share +total +(process +)?function\n.* main \(burn\)\n/);
+  const sum = (values: number[]) => values.reduce((all, one) => all + one, 0);
+  const inBurn = linesOf(readFileSync(folded, 'utf8')).filter((line) => /^burn;.*;main[; ]/.test(line));
+  const micros = sum(inBurn.map((line) => Number(line.slice(line.lastIndexOf(' ')))));
+  expect(Math.abs(micros / 600_000 - 1)).toBeLessThan(0.1);
+  const { stacks } = JSON.parse(readFileSync(json, 'utf8'));
+  const { sample } = Profile.decode(gunzipSync(readFileSync(pprof)));
+  expect([0, 1].map((at) => sum(sample.map(({ value }) => Number(value[at]))))).toEqual([
+    stacks.samples,
+    stacks.weight,
+  ]);
+  expect(Math.abs(stacks.coverage.sampledSeconds / stacks.coverage.measuredSeconds - 1)).toBeLessThan(0.1);
 });
