@@ -3,8 +3,11 @@ import type { Frame } from './model.js';
 
 const baseName = (path: string) => path.slice(path.lastIndexOf('/') + 1);
 
-/** Code that has no symbol, and so is named by its file and its address. */
-export const isUnnamed = ({ kind, name }: Frame) => kind === 'native' && /\+0x[\da-f]+$/.test(name);
+const ADDRESS = /\+0x[\da-f]+$/;
+
+/** Code that has no symbol is named by its file and its address, or is `[libc.so.6]` if the file could not be read. */
+export const isUnnamed = ({ kind, name }: Frame) =>
+  kind === 'native' && (ADDRESS.test(name) || /^\[.*\]$/.test(name));
 
 /** As in `libc.so.6` or `server.js:12`. */
 export const placeOf = ({ file, line }: Frame) => file && `${baseName(file)}${line ? `:${line}` : ''}`;
@@ -59,6 +62,7 @@ const BUILD_SUFFIX =
 export function lastingFrameOf(frame: Frame): Frame {
   const { kind } = frame;
   const file = frame.file && baseName(frame.file);
-  if (isUnnamed(frame)) return { kind, name: `[unnamed code in ${frame.name.replace(/\+0x\w+$/, '')}]` };
+  if (kind === 'native' && ADDRESS.test(frame.name))
+    return { kind, name: `[unnamed code in ${frame.name.replace(ADDRESS, '')}]` };
   return { kind, file, name: kind === 'javascript' ? frame.name : frame.name.replace(BUILD_SUFFIX, '') };
 }

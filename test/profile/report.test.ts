@@ -90,7 +90,8 @@ describe('the summary', () => {
       '  All stacks are whole.',
       '  The samples cover 98.0% of the 1.020 s of CPU time that was measured.',
     ]);
-    const { profile, stacks } = JSON.parse(readFileSync(json, 'utf8'));
+    const { profile, stacks, spikes } = JSON.parse(readFileSync(json, 'utf8'));
+    expect(spikes).toBeUndefined();
     expect(stacks).toMatchObject({
       method: profile,
       samples: 1000,
@@ -111,7 +112,8 @@ describe('the summary', () => {
     const file = await madeUpProfile(
       [
         { stack: ['main', 'walk', 'walk'], count: 40, lost: 7 },
-        { stack: ['main', 'walk', native('libz.so.1+0x1a2b0', '/lib/libz.so.1')], count: 30 },
+        { stack: ['main', 'walk', native('libz.so.1+0x1a2b0', '/lib/libz.so.1')], count: 25 },
+        { stack: ['main', 'walk', native('[gone.so]', '/lib/gone.so')], count: 5 },
         { stack: [mark(MARKS.broken), 'lone'], count: 20 },
         { stack: [mark(MARKS.cut), 'deep'], count: 10 },
       ],
@@ -126,7 +128,7 @@ describe('the summary', () => {
       '70.0% of the stacks are whole',
       /20\.0% are under \[broken stack\].*-fasynchronous-unwind-tables/,
       /10\.0% are under \[cut stack\].* 32\.0 KiB or 1,024 frames/,
-      /30\.0% is in code that has no names, in libz\.so\.1\. Install its debug symbols/,
+      /30\.0% is in code that has no names, in libz\.so\.1, gone\.so\. Install its debug symbols/,
       'cover 25.0% of the 400.0 ms',
       'Kernel mode has no samples: it is not allowed.',
       'short-lived',
@@ -274,6 +276,16 @@ describe('outputs', () => {
     await report(await mixedProfile({ isPrivate: true }), '--no-arguments', ...outputs);
     expect(linesOf(readFileSync(paths[0], 'utf8'))).toEqual(MIXED_FOLDED);
     expect(paths.map((path) => statSync(path).mode & 0o777)).toEqual(flags.map(() => 0o600));
+  });
+
+  test('--spikes takes the place of the summary, and goes into --json', async () => {
+    const json = scratchFile('summary.json');
+    const quiet = Array.from({ length: 100 }, (_, step) => ({ stack: ['idle'], count: 2, from: step / 10 }));
+    const file = await madeUpProfile([...quiet, { stack: ['main', 'stall'], count: 300, from: 5.01 }]);
+    const { stdout } = await report(file, '--spikes', '--json', json);
+    expect(stdout).toContain('stall');
+    expect(stdout).not.toContain('profile:');
+    expect(JSON.parse(readFileSync(json, 'utf8')).spikes).toMatchObject([{ function: { name: 'stall' } }]);
   });
 
   test('bad input is refused before any output is touched', async () => {
