@@ -1,6 +1,7 @@
 // `report --overlay`.
 import { statSync } from 'node:fs';
 import { rangeWithProcesses } from '../../export/process-data.js';
+import { rangeWithSamples } from '../../export/profile-data.js';
 import { cutOverlay, readOverlay } from '../../recording/overlay/read.js';
 import { RecordingReader } from '../../recording/reader.js';
 import type { Summary } from '../../recording/summary.js';
@@ -23,6 +24,8 @@ export async function readOverlays(paths: readonly string[], reader: RecordingRe
     },
     /** After the last entry. */
     cut: (summary: Summary) =>
-      overlays.map((overlay) => cutOverlay(overlay, header, rangeWithProcesses(summary), extent)),
+      overlays.map((overlay) =>
+        cutOverlay(overlay, header, rangeWithSamples(rangeWithProcesses(summary), summary.stacks), extent),
+      ),
   };
 }
