@@ -280,7 +280,7 @@ describe('outputs', () => {
 
   test('--spikes takes the place of the summary, and goes into --json', async () => {
     const json = scratchFile('summary.json');
-    const quiet = Array.from({ length: 100 }, (_, step) => ({ stack: ['idle'], count: 2, from: step / 10 }));
+    const quiet = Array.from({ length: 20 }, (_, step) => ({ stack: ['idle'], count: 2, from: step / 2 }));
     const file = await madeUpProfile([...quiet, { stack: ['main', 'stall'], count: 300, from: 5.01 }]);
     const { stdout } = await report(file, '--spikes', '--json', json);
     expect(stdout).toContain('stall');
