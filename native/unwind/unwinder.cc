@@ -132,8 +132,28 @@ class StackWalk {
     return cfa;
   }
 
+  // OpenSSL's SHA-2 for AVX2 keeps the stack pointer of its entry just below the current one, which perf does
+  // not copy. It keeps it again above its message schedule, where it is the first word that points at a
+  // return address.
+  std::optional<uint64_t> cfa_from_second_copy(const FrameRules& rules) {
+    constexpr std::string_view kBelowStackPointer = "\x77\x78\x06\x23\x08";  // *(rsp - 8) + 8
+    constexpr uint64_t kMostScheduleBytes = 2048, kMostAlignmentBytes = 4096;
+    if (kIsArm64 || rules.cfa.kind != Rule::kValExpression ||
+        rules.expression_of(rules.cfa) != kBelowStackPointer) {
+      return {};
+    }
+    for (uint64_t offset = 0; offset < kMostScheduleBytes; offset += 8) {
+      uint64_t slot = frame_.stack_floor + offset, entry = stack_.read(slot).value_or(0);
+      if (entry - slot > kMostAlignmentBytes || entry % 16 != 8) continue;
+      CodeLocation caller = code_.locate(stack_.read(entry).value_or(0));
+      if (caller.is_code && caller.call_frames) return entry + 8;
+    }
+    return {};
+  }
+
   bool follow_rules(const FrameRules& rules) {
     std::optional<uint64_t> cfa = value_of(rules.cfa, rules, {});
+    if (!cfa) cfa = cfa_from_second_copy(rules);
     if (!cfa && !frame_.registers.get(kStackPointer)) cfa = cfa_from_frame_record(rules);
     bool is_inferred = rules.origin == FrameRules::kInstructions;
     if (!cfa && !is_inferred) return false;

@@ -101,6 +101,15 @@ TEST_CASE("code with no CFI is followed to its return, past a tail call that mov
   CHECK(slot_of(bytes({0x48, 0x83, 0xe4, 0xf0}) + add_16_and_return) == -1);
   CHECK(slot_of(bytes({0xff, 0xd0}) + add_16_and_return) == -1);
 }
+
+TEST_CASE("a CFA that is kept below the stack pointer, as in OpenSSL, is found from its second copy") {
+  MadeUpProcess process(
+      MadeUpFile{.instructions = bytes({0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8, 0x48, 0x07, kReturnAddress})});
+  // A pointer to data, a stale return address, the copy, the data, a saved register and the return address.
+  CHECK(process.sample(kCode, {kStack + 24, kCode + 2, kStack + 40, 7, 0, kCode + 9}) == StackEnd::kWhole);
+  CHECK(process.addresses == Addresses{kCode, kCode + 8});
+  CHECK(process.sample(kCode, {kStack + 24, kCode + 2, 0, 7, 0, kCode + 9}) == StackEnd::kBroken);
+}
 #endif
 
 TEST_CASE("DWARF expressions have their values") {
