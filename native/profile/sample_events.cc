@@ -82,6 +82,8 @@ int SampleEvents::open_on(pid_t target, int cpu, unsigned long flags, std::vecto
     attributes.inherit = follows_tasks_;
     auto open = [&] {
       if (!setup_.samples_kernel) attributes.exclude_kernel = attributes.exclude_hv = 1;
+      // Recent kernels ask for the right to see the kernel's stack, even of samples in user mode.
+      attributes.exclude_callchain_kernel = attributes.exclude_kernel;
       return open_event(attributes, target, cpu, flags);
     };
     UniqueFd event = open();

@@ -1,8 +1,8 @@
 #include "profile/stack_namer.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
+#include "elf/open_beneath.h"
 #include "os/clock.h"
 
 namespace isometer {
@@ -30,9 +30,9 @@ std::shared_ptr<PerfMap> open_perf_map(const SampledProcess& process) {
   // File times come from the coarse clock.
   constexpr int64_t kSlackNs = 50 * kNanosPerMilli;
   std::string path = "tmp/perf-" + std::to_string(process.inner_pid) + ".map";
-  UniqueFd file(openat(root_of(process), path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  UniqueFd file = open_beneath(root_of(process), path);
   struct stat status;
-  if (!file || fstat(file.get(), &status) < 0 || !S_ISREG(status.st_mode)) return nullptr;
+  if (!file || fstat(file.get(), &status) < 0) return nullptr;
   bool is_strangers = status.st_uid != 0 && process.uid && status.st_uid != *process.uid;
   bool is_stale = to_nanos(status.st_mtim) + kSlackNs < process.start_ns + now_ns(CLOCK_REALTIME) - now_ns();
   return is_strangers || is_stale ? nullptr : std::make_shared<PerfMap>(std::move(file));

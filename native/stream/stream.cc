@@ -1,7 +1,9 @@
 #include "stream/stream.h"
 
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 
 #include <chrono>
@@ -11,6 +13,7 @@
 
 #include "os/clock.h"
 #include "os/files.h"
+#include "os/seccomp.h"
 #include "os/system_error.h"
 #include "os/unique_fd.h"
 #include "reading/text.h"
@@ -26,6 +29,23 @@ int64_t monotonic_offset_ns() {
   std::string_view line = find_line(offsets, "monotonic");
   int64_t seconds = parse_integer<int64_t>(take_word(line)).value_or(0);
   return seconds * kNanosPerSecond + parse_integer<int64_t>(take_word(line)).value_or(0);
+}
+
+// From Linux 6.12, a thread that asks for a short time slice runs sooner when it wakes, and gets no more CPU
+// time. On a busy machine, a ring would otherwise fill, or a brief process end, while we wait our turn.
+void ask_for_short_slices() {
+  // As in sched_setattr(2).
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (guarded_syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0) return;
+  if (attributes.policy != SCHED_OTHER) return;
+  attributes.runtime_ns = 100'000;
+  guarded_syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 UniqueFd checked(int fd, const char* call) {
@@ -196,6 +216,7 @@ class Stream::State {
 
 Stream::Stream(StreamOptions options) : state_(std::make_shared<State>(std::move(options))) {
   start_thread("isometer-stream", [state = state_] {
+    ask_for_short_slices();
     state->run();
     state->finish();
   });

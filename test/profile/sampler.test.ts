@@ -1,6 +1,7 @@
 // The stack sampler against workloads of known shape, and against what has broken other profilers.
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { cpuSeconds, sh } from '../support/containers.js';
@@ -154,9 +155,11 @@ test("a program that is written over never gets its successor's names", async (c
 });
 
 test('each of 200 threads is there, and work in parallel weighs what it does in series', async (context) => {
-  need(context, 'perf');
+  need(context, 'perf', 'root');
   const expectTime = timeChecker();
-  const { msOf, file } = await profileRun([profiled(), 'threads', '8', '200'], ['--no-cgroup', '--profile-rate', '999']);
+  // The rings hold every sample, however long the recorder waits behind so many threads.
+  const flags = ['--no-cgroup', '--profile-rate', '999', '--profile-buffer', `${Math.ceil(256 / cpus().length)}M`];
+  const { msOf, file } = await profileRun([profiled(), 'threads', '8', '200'], flags);
   const chunks = readRecording(file).entries.filter(({ type }) => type === 'stacks');
   const tids = new Set(chunks.flatMap(({ threads }) => threads.filter(({ pid, tid }) => pid !== tid).map(({ tid }) => tid)));
   expect(chunks.reduce((sum, { lost }) => sum + lost, 0)).toBe(0);

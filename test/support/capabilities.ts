@@ -210,6 +210,15 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
     () => paranoia() <= 2,
   ],
   'perf-kernel': ['the right to count events in kernel mode', () => kernelAllows('perf 1 2 kernel')],
+  'perf-counts-losses': [
+    'Linux 6.0, which counts the records that a ring has lost',
+    () => Number.parseInt(read('/proc/sys/kernel/osrelease'), 10) >= 6,
+  ],
+  'kallsyms-need-syslog': [
+    "a kernel that hides its addresses from a process without CAP_SYSLOG",
+    () => succeeds('setpriv --bounding-set=-syslog --inh-caps=-syslog head -n 1000 /proc/kallsyms | tail -n 1 | grep -q "^0* "'),
+  ],
+  'debian-postgres': ["Debian's postgresql", () => existsSync('/usr/lib/postgresql')],
   'perf-hardware': ['hardware counters', () => kernelAllows('perf 0 1 user')],
   'perf-cgroup': [
     "the right to count a cgroup's events",

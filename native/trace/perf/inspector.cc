@@ -1,15 +1,12 @@
 #include "trace/perf/inspector.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "os/clock.h"
-#include "os/seccomp.h"
 #include "trace/perf/task_files.h"
 #include "trace/perf/task_record.h"
 
@@ -26,23 +23,6 @@ constexpr size_t kMostSightings = 1 << 16;
 struct NoteHeader {
   int64_t pid, exec_ns, uid, has_outlived_exit, cpu_ns;
 };
-
-// From Linux 6.12, a thread that asks for a short time slice runs sooner when it wakes, and gets no more CPU
-// time. On a busy machine, a brief process would otherwise end while we wait our turn.
-void ask_for_short_slices() {
-  // As in sched_setattr(2).
-  struct {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t runtime_ns, deadline_ns, period_ns;
-  } attributes{};
-  if (guarded_syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0) return;
-  if (attributes.policy != SCHED_OTHER) return;
-  attributes.runtime_ns = 100'000;
-  guarded_syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 }  // namespace
 
@@ -126,7 +106,6 @@ bool Inspector::inspect(pid_t pid, WatchedExec& exec, const PostNote& post) {
 }
 
 int64_t Inspector::work(const PostNote& post) {
-  if (!std::exchange(has_begun_, true)) ask_for_short_slices();
   std::unique_lock lock(mutex_);
   std::vector<Sighting> sightings = std::exchange(sightings_, {});
   lock.unlock();

@@ -64,7 +64,6 @@ class Inspector final : public StreamObserver {
   std::vector<Sighting> sightings_;
 
   // Only the stream's thread uses these.
-  bool has_begun_ = false;
   std::unordered_map<pid_t, WatchedExec> execs_;
   std::vector<std::byte> note_;
 };
