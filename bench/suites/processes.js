@@ -1,46 +1,18 @@
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { withCrowd } from '../support/crowd.js';
 import { interleave, median } from '../support/interleave.js';
-import { BIN, figuresFrom, program } from '../support/programs.js';
+import { BIN, program } from '../support/programs.js';
+import { cpuSoFar, inScratch, output, peakMiBOf, whileRunning } from '../support/running.js';
 import { script } from '../support/samplers.js';
 import { needBpf, needPeer } from '../support/skip.js';
 
 const LOOP = ['sh', '-c', 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i+1)); done'];
 const STRACE = ['strace', '-f', '--seccomp-bpf', '-e', 'trace=execve', '-o', '/dev/null'];
 const [OUR_PAIRS, STRACE_PAIRS] = [81, 15];
-
-const output = async (...command) =>
-  (await promisify(execFile)(command[0], command.slice(1), { maxBuffer: 2 ** 30 })).stdout;
-const cpuSoFar = async ({ pid }) => (await figuresFrom([program('cpu-clock'), pid]))[0];
-const peakMiBOf = ({ pid }) =>
-  Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))[1]) / 1024;
-
-async function inScratch(use) {
-  const directory = mkdtempSync(join(tmpdir(), 'isometer-bench-'));
-  try {
-    return await use(directory);
-  } finally {
-    rmSync(directory, { recursive: true });
-  }
-}
-
-/** Lends `use` a running command, and then stops it as a user would. */
-async function whileRunning([path, ...args], options, use) {
-  const child = spawn(path, args, { stdio: ['ignore', 'ignore', 'inherit'], ...options });
-  const exited = once(child, 'exit');
-  try {
-    return await use(child);
-  } finally {
-    child.kill();
-    await exited;
-  }
-}
 
 /**
  * The CPU time that `wrapper` adds to `plain`, within the loop's processes and outside them. Each is the median

@@ -51,7 +51,11 @@ function sharesOf(stacks: { frames: string[]; weight: number }[]) {
 
 function perfStacks(file: string, name: string) {
   const script = ['script', '-i', file, '--comms', name, '--no-inline', '-F', 'comm,ip,sym'];
-  return execFileSync('perf', script, { encoding: 'utf8', maxBuffer: 2 ** 28, stdio: ['ignore', 'pipe', 'ignore'] })
+  return execFileSync('perf', script, {
+    encoding: 'utf8',
+    maxBuffer: 2 ** 28,
+    stdio: ['ignore', 'pipe', 'ignore'],
+  })
     .trim()
     .split('\n\n')
     .map((sample) => ({
@@ -60,31 +64,55 @@ function perfStacks(file: string, name: string) {
     }));
 }
 
-test.for(PROGRAMS)("$name's stacks are whole, and its top functions are perf's", async ({ name, needs, command }, context) => {
-  need(context, 'perf', 'perf-stat', needs);
-  const directory = scratchDirectory();
-  const data = join(directory, 'perf.data');
-  const perf = ['perf', 'record', '-q', '-N', '-B', '-e', 'cpu-clock:u', '-F', '503', '--call-graph', 'dwarf,32768', '-o', data];
-  const run = await profileRun([...perf, '--', ...command(directory)], ['--profile-event', 'cpu-clock:u', '--profile-rate', '499']);
-  const own = run.stacks.filter(({ stack }) => stack.startsWith(`${name};`));
-  const ours = sharesOf(own.map(({ stack, weight }) => ({ frames: stack.split(';').slice(1), weight })));
-  const samples = perfStacks(data, name);
-  const theirs = sharesOf(samples);
-  const of = (pattern: string) => run.weightOf(new RegExp(`^${name};${pattern}`));
-  console.log(`${name}: ${samples.length} samples, ${(100 - (100 * of('\\[(broken|cut)')) / of('')).toFixed(1)}% whole`);
-  expect(of('\\[(broken|cut)') / of('')).toBeLessThanOrEqual(0.05);
-  expect(samples.length).toBeGreaterThan(100);
-  // Five standard errors of the difference between two samples of that size. The two may choose different names of
-  // one function of the C library, whose own names begin with an underscore.
-  const expectAlike = (one: Map<string, number>, other: Map<string, number>) => {
-    const top = [...one].filter(([function_]) => !/^_[_a-z]|^c?free$/.test(function_)).sort((a, b) => b[1] - a[1]);
-    for (const [function_, share] of top.slice(0, 5)) {
-      const error = Math.sqrt((2 * Math.max(share * (1 - share), 0.02)) / samples.length);
-      expect(Math.abs((other.get(function_) ?? 0) - share), function_).toBeLessThanOrEqual(5 * error);
+test.for(PROGRAMS)(
+  "$name's stacks are whole, and its top functions are perf's",
+  async ({ name, needs, command }, context) => {
+    need(context, 'perf', 'perf-stat', needs);
+    const directory = scratchDirectory();
+    const data = join(directory, 'perf.data');
+    const perf = [
+      'perf',
+      'record',
+      '-q',
+      '-N',
+      '-B',
+      '-e',
+      'cpu-clock:u',
+      '-F',
+      '503',
+      '--call-graph',
+      'dwarf,32768',
+      '-o',
+      data,
+    ];
+    const run = await profileRun(
+      [...perf, '--', ...command(directory)],
+      ['--profile-event', 'cpu-clock:u', '--profile-rate', '499'],
+    );
+    const own = run.stacks.filter(({ stack }) => stack.startsWith(`${name};`));
+    const ours = sharesOf(own.map(({ stack, weight }) => ({ frames: stack.split(';').slice(1), weight })));
+    const samples = perfStacks(data, name);
+    const theirs = sharesOf(samples);
+    const of = (pattern: string) => run.weightOf(new RegExp(`^${name};${pattern}`));
+    console.log(
+      `${name}: ${samples.length} samples, ${(100 - (100 * of('\\[(broken|cut)')) / of('')).toFixed(1)}% whole`,
+    );
+    expect(of('\\[(broken|cut)') / of('')).toBeLessThanOrEqual(0.05);
+    expect(samples.length).toBeGreaterThan(100);
+    // Five standard errors of the difference between two samples of that size. The two may choose different names of
+    // one function of the C library, whose own names begin with an underscore.
+    const expectAlike = (one: Map<string, number>, other: Map<string, number>) => {
+      const top = [...one]
+        .filter(([function_]) => !/^_[_a-z]|^c?free$/.test(function_))
+        .sort((a, b) => b[1] - a[1]);
+      for (const [function_, share] of top.slice(0, 5)) {
+        const error = Math.sqrt((2 * Math.max(share * (1 - share), 0.02)) / samples.length);
+        expect(Math.abs((other.get(function_) ?? 0) - share), function_).toBeLessThanOrEqual(5 * error);
+      }
+    };
+    for (const figure of ['self', 'total']) {
+      expectAlike(theirs[figure], ours[figure]);
+      expectAlike(ours[figure], theirs[figure]);
     }
-  };
-  for (const figure of ['self', 'total']) {
-    expectAlike(theirs[figure], ours[figure]);
-    expectAlike(ours[figure], theirs[figure]);
-  }
-});
+  },
+);

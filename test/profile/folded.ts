@@ -11,7 +11,10 @@ export const profiled = (...flags: string[]) => workload('profiled', '-O2', '-fo
 export async function foldedOf(file: string) {
   const { stdout, code } = await isometer(['report', file, '--folded', '-']).ended;
   expect(code).toBe(0);
-  const stacks = [...stdout.matchAll(/^(.*) (\d+)$/gm)].map(([, stack, weight]) => ({ stack, weight: +weight }));
+  const stacks = [...stdout.matchAll(/^(.*) (\d+)$/gm)].map(([, stack, weight]) => ({
+    stack,
+    weight: +weight,
+  }));
   const weightOf = (pattern = /./) =>
     stacks.reduce((sum, { stack, weight }) => sum + (pattern.test(stack) ? weight : 0), 0);
   return {
@@ -24,7 +27,17 @@ export async function foldedOf(file: string) {
 
 export async function profileRun(command: string[], flags: string[] = []) {
   const [file, json] = [scratchFile('run.arrows'), scratchFile('run.json')];
-  const ended = await isometer(['run', '--profile', '--record', file, '--json', json, ...flags, '--', ...command]).ended;
+  const ended = await isometer([
+    'run',
+    '--profile',
+    '--record',
+    file,
+    '--json',
+    json,
+    ...flags,
+    '--',
+    ...command,
+  ]).ended;
   expect(ended.code, ended.stderr).toBe(0);
   const result = JSON.parse(readFileSync(json, 'utf8'));
   return { ...ended, ...(await foldedOf(file)), file, result };

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { cpuSeconds, sh } from '../support/containers.js';
 import { eventually, isRoot } from '../support/machine.js';
 import { has, need } from '../support/needs.js';
@@ -85,7 +85,9 @@ test('stacks are whole through a signal frame, the vDSO, recursion and a call th
   expectTime(msOf(/;_start;.*;main;(descend;){31}spin/), 200);
   expectTime(msOf(/;_start;.*;main;ends_in_a_call;never_returns;spin/), 200);
   // Where the clock cannot be read in user mode, a plain user sees only a part of this.
-  expect(msOf(/;_start;.*;main;reads_the_clock;.*clock_gettime/)).toBeGreaterThan(has('perf-kernel') ? 120 : 0);
+  expect(msOf(/;_start;.*;main;reads_the_clock;.*clock_gettime/)).toBeGreaterThan(
+    has('perf-kernel') ? 120 : 0,
+  );
   expect(msOf(/\[broken stack\].*(spin|clock_gettime)/)).toBe(0);
 });
 
@@ -133,7 +135,9 @@ test('a brief program under --rootfs is named from its own file', async (context
 test('code whose place in the file is not its address is named and unwound', async (context) => {
   need(context, 'perf', 'program:ld.lld');
   const program = profiled('-fuse-ld=lld');
-  const [, offset, address] = /LOAD\s+(\S+) (\S+).* R E /.exec(execFileSync('readelf', ['-lW', program], { encoding: 'utf8' }));
+  const [, offset, address] = /LOAD\s+(\S+) (\S+).* R E /.exec(
+    execFileSync('readelf', ['-lW', program], { encoding: 'utf8' }),
+  );
   expect(Number(offset)).not.toBe(Number(address));
   const expectTime = timeChecker();
   expectTime((await profileRun([program, 'split', '200'])).msOf(/;_start;.*;main;(heavy|light);spin/), 200);
@@ -143,7 +147,10 @@ test("a program that is written over never gets its successor's names", async (c
   need(context, 'perf');
   const script = 'for round in 1 2 3; do cp "$1" "$0"; "$0" 25; cp "$2" "$0"; "$0" split 25; done';
   const program = scratchFile('program');
-  const { msOf, result, file } = await profileRun(sh(script, program, workload('burn', '-no-pie'), profiled('-no-pie')), ['--processes']);
+  const { msOf, result, file } = await profileRun(
+    sh(script, program, workload('burn', '-no-pie'), profiled('-no-pie')),
+    ['--processes'],
+  );
   expect(msOf(/^program;/)).toBeGreaterThan(60);
   for (const { pid, argv } of result.processTable.filter(({ name }) => name === 'program')) {
     const { stdout } = await isometer(['report', file, '--target', `${pid}`, '--folded', '-']).ended;
@@ -158,10 +165,18 @@ test('each of 200 threads is there, and work in parallel weighs what it does in 
   need(context, 'perf', 'root');
   const expectTime = timeChecker();
   // The rings hold every sample, however long the recorder waits behind so many threads.
-  const flags = ['--no-cgroup', '--profile-rate', '999', '--profile-buffer', `${Math.ceil(256 / cpus().length)}M`];
+  const flags = [
+    '--no-cgroup',
+    '--profile-rate',
+    '999',
+    '--profile-buffer',
+    `${Math.ceil(256 / cpus().length)}M`,
+  ];
   const { msOf, file } = await profileRun([profiled(), 'threads', '8', '200'], flags);
   const chunks = readRecording(file).entries.filter(({ type }) => type === 'stacks');
-  const tids = new Set(chunks.flatMap(({ threads }) => threads.filter(({ pid, tid }) => pid !== tid).map(({ tid }) => tid)));
+  const tids = new Set(
+    chunks.flatMap(({ threads }) => threads.filter(({ pid, tid }) => pid !== tid).map(({ tid }) => tid)),
+  );
   expect(chunks.reduce((sum, { lost }) => sum + lost, 0)).toBe(0);
   expect(tids.size).toBe(200);
   // Each overshoots by up to a turn of its loop, and loses what is left of its last period on each CPU.
@@ -178,7 +193,10 @@ test('processes that are briefer than a period add up in a cgroup', async (conte
 
 test('page faults are sampled, and weighed by their periods', async (context) => {
   need(context, 'perf');
-  const { weightOf } = await profileRun([profiled(), 'faults', '0', '200000'], ['--profile-event', 'page-faults']);
+  const { weightOf } = await profileRun(
+    [profiled(), 'faults', '0', '200000'],
+    ['--profile-event', 'page-faults'],
+  );
   expect(weightOf(/;main;touch_pages$/) / 200_000).toBeCloseTo(1, 1);
   expect(weightOf(/;main;touch_pages$/) / weightOf()).toBeGreaterThan(0.98);
 });
@@ -207,7 +225,11 @@ describe('a process that is already running', () => {
     need(context, 'perf-cgroup');
     const program = scratchFile(`p${process.pid}`);
     copyFileSync(profiled(), program);
-    const { msOf } = await recordWaiting([program, 'waits', '500'], () => ['--host', '--profile-rate', '499']);
+    const { msOf } = await recordWaiting([program, 'waits', '500'], () => [
+      '--host',
+      '--profile-rate',
+      '499',
+    ]);
     // A CPU's timer is not the task's, so on a busy host this is a random share.
     expect(msOf(new RegExp(`^p${process.pid};_start;.*;main;heavy;spin`)) / 500).toBeCloseTo(1, 0);
     expect(msOf(/^swapper/)).toBe(0);
@@ -228,7 +250,9 @@ describe('a process that is already running', () => {
     if (has('perf-counts-losses')) expect(stacks.lost + stacks.samples).toBeGreaterThanOrEqual(54);
     expect(stderr).toMatch(/lost/);
     expect(warnings.join()).toMatch(/lost.*--profile-buffer/);
-    expect((await isometer(['report', recording.file, '--html', '-']).ended).stdout).toMatch(/lost.*--profile-buffer/);
+    expect((await isometer(['report', recording.file, '--html', '-']).ended).stdout).toMatch(
+      /lost.*--profile-buffer/,
+    );
   });
 });
 
@@ -248,7 +272,18 @@ describe('with few rights', () => {
     need(context, 'perf-for-users', 'program:prlimit', ...(isRoot ? ['drop-capabilities'] : []));
     const plain = isRoot ? ['setpriv', '--bounding-set=-all', '--inh-caps=-all'] : [];
     const file = scratchFile('small.arrows');
-    const run = ['run', '--no-cgroup', '--profile-buffer', '1G', '--record', file, '--', profiled(), 'split', '200'];
+    const run = [
+      'run',
+      '--no-cgroup',
+      '--profile-buffer',
+      '1G',
+      '--record',
+      file,
+      '--',
+      profiled(),
+      'split',
+      '200',
+    ];
     const { stderr } = await startProcess(['prlimit', '--memlock=1048576', ...plain, ...CLI, ...run]).ended;
     expect(stderr).toMatch(/--profile-buffer was cut to .* ulimit -l/s);
     expect((await foldedOf(file)).msOf(/;_start;.*;main;heavy;spin/)).toBeGreaterThan(100);

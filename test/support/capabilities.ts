@@ -215,8 +215,11 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
     () => Number.parseInt(read('/proc/sys/kernel/osrelease'), 10) >= 6,
   ],
   'kallsyms-need-syslog': [
-    "a kernel that hides its addresses from a process without CAP_SYSLOG",
-    () => succeeds('setpriv --bounding-set=-syslog --inh-caps=-syslog head -n 1000 /proc/kallsyms | tail -n 1 | grep -q "^0* "'),
+    'a kernel that hides its addresses from a process without CAP_SYSLOG',
+    () =>
+      succeeds(
+        'setpriv --bounding-set=-syslog --inh-caps=-syslog head -n 1000 /proc/kallsyms | tail -n 1 | grep -q "^0* "',
+      ),
   ],
   'debian-postgres': ["Debian's postgresql", () => existsSync('/usr/lib/postgresql')],
   'perf-hardware': ['hardware counters', () => kernelAllows('perf 0 1 user')],
