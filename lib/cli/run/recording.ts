@@ -3,12 +3,14 @@ import { printable } from '../../common/text.js';
 import type { RunSetup } from '../../containers/run.js';
 import type { RunResult } from '../../containers/run-result.js';
 import { RecordingPage } from '../../export/recording-page.js';
+import type { ProcessBatch } from '../../metrics/process-table.js';
 import { RunProfile } from '../../recording/run-profile.js';
 import { RunRecorder } from '../../recording/run-recorder.js';
 import { SpikeFinder } from '../../recording/spikes/finder.js';
 import { Summarizer, type Summary } from '../../recording/summary.js';
 import { checkRecordingPath, RecordingWriter } from '../../recording/writer.js';
 import type { MonitorOptions } from '../../sampling/monitor-options.js';
+import { isNamedLikeNode } from '../../sampling/stacks/javascript-advice.js';
 import { stackOptionsOf } from '../../sampling/stacks/options.js';
 import { prepareOutput, writeError } from '../output.js';
 import { summaryWidth } from '../process-summary.js';
@@ -18,11 +20,18 @@ import { checkDestinations } from '../report/destinations.js';
 import { unlessIgnored } from '../signals.js';
 import type { RunFlags } from '../workload-flags.js';
 import { NodeFlags } from './node-flags.js';
+import { postponeOptimizer } from './optimizer.js';
 
 const STOP_SIGNALS = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
 const TOP_FUNCTIONS = 10;
 /** With no timeline to keep, the readings only mark the run's two ends. */
 const FEWEST_READINGS: MonitorOptions = { interval: '1h', metrics: ['cpu'] };
+
+const LIGHT_PROFILE_CPU_SECONDS = 1;
+
+/** A profile needs optimized code if it has cost us much already, or may have source maps to parse. */
+const isHeavyProfile = ({ rows }: ProcessBatch) =>
+  process.cpuUsage().user / 1e6 > LIGHT_PROFILE_CPU_SECONDS || rows.some(({ name }) => isNamedLikeNode(name));
 
 function monitorOptionsOf({
   profile,
@@ -68,6 +77,7 @@ export class RunRecording {
   #summarizer: Summarizer | undefined;
   #page: RecordingPage | undefined;
   #spikes: SpikeFinder | undefined;
+  #resumeOptimizer: ((batch: ProcessBatch) => void) | undefined;
   #failure: Promise<unknown> = Promise.resolve();
 
   constructor(command: readonly string[], flags: RunFlags) {
@@ -92,6 +102,7 @@ export class RunRecording {
       addedEnv: await node?.prepare(),
       observers: [...(node ? [node] : []), this.#recorder],
       processListeners: [
+        (batch) => this.#resumeOptimizer?.(batch),
         ...(node ? [node.listener] : []),
         ...(this.#hasTimeline ? [this.#recorder.listener] : []),
       ],
@@ -118,6 +129,7 @@ export class RunRecording {
       };
     }, result);
     this.#failure = delivered.catch((error) => error);
+    if (this.#profile) this.#resumeOptimizer = postponeOptimizer(isHeavyProfile);
   }
 
   /** Call it before anything that can fail. That there is no profile is said even where there is no summary. */
