@@ -52,25 +52,3 @@ export const SERVER = [
   [CLIENT, [{ name: '[broken stack]', kind: 'mark' }, 'hash'], 9.005, 30],
   [CLIENT, [{ name: '[cut stack]', kind: 'mark' }, 'hash'], 9.305, 10],
 ];
-
-/** Samples of 5 ms, taken in turn from some threads, in a tree of stacks that have a few hot ones among many. */
-export function largeProfile(length: number, stackCount: number, seconds: number, random: () => number) {
-  const skewed = (count: number) => Math.floor(count * random() ** 4);
-  const frames = Array.from({ length: stackCount / 10 }, (_, index) => native(`space::function${index}()`));
-  const threads = Array.from({ length: 64 }, (_, index) => ({ ...MAIN, tid: MAIN.pid + index }));
-  const stacks = { length: stackCount };
-  return {
-    frames,
-    threads,
-    leaves: Int32Array.from(stacks, () => skewed(frames.length)),
-    callers: Int32Array.from(stacks, (_, stack) => Math.floor(stack * (0.5 + random() / 2)) - 1),
-    seconds: Float64Array.from({ length }, (_, sample) => ((sample + random()) * seconds) / length),
-    sampleStacks: Int32Array.from({ length }, () => skewed(stackCount)),
-    sampleThreads: Int32Array.from({ length }, () => skewed(threads.length)),
-    weights: new Float64Array(length).fill(5e6),
-    method: METHOD,
-    fromSeconds: 0,
-    toSeconds: seconds,
-    lost: 0,
-  };
-}

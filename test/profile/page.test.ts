@@ -1,10 +1,14 @@
 import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { fromBytes } from '../../lib/export/profile-columns.js';
 import { packProfile } from '../../lib/export/profile-data.js';
 import { dragAcross, openPage } from '../support/browser.js';
+import { need } from '../support/needs.js';
+import { isometer } from '../support/node-process.js';
 import { MadeUpTable, pageOf } from '../support/process-tables.js';
+import { projectRoot } from '../support/programs.js';
 import { scratchFile } from '../support/recordings.js';
 import { MAIN, METHOD, profileOf, SERVER, script } from './page-profiles.js';
 

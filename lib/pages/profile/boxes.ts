@@ -5,7 +5,7 @@ import type { CallTree } from './call-tree.js';
 import type { Weights } from './selection.js';
 
 /** Each takes five elements to draw. */
-const MOST_BOXES = 1000;
+const MOST_BOXES = 1500;
 
 /** The stack of the box that stands for all the samples. */
 export const ALL = -1;

@@ -118,9 +118,13 @@ export class FlameGraph {
     const amount = (weight: number) =>
       `${describeWeight(tree, weight)}, ${formatShare(weight / chosen.whole)}`;
     const change = this.#changeOf(stack);
+    const total = chosen.total[stack] ?? chosen.whole;
+    // Callees that are left out would look like time of its own.
+    const undrawn = box.children.reduce((left, { value }) => left - value, total - (chosen.self[stack] ?? 0));
     const lines = [
-      `Total: ${amount(chosen.total[stack] ?? chosen.whole)}`,
+      `Total: ${amount(total)}`,
       chosen.self[stack] ? `Self: ${amount(chosen.self[stack])}` : '',
+      stack >= this.#zoomed && undrawn > 0 ? `In callees too small to draw: ${amount(undrawn)}` : '',
       rest && change !== undefined
         ? `In the rest: ${formatShare((rest.total[stack] as number) / rest.whole)}, so ${formatChange(change)} points here`
         : '',

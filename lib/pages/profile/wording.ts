@@ -1,4 +1,4 @@
-import { formatSpan } from '../../export/quantity.js';
+import { formatQuantity, formatSpan } from '../../export/quantity.js';
 import { formatCount, formatSeconds } from '../../metrics/format.js';
 import { baseName } from '../../processes/programs.js';
 import { type Frame, type FrameKind, MARKS } from '../../profile/model.js';
@@ -28,12 +28,17 @@ export const kindOf = ({ frames, firstProgram }: CallTree, frame: number): Kind 
 export const counted = (count: number, noun: string) =>
   `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 
-export const formatWeight = ({ method }: CallTree, weight: number) =>
-  method.unit === 'count' ? formatCount(weight) : formatSeconds(weight / 1e9);
+/** In few enough letters for a narrow column. */
+export function formatWeight({ method }: CallTree, weight: number): string {
+  if (method.unit === 'count') return formatQuantity(weight, 'count');
+  return weight < 1e11 ? formatSeconds(weight / 1e9) : formatQuantity(weight / 1e9, 'seconds');
+}
 
 /** As in `1.250 s of CPU time` or `3,000 page-faults`. */
-export const describeWeight = (tree: CallTree, weight: number) =>
-  `${formatWeight(tree, weight)} ${tree.method.unit === 'count' ? shortened(tree.method.event) : 'of CPU time'}`;
+export const describeWeight = ({ method }: CallTree, weight: number) =>
+  method.unit === 'count'
+    ? `${formatCount(weight)} ${shortened(method.event)}`
+    : `${formatSeconds(weight / 1e9)} of CPU time`;
 
 export const formatShare = (share: number) =>
   share > 0 && share < 0.0005 ? '<0.1%' : `${(100 * share).toFixed(1)}%`;
