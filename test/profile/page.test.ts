@@ -267,3 +267,41 @@ test('beyond a million samples they are merged in time, and no weight is lost or
   expect(seconds.length).toBeLessThan(24_010);
   expect(Math.abs(seconds[sampleStacks.indexOf(1)] - 305)).toBeLessThan(0.03);
 });
+
+test("a drag over a Node server's stall finds the function, and one over a pool's job another thread", async (context) => {
+  need(context, 'perf', 'chromium');
+  const file = scratchFile('page.html');
+  const server = [process.execPath, join(projectRoot, 'test/workloads/stalling-server.mjs')];
+  const { code, stdout, stderr } = await isometer(['run', '--profile', '--html', file, '--', ...server])
+    .ended;
+  expect(code, stderr).toBe(0);
+  const { page, graph, strips, amount, box, rows } = await openFile(context, file);
+  const { startedAt, fromSeconds, toSeconds } = JSON.parse(await page.locator('#data').textContent());
+  const shareAt = (time: string) =>
+    ((Date.parse(time) - Date.parse(startedAt)) / 1000 - fromSeconds) / (toSeconds - fromSeconds);
+  const chart = page.locator('.panel .u-over').first();
+  // The server says when each burst began and ended.
+  async function dragOver(burst: string) {
+    const { time, end } = JSON.parse(stdout.split('\n').find((line) => line.includes(burst)));
+    await page.getByRole('button', { name: 'Show all' }).click();
+    await dragAcross(page, chart, shareAt(time) - 0.005, shareAt(end) + 0.005);
+  }
+
+  await dragOver('blocking function');
+  expect(await chart.getAttribute('aria-label')).toMatch(/^CPU/);
+  const [name, , total] = (await rows())[0].split(' ');
+  expect(name).toBe('renderReport');
+  expect(Number.parseFloat(total)).toBeGreaterThan(70);
+  expect(Number.parseFloat(await amount())).toBeGreaterThan(140);
+  expect(await strips.first().textContent()).toMatch(/main thread$/);
+  // The chart and the function are both in sight, with no scrolling.
+  const [above, within] = [await chart.boundingBox(), await graph.boundingBox()];
+  const { y } = await box('renderReport').first().boundingBox();
+  expect(above.y + above.height).toBeLessThan(within.y);
+  expect(y).toBeGreaterThanOrEqual(within.y);
+  expect(y).toBeLessThan(within.y + within.height);
+
+  await dragOver('thread-pool job');
+  expect(await strips.first().textContent()).not.toMatch(/main thread$/);
+  expect((await rows()).join()).not.toContain('renderReport');
+});
