@@ -212,16 +212,18 @@ test('names stay text, events are counts, and a narrow window holds it all', asy
   const method = { ...METHOD, event: 'page-faults', unit: 'count', unavailable: { kernel: markup } };
   const runs = [
     [thread, ['__proto__', frame], 4, 300],
+    [MAIN, ['void a::b::Marker<a::Heap<int>>::visit(a::b::Object const&)'], 6, 100],
     [thread, new Array(4000).fill('constructor'), 8, 100],
   ];
   const spike = { ...SPIKE, what: markup, process: { pid: 100, name: markup }, thread, function: frame };
-  const { page, panel, graph, amount, matched, caveats, rows } = await open(
+  const { page, panel, graph, amount, matched, caveats, rows, widths } = await open(
     context,
     { stacks: profileOf(runs, { method }, 7) },
     { spikes: [spike] },
     { viewport: { width: 380, height: 800 }, colorScheme: 'dark' },
   );
-  expect(await amount()).toBe('2,800 page-faults in 400 samples');
+  expect(await amount()).toBe('3,500 page-faults in 500 samples');
+  expect(await widths()).toContain('visit(…) 20.0');
   expect(await caveats()).toBe(`Kernel mode was not sampled: ${markup}.`);
   await page.getByRole('region', { name: 'Spikes' }).getByRole('button').click();
   const shown = `${markup}\\u202e\\nxxx`;

@@ -1,8 +1,8 @@
 // Chooses the frames of a flame graph that are wide enough to draw.
 import type { Frame } from '../../profile/model.js';
-import { shortened } from '../dom.js';
 import type { CallTree } from './call-tree.js';
 import type { Weights } from './selection.js';
+import { nameWithin } from './wording.js';
 
 /** Each takes five elements to draw. */
 const MOST_BOXES = 1500;
@@ -25,6 +25,7 @@ export interface Box {
 export function boxesOf(tree: CallTree, { total, whole }: Weights, zoomed: number, pixels: number) {
   const { frames, leaves, callers } = tree;
   const weightOf = (stack: number) => total[stack] ?? whole;
+  const frameOf = (stack: number) => frames[leaves[stack] as number] as Frame;
   const width = weightOf(zoomed);
   const wide = new Set([zoomed]);
   for (let stack = zoomed + 1; stack < total.length; stack++)
@@ -39,13 +40,16 @@ export function boxesOf(tree: CallTree, { total, whole }: Weights, zoomed: numbe
   const boxes = new Map<number, Box>();
   for (const stack of stacks) {
     const parent = stack === ALL ? undefined : boxes.get(callers[stack] as number);
-    const name = stack === ALL ? 'all' : shortened((frames[leaves[stack] as number] as Frame).name);
+    const value = Math.min(weightOf(stack), width);
+    // In a narrow box, the sign that namespaces were left out would be all that could be read.
+    const name =
+      stack === ALL ? 'all' : nameWithin(frameOf(stack), (pixels * value) / width).replace(/^…::/, '');
     const depth = parent ? parent.depth + 1 : 0;
-    const box = { name, value: Math.min(weightOf(stack), width), children: [], parent, stack, depth };
+    const box = { name, value, children: [], parent, stack, depth };
     parent?.children.push(box);
     boxes.set(stack, box);
   }
   for (const { children } of boxes.values())
-    children.sort((a, b) => (a.name === b.name ? a.stack - b.stack : a.name < b.name ? -1 : 1));
+    children.sort((a, b) => (frameOf(a.stack).name < frameOf(b.stack).name ? -1 : 1));
   return boxes;
 }

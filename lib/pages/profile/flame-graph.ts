@@ -2,14 +2,21 @@
  * D3, https://d3js.org. Copyright (c) Mike Bostock. ISC License. d3-ease: also (c) Robert Penner. BSD 3-Clause License. */
 import flamegraph from 'd3-flame-graph';
 import { select } from 'd3-selection';
-import { element, placeTooltip, shortened } from '../dom.js';
+import { element, placeTooltip } from '../dom.js';
 import { ALL, type Box, boxesOf } from './boxes.js';
 import type { CallTree } from './call-tree.js';
 import type { Showing } from './selection.js';
-import { describeWeight, formatChange, formatShare, KIND_TITLES, kindOf, placeOf } from './wording.js';
+import {
+  describeWeight,
+  formatChange,
+  formatShare,
+  KIND_TITLES,
+  kindOf,
+  wholeNameOf,
+  wholePlaceOf,
+} from './wording.js';
 
 const ROW_PIXELS = 18;
-const TOOLTIP_LETTERS = 2000;
 
 /** Red for a share that is greater than in the rest, and blue for one that is less. The root makes small changes visible. */
 const changeColor = (change: number) =>
@@ -129,9 +136,9 @@ export class FlameGraph {
         ? `In the rest: ${formatShare((rest.total[stack] as number) / rest.whole)}, so ${formatChange(change)} points here`
         : '',
     ];
-    const origin = frame ? [KIND_TITLES[kindOf(tree, leaf)], placeOf(frame)] : [];
+    const origin = frame ? [KIND_TITLES[kindOf(tree, leaf)], wholePlaceOf(frame)] : [];
     this.tooltip.replaceChildren(
-      element('b', {}, frame ? shortened(frame.name, TOOLTIP_LETTERS) : 'All selected samples'),
+      element('b', {}, frame ? wholeNameOf(frame) : 'All selected samples'),
       element('div', { className: 'muted' }, origin.filter(Boolean).join(' · ')),
       ...lines.map((line) => element('div', {}, line)),
     );

@@ -1,14 +1,24 @@
 import { formatCount } from '../../metrics/format.js';
 import type { Frame } from '../../profile/model.js';
+import { placeOf } from '../../profile/names.js';
 import { element, shortened, swatch } from '../dom.js';
 import type { CallTree } from './call-tree.js';
 import { callerRows, type FunctionRow, functionRows } from './function-rows.js';
 import type { Showing } from './selection.js';
-import { formatChange, formatShare, formatWeight, kindOf, placeOf } from './wording.js';
+import {
+  formatChange,
+  formatShare,
+  formatWeight,
+  kindOf,
+  nameWithin,
+  wholeNameOf,
+  wholePlaceOf,
+} from './wording.js';
 
 const ROWS_AT_ONCE = 50;
 const INDENT_PIXELS = 10;
 const MOST_INDENTS = 12;
+const LEAST_NAME_PIXELS = 200;
 
 const COLUMNS = [
   { order: 'name', title: 'Function', hint: 'Open one to see its callers' },
@@ -37,6 +47,7 @@ export class FunctionTable {
   #showing: Showing | undefined;
   #order: Order = 'self';
   #sign = 1;
+  #namePixels = 0;
 
   constructor(tree: CallTree, onFunction: (frame: number) => void) {
     this.#tree = tree;
@@ -71,6 +82,7 @@ export class FunctionTable {
       heading.hidden = !rest && order.endsWith('Change');
     });
     this.node.classList.toggle('compared', rest !== undefined);
+    this.#namePixels = Math.max((this.#headings[0] as HTMLElement).clientWidth - 40, LEAST_NAME_PIXELS);
     const rows = functionRows(this.#tree, showing).filter(
       ({ path: [frame = 0] }) => !matches || culprit !== undefined || matches[frame],
     );
@@ -113,7 +125,7 @@ export class FunctionTable {
     const { chosen, rest, culprit } = this.#showing as Showing;
     const [key, index, frame] = [`${row.path}`, row.path.at(-1) as number, this.#frameOf(row)];
     const kind = kindOf(tree, index);
-    const name = shortened(frame.name);
+    const name = kind === 'native' ? nameWithin(frame, this.#namePixels) : shortened(frame.name);
     const opener = element('button', {
       className: 'opener',
       name: `open ${key}`,
@@ -129,13 +141,13 @@ export class FunctionTable {
       'button',
       {
         name: `show ${key}`,
-        title: `${shortened(frame.name, 2000)}\n${placeOf(frame)}`.trim(),
+        title: `${wholeNameOf(frame)}\n${wholePlaceOf(frame)}`.trim(),
         ariaPressed: `${index === culprit}`,
         onclick: () => this.#onFunction(index),
       },
       element('bdi', {}, name),
       ' ',
-      element('span', { className: 'muted' }, placeOf(frame, true)),
+      element('span', { className: 'muted' }, shortened(placeOf(frame) ?? '')),
     );
     const amounts = [row.self, row.total].map((weight) => {
       const share = element('span', { className: 'share' }, formatShare(weight / chosen.whole));

@@ -2,4 +2,4 @@
 import { page } from '../recording/main.js';
 import { mountProfile } from './mount.js';
 
-if (page.data.profile) await mountProfile(page.profileSlot, page.data.profile, page);
+if (page.data.profile) await mountProfile(page.charts.underCpuChart, page.data.profile, page);

@@ -1,6 +1,6 @@
 import { frameKeyOf } from '../../profile/builder.js';
 import type { Frame } from '../../profile/model.js';
-import { element, shortened, swatch } from '../dom.js';
+import { element, swatch } from '../dom.js';
 import { keepInAddress, numberIn } from '../recording/address.js';
 import type { CallTree } from './call-tree.js';
 import { dock } from './dock.js';
@@ -8,7 +8,18 @@ import { FlameGraph } from './flame-graph.js';
 import { FunctionTable } from './function-table.js';
 import { type SampleSelection, type Showing, selectSamples } from './selection.js';
 import type { ProfileContext } from './thread-strips.js';
-import { caveatsOf, counted, describeWeight, formatShare, KIND_TITLES, kindOf, namesOf } from './wording.js';
+import {
+  caveatsOf,
+  counted,
+  describeWeight,
+  formatShare,
+  KIND_TITLES,
+  kindOf,
+  namesOf,
+  nameWithin,
+} from './wording.js';
+
+const CHIP_PIXELS = 210;
 
 /** The flame graph and the table of the selected samples, with the search and the comparison. */
 export class ProfilePanel {
@@ -179,7 +190,7 @@ export class ProfilePanel {
     if (!frame) this.#found.replaceChildren(share && `Matched ${share}`);
     else
       this.#found.replaceChildren(
-        chip(shortened(frame.name), () => this.#pointOut(undefined)),
+        chip(nameWithin(frame, CHIP_PIXELS), () => this.#pointOut(undefined)),
         ` ${share}`,
       );
   }

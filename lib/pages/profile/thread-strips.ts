@@ -6,7 +6,7 @@ import { PLOT_INSETS } from '../recording/axes.js';
 import { announce } from '../recording/legend.js';
 import type { Spikes } from '../recording/spikes.js';
 import { steerTime } from '../recording/steer.js';
-import type { Subject } from '../recording/subject.js';
+import { type Subject, threadTitleOf } from '../recording/subject.js';
 import type { TimeView } from '../recording/view.js';
 import { activityOf, type BusyThread, busyThreads } from './activity.js';
 import type { CallTree } from './call-tree.js';
@@ -15,7 +15,8 @@ import { counted, formatWeight } from './wording.js';
 
 const FIRST_STRIPS = 5;
 const MOST_STRIPS = 40;
-const STRIP_PIXELS = 16;
+/** As in profile.css: a strip, and that with its name above it. */
+const [STRIP_PIXELS, ROW_PIXELS] = [16, 34];
 const COLUMN_PIXELS = 2;
 
 export interface ProfileContext {
@@ -34,6 +35,7 @@ export class ThreadStrips {
   readonly #surface = element('div', { className: 'surface' });
   readonly #more = element('button', { className: 'link' });
   #length = FIRST_STRIPS;
+  #mostShown = 0;
 
   constructor(tree: CallTree, context: ProfileContext) {
     const { view, spikes } = context;
@@ -86,6 +88,9 @@ export class ThreadStrips {
     this.#heading.textContent = `${rest > 0 ? `${formatCount(shown.length)} of ` : ''}${counted(busy.length, 'thread')}`;
     this.#more.textContent = isLong ? 'Show fewer' : 'Show more';
     this.#more.hidden = !isLong && rest === 0;
+    // A zoom that leaves fewer threads must not move what is beneath from under the pointer.
+    this.#mostShown = Math.max(this.#mostShown, Math.min(shown.length, FIRST_STRIPS));
+    this.#rows.style.minHeight = `${this.#mostShown * ROW_PIXELS}px`;
 
     const columns = Math.max(Math.round(this.#surface.clientWidth / COLUMN_PIXELS), 1);
     const activity = activityOf(this.#tree, view, shown, columns);
@@ -119,9 +124,11 @@ export class ThreadStrips {
         'span',
         { className: 'label' },
         `${shortened(thread.process)} (${pid}) `,
-        tid === pid
-          ? element('span', { className: 'badge' }, 'main thread')
-          : element('span', { className: 'muted' }, `${shortened(thread.name)} (${tid})`),
+        element(
+          'span',
+          { className: tid === pid ? 'badge' : 'muted' },
+          threadTitleOf({ pid, name: thread.process }, thread),
+        ),
       ),
       canvas,
     );

@@ -1,14 +1,16 @@
 import { formatQuantity, formatSpan } from '../../export/quantity.js';
 import { formatCount, formatSeconds } from '../../metrics/format.js';
-import { baseName } from '../../processes/programs.js';
 import { type Frame, type FrameKind, MARKS } from '../../profile/model.js';
+import { fullNameOf, shortenName } from '../../profile/names.js';
 import { shortened } from '../dom.js';
-import type { Task } from '../recording/subject.js';
+import { type Task, threadTitleOf } from '../recording/subject.js';
 import type { CallTree } from './call-tree.js';
 import { isOf, type SampleSelection } from './selection.js';
 
 /** With fewer samples, chance can move a share by 7 points or more. */
 const FEW_SAMPLES = 200;
+const MOST_LETTERS = 2000;
+const LETTER_PIXELS = 7;
 
 export type Kind = FrameKind | 'process';
 
@@ -49,10 +51,17 @@ export function formatChange(change: number): string {
   return points === '0.0' ? points : `${change > 0 ? '+' : '−'}${points}`;
 }
 
-export function placeOf({ file, line }: Frame, isBrief = false): string {
-  if (file === undefined) return '';
-  return `${shortened(isBrief ? baseName(file) : file, 500)}${line === undefined ? '' : `:${line}`}`;
-}
+export const wholeNameOf = ({ name }: Frame) => shortened(name, MOST_LETTERS);
+
+/** As in `/srv/server.js:12`. */
+export const wholePlaceOf = ({ file = '', line }: Frame) =>
+  `${shortened(file, MOST_LETTERS)}${line ? `:${line}` : ''}`;
+
+/** A name from C++ or Rust loses its arguments and namespaces first, since what tells it from others is in its middle. */
+export const nameWithin = (frame: Frame, pixels: number) =>
+  shortened(
+    frame.kind === 'native' ? shortenName(wholeNameOf(frame), pixels / LETTER_PIXELS) : fullNameOf(frame),
+  );
 
 /** The names that a process and its thread had last. */
 export function namesOf({ threads }: CallTree, task: Task): { process: string; thread?: string } {
@@ -62,7 +71,7 @@ export function namesOf({ threads }: CallTree, task: Task): { process: string; t
   const isReused = task.sinceSeconds !== undefined || task.untilSeconds !== undefined;
   const process = known && !isReused ? `${shortened(known.process)} (${pid})` : `process ${pid}`;
   if (tid === undefined) return { process };
-  return { process, thread: tid === pid ? 'main thread' : `${shortened(known?.name ?? 'thread')} (${tid})` };
+  return { process, thread: threadTitleOf({ pid, name: known?.process }, { tid, name: known?.name }) };
 }
 
 /** What a reader must know before trusting the shares. */

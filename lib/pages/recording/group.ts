@@ -27,8 +27,11 @@ export class GroupCharts {
   readonly #node = element('div');
   /** Buttons that scroll to the children's charts, which can be far down. */
   readonly #index = element('div', { className: 'index' });
-  readonly #leadingCharts = element('div');
-  /** For what belongs directly under the charts of CPU and memory. It is as wide as their cards, and never redrawn. */
+  readonly #cpuChart = element('div');
+  /** For what belongs directly under the chart of CPU. It is as wide as its card, and never redrawn. */
+  readonly underCpuChart = element('div');
+  readonly #memoryChart = element('div');
+  /** The same, under the charts of CPU and memory. */
   readonly underLeadingCharts = element('div');
   readonly #otherCharts = element('div');
   readonly #notes = element('div', { className: 'muted' });
@@ -46,7 +49,9 @@ export class GroupCharts {
     const main = element(
       'main',
       {},
-      this.#leadingCharts,
+      this.#cpuChart,
+      this.underCpuChart,
+      this.#memoryChart,
       this.underLeadingCharts,
       this.#otherCharts,
       this.#notes,
@@ -71,8 +76,7 @@ export class GroupCharts {
   #rebuild(): void {
     const { group, choice } = this.#context;
     for (const panel of this.#panels) panel.destroy();
-    this.#leadingCharts.replaceChildren();
-    this.#otherCharts.replaceChildren();
+    for (const part of [this.#cpuChart, this.#memoryChart, this.#otherCharts]) part.replaceChildren();
     const isZero = (index: number) =>
       group.targets.every(({ lines }) => !lines[index]?.peak && !lines[index]?.knownPeak);
     const memory = group.series.find(({ name }, index) => name.startsWith('memory.') && !isZero(index));
@@ -80,7 +84,11 @@ export class GroupCharts {
       isZero(index)
         ? []
         : new Panel(
-            series.name === 'cpu' || series === memory ? this.#leadingCharts : this.#otherCharts,
+            series.name === 'cpu'
+              ? this.#cpuChart
+              : series === memory
+                ? this.#memoryChart
+                : this.#otherCharts,
             this.#context,
             index,
           ),

@@ -83,9 +83,8 @@ view.onZoom(drawRange);
 view.onCursor(drawClock);
 drawRange();
 await mountOverlays(charts.underLeadingCharts, data.overlays, view);
-const profileSlot = element('div');
-charts.underLeadingCharts.append(profileSlot, spikes.list());
+charts.underLeadingCharts.append(spikes.list());
 if (data.processes) await mountProcesses(charts.underLeadingCharts, data.processes, view, subject);
 
 /** For ../profile/main.ts, which adds to this page. */
-export const page = { data, view, subject, spikes, profileSlot };
+export const page = { data, view, subject, spikes, charts };

@@ -1,8 +1,9 @@
 import { formatOffset, formatSpan } from '../../export/quantity.js';
 import { formatCount } from '../../metrics/format.js';
+import { fullNameOf, shortenName } from '../../profile/names.js';
 import type { Spike } from '../../profile/spike.js';
 import { element, shortened } from '../dom.js';
-import type { Subject } from './subject.js';
+import { type Subject, threadTitleOf } from './subject.js';
 import type { TimeView } from './view.js';
 import './spikes.css';
 
@@ -10,13 +11,16 @@ import './spikes.css';
 const MOST_MARKS = 200;
 /** The range in the address is rounded to this. */
 const SAME_SECONDS = 2e-6;
+const NAME_LETTERS = 60;
 
 const lengthOf = ({ fromSeconds, toSeconds }: Spike) => toSeconds - fromSeconds;
 
+const functionOf = ({ function: frame }: Spike) =>
+  frame ? shortened(shortenName(fullNameOf(frame).slice(0, 2000), NAME_LETTERS)) : '';
+
 function whoOf({ process, thread, target = '' }: Spike): string {
   if (!process) return shortened(target);
-  const ofThread =
-    thread && (thread.tid === process.pid ? 'main thread' : `${shortened(thread.name)} (${thread.tid})`);
+  const ofThread = thread && threadTitleOf(process, thread);
   return [`${shortened(process.name)} (${process.pid})`, ofThread].filter(Boolean).join(', ');
 }
 
@@ -45,7 +49,7 @@ export class Spikes {
         .sort((a, b) => lengthOf(b) - lengthOf(a));
       marks.replaceChildren(
         ...inView.slice(0, MOST_MARKS).map((spike) => {
-          const title = [shortened(spike.what), whoOf(spike), shortened(spike.function?.name ?? '')];
+          const title = [shortened(spike.what), whoOf(spike), functionOf(spike)];
           const mark = element('div', { title: title.join('\n').trim(), onclick: () => this.#choose(spike) });
           mark.style.left = percentOf(spike.fromSeconds - from);
           mark.style.right = percentOf(to - spike.toSeconds);
@@ -68,7 +72,7 @@ export class Spikes {
         element('span', {}, formatSpan(lengthOf(spike))),
         element('span', {}, shortened(spike.what)),
         element('span', { className: 'muted' }, whoOf(spike)),
-        element('b', {}, shortened(spike.function?.name ?? '')),
+        element('b', {}, functionOf(spike)),
       ),
     );
     const markChosen = () => {
