@@ -277,7 +277,7 @@ test("a drag over a Node server's stall finds the function, and one over a pool'
   const { code, stdout, stderr } = await isometer(['run', '--profile', '--html', file, '--', ...server])
     .ended;
   expect(code, stderr).toBe(0);
-  const { page, graph, strips, amount, box, rows } = await openFile(context, file);
+  const { page, graph, strips, amount, rows } = await openFile(context, file);
   const { startedAt, fromSeconds, toSeconds } = JSON.parse(await page.locator('#data').textContent());
   const shareAt = (time: string) =>
     ((Date.parse(time) - Date.parse(startedAt)) / 1000 - fromSeconds) / (toSeconds - fromSeconds);
@@ -298,7 +298,11 @@ test("a drag over a Node server's stall finds the function, and one over a pool'
   expect(await strips.first().textContent()).toMatch(/main thread$/);
   // The chart and the function are both in sight, with no scrolling.
   const [above, within] = [await chart.boundingBox(), await graph.boundingBox()];
-  const { y } = await box('renderReport').first().boundingBox();
+  const boxes = await graph
+    .locator('g[name="renderReport"]')
+    .evaluateAll((groups) => groups.map((group) => group.getBoundingClientRect().toJSON()));
+  const [widest] = boxes.sort((a, b) => b.width - a.width);
+  const y = widest.y + widest.height / 2;
   expect(above.y + above.height).toBeLessThan(within.y);
   expect(y).toBeGreaterThanOrEqual(within.y);
   expect(y).toBeLessThan(within.y + within.height);
