@@ -108,13 +108,7 @@ double* snapshot_from(Napi::Value value, const Stopwatch& stopwatch) {
   throw Napi::TypeError::New(value.Env(), "expected a snapshot of these counters");
 }
 
-Napi::Value to_js(Napi::Env env, const std::vector<double>& numbers) {
-  auto array = Napi::Float64Array::New(env, numbers.size());
-  std::copy(numbers.begin(), numbers.end(), array.Data());
-  return array;
-}
-
-Napi::Value to_js(Napi::Env env, const Handle& handle) {
+Napi::Value to_js_numbers(Napi::Env env, const Handle& handle) {
   std::vector<Reason> refusals;
   bool user_mode_only = false;
   bool split = false;
@@ -136,7 +130,7 @@ Napi::Value open_counters(const Napi::CallbackInfo& info) {
   auto work = [target = target_from(info[0]), groups = groups_from(info[1], event_count),
                event_count]() -> Completion {
     return [handle = std::make_shared<Stopwatch>(target, groups, event_count)](Napi::Env env) mutable {
-      return to_js(env, std::exchange(handle, nullptr));
+      return to_js_numbers(env, std::exchange(handle, nullptr));
     };
   };
   return off_thread(info.Env(), KeepAlive::kNo, std::move(work));
@@ -148,7 +142,7 @@ Napi::Value read_counters(const Napi::CallbackInfo& info) {
     // Let go before the promise settles, so that a close which follows really closes.
     Handle held = std::move(handle);
     if (!held) throw SystemError(EBADF, "read", "perf counters");
-    return [numbers = held->read(restart)](Napi::Env env) { return to_js(env, numbers); };
+    return [numbers = held->read(restart)](Napi::Env env) { return to_js_numbers(env, numbers); };
   };
   return off_thread(info.Env(), KeepAlive::kNo, std::move(work));
 }
@@ -161,7 +155,7 @@ Napi::Value snapshot_counters(const Napi::CallbackInfo& info) {
 
 Napi::Value scale_counts(const Napi::CallbackInfo& info) {
   Stopwatch& stopwatch = open_stopwatch_from(info[0]);
-  return to_js(info.Env(), stopwatch.scale(snapshot_from(info[1], stopwatch)));
+  return to_js_numbers(info.Env(), stopwatch.scale(snapshot_from(info[1], stopwatch)));
 }
 
 Napi::Value calling_thread(const Napi::CallbackInfo& info) {

@@ -2,6 +2,7 @@
 
 #include "addon/bindings.h"
 #include "addon/off_thread.h"
+#include "addon/readings.h"
 #include "addon/values.h"
 #include "os/clock.h"
 #include "proc/process_table.h"
@@ -30,11 +31,7 @@ Completion complete_with(const std::vector<ProcessRecord>& records) {
   int64_t suspended_ns = now_ns(CLOCK_BOOTTIME) - now_ns();
   std::vector<double> numbers;
   for (const ProcessRecord& record : records) append(numbers, record, suspended_ns);
-  return [numbers = std::move(numbers)](Napi::Env env) {
-    auto array = Napi::Float64Array::New(env, numbers.size());
-    std::copy(numbers.begin(), numbers.end(), array.Data());
-    return array;
-  };
+  return [numbers = std::move(numbers)](Napi::Env env) { return to_js_numbers(env, numbers); };
 }
 
 Napi::Value read_processes(const Napi::CallbackInfo& info) {

@@ -1,7 +1,9 @@
-// perf's records about tasks: the ring that frames them, and their parser.
+// perf's records about tasks, mappings and samples: the ring that frames them, and their parsers.
 #include <sys/mman.h>
 
 #include "fuzz.h"
+#include "profile/address_space.cc"
+#include "profile/records.cc"
 #include "stream/perf_ring.cc"
 #include "trace/perf/task_record.cc"
 
@@ -72,9 +74,50 @@ auto fields_of(const TaskRecord& task) {
                     task.kernel_time_ns, task.writer);
 }
 
+void check_sample(FuzzedDataProvider& values) {
+  std::string stack = values.ConsumeRandomLengthString(64);
+  uint64_t room = (stack.size() + 7) / 8 * 8 + 8 * values.ConsumeIntegralInRange(stack.empty() ? 1 : 0, 2);
+  uint64_t period = any_count(values), leaf = any_count(values), caller = any_count(values) + 1;
+  std::string bytes = pack(perf_event_header{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, 0}, leaf,
+                           SampleId{1, 2, 3, 4}, period, uint64_t{3}, uint64_t{PERF_CONTEXT_KERNEL}, leaf,
+                           caller, uint64_t{PERF_SAMPLE_REGS_ABI_64}, uint64_t{5}, uint64_t{6}, room) +
+                      stack + std::string(room - stack.size(), '?') + pack(uint64_t{stack.size()});
+  Bytes record = std::as_bytes(std::span(bytes));
+  SampleRecord sample;
+  EXPECT(trim_sample(record, 2) == 3 && parse_sample(record, 2, sample));
+  EXPECT(sample.period == period && sample.kernel_addresses == std::vector({leaf, caller - 1}));
+  EXPECT(sample.user_registers == std::vector<uint64_t>({5, 6}));
+  EXPECT(std::ranges::equal(sample.stack, std::as_bytes(std::span(stack))));
+  EXPECT(sample.is_stack_at_limit == (stack.size() == room));
+}
+
+// Each address belongs to the last mapping that covered it, and keeps its place in that file.
+void check_mappings(FuzzedDataProvider& values) {
+  AddressSpace space;
+  std::array<uint64_t, 32> offsets{};
+  for (uint64_t inode = 1; inode < 8; inode++) {
+    uint64_t start = values.ConsumeIntegralInRange(0, 31),
+             end = values.ConsumeIntegralInRange<uint64_t>(start + 1, 32);
+    char line[128];
+    snprintf(line, sizeof line, "%lx-%lx r-xp %lx fe:01 %lu    /a b", start, end, 100 * inode, inode);
+    std::optional<MappingRecord> mapping = parse_maps_line(line);
+    EXPECT(mapping && mapping->inode == inode && mapping->path == "/a b");
+    space.add(*mapping, 0);
+    for (uint64_t address = start; address < end; address++) offsets[address] = 100 * inode + address - start;
+  }
+  for (uint64_t address = 0; address < offsets.size(); address++) {
+    const AddressSpace::Mapping* mapping = space.find(address);
+    EXPECT((mapping ? address + mapping->to_offset : 0) == offsets[address]);
+  }
+}
+
 }  // namespace
 
 void parse_any_text(std::string_view text) {
+  Bytes bytes = std::as_bytes(std::span(text));
+  for (auto mapping : {parse_mapping(bytes), parse_maps_line(text)})
+    EXPECT(!mapping || mapping->start < mapping->end);
+  if (SampleRecord sample; trim_sample(bytes, 2)) EXPECT(parse_sample(bytes, 2, sample));
   uint64_t lost;
   std::vector<TaskRecord> records = through_ring(text.substr(0, 2048), -64, lost);
   if (auto task = parse_task_record(std::as_bytes(std::span(text)))) records.push_back(*task);
@@ -84,6 +127,8 @@ void parse_any_text(std::string_view text) {
 }
 
 void parse_valid_files(FuzzedDataProvider& values) {
+  check_sample(values);
+  check_mappings(values);
   std::vector<TaskRecord> written(values.ConsumeIntegralInRange(0, 8));
   std::string bytes;
   uint64_t reported = 0, lost;
