@@ -19,17 +19,6 @@ export function formatShare(share: number): string {
   return share > 0 && share < 0.0005 ? '<0.1%' : `${(100 * share).toFixed(1)}%`;
 }
 
-/** Breaks a sentence between words. */
-export function paragraph(sentence: string, width: number, indent = ''): string[] {
-  const lines: string[] = [];
-  for (const word of printable(sentence).split(' ')) {
-    const longer = `${lines.at(-1)} ${word}`;
-    if (lines.length > 0 && widthOf(longer) <= width) lines[lines.length - 1] = longer;
-    else lines.push(indent + word);
-  }
-  return lines;
-}
-
 /** A JavaScript function is known by its file, so there the name gives way. A binary is named if there is room. */
 function labelOf(frame: Frame, cells: number): string {
   const name = printable(frame.name.slice(0, LONGEST_NAME));

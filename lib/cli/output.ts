@@ -18,8 +18,8 @@ import { escapeForTerminal } from '../common/text.js';
 export const isLostTerminal = (fd: number, error: unknown): boolean =>
   codeOf(error) === 'EIO' && fstatSync(fd).isCharacterDevice();
 
-export function writeAll(fd: number, text: string): void {
-  const bytes = Buffer.from(text);
+export function writeAll(fd: number, data: string | Uint8Array): void {
+  const bytes = Buffer.from(data);
   for (let written = 0; written < bytes.length; ) {
     try {
       written += writeSync(fd, bytes, written);
@@ -97,6 +97,10 @@ export function openOutput(option: string, path: string, access: OutputAccess = 
     write(text: string): void {
       pending += text;
       if (pending.length >= CHUNK_LENGTH) flush();
+    },
+    /** For a format that is not text. Call `refuseTerminal` beforehand. */
+    writeBytes(bytes: Uint8Array): void {
+      attempt(option, path, () => writeAll(fd, bytes));
     },
     close(): void {
       flush();

@@ -16,7 +16,7 @@ import {
 import { type SerialStretch, serialStretches } from '../processes/serial-stretches.js';
 import { type TimeRange, WHOLE_TIME } from '../processes/spans.js';
 import { endOf, unaccountedCpuWithin, useWithin } from '../processes/use.js';
-import { fit, widthOf } from './top/fit.js';
+import { fit, paragraph, widthOf } from './top/fit.js';
 
 export interface ProcessSummaryOptions {
   /** All of the table, by default. */
@@ -52,16 +52,6 @@ const plain = (text: string) => (width: number) => fit(text, width).trimEnd();
 function split<T>(all: readonly T[], count: number): [shown: T[], rest: T[]] {
   const length = all.length === count + 1 ? all.length : count;
   return [all.slice(0, length), all.slice(length)];
-}
-
-function wrap(sentence: string, width: number): string[] {
-  const lines: string[] = [];
-  for (const word of printable(sentence).split(' ')) {
-    const longer = `${lines.at(-1)} ${word}`;
-    if (lines.length > 0 && widthOf(longer) <= width) lines[lines.length - 1] = longer;
-    else lines.push(word);
-  }
-  return lines;
 }
 
 class ProcessSummary {
@@ -117,8 +107,8 @@ class ProcessSummary {
       const start = `  ${figures.map((cell, at) => cell.padStart(widths[at] ?? 0)).join('  ')}  `;
       return start + text(Math.max(this.#width - start.length, LEAST_TEXT_CELLS));
     });
-    const below = notes.flatMap((note) => wrap(note, this.#width - 2)).map((line) => `  ${line}`);
-    return [...wrap(title, this.#width), ...(lines.length > 0 ? table : []), ...below];
+    const below = notes.flatMap((note) => paragraph(note, this.#width - 2)).map((line) => `  ${line}`);
+    return [...paragraph(title, this.#width), ...(lines.length > 0 ? table : []), ...below];
   }
 
   /** Without BPF nearly every figure may be low, which one note says better than a mark on each. */
@@ -255,7 +245,7 @@ class ProcessSummary {
       lostRecords > 0 &&
         `${formatCount(lostRecords)} of the kernel's records were lost, so some rows may be missing.`,
     ];
-    return notes.flatMap((note) => (note ? wrap(note, this.#width) : []));
+    return notes.flatMap((note) => (note ? paragraph(note, this.#width) : []));
   }
 }
 

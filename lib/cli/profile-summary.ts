@@ -1,4 +1,5 @@
 // A profile in a terminal, for run and report.
+
 import { counted } from '../export/wording.js';
 import { formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
 import { baseName } from '../processes/programs.js';
@@ -6,8 +7,8 @@ import { briefOf, type ProfileBrief } from '../profile/brief.js';
 import { MARKS } from '../profile/model.js';
 import { type CollectedProfile, LOSS_FIX } from '../recording/profile-collector.js';
 import type { Summary } from '../recording/summary.js';
-import { formatShare, formatWeight, functionTable, paragraph, subjectOf } from './function-table.js';
-import { fit } from './top/fit.js';
+import { formatShare, formatWeight, functionTable, subjectOf } from './function-table.js';
+import { fit, paragraph } from './top/fit.js';
 
 /** Where the sampler stops unwinding. */
 const MOST_FRAMES = 1024;

@@ -4,7 +4,7 @@ packages=(
   g++ make python3 ccache cmake doctest-dev clang clang-14 libclang-rt-dev clang-format shellcheck
   linux-perf sysstat hyperfine prometheus systemd dbus tmux chromium fonts-dejavu-core procps util-linux iproute2 openssl curl strace time e2fsprogs
   runsc qemu-system-x86 qemu-system-arm cpio xz-utils g++-aarch64-linux-gnu libc6-dev-arm64-cross
-  lld postgresql
+  lld postgresql redis-server
 )
 
 from_debian() {
@@ -16,12 +16,16 @@ from_debian() {
 }
 
 # NVIDIA's header checks our NVML declarations, pyarrow our recordings, Kubernetes our DaemonSet, and Go our
-# pprof files. Go 1.24 is the last that comes with pprof compiled.
+# pprof files. Go 1.24 is the last that comes with pprof compiled. The other Nodes are profiled.
 from_conda_forge() {
   command -v micromamba >/dev/null || return 0
   local create=(micromamba create --quiet --yes --channel conda-forge --prefix)
   [[ -d $TOOLS-nvml/targets ]] || "${create[@]}" "$TOOLS-nvml" --no-deps cuda-nvml-dev
   [[ -x $TOOLS/bin/go ]] || "${create[@]}" "$TOOLS" pyarrow-core kubernetes-server etcd actionlint go-nocgo=1.24
+  for version in 22 24; do
+    local prefix=${TOOLS%/*}/node-$version
+    [[ -x $prefix/bin/node ]] || "${create[@]}" "$prefix" "nodejs=$version"
+  done
 }
 
 from_debian &

@@ -16,8 +16,7 @@ import { select } from '../../recording/select.js';
 import { Summarizer, type Summary } from '../../recording/summary.js';
 import { type OutputAccess, openOutput, prepareOutput, writeError } from '../output.js';
 import { summaryWidth } from '../process-summary.js';
-import { refuseTerminal, writeBinary } from './binary-output.js';
-import { checkDestinations } from './destinations.js';
+import { checkDestinations, refuseTerminal } from './destinations.js';
 import type { Comparison } from './diff.js';
 import { rangeOf } from './moments.js';
 import { isPrivateRecording, profileMethodOf } from './source.js';
@@ -121,7 +120,9 @@ async function writeStacks(
   }
   if (stacks && pprof) {
     const { encodePprof } = await import('../../export/pprof.js');
-    writeBinary('--pprof', pprof, encodePprof(stacks, summary), access);
+    const output = openOutput('--pprof', pprof, access);
+    output.writeBytes(encodePprof(stacks, summary));
+    output.close();
   }
 }
 

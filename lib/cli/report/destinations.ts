@@ -1,5 +1,6 @@
 import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { isatty } from 'node:tty';
 import { invalidArgument } from '../../common/errors.js';
 import { prepareOutput } from '../output.js';
 
@@ -46,4 +47,11 @@ export function checkDestinations(
         `${flag}: ${path} is a recording, and would be lost. Give the name of the file to write.`,
       );
   }
+}
+
+export function refuseTerminal(flag: string, path: string | undefined): void {
+  if (path === '-' && isatty(1))
+    throw invalidArgument(
+      `${flag} is not text, and standard output is a terminal. Give a file, or use a pipe.`,
+    );
 }

@@ -1,4 +1,5 @@
 // `report --diff`: reads the older recording, and words the comparison.
+
 import { invalidArgument } from '../../common/errors.js';
 import { formatSpan } from '../../export/quantity.js';
 import { counted } from '../../export/wording.js';
@@ -8,7 +9,8 @@ import type { Header } from '../../recording/entries.js';
 import { RecordingReader } from '../../recording/reader.js';
 import { select } from '../../recording/select.js';
 import { Summarizer, type Summary } from '../../recording/summary.js';
-import { formatShare, formatWeight, functionTable, paragraph, subjectOf } from '../function-table.js';
+import { formatShare, formatWeight, functionTable, subjectOf } from '../function-table.js';
+import { paragraph } from '../top/fit.js';
 import { rangeOf } from './moments.js';
 import { isPrivateRecording, profileMethodOf } from './source.js';
 

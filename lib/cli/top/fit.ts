@@ -56,3 +56,14 @@ export function wrap(text: string, cells: number, count: number): string[] {
     return fit(line, cells);
   });
 }
+
+/** Breaks a sentence between words. */
+export function paragraph(sentence: string, width: number, indent = ''): string[] {
+  const lines: string[] = [];
+  for (const word of printable(sentence).split(' ')) {
+    const longer = `${lines.at(-1)} ${word}`;
+    if (lines.length > 0 && widthOf(longer) <= width) lines[lines.length - 1] = longer;
+    else lines.push(indent + word);
+  }
+  return lines;
+}
