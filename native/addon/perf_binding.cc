@@ -108,7 +108,7 @@ double* snapshot_from(Napi::Value value, const Stopwatch& stopwatch) {
   throw Napi::TypeError::New(value.Env(), "expected a snapshot of these counters");
 }
 
-Napi::Value to_js_numbers(Napi::Env env, const Handle& handle) {
+Napi::Value to_js(Napi::Env env, const Handle& handle) {
   std::vector<Reason> refusals;
   bool user_mode_only = false;
   bool split = false;
@@ -130,7 +130,7 @@ Napi::Value open_counters(const Napi::CallbackInfo& info) {
   auto work = [target = target_from(info[0]), groups = groups_from(info[1], event_count),
                event_count]() -> Completion {
     return [handle = std::make_shared<Stopwatch>(target, groups, event_count)](Napi::Env env) mutable {
-      return to_js_numbers(env, std::exchange(handle, nullptr));
+      return to_js(env, std::exchange(handle, nullptr));
     };
   };
   return off_thread(info.Env(), KeepAlive::kNo, std::move(work));
