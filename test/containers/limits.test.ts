@@ -303,12 +303,14 @@ describe.for([true, false])('time limits, with cgroup: %s', (cgroup) => {
   });
 
   test('SIGKILL follows after the grace period', async () => {
+    // The shell must have set its trap by then.
+    const timeout = isEmulated ? 2000 : 500;
     const result = await run(sh('trap "" TERM; sleep 600'), {
       cgroup,
-      limits: { timeout: '500ms', killGrace: '300ms' },
+      limits: { timeout, killGrace: '300ms' },
     });
     expect(result).toMatchObject({ limitation: 'timeout', signal: 'SIGKILL' });
-    expect(result.wallSeconds).toBeGreaterThanOrEqual(0.8);
+    expect(result.wallSeconds).toBeGreaterThanOrEqual((timeout + 300) / 1000);
   });
 
   test('CPU time is that of all processes, and sleep is free', async () => {

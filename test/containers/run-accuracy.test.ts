@@ -2,7 +2,16 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, chownSync, copyFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../lib/index.js';
-import { actor, cpuSeconds, MiB, needCgroups, scratchDirectory, sh } from '../support/containers.js';
+import {
+  actor,
+  cpuSeconds,
+  MiB,
+  needCgroups,
+  onOneEmulatedCpu,
+  scratchDirectory,
+  sh,
+  timed,
+} from '../support/containers.js';
 import { isEmulated } from '../support/machine.js';
 import { has, need } from '../support/needs.js';
 import { nodeProgram, startProcess } from '../support/node-process.js';
@@ -13,10 +22,10 @@ function expectNear(value: number, truth: number, tolerance: number) {
   expect(value).toBeLessThanOrEqual(truth * (1 + tolerance));
 }
 
-/** The processes around the burner use CPU too, and under emulation they use some 20 times more. */
+/** The processes around the burner use CPU too. Under emulation, only the time that has passed bounds how much. */
 function expectCpu(result, truth: number, slack = 0.03 * truth) {
   expect(cpuSeconds(result)).toBeGreaterThanOrEqual(truth - slack);
-  expect(cpuSeconds(result)).toBeLessThanOrEqual(truth + slack + (isEmulated ? 0.8 : 0));
+  expect(cpuSeconds(result)).toBeLessThanOrEqual(isEmulated ? result.elapsedSeconds : truth + slack);
 }
 
 describe.for([
@@ -27,10 +36,11 @@ describe.for([
     if (cgroup) needCgroups(context, 'cpuacct');
     return run(command, { cgroup, stdio: 'pipe', ...options });
   };
+  const measureCpu = (context, command) => timed(() => measure(context, onOneEmulatedCpu(command)));
 
   test('counts a detached grandchild', async (context) => {
     // The pipe to cat keeps the shell until the grandchild, which it cannot wait for, is done.
-    const result = await measure(context, sh('(setsid "$0" 1000 &) | cat', workload('burn')));
+    const result = await measureCpu(context, sh('(setsid "$0" 1000 &) | cat', workload('burn')));
     expectCpu(result, 1);
     expect(result.method.cpu).toMatch(cgroup ? /^cgroup-v[12]$/ : /^(rusage|task-clock)$/);
   });
@@ -38,7 +48,7 @@ describe.for([
   test('counts 100 short children', async (context) => {
     // `times` is the shell's own account of itself and its children, in ticks.
     const script = 'i=0; while [ $i -lt 100 ]; do "$0" 10; i=$((i+1)); done; times';
-    const result = await measure(context, sh(script, workload('burn')));
+    const result = await measureCpu(context, sh(script, workload('burn')));
     const byShell = [...result.stdout.matchAll(/0m([\d.]+)s/g)].reduce(
       (sum, [, seconds]) => sum + Number(seconds),
       0,
@@ -49,7 +59,7 @@ describe.for([
 
   test('counts children that nobody waits for', async (context) => {
     if (!cgroup) need(context, 'perf');
-    const result = await measure(context, actor('no-zombies fork [ burn 1000 ] reap'));
+    const result = await measureCpu(context, actor('no-zombies fork [ burn 1000 ] reap'));
     // The task clock also runs while the hypervisor steals the CPU.
     expectCpu(result, 1, cgroup ? 0.03 : Math.max(result.wallSeconds - 1, 0) + 0.03);
     if (!cgroup) expect(result.method.cpu).toBe('task-clock');
@@ -156,11 +166,13 @@ describe.for([
 
   test('goes on where perf_event_open is forbidden', async (context) => {
     if (cgroup) needCgroups(context, 'cpuacct');
-    const program = nodeProgram(
-      `console.log(JSON.stringify(await isometer.run([${JSON.stringify(workload('burn'))}, '200'], { cgroup: ${cgroup} })))`,
-    );
+    const seconds = isEmulated ? 1.5 : 0.2;
+    const program = nodeProgram(`
+      const started = performance.now();
+      const result = await isometer.run(${JSON.stringify(actor(`burn ${seconds * 1000}`))}, { cgroup: ${cgroup} });
+      console.log(JSON.stringify({ ...result, elapsedSeconds: (performance.now() - started) / 1000 }));`);
     const result = JSON.parse((await startProcess([workload('forbid-perf'), '1', ...program]).ended).stdout);
-    expectCpu(result, 0.2, 0.012);
+    expectCpu(result, seconds, 0.012);
     expect(result.perf).toEqual({});
     expect(result.unavailable['perf.task_clock']).toMatch(/perf_event/);
   });
@@ -168,14 +180,14 @@ describe.for([
 
 test('counters that a set-user-ID program stopped are absent, not 0', async (context) => {
   need(context, 'setuid', 'perf');
-  const program = `${scratchDirectory()}/burn`;
-  copyFileSync(workload('burn'), program);
+  const program = `${scratchDirectory()}/actor`;
+  copyFileSync(workload('actor'), program);
   chownSync(program, 65534, 65534);
   chmodSync(program, 0o4755);
   const events = ['task-clock', 'page-faults'];
-  const plain = await run([workload('burn'), '300'], { events });
+  const plain = await run(actor('burn 300'), { events });
   expect(plain.perf.task_clock.value).toBeGreaterThan(250);
-  const result = await run([program, '300'], { events });
+  const result = await run([program, 'burn', '300'], { events });
   expect(cpuSeconds(result)).toBeGreaterThan(0.29);
   expect(result.perf).toEqual({});
   expect(result.unavailable['perf.page_faults']).toContain('set-user-ID');

@@ -15,10 +15,10 @@ import {
   SLEEP,
   scratchDirectory,
   sh,
+  timed,
 } from '../support/containers.js';
 import { eventually, isEmulated } from '../support/machine.js';
 import { need } from '../support/needs.js';
-import { workload } from '../support/programs.js';
 import { cpuOf, startWatching } from '../support/watching.js';
 
 describe.for([
@@ -65,10 +65,14 @@ describe.for([
 
   test('the termination has the final figures', async (context) => {
     needCgroups(context, ...controllers);
-    const job = await containerizer({ isolation }).launch('job', { command: [workload('burn'), '300'] });
-    const used = cpuSeconds((await job.wait()).usage);
-    expect(used).toBeGreaterThan(0.29);
-    expect(used).toBeLessThan(isEmulated ? 0.58 : 0.33);
+    const seconds = isEmulated ? 1 : 0.3;
+    const command = actor(`burn ${seconds * 1000}`);
+    const owner = containerizer({ isolation });
+    const { usage, elapsedSeconds } = await timed(async () =>
+      (await owner.launch('job', { command })).wait(),
+    );
+    expect(cpuSeconds(usage)).toBeGreaterThan(seconds - 0.01);
+    expect(cpuSeconds(usage)).toBeLessThan(isEmulated ? elapsedSeconds : 0.33);
   });
 });
 

@@ -270,6 +270,7 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
   test('what an older process used before the watch is in its row, and in no span', async (context) => {
     const actor = startActor('fork [ burn 200 say cue burn 100 ] reap say stay');
     const pid = await actor.said();
+    const before = kernelTotal(actor.pid) + kernelTotal(pid);
     const table = await watch(context, { pid: actor.pid });
     actor.cue();
     await actor.said();
@@ -278,7 +279,7 @@ describe.for(Object.keys(NEEDS))('with %s', (method) => {
     expect(rowOf(pid).cpuSeconds).toBeGreaterThan(method === 'bpf' ? 0.3 : 0.2);
     const gained = sum(spans, 'cpuSeconds') + sum(spans, 'unseenCpuSeconds');
     expect(gained).toBeGreaterThan(0.079);
-    expect(gained).toBeLessThan(isEmulated ? 0.29 : 0.13);
+    expect(gained).toBeLessThan(isEmulated ? kernelTotal(actor.pid) + 0.04 - before : 0.13);
   });
 
   test('a cgroup has the processes that are in it or beneath it, for as long as they are', async (context) => {

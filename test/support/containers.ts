@@ -7,6 +7,7 @@ import { ALL_CONTROLLERS } from '../../lib/cgroup/cgroups.js';
 import { currentLayout } from '../../lib/cgroup/layout.js';
 import { openParentCgroups } from '../../lib/cgroup/parent-cgroups.js';
 import { Containerizer } from '../../lib/index.js';
+import { isEmulated } from './machine.js';
 import { need } from './needs.js';
 import { workload } from './programs.js';
 
@@ -15,6 +16,19 @@ export const SLEEP = ['sleep', '600'];
 export const sh = (script: string, ...args: string[]) => ['sh', '-c', script, ...args];
 export const actor = (script: string) => [workload('actor'), ...script.trim().split(/\s+/)];
 export const cpuSeconds = ({ cpu }) => cpu.userSeconds + cpu.systemSeconds;
+
+/**
+ * A guest's CPUs take turns on one thread, and a task is also charged for the other CPU's turns. So no fixed figure
+ * bounds its CPU time there. On one CPU, the time that has passed does.
+ */
+export const onOneEmulatedCpu = (command: string[]) =>
+  isEmulated ? ['taskset', '-c', '0', ...command] : command;
+
+/** The result of `work`, with how long it took by the test's own clock. */
+export async function timed(work: () => Promise<object>) {
+  const started = performance.now();
+  return { ...(await work()), elapsedSeconds: (performance.now() - started) / 1000 };
+}
 
 /** Where the library makes its cgroups. Whether a test can run is for `need` to say, never for this. */
 export const parentCgroups = await openParentCgroups({}, ALL_CONTROLLERS);

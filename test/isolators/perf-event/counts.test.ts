@@ -52,11 +52,15 @@ describe.for(['per-task', 'cgroup'])('counting %s', (method) => {
   });
 
   test('clocks are in milliseconds, wherever they stand in a group', async (context) => {
-    const usage = await measure([workload('burn'), '300'], ['{faults,task-clock,cpu-clock}'], place(context));
+    const usage = await measure(
+      [workload('actor'), 'burn', '300'],
+      ['{faults,task-clock,cpu-clock}'],
+      place(context),
+    );
     for (const clock of [usage.perf.task_clock, usage.perf.cpu_clock]) {
       expect(clock.unit).toBe('ms');
-      // The held shell's start-up is part of the 300 ms. perf's clocks include steal time, so wall time is the bound.
-      expect(clock.value).toBeGreaterThan(isEmulated ? 100 : 285);
+      // perf's clocks include steal time, so wall time is the bound.
+      expect(clock.value).toBeGreaterThan(285);
       expect(clock.value).toBeLessThan(usage.perfWindow.durationSeconds * 1000);
     }
   });
