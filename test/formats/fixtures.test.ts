@@ -13,7 +13,7 @@ import { startAgent } from '../support/agent.js';
 import { scratchDirectory } from '../support/containers.js';
 import { isometer } from '../support/node-process.js';
 import { projectRoot } from '../support/programs.js';
-import { summaryOf } from '../support/recordings.js';
+import { readRecording, summaryOf } from '../support/recordings.js';
 
 const fixture = (name: string) =>
   JSON.parse(readFileSync(join(import.meta.dirname, 'fixtures', name), 'utf8'));
@@ -72,6 +72,33 @@ test('the readings of a recording keep the fields and the values of version 1', 
     '-',
   );
   expect(today.slice(0, stored.length)).toMatchObject(stored);
+});
+
+// A trigger saved it, of test/workloads/actor.c as it ran `burn 300 call 100`.
+test('a recording with stacks and a mark still gives its functions', async () => {
+  const file = join(import.meta.dirname, 'fixtures/stacks-v2.arrows');
+  const { profile, marks, warnings } = await summaryOf(file);
+  expect([profile, marks, warnings]).toMatchObject([
+    { event: 'cpu-clock', unit: 'nanoseconds', rateHz: 199 },
+    [
+      {
+        fromSeconds: expect.closeTo(2.41),
+        toSeconds: expect.closeTo(2.61),
+        text: expect.stringMatching(/^cpu>10%: actor/),
+      },
+    ],
+    [],
+  ]);
+  const lines = (await isometer(['report', file, '--folded', '-']).ended).stdout.trimEnd().split('\n');
+  const secondsIn = (name: string) =>
+    lines
+      .filter((line) => line.includes(`;main;act;${name}`))
+      .reduce((sum, line) => sum + Number(line.split(' ').at(-1)) / 1e6, 0);
+  expect([secondsIn('burn'), secondsIn('call')]).toEqual([expect.closeTo(0.3), expect.closeTo(0.1)]);
+  const files = readRecording(file).entries.flatMap(({ frames = [] }) =>
+    frames.flatMap(({ file }) => file ?? []),
+  );
+  expect(new Set(files)).toEqual(new Set(['/opt/actor', '[vdso]']));
 });
 
 test('the lines of top keep the fields of version 1', async () => {

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { projectRoot } from '../support/programs.js';
+import { readRecording } from '../support/recordings.js';
 
 /** By the file in lib/ that declares the format's version: its fixture in test/, with N for that version. */
 const FIXTURES = {
@@ -61,6 +62,12 @@ test('each format that declares a version is listed here', () => {
 test('each file that writes to disk declares a version, or is listed here with the reason', () => {
   const unversioned = sourcesThatMatch(WRITES).filter((name) => !(name in FIXTURES));
   expect(unversioned).toEqual(Object.keys(OTHER_WRITERS).sort());
+});
+
+// A kind of note is added without a new version, so the versions' fixtures need not have it.
+test('the notes of a profile have a fixture', () => {
+  const { entries } = readRecording(join(projectRoot, 'test/formats/fixtures/stacks-v2.arrows'));
+  expect(entries.map(({ type }) => type)).toEqual(expect.arrayContaining(['stacks', 'mark']));
 });
 
 test.for(Object.entries(FIXTURES))(

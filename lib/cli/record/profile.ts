@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import type { Hierarchy } from '../../cgroup/layout.js';
 import { IsometerError } from '../../common/errors.js';
 import { ProfileRecorder } from '../../recording/profile-recorder.js';
@@ -9,6 +10,7 @@ import {
 } from '../../sampling/cgroup-location.js';
 import { stackOptionsOf } from '../../sampling/stacks/options.js';
 import { StackSampler } from '../../sampling/stacks/sampler.js';
+import { noSuchProcess } from '../../sampling/subject.js';
 import type { TargetSpec } from '../../sampling/target.js';
 import { scopeOf } from './scope.js';
 import type { RecordFlags } from './settings.js';
@@ -34,6 +36,8 @@ export async function sampleStacks(
 ): Promise<ProfileRecorder> {
   const options = stackOptionsOf(flags);
   const scope = scopeOf(targets, '--profile');
+  for (const pid of 'pids' in scope ? scope.pids : [])
+    if (!existsSync(`/proc/${pid}`)) throw noSuchProcess(pid);
   const sampled = 'cgroups' in scope ? { cgroups: scope.cgroups.map(sampledDirectoryOf) } : scope;
   return new ProfileRecorder(await StackSampler.open(sampled, options));
 }

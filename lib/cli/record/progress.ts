@@ -133,7 +133,7 @@ export class RecordProgress {
     const { nowSeconds, readings, lost } = this.#recorder;
     const { bytes, discarded } = this.#writer;
     const losses = describeLosses({ ...lost, discarded: lost.discarded + discarded });
-    const parts = [counted(readings - discarded, 'reading'), ...this.#samples(), formatBytes(bytes), losses];
-    return `${formatSpan(this.#seconds ?? nowSeconds)}: ${parts.join(', ')}; ${describeCost(this.cost)}`;
+    const parts = [counted(readings - discarded, 'reading'), formatBytes(bytes), losses];
+    return `${formatSpan(this.#seconds ?? nowSeconds)}: ${[parts.join(', '), ...this.#samples(), describeCost(this.cost)].join('; ')}`;
   }
 }
