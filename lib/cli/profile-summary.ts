@@ -56,6 +56,11 @@ function stackNotes({ method }: CollectedProfile, { shares, unnamedFiles }: Prof
 function coverageNotes({ method, coverage }: CollectedProfile): string[] {
   const { kernel } = method.unavailable;
   const noKernel = kernel ? [`Kernel mode has no samples: ${kernel.replace(/\.$/, '')}.`] : [];
+  if (method.unit === 'count' && method.follows === 'tasks')
+    return [
+      'What a thread counts after its last sample is missing, which is most of it for a brief one.',
+      ...noKernel,
+    ];
   if (!coverage?.measuredSeconds) return noKernel;
   const share = coverage.sampledSeconds / coverage.measuredSeconds;
   const isShort = share < FULL_COVERAGE;

@@ -9,6 +9,7 @@ export interface OpenedSampler {
   /** The call that failed, and its errno. */
   readonly failure?: FeedFailure;
   readonly samplesKernel: boolean;
+  readonly weighsByCount: boolean;
   readonly stackBytes: number;
   readonly ringBytes: number;
   readonly unfollowedThreads: number;

@@ -68,6 +68,7 @@ Napi::Value open_stack_sampler(const Napi::CallbackInfo& info) {
       Napi::Object result = Napi::Object::New(env);
       if (failure.error) result.Set("failure", to_js_failure(env, failure));
       result.Set("samplesKernel", setup.samples_kernel);
+      result.Set("weighsByCount", setup.weighs_by_count);
       result.Set("stackBytes", setup.stack_bytes);
       result.Set("ringBytes", setup.ring_bytes);
       result.Set("unfollowedThreads", setup.unfollowed_threads);

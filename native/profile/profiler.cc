@@ -1,6 +1,5 @@
 #include "profile/profiler.h"
 
-#include <bit>
 #include <chrono>
 #include <condition_variable>
 
@@ -18,17 +17,15 @@ constexpr int64_t kTidyEveryNs = 2 * kNanosPerSecond;
 // Samples wait in the stream while a large binary's symbols are read.
 constexpr size_t kMostQueuedBytes = 64 << 20;
 
-size_t register_count() { return std::popcount(sampled_register_mask()); }
-
 uint32_t type_of(Bytes record) {
   perf_event_header header{};
   take(record, header);
   return header.type;
 }
 
-PerfRing::Select select_records(std::shared_ptr<RecentExecs> execs) {
-  return [execs, filter = RepeatFilter()](Bytes& bytes) mutable -> std::optional<int64_t> {
-    if (type_of(bytes) == PERF_RECORD_SAMPLE) return trim_sample(bytes, register_count());
+PerfRing::Select select_records(const SampleLayout& layout, std::shared_ptr<RecentExecs> execs) {
+  return [&layout, execs, filter = RepeatFilter()](Bytes& bytes) mutable -> std::optional<int64_t> {
+    if (type_of(bytes) == PERF_RECORD_SAMPLE) return trim_sample(bytes, layout);
     std::optional<SampleId> id = sample_id_of(bytes);
     std::optional<TaskRecord> task = parse_task_record(bytes);
     if (!id || (task && filter.is_repeat(*task))) return {};
@@ -48,7 +45,8 @@ class Unwinding {
  public:
   Unwinding(const ProfilerOptions& options, SharedChunk& output)
       : output_(output),
-        events_(stream_, options, select_records(execs_)),
+        follows_tasks_(!options.roots.empty()),
+        events_(stream_, options, layout_, select_records(layout_, execs_)),
         tasks_(execs_, options.roots.empty()) {
     // A process that is about to call exec must be read now, for what its descendants inherit from it.
     constexpr size_t kMostReadAtOnce = 16;
@@ -105,31 +103,43 @@ class Unwinding {
     }
   }
 
+  uint64_t weigh(EventCounts& counts) const {
+    if (!sample_.count) return sample_.period;
+    uint64_t before = std::exchange(counts[sample_.id.writer], *sample_.count);
+    return *sample_.count - std::min(before, *sample_.count);
+  }
+
   void handle_sample(const StreamRecord& record) {
-    // Pid 0 is the idle task, or one outside our pid namespace.
-    if (!parse_sample(record.bytes, register_count(), sample_) || sample_.id.pid == 0 || sample_.period == 0)
-      return;
+    if (!parse_sample(record.bytes, layout_, sample_)) return;
     auto [pid, tid, kernel_time_ns, writer] = sample_.id;
+    uint64_t weight = follows_tasks_ ? 0 : weigh(counts_);
+    // Pid 0 is the idle task, or one outside our pid namespace.
+    if (pid == 0) return;
     // A task that has been reaped runs on for a moment, with no pid.
     SampledProcess& process = pid < 0 ? reaped_ : tasks_.process_of(pid, {record.time_ns, kernel_time_ns});
     tid = std::max(tid, 0);
     SampledThread& thread = tasks_.thread_of(process, tid);
     size_t rank = events_.rank_of(writer);
-    if (rank < thread.rank) return;
+    if (follows_tasks_) weight = weigh(thread.counts);
+    if (rank < thread.rank || weight == 0) return;
     thread.rank = rank;
     tasks_.inspect(process);
     std::span<const NamedFrame> frames = namer_.name(sample_, process);
     std::lock_guard lock(output_.mutex);
-    output_.chunk.add(record.time_ns, sample_.period, process, tid, thread.name, frames);
+    output_.chunk.add(record.time_ns, weight, process, tid, thread.name, frames);
   }
 
   SharedChunk& output_;
+  const bool follows_tasks_;
+  SampleLayout layout_;
   const std::shared_ptr<RecentExecs> execs_ = std::make_shared<RecentExecs>();
   Stream stream_{{.most_queued_bytes = kMostQueuedBytes}};
   SampleEvents events_;
   SampledTasks tasks_;
   StackNamer namer_;
   SampleRecord sample_;
+  // Of the events of whole CPUs. A thread has those of its own.
+  EventCounts counts_;
   SampledProcess reaped_{.name = "[exited]", .was_inspected = true};
   uint64_t lost_ = 0;
   bool needs_reload_ = false;

@@ -29,6 +29,9 @@ struct ProfilerOptions {
 // What the kernel allowed.
 struct ProfilerSetup {
   bool samples_kernel = true;
+  // A sample weighs what its event has counted since the last. A clock's period is fixed, and does as well.
+  // The kernel keeps changing that of any other event, and what a sample says of it can be far off.
+  bool weighs_by_count = false;
   size_t stack_bytes = 0;
   size_t ring_bytes = 0;
   // Threads of the trees that were there at the start, and whose events could not be opened.

@@ -14,7 +14,6 @@ struct SampleHead {
   uint64_t address;
   SampleId id;
   uint64_t period;
-  uint64_t chain_length;
 };
 
 struct MappingHead {
@@ -29,8 +28,8 @@ struct MappingHead {
 // A sample up to its stack.
 struct SampleParts {
   SampleHead head;
-  Bytes chain, registers;
-  uint64_t abi, stack_room;
+  Bytes reading, chain, registers;
+  uint64_t chain_length, abi, stack_room;
 };
 
 bool take_words(Bytes& bytes, uint64_t count, Bytes& words) {
@@ -40,10 +39,12 @@ bool take_words(Bytes& bytes, uint64_t count, Bytes& words) {
   return true;
 }
 
-bool take_parts(Bytes& bytes, size_t register_count, SampleParts& parts) {
-  return take(bytes, parts.head) && take_words(bytes, parts.head.chain_length, parts.chain) &&
+bool take_parts(Bytes& bytes, SampleLayout layout, SampleParts& parts) {
+  return take(bytes, parts.head) && take_words(bytes, layout.read_words, parts.reading) &&
+         take(bytes, parts.chain_length) && take_words(bytes, parts.chain_length, parts.chain) &&
          take(bytes, parts.abi) &&
-         take_words(bytes, parts.abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : register_count, parts.registers) &&
+         take_words(bytes, parts.abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : layout.register_count,
+                    parts.registers) &&
          take(bytes, parts.stack_room);
 }
 
@@ -57,10 +58,10 @@ uint64_t take_hex(std::string_view& text) {
 
 }  // namespace
 
-std::optional<int64_t> trim_sample(Bytes& record, size_t register_count) {
+std::optional<int64_t> trim_sample(Bytes& record, SampleLayout layout) {
   Bytes rest = record, room;
   SampleParts parts;
-  if (!take_parts(rest, register_count, parts)) return {};
+  if (!take_parts(rest, layout, parts)) return {};
   size_t head_bytes = record.size() - rest.size();
   uint64_t used = 0;
   if (parts.stack_room > 0 && !(take_words(rest, parts.stack_room / 8, room) && take(rest, used))) return {};
@@ -68,11 +69,13 @@ std::optional<int64_t> trim_sample(Bytes& record, size_t register_count) {
   return parts.head.id.time_ns;
 }
 
-bool parse_sample(Bytes record, size_t register_count, SampleRecord& sample) {
+bool parse_sample(Bytes record, SampleLayout layout, SampleRecord& sample) {
   SampleParts parts;
-  if (!take_parts(record, register_count, parts)) return false;
+  if (!take_parts(record, layout, parts)) return false;
   sample.id = parts.head.id;
   sample.period = parts.head.period;
+  sample.count = {};
+  if (uint64_t count; take(parts.reading, count)) sample.count = count;
   sample.kernel_addresses.clear();
   sample.user_registers.clear();
   for (uint64_t address; take(parts.chain, address);) {

@@ -12,9 +12,18 @@ namespace isometer {
 constexpr uint64_t kStackSampleType = kTaskSampleType | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
                                       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 
+// What a sample does not say of its own layout.
+struct SampleLayout {
+  size_t register_count = 0;
+  // Of PERF_SAMPLE_READ, where the event's count comes first. 0 without it.
+  size_t read_words = 0;
+};
+
 struct SampleRecord {
   SampleId id{};
   uint64_t period = 0;
+  // All that its event has counted so far, if the layout has that.
+  std::optional<uint64_t> count = {};
   // Addresses in the kernel's code, the leaf first. None if it was taken in user mode.
   std::vector<uint64_t> kernel_addresses = {};
   // None for a kernel thread.
@@ -26,10 +35,10 @@ struct SampleRecord {
 
 // The kernel leaves room for the longest copy of a stack in every sample, and most of it stays unused. This
 // cuts that off, and gives the sample's time. Nothing if it is damaged.
-std::optional<int64_t> trim_sample(Bytes& record, size_t register_count);
+std::optional<int64_t> trim_sample(Bytes& record, SampleLayout layout);
 
 // For a sample that has been trimmed. `sample` keeps its memory from call to call.
-bool parse_sample(Bytes record, size_t register_count, SampleRecord& sample);
+bool parse_sample(Bytes record, SampleLayout layout, SampleRecord& sample);
 
 // An executable mapping, from a PERF_RECORD_MMAP2 or a line of /proc/PID/maps.
 struct MappingRecord {

@@ -9,7 +9,6 @@
 #include "os/system_error.h"
 #include "perf/hotplug.h"
 #include "proc/child_finder.h"
-#include "profile/records.h"
 #include "reading/directory.h"
 #include "trace/perf/task_files.h"
 #include "unwind/unwinder.h"
@@ -29,6 +28,10 @@ size_t ring_bytes_for(uint64_t rate_hz) {
   return std::max(std::min(std::bit_ceil(rate_hz * kLargestRecordBytes / 4), share), kLeast);
 }
 
+bool is_clock(const CounterSpec& event) {
+  return event.type == PERF_TYPE_SOFTWARE && event.config[0] <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 // The tree's processes, each before its children.
 std::vector<pid_t> list_tree(pid_t root) {
   ChildFinder finder(!kernel_lists_children());
@@ -42,7 +45,8 @@ std::vector<pid_t> list_tree(pid_t root) {
 
 }  // namespace
 
-SampleEvents::SampleEvents(Stream& stream, const ProfilerOptions& options, PerfRing::Select select)
+SampleEvents::SampleEvents(Stream& stream, const ProfilerOptions& options, SampleLayout& layout,
+                           PerfRing::Select select)
     : rings_(stream, {.most_bytes = options.ring_bytes ? options.ring_bytes : ring_bytes_for(options.rate_hz),
                       .least_bytes = kLargestRecordBytes,
                       .largest_record_bytes = kLargestRecordBytes,
@@ -50,7 +54,10 @@ SampleEvents::SampleEvents(Stream& stream, const ProfilerOptions& options, PerfR
                       .select = std::move(select)}),
       encodings_(options.encodings.begin(), options.encodings.end()),
       rate_hz_(options.rate_hz),
-      follows_tasks_(!options.roots.empty()) {
+      follows_tasks_(!options.roots.empty()),
+      layout_(layout) {
+  layout_.register_count = std::popcount(sampled_register_mask());
+  setup_.weighs_by_count = !is_clock(encodings_.at(0));
   setup_.ring_bytes = rings_.ring_bytes();
   setup_.stack_bytes = std::min(kMostStackBytes, setup_.ring_bytes / kLeastSamplesInRing);
   setup_.samples_kernel = !(encodings_.at(0).flags & kExcludeKernel);
@@ -65,43 +72,47 @@ SampleEvents::SampleEvents(Stream& stream, const ProfilerOptions& options, PerfR
   }
 }
 
+UniqueFd SampleEvents::open_one(const CounterSpec& encoding, pid_t target, int cpu, unsigned long flags) {
+  perf_event_attr attributes = rings_.common_attributes();
+  describe_event(encoding, attributes);
+  attributes.freq = 1;
+  attributes.sample_freq = rate_hz_;
+  attributes.sample_type = kStackSampleType | (setup_.weighs_by_count ? PERF_SAMPLE_READ : 0);
+  attributes.sample_regs_user = sampled_register_mask();
+  attributes.sample_stack_user = setup_.stack_bytes;
+  if (!setup_.samples_kernel) attributes.exclude_kernel = attributes.exclude_hv = 1;
+  // Recent kernels ask for the right to see the kernel's stack, even of samples in user mode.
+  attributes.exclude_callchain_kernel = attributes.exclude_kernel;
+  attributes.exclude_callchain_user = 1;
+  attributes.exclude_idle |= encoding.type == PERF_TYPE_SOFTWARE;
+  attributes.mmap = attributes.mmap2 = attributes.task = attributes.comm = attributes.comm_exec = 1;
+  attributes.inherit = follows_tasks_;
+  if (!has_opened_) layout_.read_words = setup_.weighs_by_count ? 1 + rings_.counts_losses() : 0;
+  UniqueFd event = open_event(attributes, target, cpu, flags);
+  if (event || has_opened_ || !follows_tasks_) return event;
+
+  // The first event settles what all do without. Before Linux 6.12, an inherited one cannot give its count.
+  bool* given_up = errno == EACCES && encoding.flags & kUserModeWillDo ? &setup_.samples_kernel
+                   : errno == EINVAL                                   ? &setup_.weighs_by_count
+                                                                       : nullptr;
+  if (!given_up || !std::exchange(*given_up, false)) return event;
+  event = open_one(encoding, target, cpu, flags);
+  *given_up = !event;
+  return event;
+}
+
 // A hybrid CPU refuses each encoding on the cores of the other type.
 int SampleEvents::open_on(pid_t target, int cpu, unsigned long flags, std::vector<UniqueFd>& events) {
-  int error = 0;
   for (const CounterSpec& encoding : encodings_) {
-    perf_event_attr attributes = rings_.common_attributes();
-    describe_event(encoding, attributes);
-    attributes.freq = 1;
-    attributes.sample_freq = rate_hz_;
-    attributes.sample_type = kStackSampleType;
-    attributes.sample_regs_user = sampled_register_mask();
-    attributes.sample_stack_user = setup_.stack_bytes;
-    attributes.exclude_callchain_user = 1;
-    attributes.exclude_idle |= encoding.type == PERF_TYPE_SOFTWARE;
-    attributes.mmap = attributes.mmap2 = attributes.task = attributes.comm = attributes.comm_exec = 1;
-    attributes.inherit = follows_tasks_;
-    auto open = [&] {
-      if (!setup_.samples_kernel) attributes.exclude_kernel = attributes.exclude_hv = 1;
-      // Recent kernels ask for the right to see the kernel's stack, even of samples in user mode.
-      attributes.exclude_callchain_kernel = attributes.exclude_kernel;
-      return open_event(attributes, target, cpu, flags);
-    };
-    UniqueFd event = open();
-    bool may_leave_kernel = follows_tasks_ && ranks_.empty() && encoding.flags & kUserModeWillDo;
-    if (!event && errno == EACCES && may_leave_kernel && std::exchange(setup_.samples_kernel, false)) {
-      event = open();
-      setup_.samples_kernel = !event;
-    }
-    if (!event) {
-      error = errno;
-      continue;
-    }
-    if (uint64_t id; follows_tasks_ && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0)
-      ranks_[id] = attached_;
+    UniqueFd event = open_one(encoding, target, cpu, flags);
+    if (!event) continue;
+    has_opened_ = true;
+    uint64_t id;
+    if (follows_tasks_ && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) ranks_[id] = attached_;
     events.push_back(std::move(event));
     return 0;
   }
-  return error;
+  return errno;
 }
 
 int SampleEvents::attach(pid_t tid) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "profile/profiler.h"
+#include "profile/records.h"
 #include "stream/cpu_rings.h"
 
 namespace isometer {
@@ -16,8 +17,9 @@ class SampleEvents {
     pid_t root;
   };
 
-  // The kernel is sampling when it returns. Throws a SystemError.
-  SampleEvents(Stream& stream, const ProfilerOptions& options, PerfRing::Select select);
+  // The kernel is sampling when it returns. It fills in `layout` before the first sample. Throws a
+  // SystemError.
+  SampleEvents(Stream& stream, const ProfilerOptions& options, SampleLayout& layout, PerfRing::Select select);
 
   const ProfilerSetup& setup() const { return setup_; }
 
@@ -32,6 +34,7 @@ class SampleEvents {
   void follow_hotplug();
 
  private:
+  UniqueFd open_one(const CounterSpec& encoding, pid_t target, int cpu, unsigned long flags);
   int open_on(pid_t target, int cpu, unsigned long flags, std::vector<UniqueFd>& events);
   int attach(pid_t tid);
   void attach_trees(const ProfilerOptions& options);
@@ -41,6 +44,8 @@ class SampleEvents {
   const std::vector<CounterSpec> encodings_;
   const uint64_t rate_hz_;
   const bool follows_tasks_;
+  SampleLayout& layout_;
+  bool has_opened_ = false;
   ProfilerSetup setup_;
   std::vector<UniqueFd> cgroups_;
   std::vector<FollowedProcess> followed_;

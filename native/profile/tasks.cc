@@ -152,9 +152,9 @@ void SampledTasks::apply(const TaskRecord& record, int64_t time_ns) {
     processes_[record.pid] = std::move(child);
   } else if (record.kind == TaskRecord::kExec) {
     SampledProcess& process = process_of(record.pid, moment);
-    size_t rank = process.threads[record.tid].rank;
+    SampledThread thread = std::move(process.threads[record.tid]);
     process.name = record.name.data();
-    process.threads = {{record.tid, {.name = process.name, .rank = rank}}};
+    process.threads = {{record.tid, {process.name, thread.rank, std::move(thread.counts)}}};
     process.mappings = {};
     process.start_ns = time_ns;
     process.was_inspected = process.has_own_perf_map = false;

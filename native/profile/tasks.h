@@ -19,10 +19,14 @@ struct RootDirectory {
   bool is_ours;
 };
 
+// What each event had counted at its last sample, by the event's id.
+using EventCounts = std::unordered_map<uint64_t, uint64_t>;
+
 struct SampledThread {
   std::string name = {};
   // See `SampleEvents::rank_of`.
   size_t rank = 0;
+  EventCounts counts = {};
   // When it exited. It can still be sampled for a while, as it frees its memory.
   int64_t exit_ns = 0;
 };

@@ -191,14 +191,27 @@ test('processes that are briefer than a period add up in a cgroup', async (conte
   expect(msOf(/^burn;_start;.*;main/)).toBeGreaterThan(300);
 });
 
-test('page faults are sampled, and weighed by their periods', async (context) => {
+test('page faults are sampled, and add up', async (context) => {
   need(context, 'perf');
   const { weightOf } = await profileRun(
     [profiled(), 'faults', '0', '200000'],
-    ['--profile-event', 'page-faults'],
+    ['--profile-event', 'page-faults', '--profile-rate', '1999'],
   );
   expect(weightOf(/;main;touch_pages$/) / 200_000).toBeCloseTo(1, 1);
   expect(weightOf(/;main;touch_pages$/) / weightOf()).toBeGreaterThan(0.98);
+});
+
+test("brief processes' faults never weigh more than were counted, whatever period each inherits", async (context) => {
+  need(context, 'perf', 'perf-reads-inherited');
+  const { weightOf, result, stderr } = await profileRun(sh('for i in $(seq 200); do /bin/true; done'), [
+    '--no-cgroup',
+    '--profile-event',
+    'page-faults',
+  ]);
+  expect(weightOf(/^true;/)).toBeGreaterThan(0);
+  // The profile also has the few faults from before the first exec.
+  expect(weightOf()).toBeLessThanOrEqual(result.perf.page_faults.value + 100);
+  expect(stderr).toMatch(/after its last sample is missing/);
 });
 
 describe('a process that is already running', () => {

@@ -214,6 +214,10 @@ export const CAPABILITIES: Record<string, [string, () => unknown]> = {
     'Linux 6.0, which counts the records that a ring has lost',
     () => Number.parseInt(read('/proc/sys/kernel/osrelease'), 10) >= 6,
   ],
+  'perf-reads-inherited': [
+    'Linux 6.12, whose samples of an inherited event can have its count',
+    () => read('/proc/sys/kernel/osrelease').localeCompare('6.12', 'en', { numeric: true }) >= 0,
+  ],
   'kallsyms-need-syslog': [
     'a kernel that hides its addresses from a process without CAP_SYSLOG',
     () =>

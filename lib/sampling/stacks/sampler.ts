@@ -98,7 +98,7 @@ export class StackSampler {
     epochNs: bigint,
     scope: StackScope,
     options: StackOptions,
-    { samplesKernel, stackBytes, ringBytes, unfollowedThreads }: OpenedSampler,
+    { samplesKernel, weighsByCount, stackBytes, ringBytes, unfollowedThreads }: OpenedSampler,
   ) {
     const { event, eventName, rateHz } = options;
     const inKernelMode = { ...options, event: { ...event, flags: 0 } };
@@ -116,6 +116,10 @@ export class StackSampler {
       stackBytes,
       unavailable: samplesKernel ? {} : { kernel: whyNoKernel() },
     };
+    if (!weighsByCount && !isClock(event))
+      this.#warn(
+        `the counts of ${eventName} are rough, and too high for brief processes: they come from the kernel's estimates of each period. Exact ones need Linux 6.12, or the right to sample a cgroup`,
+      );
     if (unfollowedThreads > 0)
       this.#warn(
         `the profile is incomplete: ${formatCount(unfollowedThreads)} of the threads could not be sampled, because they are another user's or too many files are open`,

@@ -78,14 +78,16 @@ void check_sample(FuzzedDataProvider& values) {
   std::string stack = values.ConsumeRandomLengthString(64);
   uint64_t room = (stack.size() + 7) / 8 * 8 + 8 * values.ConsumeIntegralInRange(stack.empty() ? 1 : 0, 2);
   uint64_t period = any_count(values), leaf = any_count(values), caller = any_count(values) + 1;
-  std::string bytes = pack(perf_event_header{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, 0}, leaf,
-                           SampleId{1, 2, 3, 4}, period, uint64_t{3}, uint64_t{PERF_CONTEXT_KERNEL}, leaf,
-                           caller, uint64_t{PERF_SAMPLE_REGS_ABI_64}, uint64_t{5}, uint64_t{6}, room) +
-                      stack + std::string(room - stack.size(), '?') + pack(uint64_t{stack.size()});
+  std::string bytes =
+      pack(perf_event_header{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, 0}, leaf, SampleId{1, 2, 3, 4},
+           period, period + 1, uint64_t{3}, uint64_t{PERF_CONTEXT_KERNEL}, leaf, caller,
+           uint64_t{PERF_SAMPLE_REGS_ABI_64}, uint64_t{5}, uint64_t{6}, room) +
+      stack + std::string(room - stack.size(), '?') + pack(uint64_t{stack.size()});
   Bytes record = std::as_bytes(std::span(bytes));
   SampleRecord sample;
-  EXPECT(trim_sample(record, 2) == 3 && parse_sample(record, 2, sample));
-  EXPECT(sample.period == period && sample.kernel_addresses == std::vector({leaf, caller - 1}));
+  EXPECT(trim_sample(record, {2, 1}) == 3 && parse_sample(record, {2, 1}, sample));
+  EXPECT(sample.period == period && sample.count == period + 1 &&
+         sample.kernel_addresses == std::vector({leaf, caller - 1}));
   EXPECT(sample.user_registers == std::vector<uint64_t>({5, 6}));
   EXPECT(std::ranges::equal(sample.stack, std::as_bytes(std::span(stack))));
   EXPECT(sample.is_stack_at_limit == (stack.size() == room));
@@ -117,7 +119,7 @@ void parse_any_text(std::string_view text) {
   Bytes bytes = std::as_bytes(std::span(text));
   for (auto mapping : {parse_mapping(bytes), parse_maps_line(text)})
     EXPECT(!mapping || mapping->start < mapping->end);
-  if (SampleRecord sample; trim_sample(bytes, 2)) EXPECT(parse_sample(bytes, 2, sample));
+  if (SampleRecord sample; trim_sample(bytes, {2, 1})) EXPECT(parse_sample(bytes, {2, 1}, sample));
   uint64_t lost;
   std::vector<TaskRecord> records = through_ring(text.substr(0, 2048), -64, lost);
   if (auto task = parse_task_record(std::as_bytes(std::span(text)))) records.push_back(*task);
