@@ -28,7 +28,7 @@ export type Obstacle =
 
 export type Obstacles = Readonly<Partial<Record<Controller, Obstacle>>>;
 
-export interface Explanation {
+export interface ObstacleWording {
   readonly reason: string;
   readonly fix?: string;
 }
@@ -36,7 +36,7 @@ export interface Explanation {
 const OWN_CGROUP =
   'run it in a cgroup of its own (systemd-run --user --scope -p Delegate=yes COMMAND), or name an empty, writable one with --cgroup-root or cgroupRoot';
 
-export function explainObstacle(obstacle: Obstacle): Explanation {
+export function explainObstacle(obstacle: Obstacle): ObstacleWording {
   switch (obstacle.kind) {
     case 'turned-off':
       return { reason: 'cgroups were turned off', fix: 'leave out --no-cgroup' };
@@ -99,7 +99,7 @@ export function explainObstacle(obstacle: Obstacle): Explanation {
   }
 }
 
-export const inOneLine = ({ reason, fix }: Explanation): string => (fix ? `${reason}: ${fix}` : reason);
+export const inOneLine = ({ reason, fix }: ObstacleWording): string => (fix ? `${reason}: ${fix}` : reason);
 
 export const describeObstacle = (obstacle: Obstacle): string => inOneLine(explainObstacle(obstacle));
 

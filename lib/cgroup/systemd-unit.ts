@@ -1,7 +1,7 @@
 // The systemd unit that a cgroup is in, and what its manager says of it.
 import { existsSync } from 'node:fs';
 import { identifyCgroup } from './identity.js';
-import type { Explanation } from './obstacles.js';
+import type { ObstacleWording } from './obstacles.js';
 
 export interface Unit {
   readonly name: string;
@@ -74,7 +74,7 @@ export async function undelegatedUnitOf(directory: string): Promise<Unit | undef
 }
 
 /** What is still at risk there, though the limits hold. */
-export const explainUndelegated = ({ name }: Unit): Explanation => ({
+export const explainUndelegated = ({ name }: Unit): ObstacleWording => ({
   reason: `systemd is not known to have delegated ${name}, so it stops the whole unit if a workload runs out of memory, unless its OOMPolicy= is continue`,
   fix: 'set Delegate=yes on the unit',
 });

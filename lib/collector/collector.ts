@@ -10,7 +10,7 @@ import type { Ledger } from './ledger.js';
 import type { ExportSettings } from './options.js';
 import { OwnContainers } from './own-containers.js';
 import { type LiveWorkload, Registry } from './registry.js';
-import type { Frame } from './sampler.js';
+import type { LiveFrame } from './sampler.js';
 import { Targets } from './targets.js';
 import type { Workload } from './workload.js';
 
@@ -54,7 +54,7 @@ const isOwn = ({ description }: Workload) => description.kind === 'own';
 export class Collector {
   readonly settings: ExportSettings;
   /** Gets the samples of each `interval`. */
-  onFrame: (frame: Frame) => void = ignore;
+  onFrame: (frame: LiveFrame) => void = ignore;
   readonly #registry: Registry;
   readonly #targets: Targets;
   readonly #gpus: Gpus;

@@ -4,7 +4,7 @@ import { systemBinding } from '../native/system.js';
 import type { Subject } from '../sampling/subject.js';
 import type { TargetSpec } from '../sampling/target.js';
 import type { ExportSettings } from './options.js';
-import { type Frame, Sampler } from './sampler.js';
+import { type LiveFrame, Sampler } from './sampler.js';
 import type { Measurement } from './values.js';
 import { type Description, Workload } from './workload.js';
 
@@ -42,7 +42,7 @@ export class Registry {
   readonly #ended = new Set<Workload>();
   #isClosed = false;
 
-  constructor(settings: ExportSettings, onFrame: (frame: Frame) => void) {
+  constructor(settings: ExportSettings, onFrame: (frame: LiveFrame) => void) {
     const { intervalMs, peakIntervalMs } = settings;
     const { machine } = this;
     // One of our own containers ends with its termination, which has the final figures.

@@ -7,7 +7,7 @@ import type { Target, TargetSpec } from '../sampling/target.js';
 import type { Workload } from './workload.js';
 
 /** One batch of samples, with the workload of each row. */
-export interface Frame {
+export interface LiveFrame {
   readonly batch: Batch;
   readonly workloads: readonly (Workload | undefined)[];
   /** For each row, the highest rate of CPU use since that workload's last, in CPUs. */
@@ -22,7 +22,7 @@ export interface SamplerSetup {
   readonly batchIntervalMs: number;
   readonly metrics: readonly MetricChoice[];
   readonly machine: { readonly cpus: number; readonly tickSeconds: number };
-  readonly onFrame?: (frame: Frame) => void;
+  readonly onFrame?: (frame: LiveFrame) => void;
   readonly onEnd?: (workload: Workload) => void;
 }
 
@@ -136,7 +136,7 @@ export class Sampler {
     if (!(workload.recentCpuPeak >= rate)) workload.recentCpuPeak = rate;
   }
 
-  #frameOf(batch: Batch, startedAt: number): Frame {
+  #frameOf(batch: Batch, startedAt: number): LiveFrame {
     const workloads: (Workload | undefined)[] = [];
     const cpuPeaks = new Float64Array(batch.length);
     for (let row = 0; row < batch.length; row++) {

@@ -6,7 +6,7 @@ import { fullNameOf, lastingFrameOf } from './names.js';
 /** Hundreds of functions are compared, so at two standard errors some would always seem to have changed. */
 const STANDARD_ERRORS = 3;
 
-export interface Change {
+export interface WeightChange {
   readonly old: number;
   readonly new: number;
   /** Whether chance alone could have made a difference this large. */
@@ -15,14 +15,14 @@ export interface Change {
 
 export interface FunctionChange extends Frame {
   /** The weight of the samples that were taken in it. */
-  readonly self: Change;
+  readonly self: WeightChange;
   /** That as a part of its profile, from 0 to 1. */
-  readonly share: Change;
+  readonly share: WeightChange;
 }
 
 export interface ProfileDiff {
   /** Of all the samples. Chance has next to no part in it. */
-  readonly weight: Omit<Change, 'isNoise'>;
+  readonly weight: Omit<WeightChange, 'isNoise'>;
   /** The largest change of `self` first. */
   readonly functions: readonly FunctionChange[];
 }
@@ -75,7 +75,7 @@ class Sum {
 
 type Pair = readonly [old: Sum, current: Sum];
 
-const changeOf = (old: number, current: number, variance: number): Change => ({
+const changeOf = (old: number, current: number, variance: number): WeightChange => ({
   old,
   new: current,
   isNoise: Math.abs(current - old) <= STANDARD_ERRORS * Math.sqrt(variance),
@@ -89,7 +89,7 @@ const selfChangeOf = ([old, current]: Pair, [oldWhole, whole]: Pair) =>
   changeOf(old.weight, current.weight, varianceOf(old, oldWhole) + varianceOf(current, whole));
 
 /** The test of two proportions. */
-function shareChangeOf([old, current]: Pair, [oldWhole, whole]: Pair): Change {
+function shareChangeOf([old, current]: Pair, [oldWhole, whole]: Pair): WeightChange {
   const pooled = (old.weight + current.weight) / (oldWhole.weight + whole.weight);
   const perSample = oldWhole.squares / oldWhole.weight ** 2 + whole.squares / whole.weight ** 2;
   return changeOf(

@@ -28,7 +28,7 @@ export interface WriterOptions {
 }
 
 /** The first `bytes` of `source`, followed by `ending`, are a whole recording. Whoever takes it closes `source`. */
-export interface Snapshot {
+export interface KeptFile {
   readonly source: FileHandle;
   /** With symbolic links resolved. */
   readonly path: string;
@@ -159,7 +159,7 @@ export class RecordingWriter {
   }
 
   /** The file as it is now. It is for a recording with `keepSeconds`, and for one caller at a time. */
-  async snapshot(): Promise<Snapshot> {
+  async snapshot(): Promise<KeptFile> {
     const timeSeconds = this.#writtenSeconds;
     this.#isOpeningSnapshot = true;
     try {

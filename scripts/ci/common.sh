@@ -42,6 +42,7 @@ describe_host() {
     grep -q '^Seccomp:.0' /proc/self/status && setpriv --inh-caps=+sys_admin true 2>/dev/null && found+=(host-bpf)
   (($(</proc/sys/kernel/perf_event_paranoid) <= 2)) && found+=(host-perf-users)
   chrt -f 1 true 2>/dev/null && found+=(host-realtime)
+  printf '%s\n' 6.12 "$(uname -r)" | sort -CV && found+=(host-6.12)
   (($(nproc) >= 2)) && found+=(host-two-cpus)
   [[ $(git rev-parse --is-shallow-repository 2>/dev/null) == false ]] && found+=(host-history)
   perf stat -x, -e instructions true 2>&1 | grep -q '^[1-9]' && found+=(host-pmu)

@@ -1,4 +1,4 @@
-import type { Frame } from '../../collector/sampler.js';
+import type { LiveFrame } from '../../collector/sampler.js';
 import type { Names } from '../../collector/workload.js';
 import type { LiveSample } from '../../export/live-data.js';
 
@@ -28,7 +28,7 @@ export class SampleHistory {
     return Math.max(this.end - CAPACITY, 0);
   }
 
-  add({ batch, workloads, cpuPeaks, ended, startedAt }: Frame): void {
+  add({ batch, workloads, cpuPeaks, ended, startedAt }: LiveFrame): void {
     const column = (name: string) => batch.columns[name] as Float64Array;
     const [user, system] = [column('cpu.userSeconds'), column('cpu.systemSeconds')];
     const [charged, resident] = [column('memory.currentBytes'), column('memory.rssBytes')];

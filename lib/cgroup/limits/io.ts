@@ -1,6 +1,6 @@
 import { IO_RATES, type IoRate, type ResolvedIoLimit } from '../../resources/io-limits.js';
 import type { Cgroup } from '../cgroups.js';
-import type { Explanation } from '../obstacles.js';
+import type { ObstacleWording } from '../obstacles.js';
 import { writeControl } from './control-files.js';
 
 const KERNEL_NAMES: Record<IoRate, { v1: string; v2: string }> = {
@@ -10,7 +10,7 @@ const KERNEL_NAMES: Record<IoRate, { v1: string; v2: string }> = {
   writesPerSecond: { v1: 'write_iops', v2: 'wiops' },
 };
 
-export const V1_WRITES: Explanation = {
+export const V1_WRITES: ObstacleWording = {
   reason: 'cgroup v1 limits only direct and synced writes, not those left in the page cache',
   fix: 'use cgroup v2',
 };

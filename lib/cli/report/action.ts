@@ -17,7 +17,7 @@ import { Summarizer, type Summary } from '../../recording/summary.js';
 import { type OutputAccess, openOutput, prepareOutput, writeError } from '../output.js';
 import { summaryWidth } from '../process-summary.js';
 import { checkDestinations, refuseTerminal } from './destinations.js';
-import type { Comparison } from './diff.js';
+import type { ProfileComparison } from './diff.js';
 import { rangeOf } from './moments.js';
 import { isPrivateRecording, profileMethodOf } from './source.js';
 import { formatReport } from './summary.js';
@@ -108,7 +108,7 @@ function overlayOfMarks({ marks, fromSeconds: start = 0 }: Summary): Overlay[] {
 async function writeStacks(
   { folded, pprof }: ReportFlags,
   summary: Summary,
-  comparison: Comparison | undefined,
+  comparison: ProfileComparison | undefined,
   access: OutputAccess,
 ): Promise<void> {
   const { stacks } = summary;
@@ -160,7 +160,7 @@ export async function reportCommand(file: string, flags: ReportFlags): Promise<v
   const baseline =
     flags.diff === undefined
       ? undefined
-      : new (await import('./diff.js')).Baseline(flags.diff, flags, file, header);
+      : new (await import('./diff.js')).OldProfile(flags.diff, flags, file, header);
   // Readings, which are all that CSV and JSON lines hold, have no command lines and no stacks.
   const isPrivate = isPrivateRecording(file, header);
   const access = { isPrivate: isPrivate && flags.arguments && header.processTable !== undefined };

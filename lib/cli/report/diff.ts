@@ -3,7 +3,7 @@
 import { invalidArgument } from '../../common/errors.js';
 import { formatSpan } from '../../export/quantity.js';
 import { counted } from '../../export/wording.js';
-import { alignProfiles, type Change, diffProfiles, type ProfileDiff } from '../../profile/diff.js';
+import { alignProfiles, diffProfiles, type ProfileDiff, type WeightChange } from '../../profile/diff.js';
 import type { RecordedProfile } from '../../profile/model.js';
 import type { Header } from '../../recording/entries.js';
 import { RecordingReader } from '../../recording/reader.js';
@@ -26,7 +26,7 @@ interface DiffFlags {
   readonly pprof?: string;
 }
 
-export interface Comparison {
+export interface ProfileComparison {
   /** The old and the new, with the same names for the same functions. */
   readonly profiles: readonly [RecordedProfile, RecordedProfile];
   /** With only the largest changes. There is none if either profile has no samples. */
@@ -35,7 +35,7 @@ export interface Comparison {
 }
 
 function signed(
-  change: Omit<Change, 'isNoise'> & { isNoise?: boolean },
+  change: Omit<WeightChange, 'isNoise'> & { isNoise?: boolean },
   format: (size: number) => string,
 ): string {
   const size = change.new - change.old;
@@ -45,7 +45,7 @@ function signed(
 const lengthOf = ({ fromSeconds, toSeconds }: RecordedProfile) => toSeconds - fromSeconds;
 
 /** The older recording. `--from`, `--to` and `--target` choose from it as they would if it were reported alone. */
-export class Baseline {
+export class OldProfile {
   readonly isPrivate: boolean;
   readonly warnings: readonly string[];
   readonly #files: readonly [string, string];
@@ -89,7 +89,7 @@ export class Baseline {
     ];
   }
 
-  compare(summary: Summary, top: number): Comparison {
+  compare(summary: Summary, top: number): ProfileComparison {
     const profiles = alignProfiles(this.#profile, summary.stacks as RecordedProfile);
     if (profiles[1].weights.length === 0) {
       const sentence = `Nothing to compare: there are no samples from ${this.#files[1]}.`;
@@ -104,7 +104,7 @@ export class Baseline {
   }
 
   #format(
-    profiles: Comparison['profiles'],
+    profiles: ProfileComparison['profiles'],
     { weight, functions }: ProfileDiff,
     { top, width, isRun }: { top: number; width: number; isRun: boolean },
   ): string {

@@ -4,7 +4,7 @@ import { formatCount } from '../../metrics/format.js';
 import type { ProcessTableMethod } from '../../metrics/process-table.js';
 import { element, paragraphs, swatch } from '../dom.js';
 import { inflate } from '../inflate.js';
-import type { Subject } from '../recording/subject.js';
+import type { ChosenTask } from '../recording/subject.js';
 import type { TimeView } from '../recording/view.js';
 import { type Bar, barsOf, colorsByProgram, taskOf } from './bars.js';
 import { selection, tooltip } from './details.js';
@@ -34,7 +34,7 @@ export async function mountProcesses(
   parent: HTMLElement,
   data: ProcessData,
   view: TimeView,
-  subject: Subject,
+  subject: ChosenTask,
 ): Promise<void> {
   const { columns, ...facts } = data;
   const { commands, ...unpacked } = fromColumns(await inflate(columns).json());

@@ -1,13 +1,13 @@
 import type { ProfileData } from '../../export/profile-columns.js';
 import { keepInAddress, numberIn } from '../recording/address.js';
-import type { Subject } from '../recording/subject.js';
+import type { ChosenTask } from '../recording/subject.js';
 import { unpackCallTree } from './call-tree.js';
 import { ProfilePanel } from './panel.js';
-import { type ProfileContext, ThreadStrips } from './thread-strips.js';
+import { type ProfilePageContext, ThreadStrips } from './thread-strips.js';
 import './profile.css';
 
 /** As in `#pid=812&tid=815`. */
-function keepTaskInAddress(subject: Subject): void {
+function keepTaskInAddress(subject: ChosenTask): void {
   function read(address: URLSearchParams): void {
     const [pid, tid, sinceSeconds, untilSeconds] = ['pid', 'tid', 'since', 'until'].map((name) =>
       numberIn(address, name),
@@ -23,7 +23,7 @@ function keepTaskInAddress(subject: Subject): void {
 }
 
 /** Draws the threads' strips in `parent`, which must be in the document, and the flame graph at the foot of the window. */
-export async function mountProfile(parent: HTMLElement, data: ProfileData, context: ProfileContext) {
+export async function mountProfile(parent: HTMLElement, data: ProfileData, context: ProfilePageContext) {
   const { view, subject } = context;
   const tree = await unpackCallTree(data);
   keepTaskInAddress(subject);

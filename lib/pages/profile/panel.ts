@@ -7,7 +7,7 @@ import { dock } from './dock.js';
 import { FlameGraph } from './flame-graph.js';
 import { FunctionTable } from './function-table.js';
 import { type SampleSelection, type Showing, selectSamples } from './selection.js';
-import type { ProfileContext } from './thread-strips.js';
+import type { ProfilePageContext } from './thread-strips.js';
 import {
   caveatsOf,
   counted,
@@ -25,7 +25,7 @@ const CHIP_PIXELS = 210;
 export class ProfilePanel {
   readonly node: HTMLElement;
   readonly #tree: CallTree;
-  readonly #context: ProfileContext;
+  readonly #context: ProfilePageContext;
   readonly #graph: FlameGraph;
   readonly #table: FunctionTable;
   readonly #whose = element('span', { className: 'whose' });
@@ -48,7 +48,7 @@ export class ProfilePanel {
   /** By frame, in lower case. */
   #searchable: string[] | undefined;
 
-  constructor(tree: CallTree, context: ProfileContext) {
+  constructor(tree: CallTree, context: ProfilePageContext) {
     this.#tree = tree;
     this.#context = context;
     this.#graph = new FlameGraph(tree);

@@ -6,7 +6,7 @@ import { PLOT_INSETS } from '../recording/axes.js';
 import { announce } from '../recording/legend.js';
 import type { Spikes } from '../recording/spikes.js';
 import { steerTime } from '../recording/steer.js';
-import { type Subject, threadTitleOf } from '../recording/subject.js';
+import { type ChosenTask, threadTitleOf } from '../recording/subject.js';
 import type { TimeView } from '../recording/view.js';
 import { activityOf, type BusyThread, busyThreads } from './activity.js';
 import type { CallTree } from './call-tree.js';
@@ -19,9 +19,9 @@ const MOST_STRIPS = 40;
 const [STRIP_PIXELS, ROW_PIXELS] = [16, 34];
 const COLUMN_PIXELS = 2;
 
-export interface ProfileContext {
+export interface ProfilePageContext {
   readonly view: TimeView;
-  readonly subject: Subject;
+  readonly subject: ChosenTask;
   readonly spikes: Spikes;
 }
 
@@ -29,7 +29,7 @@ export interface ProfileContext {
 export class ThreadStrips {
   readonly node: HTMLElement;
   readonly #tree: CallTree;
-  readonly #context: ProfileContext;
+  readonly #context: ProfilePageContext;
   readonly #heading = element('h2');
   readonly #rows = element('div');
   readonly #surface = element('div', { className: 'surface' });
@@ -37,7 +37,7 @@ export class ThreadStrips {
   #length = FIRST_STRIPS;
   #mostShown = 0;
 
-  constructor(tree: CallTree, context: ProfileContext) {
+  constructor(tree: CallTree, context: ProfilePageContext) {
     const { view, spikes } = context;
     const surface = this.#surface;
     this.#tree = tree;

@@ -9,7 +9,7 @@ import { GroupCharts } from './group.js';
 import { SegmentTable } from './segments.js';
 import { Spikes } from './spikes.js';
 import { STEERING_HINT } from './steer.js';
-import { Subject } from './subject.js';
+import { ChosenTask } from './subject.js';
 import { TimeView } from './view.js';
 import './recording.css';
 
@@ -22,7 +22,7 @@ const data = pageData<RecordingData>();
 const view = new TimeView(data);
 keepRangeInAddress(view);
 const table = await SegmentTable.unpack(data.segments);
-const subject = new Subject();
+const subject = new ChosenTask();
 const spikes = new Spikes(data.spikes, view, subject);
 const recording = { data, view, table, spikes, figures: new ViewFigures(table, view) };
 const rangeText = element('output');

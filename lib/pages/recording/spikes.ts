@@ -3,7 +3,7 @@ import { formatCount } from '../../metrics/format.js';
 import { fullNameOf, shortenName } from '../../profile/names.js';
 import type { Spike } from '../../profile/spike.js';
 import { element, shortened } from '../dom.js';
-import { type Subject, threadTitleOf } from './subject.js';
+import { type ChosenTask, threadTitleOf } from './subject.js';
 import type { TimeView } from './view.js';
 import './spikes.css';
 
@@ -28,9 +28,9 @@ function whoOf({ process, thread, target = '' }: Spike): string {
 export class Spikes {
   readonly #spikes: readonly Spike[];
   readonly #view: TimeView;
-  readonly #subject: Subject;
+  readonly #subject: ChosenTask;
 
-  constructor(spikes: readonly Spike[], view: TimeView, subject: Subject) {
+  constructor(spikes: readonly Spike[], view: TimeView, subject: ChosenTask) {
     this.#spikes = spikes;
     this.#view = view;
     this.#subject = subject;

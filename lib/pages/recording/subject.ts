@@ -20,7 +20,7 @@ export function threadTitleOf(
 }
 
 /** Whose samples are wanted. The process tree, the spikes and the profile share it, as all share the `TimeView`. */
-export class Subject {
+export class ChosenTask {
   /** While it is undefined, everyone's are. */
   task: Task | undefined;
   readonly #listeners: ((culprit?: Frame) => void)[] = [];

@@ -18,7 +18,7 @@ export interface Expression {
 }
 
 /** One series that an expression is about, with the threshold in that series' unit. */
-export interface Comparison {
+export interface SeriesThreshold {
   readonly series: Series;
   readonly childKind?: string;
   readonly threshold: number;
@@ -85,7 +85,7 @@ function whyNotRecorded(name: string, recorded: readonly string[]): string {
 }
 
 /** A series is that of the targets themselves, or else that of their children. Throws if it is not recorded. */
-export function comparisonsOf(expression: Expression, header: Header): Comparison[] {
+export function comparisonsOf(expression: Expression, header: Header): SeriesThreshold[] {
   const names = isNamed('memory', expression.name) ? MEMORY : [expression.name];
   const all = [undefined, ...(header.children ?? []).map(({ kind }) => kind)].flatMap((childKind) =>
     seriesOf(header, childKind).map((series) => ({ series, childKind })),

@@ -4,7 +4,7 @@ import { join, parse } from 'node:path';
 import { ignore } from '../../common/promises.js';
 import { formatBytes } from '../../metrics/format.js';
 import { OutputFile } from '../../native/output-file.js';
-import type { Snapshot } from '../writer.js';
+import type { KeptFile } from '../writer.js';
 
 export interface SavedBounds {
   readonly maxFiles: number;
@@ -31,7 +31,7 @@ export class SavedFiles {
   }
 
   /** Deletes the oldest files to make room. The new one appears whole or not at all. One save runs at a time. */
-  async save(snapshot: Snapshot, firedAt: Date): Promise<{ path: string; deleted: string[] }> {
+  async save(snapshot: KeptFile, firedAt: Date): Promise<{ path: string; deleted: string[] }> {
     const { dir, name, ext } = parse(snapshot.path);
     const prefix = `${name}.trigger-`;
     const isSaved = (file: string) =>
@@ -76,7 +76,7 @@ export class SavedFiles {
     return surplus.paths;
   }
 
-  async #copy({ source, path, mode, bytes, ending }: Snapshot, to: string): Promise<void> {
+  async #copy({ source, path, mode, bytes, ending }: KeptFile, to: string): Promise<void> {
     const copy = new OutputFile(`${path}.trigger.partial`, { existing: 'unlink', mode, isTemporary: true });
     try {
       const piece = Buffer.alloc(Math.min(PIECE_BYTES, bytes));

@@ -2,8 +2,8 @@ import { formatQuantity } from '../../export/quantity.js';
 import { labelOf } from '../../export/wording.js';
 import type { Entry, Header, Mark, Readings, TargetNote } from '../entries.js';
 import type { Condition } from './condition.js';
-import { type Comparison, comparisonsOf, type Expression } from './expression.js';
-import { type Reading, type Stretch, type StretchFinder, stretchFinder } from './stretches.js';
+import { comparisonsOf, type Expression, type SeriesThreshold } from './expression.js';
+import { type SeriesPoint, type Stretch, type StretchFinder, stretchFinder } from './stretches.js';
 
 /** Readings that are further apart than this many intervals have a gap between them. */
 const GAP_INTERVALS = 1.5;
@@ -13,21 +13,21 @@ const JITTER_INTERVALS = 0.1;
 /** One comparison, for one target. */
 interface Watch {
   readonly finder: StretchFinder;
-  last: Reading;
+  last: SeriesPoint;
   /** When the condition last held, in observed time. */
   heldSeconds: number;
 }
 
 interface WatchedTarget {
   note: TargetNote;
-  readonly watches: Map<Comparison, Watch>;
+  readonly watches: Map<SeriesThreshold, Watch>;
 }
 
 /** Fires once for each episode in which an expression holds for a target. It keeps nothing of one that has ended. */
 export class SeriesCondition implements Condition {
   readonly #expression: Expression;
   readonly #header: Header;
-  readonly #comparisons: readonly Comparison[];
+  readonly #comparisons: readonly SeriesThreshold[];
   readonly #rearmSeconds: number;
   readonly #targets = new Map<number, WatchedTarget>();
   #hadValue = false;
@@ -62,7 +62,10 @@ export class SeriesCondition implements Condition {
       this.#whyAbsent = note.unavailable[series.columns[0] as string] ?? this.#whyAbsent;
   }
 
-  #read({ childKind, length, targetIds, timeSeconds, columns }: Readings, comparison: Comparison): Mark[] {
+  #read(
+    { childKind, length, targetIds, timeSeconds, columns }: Readings,
+    comparison: SeriesThreshold,
+  ): Mark[] {
     const { series } = comparison;
     const marks: Mark[] = [];
     for (let row = 0; childKind === comparison.childKind && row < length; row++) {
@@ -82,7 +85,7 @@ export class SeriesCondition implements Condition {
     return marks;
   }
 
-  #watch({ note, watches }: WatchedTarget, comparison: Comparison, first: Reading): Watch {
+  #watch({ note, watches }: WatchedTarget, comparison: SeriesThreshold, first: SeriesPoint): Watch {
     const finder = stretchFinder(this.#expression.operator, comparison, note.kind, this.#header);
     const watch = { finder, last: first, heldSeconds: -Infinity };
     watches.set(comparison, watch);
@@ -99,7 +102,12 @@ export class SeriesCondition implements Condition {
     );
   }
 
-  #judge(stretch: Stretch | undefined, watch: Watch, target: TargetNote, { series }: Comparison): Mark[] {
+  #judge(
+    stretch: Stretch | undefined,
+    watch: Watch,
+    target: TargetNote,
+    { series }: SeriesThreshold,
+  ): Mark[] {
     if (!stretch) return [];
     const { from, to, value } = stretch;
     const { text, forSeconds } = this.#expression;

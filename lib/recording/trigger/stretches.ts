@@ -1,9 +1,9 @@
 // Finds, as readings come, the stretches of time in which one series of one target is beyond a threshold.
 import { highestRateOf, limitsAt, rateOf, stalenessOf } from '../../metrics/rates.js';
 import type { Header } from '../entries.js';
-import type { Comparison, Expression } from './expression.js';
+import type { Expression, SeriesThreshold } from './expression.js';
 
-export interface Reading {
+export interface SeriesPoint {
   readonly seconds: number;
   /** A clock that stands still where readings are missing. */
   readonly observedSeconds: number;
@@ -11,15 +11,15 @@ export interface Reading {
 }
 
 export interface Stretch {
-  readonly from: Reading;
-  readonly to: Reading;
+  readonly from: SeriesPoint;
+  readonly to: SeriesPoint;
   /** A gauge's last level, or a counter's mean rate. */
   readonly value: number;
 }
 
 export interface StretchFinder {
   /** Gives the stretch that reaches up to this reading, if there is one. */
-  read(reading: Reading): Stretch | undefined;
+  read(reading: SeriesPoint): Stretch | undefined;
   /** The same for the end of the target. */
   finish?(): Stretch | undefined;
 }
@@ -29,7 +29,7 @@ type Operator = Expression['operator'];
 const signOf = (operator: Operator) => (operator.startsWith('>') ? 1 : -1);
 
 function gaugeFinder(operator: Operator, threshold: number): StretchFinder {
-  let from: Reading | undefined;
+  let from: SeriesPoint | undefined;
   return {
     read(to) {
       const isBeyond =
@@ -44,7 +44,7 @@ function gaugeFinder(operator: Operator, threshold: number): StretchFinder {
 const STAMP_ERROR_SECONDS = 0.001;
 
 /** How wrong the gain between two readings can be, at a rate near the threshold. Each busy CPU lags by itself. */
-function errorOf({ series, threshold }: Comparison, kind: string, { tickSeconds = 0 }: Header): number {
+function errorOf({ series, threshold }: SeriesThreshold, kind: string, { tickSeconds = 0 }: Header): number {
   if (series.unit !== 'seconds/s') return 0;
   const { lagSeconds, stepSeconds } = stalenessOf(series.columns[0] as string, kind, tickSeconds);
   const rounding = threshold > 0 ? stepSeconds * series.columns.length : 0;
@@ -63,11 +63,11 @@ class RateFinder implements StretchFinder {
   readonly #highestRate: number;
   readonly #shortestSeconds: number;
   /** Where the stretch began, where its lead was greatest, and the last reading that was taken. */
-  #line: { from: Reading; best: Reading; last: Reading } | undefined;
+  #line: { from: SeriesPoint; best: SeriesPoint; last: SeriesPoint } | undefined;
   /** A reading that was too near the last to give a rate. */
-  #near: Reading | undefined;
+  #near: SeriesPoint | undefined;
 
-  constructor(operator: Operator, comparison: Comparison, kind: string, header: Header) {
+  constructor(operator: Operator, comparison: SeriesThreshold, kind: string, header: Header) {
     const { series, threshold } = comparison;
     this.#sign = signOf(operator);
     this.#threshold = threshold;
@@ -76,7 +76,7 @@ class RateFinder implements StretchFinder {
     this.#shortestSeconds = limitsAt(series.intervalSeconds).shortestSeconds;
   }
 
-  read(reading: Reading): Stretch | undefined {
+  read(reading: SeriesPoint): Stretch | undefined {
     const isNear = this.#line && reading.seconds - this.#line.last.seconds < this.#shortestSeconds;
     this.#near = isNear ? reading : undefined;
     return isNear ? undefined : this.#take(reading);
@@ -89,9 +89,9 @@ class RateFinder implements StretchFinder {
     return stretch && { ...stretch, to: this.#near };
   }
 
-  #take(to: Reading): Stretch | undefined {
+  #take(to: SeriesPoint): Stretch | undefined {
     const line = this.#line;
-    const leadOver = (from: Reading) =>
+    const leadOver = (from: SeriesPoint) =>
       this.#sign * (to.value - from.value - this.#threshold * (to.seconds - from.seconds));
     if (
       !line ||
@@ -116,7 +116,7 @@ class RateFinder implements StretchFinder {
 /** `kind` is the target's. */
 export const stretchFinder = (
   operator: Operator,
-  comparison: Comparison,
+  comparison: SeriesThreshold,
   kind: string,
   header: Header,
 ): StretchFinder =>

@@ -6,7 +6,7 @@ export const MAP_FLAG = '--perf-basic-prof';
 export const INTERPRETER_FLAG = '--interpreted-frames-native-stack';
 
 /** What the frames of one stack show. */
-export interface Evidence {
+export interface NamingEvidence {
   /** How many frames of JIT code have a name, and how many have none. */
   readonly named: number;
   readonly unnamed: number;
@@ -16,7 +16,7 @@ export interface Evidence {
   readonly hidesInterpreted: boolean;
 }
 
-export const NO_EVIDENCE: Evidence = {
+export const NO_EVIDENCE: NamingEvidence = {
   named: 0,
   unnamed: 0,
   isV8: false,
@@ -24,7 +24,7 @@ export const NO_EVIDENCE: Evidence = {
   hidesInterpreted: false,
 };
 
-export const joinEvidence = (one: Evidence, other: Evidence): Evidence => ({
+export const joinEvidence = (one: NamingEvidence, other: NamingEvidence): NamingEvidence => ({
   named: one.named + other.named,
   unnamed: one.unnamed + other.unnamed,
   isV8: one.isV8 || other.isV8,
@@ -41,7 +41,7 @@ const MOST_WARNINGS = 5;
 export const isNamedLikeNode = (process: string) => /^(node|MainThread$)/.test(process);
 
 /** Setting `process.title` erases the command line, so a flag is missing only if the stacks show that too. */
-function missingFlags(pid: number, { named, namesInterpreted, hidesInterpreted }: Evidence): string[] {
+function missingFlags(pid: number, { named, namesInterpreted, hidesInterpreted }: NamingEvidence): string[] {
   const words = readText(`/proc/${pid}/cmdline`);
   if (!words) return [];
   const options = /(?:^|\0)NODE_OPTIONS=([^\0]*)/.exec(readText(`/proc/${pid}/environ`) ?? '')?.[1];
@@ -51,7 +51,7 @@ function missingFlags(pid: number, { named, namesInterpreted, hidesInterpreted }
   return [...(lacksMap ? [MAP_FLAG] : []), ...(lacksInterpreter ? [INTERPRETER_FLAG] : [])];
 }
 
-function adviceFor({ pid, process }: ProfiledThread, evidence: Evidence): string | undefined {
+function adviceFor({ pid, process }: ProfiledThread, evidence: NamingEvidence): string | undefined {
   const who = `${process} (pid ${pid})`;
   const flags = evidence.isV8 || isNamedLikeNode(process) ? missingFlags(pid, evidence) : [];
   if (flags.length > 0) {
@@ -64,11 +64,11 @@ function adviceFor({ pid, process }: ProfiledThread, evidence: Evidence): string
 
 /** Gives at most one warning for each process, and a few in all. */
 export class NamingAdvice {
-  readonly #processes = new Map<number, { samples: number; evidence: Evidence }>();
+  readonly #processes = new Map<number, { samples: number; evidence: NamingEvidence }>();
   #warnings = 0;
 
   /** Takes one sample. */
-  add(thread: ProfiledThread, evidence: Evidence): string | undefined {
+  add(thread: ProfiledThread, evidence: NamingEvidence): string | undefined {
     const hasCode = evidence.named + evidence.unnamed > 0 || evidence.hidesInterpreted;
     if (!hasCode || this.#warnings >= MOST_WARNINGS) return undefined;
     const tally = this.#processes.get(thread.pid) ?? { samples: 0, evidence: NO_EVIDENCE };

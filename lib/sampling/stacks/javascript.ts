@@ -1,6 +1,6 @@
 import { frameKeyOf } from '../../profile/builder.js';
 import type { Frame, ProfileChunk, ProfiledThread } from '../../profile/model.js';
-import { type Evidence, joinEvidence, NamingAdvice, NO_EVIDENCE } from './javascript-advice.js';
+import { joinEvidence, NamingAdvice, type NamingEvidence, NO_EVIDENCE } from './javascript-advice.js';
 import { parseV8Entry } from './javascript-entries.js';
 import { SourceMaps } from './javascript-sources.js';
 
@@ -16,7 +16,7 @@ const WIDEST_LINE = 200;
 
 interface Reading {
   readonly frame: Frame;
-  readonly evidence: Evidence;
+  readonly evidence: NamingEvidence;
   readonly isBuiltin?: boolean;
 }
 
@@ -65,7 +65,7 @@ export class JavaScriptNames {
     const stacks = new Stacks();
     // These two are by the chunk's own stacks.
     const renamed: number[] = [];
-    const evidence: Evidence[] = [];
+    const evidence: NamingEvidence[] = [];
     for (const [stack, caller] of chunk.callers.entries()) {
       const reading = readings[chunk.leaves[stack] as number] as Reading;
       const [newCaller, above] = [renamed[caller] ?? -1, evidence[caller] ?? NO_EVIDENCE];
@@ -83,7 +83,7 @@ export class JavaScriptNames {
     }
     for (const [sample, stack] of chunk.sampleStacks.entries()) {
       const thread = chunk.threads[chunk.sampleThreads[sample] as number] as ProfiledThread;
-      const advice = this.#advice.add(thread, evidence[stack] as Evidence);
+      const advice = this.#advice.add(thread, evidence[stack] as NamingEvidence);
       if (advice) this.#warnings.push(advice);
     }
     const { frames, leaves, callers } = stacks;
