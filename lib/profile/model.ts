@@ -41,7 +41,7 @@ export interface ProfileMethod {
   readonly event: string;
   /** What weights count: time on a CPU, or events. */
   readonly unit: 'nanoseconds' | 'count';
-  /** As it was asked for. Weights come from each sample's own period, and never from this. */
+  /** As it was asked for. Each sample has a weight of its own, which never comes from this. */
   readonly rateHz: number;
   /** With `tasks`, each thread has a timer of its own, so what it uses after its last whole period is not sampled. */
   readonly follows: 'tasks' | 'cgroup' | 'cpus';

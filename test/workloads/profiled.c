@@ -1,4 +1,5 @@
-// profiled MODE MILLISECONDS [ARGUMENT...]: spends that much CPU time in functions whose names the tests know.
+// profiled MODE MILLISECONDS [ARGUMENT...]: spends that much CPU time in functions whose names the tests
+// know.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
@@ -82,15 +83,17 @@ KEPT void touch_pages(long count) {
   munmap(pages, count * getpagesize());
 }
 
-// Copies a loop that counts its argument down into memory of no file, and names it as a JIT does. With `lost`,
-// the loop keeps no frame, and nothing says where its caller is.
+// Copies a loop that counts its argument down into memory of no file, and names it as a JIT does. With
+// `lost`, the loop keeps no frame, and nothing says where its caller is.
 KEPT void run_jit(const char* name, char* code, int lost) {
 #if defined(__x86_64__)
   const unsigned char framed[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
-  const unsigned char bare[] = {0x55, 0x6a, 0x01, 0x6a, 0x01, 0x5d, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x58, 0x5d, 0xc3};
+  const unsigned char bare[] = {0x55, 0x6a, 0x01, 0x6a, 0x01, 0x5d, 0x48,
+                                0xff, 0xcf, 0x75, 0xfb, 0x58, 0x5d, 0xc3};
 #else
   const unsigned framed[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400, 0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
-  const unsigned bare[] = {0xa9bf7bfd, 0xd280003d, 0xd280003e, 0xf1000400, 0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
+  const unsigned bare[] = {0xa9bf7bfd, 0xd280003d, 0xd280003e, 0xf1000400,
+                           0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
 #endif
   lost ? memcpy(code, bare, sizeof bare) : memcpy(code, framed, sizeof framed);
   __builtin___clear_cache(code, code + 64);
