@@ -46,7 +46,7 @@ const deferStringWidth = {
 const LEFT_OUT = {
   // A command's definition imports its action only when it is chosen, which help never does.
   [USAGE]: /\/action\.js$/,
-  // lib/cli/run/main.ts hands a run that records or profiles to the whole CLI.
+  // lib/cli/boot.cts loads the whole CLI for a run that records or profiles.
   [RUN]: /^\.\/recording\.js$/,
 };
 

@@ -7,9 +7,13 @@ import platform = require('../common/platform.js');
 import errors = require('../common/errors.js');
 import exitStatus = require('./exit-status.js');
 
+/** The bundle of `run` lacks their code. If such a word turns out to be the workload's, the start is only a little slower. */
+const RECORDING_FLAG = /^--(record|html|profile(-rate|-event|-buffer)?)(=|$)/;
+
 function bundleFor(words: string[]): string {
   const [command] = words.filter((word) => word !== 'help' && word !== '--');
-  if (command === 'agent' || command === 'run') return command;
+  if (command === 'agent') return command;
+  if (command === 'run') return words.some((word) => RECORDING_FLAG.test(word)) ? 'cli' : command;
   return onlyAsksAboutUsage(words) ? 'usage' : 'cli';
 }
 

@@ -18,6 +18,8 @@ export interface ProcessWatchFacts {
   readonly fallbackReason?: string;
   /** `process.hrtime.bigint()` at the command's start, which is second 0 of every batch. */
   readonly epochNs: bigint;
+  /** For a listener that wakes regularly anyway. From now on, batches are taken when it calls the result. */
+  takeOver(): () => void;
 }
 
 /**
@@ -87,13 +89,18 @@ export class RunProcesses implements ContainerObserver {
     const [row] = beforeExec?.rows ?? [];
     if (!watch || !beforeExec || !row) return;
     const epochNs = startedNanos ? BigInt(startedNanos) : watch.epochNs;
-    const facts = definedOnly({ method: watch.method, fallbackReason: watch.fallbackReason, epochNs });
     const first = new FirstProcess(row, command, this.#options.readsArguments);
     const timeline = new RunTimeline(beforeExec, first, Number(epochNs - watch.epochNs) / 1e9);
-    this.#started = { facts, timeline };
-    if (this.#hasEnded) return;
-    const take = () => this.#attempt(() => this.#deliver(timeline.follow(this.#noted(watch.take()))));
-    this.#timer = setInterval(take, TAKE_EVERY_MS).unref();
+    const take = () => {
+      if (!this.#hasEnded) this.#attempt(() => this.#deliver(timeline.follow(this.#noted(watch.take()))));
+    };
+    const takeOver = () => {
+      clearInterval(this.#timer);
+      return take;
+    };
+    const { method, fallbackReason } = watch;
+    this.#started = { facts: definedOnly({ method, fallbackReason, epochNs, takeOver }), timeline };
+    if (!this.#hasEnded) this.#timer = setInterval(take, TAKE_EVERY_MS).unref();
   }
 
   async end(): Promise<void> {

@@ -9,7 +9,7 @@ import type { TargetSpec } from '../sampling/target.js';
 import type { Entry, Header, Losses } from './entries.js';
 
 /** The most that SIGKILL loses. Shorter batches would cost more CPU and more disk. */
-const BATCH_INTERVAL = '500ms';
+export const BATCH_MS = 500;
 /** How long to wait for a first or a last reading that is stuck. */
 export const PATIENCE_MS = 2000;
 
@@ -71,7 +71,7 @@ export class Recorder {
     facts: Pick<Header, 'command' | 'processTable' | 'profile'> = {},
   ) {
     this.#specs = specs;
-    this.#watch = monitor(specs, { batchInterval: BATCH_INTERVAL, ...options });
+    this.#watch = monitor(specs, { batchInterval: BATCH_MS, ...options });
     this.header = {
       startedAt: new Date(this.#watch.startedAt).toISOString(),
       host: hostname(),

@@ -8,11 +8,13 @@ import type { MonitorOptions } from '../sampling/monitor-options.js';
 import type { WorkloadTarget } from '../sampling/target.js';
 import type { Entry, Header, Outcome, Readings } from './entries.js';
 import { ProcessNotes } from './process-notes.js';
-import { PATIENCE_MS, Recorder } from './recorder.js';
+import { BATCH_MS, PATIENCE_MS, Recorder } from './recorder.js';
 import type { RunProfile } from './run-profile.js';
 
-/** Stacks are taken by a timer of their own, because readings can be far apart. */
-const TAKE_STACKS_EVERY_MS = 1000;
+/** Stacks come in chunks of a second, and what is recorded beside them keeps their pace. */
+const PROFILE_BATCH_MS = 1000;
+/** Readings can be far apart, or stuck. Processes and stacks wait for them for this many batches' time. */
+const MOST_BATCHES_WAITED = 1.2;
 
 /** What a run's recording holds beside its readings. */
 export interface RunContents extends Pick<Header, 'processTable'> {
@@ -61,7 +63,10 @@ export class RunRecorder implements ContainerObserver {
   readonly #options: MonitorOptions;
   readonly #command: readonly string[];
   readonly #contents: RunContents;
-  #stacksTimer: NodeJS.Timeout | undefined;
+  #notesTimer: NodeJS.Timeout | undefined;
+  #takeProcesses: (() => void) | undefined;
+  /** Notes that will go with the next readings, since each write wakes two threads and costs a message. */
+  #notes: Entry[] = [];
   #failure: unknown;
   #processNotes: ProcessNotes | undefined;
   #counters = newCounters();
@@ -89,11 +94,16 @@ export class RunRecorder implements ContainerObserver {
     const { processTable, profile } = this.#contents;
     const method = await profile?.open(workload);
     const target = { ...workload, name: this.#command[0] as string, isBeforeExec: true };
-    const recorder = new Recorder([{ target }], this.#options, {
-      command: this.#command,
-      processTable,
-      profile: method,
-    });
+    const batchInterval = method ? PROFILE_BATCH_MS : BATCH_MS;
+    const recorder = new Recorder(
+      [{ target }],
+      { batchInterval, ...this.#options },
+      {
+        command: this.#command,
+        processTable,
+        profile: method,
+      },
+    );
     const firstReading = defer<void>();
     const timer = setTimeout(firstReading.resolve, PATIENCE_MS);
     this.#recorder = recorder;
@@ -102,25 +112,26 @@ export class RunRecorder implements ContainerObserver {
     this.#isEnding = false;
     this.#done = recorder.run((entries) => {
       if (recorder.readings > 0) firstReading.resolve();
-      if (this.#consume && !this.#isEnding) this.#consume(this.#follow(entries, false), recorder.nowSeconds);
+      if (this.#consume && !this.#isEnding) this.#write(this.#consume, recorder, entries);
       else this.#held.push(...structuredClone(entries));
     });
-    if (profile && method)
-      this.#stacksTimer = setInterval(
-        () => this.#takeStacks(profile, recorder),
-        TAKE_STACKS_EVERY_MS,
-      ).unref();
+    this.#notesTimer = setInterval(
+      () => this.#writeNotes(recorder),
+      MOST_BATCHES_WAITED * batchInterval,
+    ).unref();
     await Promise.race([firstReading.promise, this.#done]).finally(() => clearTimeout(timer));
   }
 
-  readonly listener: ProcessListener = (batch, { epochNs, ...facts }) => {
+  readonly listener: ProcessListener = (batch, { epochNs, takeOver, ...facts }) => {
     const recorder = this.#recorder as Recorder;
     const timeSeconds = recorder.nowSeconds;
     const method = { type: 'processMethod', timeSeconds, fromSeconds: 0, ...facts } as const;
     const first = this.#processNotes ? [] : [method];
     this.#processNotes ??= new ProcessNotes(recorder.secondsAt(epochNs));
     const notes = [...first, ...this.#processNotes.of(batch, timeSeconds)];
-    this.#note(notes, timeSeconds);
+    this.#takeProcesses ??= takeOver();
+    if (this.#isEnding) this.#held = this.#held.concat(notes);
+    else this.#notes = this.#notes.concat(notes);
   };
 
   /** Call it once the launch has succeeded. Resolves after the last entry. */
@@ -157,7 +168,8 @@ export class RunRecorder implements ContainerObserver {
 
   async end(): Promise<void> {
     this.#isEnding = true;
-    clearInterval(this.#stacksTimer);
+    clearInterval(this.#notesTimer);
+    this.#held = this.#held.concat(this.#notes.splice(0));
     const recorder = this.#recorder;
     if (!recorder) return;
     recorder.stop();
@@ -168,17 +180,21 @@ export class RunRecorder implements ContainerObserver {
     this.#held = this.#held.concat(lastStacks);
   }
 
-  #takeStacks(profile: RunProfile, recorder: Recorder): void {
+  /** Writes the entries together with all that has happened to the processes and the stacks. */
+  #write(consume: Consume, recorder: Recorder, entries: Entry[]): void {
+    this.#notesTimer?.refresh();
+    this.#takeProcesses?.();
+    const stacks = this.#contents.profile?.take(recorder) ?? [];
+    const all = [...this.#notes.splice(0), ...this.#follow(entries, false), ...stacks];
+    if (all.length > 0) consume(all, recorder.nowSeconds);
+  }
+
+  #writeNotes(recorder: Recorder): void {
     try {
-      this.#note(profile.take(recorder), recorder.nowSeconds);
+      if (this.#consume) this.#write(this.#consume, recorder, []);
     } catch (error) {
       this.#failure ??= error;
     }
-  }
-
-  #note(notes: readonly Entry[], timeSeconds: number): void {
-    if (this.#consume && !this.#isEnding) this.#consume(notes, timeSeconds);
-    else this.#held = this.#held.concat(notes);
   }
 
   #follow(entries: Entry[], isHeld: boolean): Entry[] {
