@@ -2,6 +2,7 @@
 #include "addon/handles.h"
 #include "addon/off_thread.h"
 #include "addon/values.h"
+#include "output/lz4.h"
 #include "output/output_file.h"
 
 namespace isometer {
@@ -77,6 +78,15 @@ Napi::Value output_state(const Napi::CallbackInfo& info) {
   return result;
 }
 
+Napi::Value compress_lz4(const Napi::CallbackInfo& info) {
+  auto input = elements_from<uint8_t>(info[0], napi_uint8_array);
+  auto output = elements_from<uint8_t>(info[2], napi_uint8_array);
+  size_t step = integer_from(info[1], 1, 8), start = integer_from(info[3], 0, output.size());
+  if (output.size() - start < lz4_frame_bound(input.size()))
+    throw Napi::RangeError::New(info.Env(), "expected room for the frame");
+  return Napi::Number::New(info.Env(), write_lz4_frame(input, step, &output[start]) - output.data());
+}
+
 }  // namespace
 
 void export_output(Napi::Object exports) {
@@ -88,6 +98,7 @@ void export_output(Napi::Object exports) {
   export_function(exports, "closeOutput", close_output);
   export_function(exports, "awaitOutput", await_output);
   export_function(exports, "outputState", output_state);
+  export_function(exports, "compressLz4", compress_lz4);
 }
 
 }  // namespace isometer

@@ -18,17 +18,25 @@ constexpr uint64_t kPageBytes = 4096;
 // Two functions of a module that are further apart than this are in separate allocations.
 constexpr uint64_t kMostFunctionBytes = 1 << 16;
 
+constexpr size_t kMostKnownAddresses = 1 << 15;
+
 // The length of what the kernel generates is not listed, and unlisted code, such as seccomp filters, shares
 // its pages. So no address can be said to be in it.
 bool is_generated(std::string_view module) { return module == "[bpf]" || module.starts_with("[__builtin__"); }
 
+// The padding before a function, where its type may be checked, counts as the function.
+std::string_view without_padding(std::string_view name) {
+  return name.substr(name.starts_with("__pfx_") || name.starts_with("__cfi_") ? 6 : 0);
+}
+
 }  // namespace
 
 KernelSymbols KernelSymbols::read() {
-  return KernelSymbols(UniqueFd(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC)));
+  return KernelSymbols(UniqueFd(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC)), KernelLookup::open());
 }
 
-KernelSymbols::KernelSymbols(UniqueFd kallsyms) : file_(std::move(kallsyms)) {
+KernelSymbols::KernelSymbols(UniqueFd kallsyms, std::unique_ptr<KernelLookup> lookup)
+    : lookup_(std::move(lookup)), file_(std::move(kallsyms)) {
   while (file_ && core_.empty() && !is_core_whole_) read_more();
   if (core_.empty()) file_.reset();
 }
@@ -59,8 +67,7 @@ void KernelSymbols::add_line(std::string_view line) {
   std::string_view module = line.substr(std::min(name.size() + 4, line.size()));
   // These are arm64's mapping symbols, and an assembler's local labels.
   if (name.starts_with('$') || name.starts_with(".L")) return;
-  // The padding before a function, where its type may be checked, counts as the function.
-  if (name.starts_with("__pfx_") || name.starts_with("__cfi_")) name.remove_prefix(6);
+  name = without_padding(name);
 
   if (!module.empty()) {
     is_core_whole_ = true;
@@ -111,14 +118,19 @@ const KernelSymbols::Symbol* KernelSymbols::find_in_modules(uint64_t address) {
   return is_last && address / kPageBytes != symbol.start / kPageBytes ? nullptr : &symbol;
 }
 
-std::string_view KernelSymbols::name_at(uint64_t address) {
-  if (!has_addresses()) return {};
+std::string_view KernelSymbols::listed_at(uint64_t address) {
   const Symbol* symbol = find_in_core(address);
   if (!symbol) symbol = find_in_modules(address);
-  if (!symbol) return {};
-  auto [entry, is_new] = demangled_.try_emplace(symbol->start);
-  if (is_new) entry->second = demangle(text_of(*symbol));
-  return entry->second;
+  return symbol ? text_of(*symbol) : "";
+}
+
+std::string_view KernelSymbols::name_at(uint64_t address) {
+  if (!has_addresses()) return {};
+  if (auto found = known_.find(address); found != known_.end()) return found->second;
+  if (known_.size() >= kMostKnownAddresses) known_.clear();
+  std::optional<std::string_view> asked = lookup_ ? lookup_->symbol_at(address) : std::nullopt;
+  std::string_view symbol = asked ? without_padding(*asked) : listed_at(address);
+  return known_[address] = *demangled_.insert(demangle(symbol)).first;
 }
 
 }  // namespace isometer

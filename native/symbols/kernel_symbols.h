@@ -4,20 +4,23 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "os/unique_fd.h"
+#include "symbols/kernel_lookup.h"
 
 namespace isometer {
 
 // The kernel's functions, from /proc/kallsyms. The whole file takes the kernel tens of milliseconds to write,
-// so it is read only as far as the addresses that are asked for. One thread at a time may use it.
+// so it is read only as far as the addresses that are asked for, and no further than its start where the
+// kernel can be asked instead. One thread at a time may use it.
 class KernelSymbols {
  public:
   static KernelSymbols read();
 
   KernelSymbols() = default;
-  explicit KernelSymbols(UniqueFd kallsyms);
+  explicit KernelSymbols(UniqueFd kallsyms, std::unique_ptr<KernelLookup> lookup = nullptr);
 
   // False if the file cannot be read, or gives every address as 0.
   bool has_addresses() const { return !core_.empty(); }
@@ -41,7 +44,9 @@ class KernelSymbols {
   std::string_view text_of(const Symbol& symbol) const;
   const Symbol* find_in_core(uint64_t address);
   const Symbol* find_in_modules(uint64_t address);
+  std::string_view listed_at(uint64_t address);
 
+  std::unique_ptr<KernelLookup> lookup_;
   UniqueFd file_;
   std::string unparsed_;
   // The file begins with the kernel's own image, in order of address. Modules follow in no order.
@@ -51,7 +56,9 @@ class KernelSymbols {
   std::string module_;
   uint16_t module_count_ = 0;
   std::string names_;
-  std::unordered_map<uint64_t, std::string> demangled_;
+  // By address.
+  std::unordered_map<uint64_t, std::string_view> known_;
+  std::unordered_set<std::string> demangled_;
 };
 
 }  // namespace isometer

@@ -14,12 +14,15 @@ const isLong: IsDue = ({ timeSeconds }) => timeSeconds > MOST_SECONDS;
  */
 export function postponeOptimizer(isDue = isLong): (batch: ProcessBatch) => void {
   setFlagsFromString('--no-opt');
+  // V8 would otherwise collect the whole heap twice, eight seconds after the start, to give back a few megabytes.
+  setFlagsFromString('--no-incremental-marking');
   let spanCount = 0;
   let isOff = true;
   return (batch) => {
     spanCount += batch.spans.length;
     if (!isOff || (spanCount <= MOST_SPANS && !isDue(batch))) return;
     setFlagsFromString('--opt');
+    setFlagsFromString('--incremental-marking');
     isOff = false;
   };
 }

@@ -13,16 +13,19 @@ namespace {
 // Declared here so that the build needs no recent kernel headers.
 enum Command {
   kCreateMap = 0,
+  kUpdateEntry = 2,
   kDeleteEntry = 3,
   kLoadProgram = 5,
   kRun = 10,
   kGetInfo = 15,
   kOpenTracepoint = 17,
   kLoadTypes = 18,
+  kFreezeMap = 22,
   kLookUpBatch = 24,
 };
 enum MapType { kHash = 1, kArray = 2, kPerCpuArray = 6, kRing = 27 };
 constexpr uint32_t kNoPreallocation = 1;
+constexpr uint32_t kReadOnlyForPrograms = 1 << 7;
 constexpr uint32_t kMappable = 1 << 10;
 constexpr uint32_t kRawTracepointProgram = 17;
 
@@ -32,7 +35,7 @@ struct MapArguments {
 };
 struct EntryArguments {
   uint32_t map, padding;
-  uint64_t key;
+  uint64_t key, value = 0;
 };
 struct BatchArguments {
   uint64_t position, next_position, keys, values;
@@ -115,6 +118,15 @@ UniqueFd create_shared_value(const char* name, uint32_t value_bytes) {
   return create_map(name, {kArray, sizeof(uint32_t), value_bytes, 1, kMappable, 0, 0, {}});
 }
 
+UniqueFd create_constant(const char* name, std::span<const char> value) {
+  uint32_t key = 0, value_bytes = value.size();
+  UniqueFd map = create_map(name, {kArray, sizeof key, value_bytes, 1, kReadOnlyForPrograms, 0, 0, {}});
+  EntryArguments arguments{static_cast<uint32_t>(map.get()), 0, address_of(&key), address_of(value.data())};
+  checked(bpf(kUpdateEntry, arguments), "BPF_MAP_UPDATE_ELEM");
+  checked(bpf(kFreezeMap, arguments.map), "BPF_MAP_FREEZE");
+  return map;
+}
+
 UniqueFd create_hash_map(const char* name, uint32_t key_bytes, uint32_t value_bytes, uint32_t most_entries) {
   return create_map(name, {kHash, key_bytes, value_bytes, most_entries, kNoPreallocation, 0, 0, {}});
 }
@@ -170,7 +182,7 @@ UniqueFd load_program(const char* name, std::span<const std::byte> code, std::sp
   std::string_view(name).copy(arguments.name, sizeof arguments.name - 1);
   std::vector<FunctionInfo> infos;
   for (uint32_t instruction : functions) infos.push_back({instruction, kStaticFunctionType});
-  infos.back().type = kGlobalFunctionType;
+  if (!infos.empty()) infos.back().type = kGlobalFunctionType;
   arguments.types = function_types;
   arguments.function_info_bytes = sizeof(FunctionInfo);
   arguments.functions = address_of(infos.data());

@@ -11,6 +11,8 @@ namespace isometer::bpf {
 
 // One value, which can be mapped.
 UniqueFd create_shared_value(const char* name, uint32_t value_bytes);
+// One value that never changes, as the verifier requires of a format.
+UniqueFd create_constant(const char* name, std::span<const char> value);
 // Entries take memory as they are added.
 UniqueFd create_hash_map(const char* name, uint32_t key_bytes, uint32_t value_bytes, uint32_t most_entries);
 UniqueFd create_per_cpu_array(const char* name, uint32_t value_bytes, uint32_t entries);
@@ -27,9 +29,10 @@ std::vector<uint64_t> read_values(int map, uint32_t key_bytes, uint32_t value_by
 UniqueFd load_function_types();
 
 // `functions` holds the index of the first instruction of each, in order. The last is a global function from
-// one number to another, which the verifier checks once and not at each call.
-UniqueFd load_program(const char* name, std::span<const std::byte> code, std::span<const uint32_t> functions,
-                      int function_types);
+// one number to another, which the verifier checks once and not at each call. A program of one function gives
+// none.
+UniqueFd load_program(const char* name, std::span<const std::byte> code,
+                      std::span<const uint32_t> functions = {}, int function_types = 0);
 
 // The program stays attached until the result is closed.
 UniqueFd attach_program(int program, const char* tracepoint);

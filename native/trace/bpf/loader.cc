@@ -8,6 +8,7 @@
 #include "os/files.h"
 #include "os/system_error.h"
 #include "trace/bpf/calls.h"
+#include "trace/bpf/instructions.h"
 
 namespace isometer::bpf {
 namespace {
@@ -15,29 +16,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little,
               "The programs are compiled for little-endian machines");
 
-// As in the kernel's Documentation/bpf/standardization/instruction-set.rst.
-struct Instruction {
-  uint8_t opcode;
-  uint8_t destination : 4, source : 4;
-  int16_t offset;
-  int32_t immediate;
-};
-
-enum Opcode : uint8_t {
-  kAdd = 0x07,
-  kLoadConstant = 0x18,
-  kLoad = 0x79,
-  kCall = 0x85,
-  kExit = 0x95,
-  kSet = 0xb7,
-  kCopy = 0xbf,
-};
-
-// The source of a kLoadConstant or a kCall says what its number stands for.
-enum ConstantKind : uint8_t { kMapDescriptor = 1, kMapValue = 2, kFunction = 4 };
-enum CallKind : uint8_t { kHelper = 0, kOwnFunction = 1, kKernelFunction = 2 };
-
-constexpr uint8_t kFramePointer = 10;
 constexpr int32_t kProbeReadKernel = 113;
 
 // The programs' `read_word`, which takes an address in register 1 and returns in register 0.

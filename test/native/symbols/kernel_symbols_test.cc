@@ -1,6 +1,7 @@
 #include "symbols/kernel_symbols.h"
 
 #include <doctest/doctest.h>
+#include <fcntl.h>
 
 #include <fstream>
 
@@ -82,6 +83,20 @@ TEST_CASE("this kernel's functions are named if it shows their addresses") {
   KernelSymbols symbols = KernelSymbols::read();
   CHECK(symbols.has_addresses() == (address != 0));
   CHECK(std::string(symbols.name_at(address + 4)) == (address ? "vfs_read" : ""));
+}
+
+TEST_CASE("asking the kernel gives the names that kallsyms lists" * doctest::skip(!KernelLookup::open())) {
+  KernelSymbols listed(UniqueFd(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC)));
+  // Its file lists nothing that is asked for, so every name has to come from the kernel.
+  KernelSymbols asked(MemoryFile("1000 T first\n").open(), KernelLookup::open());
+  std::ifstream file("/proc/kallsyms");
+  size_t count = 0;
+  for (std::string line; std::getline(file, line) && !line.ends_with(" _etext");) {
+    uint64_t address = std::stoull(line, nullptr, 16) + 4;
+    if (count++ % 16 != 0 || listed.name_at(address).empty()) continue;
+    CHECK(std::string(asked.name_at(address)) == std::string(listed.name_at(address)));
+  }
+  CHECK(asked.name_at(0x2000).empty());
 }
 
 }  // namespace
