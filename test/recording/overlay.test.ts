@@ -354,6 +354,15 @@ describe('a refusal names the line, the value and the fix', () => {
     );
   });
 
+  test('too many fields, before any row is parsed', () => {
+    // The parser would refuse the second row of each for another cause.
+    const csv = `time,v\n${T1},1,2\n${`${T1}${',1'.repeat(249)}\n`.repeat(40_000)}`;
+    const jsonLines = `{"time":"${T1}"}\n{\n${`{${'"":1,'.repeat(250)}}\n`.repeat(40_000)}`;
+    for (const text of [csv, jsonLines]) expect(() => read(text)).toThrow(/may have 10,000,000 fields/);
+    const quoted = `time,v\n${T1},1,2\n${`${T1},"${','.repeat(250)}"\n`.repeat(40_000)}`;
+    expect(() => read(quoted)).toThrow(/line 2: .* more fields than the header's/);
+  });
+
   test('a file that is missing, too large or not UTF-8', async () => {
     const path = scratchFile('events.csv');
     await expect(readOverlay(path, HEADER)).rejects.toThrow(/events\.csv: .*no such file/);

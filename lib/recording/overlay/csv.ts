@@ -108,11 +108,23 @@ function layoutOf(head: Sample): { names?: string[]; firstLine: number } {
   return { names, firstLine: isUnits ? after.line : header.line + 1 };
 }
 
+/** Finds out before the parser does, which would take many seconds. A quote is followed only to the end of its line. */
+function checkFields(text: string, separator: string, table: Table): void {
+  let isQuoted = false;
+  for (let at = 0, fields = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"' || character === '\n') isQuoted = character === '"' && !isQuoted;
+    const endsField = character === '\n' ? text[at - 1] !== '\n' : character === separator && !isQuoted;
+    if (endsField && ++fields > LIMITS.fields) throw table.pastLimit('fields');
+  }
+}
+
 /** `text` has a line feed at the end of each line. */
 export function readCsv(text: string, table: Table): void {
   const head = bestSample(text);
   const { separator, timeAt } = head;
   const { names, firstLine } = layoutOf(head);
+  checkFields(text, separator, table);
   table.separator = separator;
   const columnAt = (at: number, line: number) => {
     for (let next = table.columns.length; next <= at; next++)

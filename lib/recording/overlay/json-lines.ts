@@ -1,6 +1,6 @@
 import { messageOf } from '../../common/errors.js';
 import { printable } from '../../common/text.js';
-import { type CellColumn, quoted, type Table } from './table.js';
+import { type CellColumn, LIMITS, quoted, type Table } from './table.js';
 
 /** A program may print a few lines of its own before its log begins. */
 const HEAD_CHARACTERS = 2 ** 14;
@@ -13,8 +13,16 @@ export const isJson = (text: string) =>
 const parseRow = (row: string): object =>
   JSON.parse(row.replace(/(?<!\\)(": ?)(NaN|-?Infinity)(?=[,}])/g, '$1"$2"'));
 
+/** Finds out before the parser does, which would take many seconds. */
+function checkFields(text: string, table: Table): void {
+  const endOfName = /(?<!\\)"[ \t]*:/g;
+  for (let fields = 1; endOfName.test(text); fields++)
+    if (fields > LIMITS.fields) throw table.pastLimit('fields');
+}
+
 /** A nested field becomes a column with a dotted name. Lists are passed over. */
 export function readJsonLines(text: string, table: Table): void {
+  checkFields(text, table);
   const columns = new Map<string, CellColumn>();
   const addFields = (object: object, prefix: string, line: number, depth: number) => {
     for (const [key, value] of Object.entries(object)) {

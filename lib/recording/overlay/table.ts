@@ -3,7 +3,7 @@ import { invalidArgument } from '../../common/errors.js';
 import { printable } from '../../common/text.js';
 import { formatCount } from '../../metrics/format.js';
 
-export const LIMITS = { bytes: 256 * 2 ** 20, lines: 2_000_000, columns: 256, values: 10_000_000 } as const;
+export const LIMITS = { bytes: 256 * 2 ** 20, lines: 2_000_000, columns: 256, fields: 10_000_000 } as const;
 
 const LONGEST_QUOTE = 60;
 /** What programs and spreadsheets write where they have no value. */
@@ -40,7 +40,6 @@ export class Table {
   readonly lines: number[] = [];
   /** For each cause, how many lines or values it concerns, and the first of them. */
   readonly #remarks = new Map<string, { count: number; line: number; cell: Cell }>();
-  #values = 0;
   /** A CSV file's. */
   separator: string | undefined;
 
@@ -57,7 +56,6 @@ export class Table {
 
   addCell(column: CellColumn, line: number, cell: Cell): void {
     if (typeof cell === 'string' && MISSING.test(cell)) return;
-    if (++this.#values > LIMITS.values) throw this.pastLimit('values', line);
     column.lines.push(line);
     column.cells.push(cell);
   }
@@ -80,7 +78,7 @@ export class Table {
     return refusal(this.path, line, message);
   }
 
-  pastLimit(limit: 'lines' | 'columns' | 'values', line?: number) {
+  pastLimit(limit: 'lines' | 'columns' | 'fields', line?: number) {
     return this.refusal(
       line,
       `an overlay may have ${formatCount(LIMITS[limit])} ${limit}, and this has more. Keep only those that you need.`,
