@@ -27,6 +27,19 @@ export interface ProfileDiff {
   readonly functions: readonly FunctionChange[];
 }
 
+/** By the key of an aligned frame: its line in the last profile that has it. One that stands for several there has none. */
+function linesOf(aligned: readonly (readonly Frame[])[], originals: readonly (readonly Frame[])[]) {
+  const lines = new Map<string, number | undefined>();
+  for (const [side, frames] of aligned.entries()) {
+    const seen = new Set<string>();
+    for (const [index, key] of frames.map(frameKeyOf).entries()) {
+      lines.set(key, seen.has(key) ? undefined : originals[side]?.[index]?.line);
+      seen.add(key);
+    }
+  }
+  return lines;
+}
+
 /**
  * Both profiles, with each frame as it is in any build. Functions are then matched by name, so that a binary may be
  * renamed. Only a name that one profile has in several files keeps its file.
@@ -49,14 +62,17 @@ export function alignProfiles<Kind extends Profile>(old: Kind, current: Kind): [
     frames.map((frame) =>
       ambiguous.has(keyOf(frame)) ? frame : { ...frame, file: files.get(keyOf(frame)) },
     );
+  const aligned = [align(lists[0]), align(lists[1])] as const;
+  const lines = linesOf(aligned, [old.frames, current.frames]);
+  const withLine = (frame: Frame) => ({ ...frame, line: lines.get(frameKeyOf(frame)) });
   const [oldNames, names] = [old, current].map(
     ({ threads }) => new Set(threads.map(({ process }) => process)),
   );
   const [renamed] = oldNames?.size === 1 && names?.size === 1 ? names : [];
   const threads = old.threads.map((thread) => ({ ...thread, process: renamed ?? thread.process }));
   return [
-    { ...old, frames: align(lists[0]), threads },
-    { ...current, frames: align(lists[1]) },
+    { ...old, frames: aligned[0].map(withLine), threads },
+    { ...current, frames: aligned[1].map(withLine) },
   ];
 }
 

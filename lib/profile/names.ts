@@ -44,8 +44,12 @@ function collapse(name: string, depth: number): string {
   return open.length === 0 ? text : name;
 }
 
+/** A thunk only adjusts `this` for the method that it is named after, and often holds a copy of that method's code. */
+const THUNK = /^(?:non-virtual|virtual|covariant return) thunk to /;
+
 /** Leaves out arguments, the innermost first, and then outer namespaces. It can still be longer than `length`. */
-export function shortenName(name: string, length: number): string {
+export function shortenName(wholeName: string, length: number): string {
+  const name = wholeName.replace(THUNK, '');
   let short = name;
   for (let depth = 2; depth >= 0 && short.length > length; depth--) short = collapse(name, depth);
   if (short.length <= length) return short;

@@ -162,6 +162,7 @@ describe('the summary', () => {
     ['bool operator< <int>(pair<int, int>)', 25, 'bool operator< <…>(…)'],
     ['<alloc::vec::Vec<T, A> as Drop>::drop', 35, '<alloc::vec::Vec<…> as Drop>::drop'],
     ['v8::internal::compiler::Pipeline::Run(int)', 22, '…::Pipeline::Run(…)'],
+    ['non-virtual thunk to Job::Run()', 80, 'Job::Run()'],
     ['unpaired(bracket<', 5, 'unpaired(bracket<'],
   ])('shortens %s', (name, length, short) => expect(shortenName(name, length)).toBe(short));
 });
@@ -434,11 +435,11 @@ describe('--diff', () => {
     const current = await build('/new', 'app-2', 20, 9, [600, 1020, 100, 290, 55, 51]);
     const [folded, json] = [scratchFile('out'), scratchFile('out')];
     const { stdout } = await report(current, '--diff', old, '--folded', folded, '--json', json);
-    expect(stdout).toContain('CPU time: +116.0 ms (5.8%)');
+    expect(stdout).toContain('CPU time: +116.0 ms (+5.8%)');
     expect(linesOf(stdout.slice(stdout.indexOf('\n\n') + 2)).slice(0, 7)).toEqual([
       '      change       old       new  share  function',
       '   +400.0 ms  200.0 ms  600.0 ms  +18.4  parse (app-2)',
-      '   -300.0 ms  400.0 ms  100.0 ms  -15.3  render (view.js)',
+      '   -300.0 ms  400.0 ms  100.0 ms  -15.3  render (view.js:9)',
       '  ~+20.00 ms   1.000 s   1.020 s  ~-1.8  steady (app-2)',
       '  ~-10.00 ms  300.0 ms  290.0 ms  ~-1.3  [unnamed code in libz.so.1]',
       '   ~+5.00 ms  50.00 ms  55.00 ms  ~+0.1  init (one.so)',
@@ -455,6 +456,13 @@ describe('--diff', () => {
       self: { old: 2e8, new: 6e8, isNoise: false },
       share: { old: 0.1, new: 600 / 2116, isNoise: false },
     });
+  });
+
+  test('functions of one name in one file share a row, which has no line', async () => {
+    const file = await madeUpProfile(
+      [3, 8].map((line) => ({ stack: [script('get', '/a.js', line)], count: 50 })),
+    );
+    expect((await report(file, '--diff', file)).stdout).toMatch(/100\.0 ms .* get \(a\.js\)\n/);
   });
 
   test('--to and --target choose from both', async () => {

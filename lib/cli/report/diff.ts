@@ -115,7 +115,7 @@ export class OldProfile {
       const samples = counted(profile.weights.length, 'sample');
       return `${side}: ${this.#files[at]}, ${amount(weight[side])} in ${samples} over ${formatSpan(lengthOf(profile))}`;
     });
-    const overall = signed(weight, (size) => `${amount(size)} (${formatShare(size / weight.old)})`);
+    const overall = `${signed(weight, amount)} (${signed(weight, (size) => formatShare(size / weight.old))})`;
     const rows = functions.slice(0, top).map((one) => {
       const { self, share } = one;
       const points = signed(share, (size) => (100 * size).toFixed(1));
