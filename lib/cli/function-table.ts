@@ -15,10 +15,6 @@ export const formatWeight = (weight: number, { unit }: ProfileMethod) =>
 /** What weights are of. */
 export const subjectOf = ({ unit, event }: ProfileMethod) => (unit === 'nanoseconds' ? 'CPU time' : event);
 
-export function formatShare(share: number): string {
-  return share > 0 && share < 0.0005 ? '<0.1%' : `${(100 * share).toFixed(1)}%`;
-}
-
 /** A JavaScript function is known by its file, so there the name gives way. A binary is named if there is room. */
 function labelOf(frame: Frame, cells: number): string {
   const name = printable(frame.name.slice(0, LONGEST_NAME));

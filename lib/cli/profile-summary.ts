@@ -1,5 +1,6 @@
 // A profile in a terminal, for run and report.
 
+import { formatShare } from '../export/quantity.js';
 import { counted } from '../export/wording.js';
 import { formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
 import { baseName } from '../processes/programs.js';
@@ -7,7 +8,7 @@ import { briefOf, type ProfileBrief } from '../profile/brief.js';
 import { MARKS } from '../profile/model.js';
 import { type CollectedProfile, LOSS_FIX } from '../recording/profile-collector.js';
 import type { Summary } from '../recording/summary.js';
-import { formatShare, formatWeight, functionTable, subjectOf } from './function-table.js';
+import { formatWeight, functionTable, subjectOf } from './function-table.js';
 import { fit, paragraph } from './top/fit.js';
 
 /** Where the sampler stops unwinding. */

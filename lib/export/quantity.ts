@@ -72,3 +72,7 @@ export function formatClock({ startedAt, utcOffsetMinutes }: WallClock, seconds:
 export function formatWallTime(startedAt: string, seconds: number): string {
   return formatClock(localClock(startedAt, seconds), seconds).replace(/ UTC.*/, '');
 }
+
+/** A part of a whole, from 0 to 1. One that is not nothing never reads as 0. */
+export const formatShare = (share: number) =>
+  share > 0 && share < 0.0005 ? '<0.1%' : `${(100 * share).toFixed(1)}%`;

@@ -1,7 +1,7 @@
 // `report --diff`: reads the older recording, and words the comparison.
 
 import { invalidArgument } from '../../common/errors.js';
-import { formatSpan } from '../../export/quantity.js';
+import { formatShare, formatSpan } from '../../export/quantity.js';
 import { counted } from '../../export/wording.js';
 import { alignProfiles, diffProfiles, type ProfileDiff, type WeightChange } from '../../profile/diff.js';
 import type { RecordedProfile } from '../../profile/model.js';
@@ -9,7 +9,7 @@ import type { Header } from '../../recording/entries.js';
 import { RecordingReader } from '../../recording/reader.js';
 import { select } from '../../recording/select.js';
 import { Summarizer, type Summary } from '../../recording/summary.js';
-import { formatShare, formatWeight, functionTable, subjectOf } from '../function-table.js';
+import { formatWeight, functionTable, subjectOf } from '../function-table.js';
 import { paragraph } from '../top/fit.js';
 import { rangeOf } from './moments.js';
 import { isPrivateRecording, profileMethodOf } from './source.js';

@@ -2,19 +2,12 @@
  * D3, https://d3js.org. Copyright (c) Mike Bostock. ISC License. d3-ease: also (c) Robert Penner. BSD 3-Clause License. */
 import flamegraph from 'd3-flame-graph';
 import { select } from 'd3-selection';
+import { formatShare } from '../../export/quantity.js';
 import { element, placeTooltip } from '../dom.js';
 import { ALL, type Box, boxesOf } from './boxes.js';
 import type { CallTree } from './call-tree.js';
 import type { Showing } from './selection.js';
-import {
-  describeWeight,
-  formatChange,
-  formatShare,
-  KIND_TITLES,
-  kindOf,
-  wholeNameOf,
-  wholePlaceOf,
-} from './wording.js';
+import { describeWeight, formatChange, KIND_TITLES, kindOf, wholeNameOf, wholePlaceOf } from './wording.js';
 
 const ROW_PIXELS = 18;
 

@@ -1,3 +1,4 @@
+import { formatShare } from '../../export/quantity.js';
 import { formatCount } from '../../metrics/format.js';
 import type { Frame } from '../../profile/model.js';
 import { placeOf } from '../../profile/names.js';
@@ -5,15 +6,7 @@ import { element, shortened, swatch } from '../dom.js';
 import type { CallTree } from './call-tree.js';
 import { callerRows, type FunctionRow, functionRows } from './function-rows.js';
 import type { Showing } from './selection.js';
-import {
-  formatChange,
-  formatShare,
-  formatWeight,
-  kindOf,
-  nameWithin,
-  wholeNameOf,
-  wholePlaceOf,
-} from './wording.js';
+import { formatChange, formatWeight, kindOf, nameWithin, wholeNameOf, wholePlaceOf } from './wording.js';
 
 const ROWS_AT_ONCE = 50;
 const INDENT_PIXELS = 10;

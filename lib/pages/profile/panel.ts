@@ -1,3 +1,4 @@
+import { formatShare } from '../../export/quantity.js';
 import { frameKeyOf } from '../../profile/builder.js';
 import type { Frame } from '../../profile/model.js';
 import { element, swatch } from '../dom.js';
@@ -8,16 +9,7 @@ import { FlameGraph } from './flame-graph.js';
 import { FunctionTable } from './function-table.js';
 import { type SampleSelection, type Showing, selectSamples } from './selection.js';
 import type { ProfilePageContext } from './thread-strips.js';
-import {
-  caveatsOf,
-  counted,
-  describeWeight,
-  formatShare,
-  KIND_TITLES,
-  kindOf,
-  namesOf,
-  nameWithin,
-} from './wording.js';
+import { caveatsOf, counted, describeWeight, KIND_TITLES, kindOf, namesOf, nameWithin } from './wording.js';
 
 const CHIP_PIXELS = 210;
 

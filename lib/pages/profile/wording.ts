@@ -1,4 +1,4 @@
-import { formatQuantity, formatSpan } from '../../export/quantity.js';
+import { formatQuantity, formatShare, formatSpan } from '../../export/quantity.js';
 import { formatCount, formatSeconds } from '../../metrics/format.js';
 import { type Frame, type FrameKind, MARKS } from '../../profile/model.js';
 import { fullNameOf, shortenName } from '../../profile/names.js';
@@ -41,9 +41,6 @@ export const describeWeight = ({ method }: CallTree, weight: number) =>
   method.unit === 'count'
     ? `${formatCount(weight)} ${shortened(method.event)}`
     : `${formatSeconds(weight / 1e9)} of CPU time`;
-
-export const formatShare = (share: number) =>
-  share > 0 && share < 0.0005 ? '<0.1%' : `${(100 * share).toFixed(1)}%`;
 
 /** A difference of shares, in percentage points. */
 export function formatChange(change: number): string {
