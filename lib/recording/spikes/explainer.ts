@@ -59,12 +59,20 @@ export class Explainer {
       const callers = this.#callersOf(path, frame);
       return { frame, callers, activity: 'garbage collection', isInNode, holds: this.#isInCollector };
     }
-    const isMajor = (frame: number) => excessOf(frame) >= least;
-    const path = this.#commonestPath(
-      burst,
-      (stack) => new Set(framesOf(profile, stack).filter(isMajor)).size,
-    );
-    const major = path.filter(isMajor);
+    /** The frames that hold most of the excess, each with the last stack in which it was counted. */
+    const majors = new Map<number, number>();
+    for (const frame of burst.byFrame.keys()) if (excessOf(frame) >= least) majors.set(frame, -1);
+    const path = this.#commonestPath(burst, (stack) => {
+      let count = 0;
+      for (let at = stack; at >= 0; at = profile.callers[at] as number) {
+        const frame = profile.leaves[at] as number;
+        if ((majors.get(frame) ?? stack) === stack) continue;
+        majors.set(frame, stack);
+        count++;
+      }
+      return count;
+    });
+    const major = path.filter((frame) => majors.has(frame));
     const frames = major.map((frame) => frameAt(profile, frame));
     const isFaulting = isMostly(this.isInPageFault);
     const isKernel = isMostly(this.isInKernel);
