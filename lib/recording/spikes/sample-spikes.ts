@@ -37,6 +37,16 @@ function describe({ shift, explanation: { activity, kernelPart } }: ThreadBurst,
   return `code that it seldom runs ${rose} of the thread's ${unit}${where}`;
 }
 
+function merged(lists: readonly Float64Array[]): Float64Array {
+  const all = new Float64Array(lists.reduce((sum, { length }) => sum + length, 0));
+  let offset = 0;
+  for (const list of lists) {
+    all.set(list, offset);
+    offset += list.length;
+  }
+  return all.sort();
+}
+
 export class SampleSpikes {
   readonly #profile: RecordedProfile;
   readonly #isCpuTime: boolean;
@@ -165,9 +175,7 @@ export class SampleSpikes {
     };
     return [...groups.values()].flatMap((group) => {
       const peers = group.filter(({ own }) => own.usualShare < 0.5);
-      const times = Float64Array.from(
-        peers.length > 1 ? peers.flatMap(({ own }) => [...own.times]) : [],
-      ).sort();
+      const times = merged(peers.length > 1 ? peers.map(({ own }) => own.times) : []);
       const isRoutine = (rise: ThreadBurst) => {
         const within = countBefore(times, rise.toSeconds) - countBefore(times, rise.fromSeconds) + 1;
         const usual = ((times.length - within) * lengthOf(rise)) / (lengthOf(profile) - lengthOf(rise));
