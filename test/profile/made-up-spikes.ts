@@ -23,6 +23,7 @@ export const during = (seconds: number, from: number, length: number) =>
 /** `[k]` ends a function of the kernel, and `@FILE` gives a file. */
 function frameOf(text: string) {
   const [name, file] = text.split('@');
+  if (name.startsWith('[')) return { name, kind: 'mark' };
   if (name.endsWith('[k]')) return { name: name.slice(0, -3), kind: 'kernel' };
   return { name, kind: /\.js$|^node:/.test(file) ? 'javascript' : 'native', file: file ?? '/bin/app' };
 }

@@ -132,6 +132,26 @@ describe('in samples', () => {
     expect(namesOf(spikesOfThreads(5, { at: (now) => during(now, 2, 0.1) && stack }))).toEqual([name]);
   });
 
+  test('a collection is on the main thread even if that mostly waits for its helper', () => {
+    const isSampled = (now) => during(now, 2, PERIOD) || during(now, 2.1, PERIOD);
+    const spikes = spikesOfThreads(
+      5,
+      { at: (now) => isSampled(now) && 'node::Start();v8::internal::Heap::CollectGarbage()' },
+      { tid: 11, at: (now) => during(now, 2, 0.1) && 'start;v8::internal::ConcurrentMarking::Run()' },
+    );
+    expect(spikes).toMatchObject([{ thread: { tid: 10 }, helpers: 1, isOnEventLoop: true }]);
+  });
+
+  test('whole stacks speak for the broken ones between them, and for no others', () => {
+    const random = uniform(1);
+    const mixed = (now) =>
+      during(now, 2, 0.2) && (random() < 0.7 ? '[broken stack];sha512' : 'main;login;hmac');
+    expect(namesOf(spikesOfThreads(5, { at: mixed }))).toEqual(['hmac']);
+    const apart = (now) =>
+      during(now, 2, 0.2) ? '[broken stack];sha512' : during(now, 2.2, 0.05) && 'main;log';
+    expect(namesOf(spikesOfThreads(5, { at: apart }))).toEqual(['sha512', 'log']);
+  });
+
   test('the caller explains a burst that its callees share evenly', () => {
     const random = uniform(1);
     const at = (now) => during(now, 2, 0.5) && `main;rebuild;part${Math.floor(3 * random())}`;
@@ -210,7 +230,7 @@ describe('in readings', () => {
       'io.writeBytes': (now) => (during(now, 6.001, 1) ? 100 * MIB * TICK : 0),
     });
     expect(spikes.map(({ what }) => what)).toEqual([
-      'memory grew by 64.0 MiB; page faults rose from 0/s to 160,000/s',
+      'summed RSS grew by 64.0 MiB; page faults rose from 0/s to 160,000/s',
       'writes rose from 0 B/s to 100.0 MiB/s',
     ]);
   });

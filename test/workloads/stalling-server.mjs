@@ -31,11 +31,11 @@ function countHashRounds() {
   return Math.round((rounds * BURST_MS) / (cpuMs() - before));
 }
 
-/** A collector must visit each of these, and cannot share a chain between its threads. */
+/** A collector must visit each of these. */
 function fillCache() {
-  let newest = null;
-  for (let id = 0; id < 2_000_000; id++) newest = { id, older: newest };
-  return newest;
+  const buckets = new Array(1000).fill(null);
+  for (let id = 0; id < 2_000_000; id++) buckets[id % 1000] = { id, older: buckets[id % 1000] };
+  return buckets;
 }
 
 function renderReport() {
@@ -46,13 +46,17 @@ function renderReport() {
   return sum;
 }
 
+function compactHeap() {
+  collectGarbage();
+}
+
 const hashRounds = countHashRounds();
 const cache = fillCache();
 collectGarbage();
 
 const ROUTES = {
   '/report': ['blocking function', renderReport],
-  '/compact': ['garbage collection', () => collectGarbage()],
+  '/compact': ['garbage collection', compactHeap],
   '/login': ['thread-pool job', () => promisify(pbkdf2)('password', 'salt', hashRounds, 64, 'sha512')],
 };
 
@@ -63,7 +67,7 @@ const server = createServer(async function handleRequest(request, response) {
     await work();
     console.log(JSON.stringify({ time, label, end: new Date() }));
   }
-  response.end(`${cache.id}\n`);
+  response.end(`${cache[0].id}\n`);
 });
 server.keepAliveTimeout = 0;
 await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -6,21 +6,28 @@ import type { Frame } from '../../profile/model.js';
 import type { Spike } from '../../profile/spike.js';
 import type { Summary } from '../../recording/summary.js';
 
-function threadOf({ process, thread, isOnEventLoop }: Spike): string | undefined {
+function threadOf({ process, thread, helpers, isOnEventLoop }: Spike): string | undefined {
   if (!thread) return undefined;
+  const others = helpers ? ` and ${counted(helpers, 'helper')}` : '';
   if (thread.tid === process?.pid)
-    return `on the main thread${isOnEventLoop ? ': it blocks the event loop' : ''}`;
-  return `on thread ${thread.name} (${thread.tid})${process ? ', not the main one' : ''}`;
+    return `on the main thread${others}${isOnEventLoop ? ': it blocks the event loop' : ''}`;
+  return `on thread ${thread.name} (${thread.tid})${others}${process ? ', not the main one' : ''}`;
 }
 
 function whoOf(spike: Spike): string {
-  const { process, target, helpers } = spike;
-  const parts = [
-    process ? `${process.name} (${process.pid})` : spike.thread ? undefined : target,
-    threadOf(spike),
-    helpers && `with ${counted(helpers, 'other thread')}`,
-  ];
-  return parts.filter(Boolean).join(', ');
+  const { process, thread, target } = spike;
+  const owner = process ? `${process.name} (${process.pid})` : !thread && target;
+  return [owner, threadOf(spike)].filter(Boolean).join(', ');
+}
+
+/** Without the parameters that end a C++ name, which can fill several lines. */
+function briefly({ name, kind }: Frame): string {
+  if (kind !== 'native' || !name.endsWith(')')) return name;
+  for (let at = name.length - 1, depth = 0; at > 0; at--) {
+    if (name[at] === ')') depth++;
+    else if (name[at] === '(' && --depth === 0) return name.slice(0, at);
+  }
+  return name;
 }
 
 function placeOf({ kind, file, line }: Frame): string {
@@ -37,14 +44,8 @@ function linesOf(spike: Spike, startedAt: string): string[] {
   const when = `${formatOffset(fromSeconds)} (${formatWallTime(startedAt, fromSeconds).slice(11)})`;
   const rows = [
     ['what', spike.what],
-    ['function', spike.function && `${spike.function.name}${placeOf(spike.function)}`],
-    [
-      'called by',
-      callers
-        .map(({ name }) => name)
-        .reverse()
-        .join(' < '),
-    ],
+    ['function', spike.function && `${briefly(spike.function)}${placeOf(spike.function)}`],
+    ['called by', callers.map(briefly).reverse().join(' < ')],
     ['select', rangeOf(spike)],
   ] as const;
   return [

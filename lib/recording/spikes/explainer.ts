@@ -3,7 +3,9 @@ import { framesOf } from '../../profile/functions.js';
 import type { Frame, Profile } from '../../profile/model.js';
 import {
   hasSymbol,
+  isBrokenMark,
   isCollector,
+  isEngineCall,
   isInSystemLibrary,
   isInUserMode,
   isOfNode,
@@ -16,6 +18,8 @@ import { frameAt, hasFrame, leafOf, stackTest, Tally } from './tally.js';
 
 /** A function explains a burst if it holds this share of the excess. Above a half, a near tie goes to the caller. */
 export const MOST = 0.6;
+/** Fewer samples than this, beyond the usual, say too little to stand for others. */
+export const LEAST_SAMPLES = 3;
 const CALLERS_SHOWN = 3;
 
 export interface Explanation {
@@ -31,21 +35,42 @@ export interface Explanation {
 
 export class Explainer {
   readonly isInPageFault: (stack: number) => boolean;
+  readonly isInCollector: (stack: number) => boolean;
   readonly #profile: Profile;
-  readonly #isInCollector: (stack: number) => boolean;
   readonly #isInNode: (stack: number) => boolean;
+  readonly #isInJavaScript: (stack: number) => boolean;
+  readonly #isBroken: (stack: number) => boolean;
 
   constructor(profile: Profile) {
     this.#profile = profile;
     this.isInPageFault = stackTest(profile, isPageFault);
-    this.#isInCollector = stackTest(profile, isCollector);
+    this.isInCollector = stackTest(profile, isCollector);
     this.#isInNode = stackTest(profile, isOfNode);
+    this.#isInJavaScript = stackTest(profile, ({ kind }) => kind === 'javascript');
+    this.#isBroken = stackTest(profile, isBrokenMark);
   }
 
   readonly isInKernel = (stack: number): boolean => leafOf(this.#profile, stack).kind === 'kernel';
 
   /** `usual` are samples from other times. Times `scale`, they are what would have been here without the burst. */
   explain(samples: Int32Array, usual?: Tally, scale = 0): Explanation {
+    return this.#byWholeStacks(samples, usual, scale) ?? this.#explain(samples, usual, scale);
+  }
+
+  /** A broken stack does not say who called it. Whole ones speak for those between which they lie. */
+  #byWholeStacks(samples: Int32Array, usual: Tally | undefined, scale: number): Explanation | undefined {
+    const stackOf = (sample: number) => this.#profile.sampleStacks[sample] as number;
+    const whole = samples.filter((sample) => !this.#isBroken(stackOf(sample)));
+    const isNeeded = whole.length < 0.9 * samples.length;
+    if (!isNeeded || whole.length - scale * (usual?.count ?? 0) < LEAST_SAMPLES) return undefined;
+    const explanation = this.#explain(whole, usual, scale);
+    const held = whole.filter((sample) => explanation.holds(stackOf(sample)));
+    const reach = samples.indexOf(held.at(-1) as number) - samples.indexOf(held[0] as number) + 1;
+    if (explanation.frame === undefined || reach < samples.length / 2) return undefined;
+    return { ...explanation, holds: (stack) => this.#isBroken(stack) || explanation.holds(stack) };
+  }
+
+  #explain(samples: Int32Array, usual: Tally | undefined, scale: number): Explanation {
     const profile = this.#profile;
     const burst = new Tally(profile, samples);
     const least = MOST * (burst.count - scale * (usual?.count ?? 0));
@@ -53,11 +78,11 @@ export class Explainer {
     const isMostly = (test: (stack: number) => boolean) => burst.where(test) >= least;
     const isInNode = burst.where(this.#isInNode) > 0;
 
-    if (isMostly(this.#isInCollector)) {
-      const path = this.#commonestPath(burst, (stack) => Number(this.#isInCollector(stack)));
+    if (isMostly(this.isInCollector)) {
+      const path = this.#commonestPath(burst, (stack) => Number(this.isInCollector(stack)));
       const frame = path.find((one) => isCollector(frameAt(profile, one))) as number;
       const callers = this.#callersOf(path, frame);
-      return { frame, callers, activity: 'garbage collection', isInNode, holds: this.#isInCollector };
+      return { frame, callers, activity: 'garbage collection', isInNode, holds: this.isInCollector };
     }
     /** The frames that hold most of the excess, each with the last stack in which it was counted. */
     const majors = new Map<number, number>();
@@ -72,7 +97,12 @@ export class Explainer {
       }
       return count;
     });
-    const major = path.filter((frame) => majors.has(frame));
+    // Where JavaScript runs, what lies above it only starts it, and explains nothing.
+    const firstScript = path.findIndex((frame) => frameAt(profile, frame).kind === 'javascript');
+    const start = isMostly(this.#isInJavaScript) ? (firstScript < 0 ? path.length : firstScript) : 0;
+    const major = path
+      .slice(start)
+      .filter((frame) => majors.has(frame) && !isEngineCall(frameAt(profile, frame)));
     const frames = major.map((frame) => frameAt(profile, frame));
     const isFaulting = isMostly(this.isInPageFault);
     const isKernel = isMostly(this.isInKernel);
@@ -98,11 +128,15 @@ export class Explainer {
     return framesOf(this.#profile, best.stack);
   }
 
-  /** Under a script, only scripts are shown: what lies between them is the engine. */
+  /** Where there is JavaScript, only that is shown, and Node's own only if there is no other. */
   #callersOf(path: readonly number[], frame: number): Frame[] {
-    const above = path.slice(0, path.indexOf(frame)).map((one) => frameAt(this.#profile, one));
-    const isShown = above.some(isScript) || isScript(frameAt(this.#profile, frame)) ? isScript : isInUserMode;
-    return above.filter((one) => isShown(one) && hasSymbol(one)).slice(-CALLERS_SHOWN);
+    const index = path.indexOf(frame);
+    const frames = path.slice(0, index + 1).map((one) => frameAt(this.#profile, one));
+    const isShown = [isScript, ({ kind }: Frame) => kind === 'javascript'].find((test) => frames.some(test));
+    return frames
+      .slice(0, index)
+      .filter((one) => (isShown ?? isInUserMode)(one) && hasSymbol(one))
+      .slice(-CALLERS_SHOWN);
   }
 }
 

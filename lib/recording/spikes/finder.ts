@@ -11,6 +11,7 @@ import { type ReadingBurst, ReadingBursts } from './reading-bursts.js';
 import { type Attribution, SampleSpikes } from './sample-spikes.js';
 
 const MOST_SPIKES = 50;
+const MEANWHILE = '; meanwhile ';
 
 const isOfCpu = ({ measure }: ReadingBurst) => ['cpu', 'user', 'system'].includes(measure.name);
 const sizeOf = (bursts: readonly ReadingBurst[]) => Math.max(...bursts.map(({ size }) => size));
@@ -49,15 +50,17 @@ function spikeOf(
   }
   const byStacks = lead.measure.samples && samples?.attribute(lead, lead.measure.samples, isOwn);
   const who = byStacks ?? ownerOf(episode, summary);
+  // In the same thread or process it need only lie within the spike. Otherwise only their times can tie them together.
   const isSame = (spike: Finding) =>
-    (who.thread
-      ? spike.thread?.tid === who.thread.tid
-      : !who.process || spike.process?.pid === who.process.pid) &&
-    coincide(spike, lead, 0.5, 2 * lead.binSeconds) &&
-    (!who.function || who.function === spike.function);
+    who.process
+      ? spike.process?.pid === who.process.pid &&
+        (!who.thread || spike.thread?.tid === who.thread.tid) &&
+        overlapOf(spike, lead) + lead.binSeconds >= lengthOf(lead) / 2
+      : coincide(spike, lead, 0.5, 2 * lead.binSeconds);
   const [same, ...alike] = near.filter(isSame);
-  if (same && alike.length === 0) {
-    same.what += `; meanwhile ${describeBursts(episode)}`;
+  if (same && (who.thread || alike.length === 0)) {
+    // Episodes come largest first, and one says enough.
+    if (!same.what.includes(MEANWHILE)) same.what += `${MEANWHILE}${describeBursts(episode)}`;
     same.size = Math.max(same.size, sizeOf(episode));
     return [];
   }

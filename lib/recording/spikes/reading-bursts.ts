@@ -38,6 +38,8 @@ const rose =
   (label: string, format: (rate: number) => string) =>
   ({ usualRate, rate }: SeriesBurst) =>
     `${label} rose from ${format(usualRate)} to ${format(rate)}`;
+const grew = (label: string) => (burst: SeriesBurst) =>
+  `${label} grew by ${formatBytes(burst.rate * lengthOf(burst))}`;
 const bytesPerSecond = (rate: number) => `${formatBytes(rate)}/s`;
 const perSecond = (rate: number) => `${formatCount(rate)}/s`;
 
@@ -46,7 +48,7 @@ const IO = { rate: MIB, growth: 2, amount: 4 * MIB, step: 4096 };
 const MEMORY: Measure = {
   name: 'memory',
   floors: { rate: 4 * MIB, growth: 2, amount: 16 * MIB, step: 4096 },
-  describe: (burst) => `memory grew by ${formatBytes(burst.rate * lengthOf(burst))}`,
+  describe: grew('memory'),
   samples: 'fault',
   figure: 'rssBytes',
 };
@@ -65,7 +67,8 @@ const MEASURES = new Map<string, Measure>([
     'cpu.userSeconds',
     { name: 'user', floors: { ...CPU, growth: 0.2 }, describe: () => 'user time gave way' },
   ],
-  ['memory.rssBytes', MEMORY],
+  // After a fork, the pages that two processes share count twice.
+  ['memory.rssBytes', { ...MEMORY, describe: grew('summed RSS') }],
   ['memory.anonBytes', MEMORY],
   [
     'faults.minor',

@@ -1,11 +1,13 @@
 // What a frame's name and file say about its part in a burst.
 import { baseName } from '../../processes/programs.js';
-import type { Frame } from '../../profile/model.js';
+import { type Frame, MARKS } from '../../profile/model.js';
 
 /** Of V8, Go and CPython. */
 const COLLECTOR =
   /^v8::internal::(?:\(anonymous namespace\)::)?(?:Heap::(?:\w*Collect\w*Garbage|PerformGarbageCollection|FinalizeIncrementalMarking)|Scavenger|MarkCompactCollector|MinorMark|ConcurrentMarking|IncrementalMarking|Sweeper|PageEvacuationJob|PointersUpdatingJob)|^runtime\.(?:gcBgMarkWorker|gcAssistAlloc|bgsweep)|^gc_collect_main$/;
 const POOL_WORK = /::DoThreadPoolWork\b|^uv__(?:fs|getaddrinfo|getnameinfo|random)_work$/;
+const ENGINE_CALL =
+  /^Builtins_\w*(?:Trampoline|Entry|Handler)|^v8::internal::(?:\(anonymous namespace\)::Invoke|Execution::|FunctionCallbackArguments::|Builtin_HandleApiCall)|::HandleApiCallHelper</;
 const FORK = /^_*(?:libc_)?fork$|^(?:kernel_clone|_do_fork)$/i;
 const PAGE_FAULT = /^(?:(?:asm_)?exc_page_fault|_*do_page_fault|page_fault|do_mem_abort)$/;
 const SYSTEM_LIBRARY = /^(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+)[.-]|ld-|\[vdso\]|linux-vdso)/;
@@ -13,6 +15,9 @@ const SYSTEM_LIBRARY = /^(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+)[.-]|ld
 export const isCollector = ({ name }: Frame) => COLLECTOR.test(name);
 /** What libuv's thread pool runs for one job. */
 export const isPoolWork = ({ name }: Frame) => POOL_WORK.test(name);
+/** How V8 gets from one function to the next. */
+export const isEngineCall = ({ name }: Frame) => ENGINE_CALL.test(name);
+export const isBrokenMark = ({ name, kind }: Frame) => kind === 'mark' && name === MARKS.broken;
 export const isFork = ({ name, kind }: Frame) => kind !== 'javascript' && FORK.test(name);
 export const isPageFault = ({ name, kind }: Frame) => kind === 'kernel' && PAGE_FAULT.test(name);
 export const isOfNode = ({ name, kind }: Frame) => kind === 'javascript' || name.startsWith('node::');

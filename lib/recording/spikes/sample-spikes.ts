@@ -3,7 +3,7 @@ import type { TimeRange } from '../../processes/spans.js';
 import { weightsByFunction, weightsByStack } from '../../profile/functions.js';
 import type { ProfiledThread, RecordedProfile } from '../../profile/model.js';
 import { evidenceOf, LONGEST_WAIT_SECONDS, neededEvidence } from './clusters.js';
-import { Explainer, type Explanation, MOST } from './explainer.js';
+import { Explainer, type Explanation, LEAST_SAMPLES, MOST } from './explainer.js';
 import { addTo, coincide, type Finding, formatShare, lengthOf, overlapOf } from './finding.js';
 import { countBefore, frameAt, Tally } from './tally.js';
 import { type ThreadBurst, ThreadBursts } from './thread-bursts.js';
@@ -11,8 +11,6 @@ import { LEAST_CPU_SECONDS, type Sampling } from './thread-scans.js';
 
 /** Bursts of one function are one event if they share this much of their time. */
 const IN_STEP = 0.8;
-/** To explain a burst in the readings, a thread needs this many samples beyond its usual. */
-const LEAST_SAMPLES = 3;
 
 interface Located extends ThreadBurst {
   readonly thread: ProfiledThread;
@@ -34,7 +32,7 @@ function describe({ shift, explanation: { activity, kernelPart } }: ThreadBurst,
   if (shift.of === 'cpu') return `CPU ${rose}${where}`;
   if (shift.of === 'kernel' && unit === 'time')
     return `user time gave way to system time${part}, which ${rose} of the thread's time${during}`;
-  return `code that it seldom runs ${rose} of the thread's ${unit}${where}`;
+  return `unusual code ${rose} of the thread's ${unit}${where}`;
 }
 
 function merged(lists: readonly Float64Array[]): Float64Array {
@@ -54,6 +52,8 @@ export class SampleSpikes {
   readonly #explainer: Explainer;
   /** By thread: its samples. */
   readonly #samples: Int32Array[];
+  /** By pid. */
+  readonly #mainThreads = new Map<number, { thread: ProfiledThread; own: ThreadBursts }>();
   readonly #threadsOfSpikes = new Map<Finding, ProfiledThread>();
 
   constructor(profile: RecordedProfile) {
@@ -78,17 +78,23 @@ export class SampleSpikes {
   find(): Finding[] {
     const byProcess = new Map<number, Located[]>();
     for (const burst of this.#bursts()) addTo(byProcess, burst.thread.pid, burst);
-    return [...byProcess.values()].flatMap(eventsOf).map((event) => {
+    const events = [...byProcess.values()].flatMap((bursts) =>
+      eventsOf([...bursts, ...this.#pausesOf(bursts)]),
+    );
+    return events.map((event) => {
       // The main thread's part is what holds the program up.
       const [lead] = event.sort(
         (a, b) => Number(isMain(b.thread)) - Number(isMain(a.thread)) || b.excess - a.excess,
       ) as [Located];
       const helpers = new Set(event.map(({ thread }) => thread.tid)).size - 1;
       const excess = event.reduce((sum, burst) => sum + burst.excess, 0);
+      const inAll = event.reduce((sum, one) => sum + one.shift.during * Math.max(overlapOf(one, lead), 0), 0);
+      const areAllRises = event.every(({ shift }) => shift.of === 'cpu');
+      const shift = areAllRises ? { ...lead.shift, during: inAll / lengthOf(lead) } : lead.shift;
       const spike = {
         fromSeconds: lead.fromSeconds,
         toSeconds: lead.toSeconds,
-        what: describe(lead, this.#isCpuTime ? 'time' : 'samples'),
+        what: describe({ ...lead, shift }, this.#isCpuTime ? 'time' : 'samples'),
         ...this.#attribution(lead.thread, lead.explanation),
         ...(helpers > 0 && { helpers }),
         size: (excess * this.#sampling.periodSeconds) / LEAST_CPU_SECONDS,
@@ -144,6 +150,26 @@ export class SampleSpikes {
     return this.#attribution(threads[top.thread] as ProfiledThread, explanation);
   }
 
+  /** While helpers collect garbage, the main thread may wait for them, with too few samples for a burst of its own. */
+  #pausesOf(bursts: readonly Located[]): Located[] {
+    const collections = bursts.filter(isCollecting).sort((a, b) => a.fromSeconds - b.fromSeconds);
+    const main = collections[0] && this.#mainThreads.get(collections[0].thread.pid);
+    if (!main) return [];
+    const known = bursts
+      .filter(({ thread }) => thread === main.thread)
+      .sort((a, b) => a.fromSeconds - b.fromSeconds);
+    const starts = known.map(({ fromSeconds }) => fromSeconds);
+    const pauses: Located[] = [];
+    for (const burst of collections) {
+      const pause = burst.thread === main.thread ? undefined : main.own.pauseWithin(burst);
+      if (!pause || pause.shift.during <= pause.shift.usual) continue;
+      const neighbours = [known[countBefore(starts, pause.toSeconds) - 1], pauses.at(-1)];
+      if (neighbours.every((other) => !other || overlapOf(other, pause) <= 0))
+        pauses.push({ ...pause, thread: main.thread });
+    }
+    return pauses;
+  }
+
   #attribution(thread: ProfiledThread, { frame, callers, isInNode }: Explanation): Attribution {
     return {
       process: { pid: thread.pid, name: thread.process },
@@ -160,6 +186,7 @@ export class SampleSpikes {
     for (const [index, thread] of profile.threads.entries()) {
       const samples = this.#samples[index] as Int32Array;
       const own = new ThreadBursts(samples, this.#sampling, this.#explainer, this.#isCpuTime);
+      if (isMain(thread)) this.#mainThreads.set(thread.pid, { thread, own });
       addTo(groups, `${isMain(thread)} ${thread.process}\0${thread.name}`, { thread, own });
     }
     const { whole, total } = weightsByFunction(profile, weightsByStack(profile));
@@ -174,7 +201,7 @@ export class SampleSpikes {
       );
     };
     return [...groups.values()].flatMap((group) => {
-      const peers = group.filter(({ own }) => own.usualShare < 0.5);
+      const peers = group.filter(({ own }) => own.isIntermittent);
       const times = merged(peers.length > 1 ? peers.map(({ own }) => own.times) : []);
       const isRoutine = (rise: ThreadBurst) => {
         const within = countBefore(times, rise.toSeconds) - countBefore(times, rise.fromSeconds) + 1;

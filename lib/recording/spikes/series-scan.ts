@@ -99,7 +99,7 @@ class BinScan {
     for (let start = 0; start < lastStart; start++) {
       if ((rates[start] as number) <= bar) continue;
       const end = endOfRise(rates, start, bar, longestGap);
-      const { first, last, gained } = trimmed(rates, start, end, usual);
+      const { first, last, gained } = coreOf(rates, start, end, usual);
       const bins = last - first + 1;
       const seconds = bins * this.#binSeconds;
       const excess = (gained - usual * bins) * this.#binSeconds;
@@ -134,14 +134,17 @@ function endOfRise(rates: readonly number[], start: number, bar: number, longest
   return end;
 }
 
-/** Leaves out the bins at either end that have little of the burst, and sums the rates of the rest. */
-function trimmed(rates: readonly number[], start: number, end: number, usual: number) {
+/** The core of a rise, without slopes at its ends that have little of it, and the sum of the rates there. */
+function coreOf(rates: readonly number[], start: number, end: number, usual: number) {
   const sumOf = (first: number, last: number) =>
     rates.slice(first, last + 1).reduce((sum, rate) => sum + rate, 0);
-  const least = usual + (sumOf(start, end) / (end - start + 1) - usual) / 3;
-  let [first, last] = [start, end];
-  while (first < last && (rates[first] as number) < least) first++;
-  while (first < last && (rates[last] as number) < least) last--;
+  const bar = usual + (sumOf(start, end) / (end - start + 1) - usual) / 3;
+  let [first, last, best] = [start, end, 0];
+  for (let bin = start, from = start, score = 0; bin <= end; bin++) {
+    if (score <= 0) [from, score] = [bin, 0];
+    score += (rates[bin] as number) - bar;
+    if (score > best) [first, last, best] = [from, bin, score];
+  }
   return { first, last, gained: sumOf(first, last) };
 }
 

@@ -1,7 +1,8 @@
 // From what the tests found in one thread to its bursts, each of which has one explanation.
+import type { TimeRange } from '../../processes/spans.js';
 import { type Cluster, LONGEST_WAIT_SECONDS } from './clusters.js';
 import type { Explainer, Explanation } from './explainer.js';
-import { hasFrame, Tally } from './tally.js';
+import { countBefore, hasFrame, Tally } from './tally.js';
 import { findChanges, findRises, isRise, type Sampling } from './thread-scans.js';
 
 /** Parts of one burst lie no further apart than this many of its own steps from sample to sample. */
@@ -32,9 +33,9 @@ interface Piece {
 }
 
 export class ThreadBursts {
-  /** The share of a CPU that the thread uses outside its rises. */
-  readonly usualShare: number;
   readonly times: Float64Array;
+  /** The share of a CPU that the thread uses outside its rises. */
+  readonly #usualShare: number;
   readonly #samples: Int32Array;
   readonly #sampling: Sampling;
   readonly #explainer: Explainer;
@@ -48,7 +49,14 @@ export class ThreadBursts {
     this.times = new Float64Array(samples).map((sample) => sampling.profile.seconds[sample] as number);
     const { rises = [], usualShare = 1 } = isCpuTime ? findRises(this.times, sampling) : {};
     this.#rises = rises;
-    this.usualShare = usualShare;
+    this.#usualShare = usualShare;
+  }
+
+  /** Whether it is short-lived, or does most of its work in rises. */
+  get isIntermittent(): boolean {
+    const { length } = this.times;
+    const risen = this.#rises.reduce((sum, { hits }) => sum + hits, 0);
+    return 2 * risen > length || 2 * this.#clusterOf(0, length - 1).trials < this.#sampling.periods;
   }
 
   /** `isRoutine` says whether a rise is only this thread's turn at work that goes on all the time. */
@@ -65,15 +73,42 @@ export class ThreadBursts {
     const pieces = this.#rises.flatMap(({ first, last }) => this.#split(first, last, usual));
     const rises = this.#joined(pieces).flatMap((piece) => {
       const rise = this.#riseOf(piece);
-      const { frame } = piece.explanation;
       const isLeftOut = isRoutine(rise);
       // More of the usual work explains nothing in particular, so a change within it is a burst of its own.
-      const isMoreOfTheSame = frame !== undefined && usual.of(frame) > usual.count / 3;
-      if (isLeftOut || !isMoreOfTheSame) isExplained.fill(1, piece.first, piece.last + 1);
+      if (isLeftOut || !this.#isMoreOfTheSame(piece, usual)) isExplained.fill(1, piece.first, piece.last + 1);
       return isLeftOut ? [] : [rise];
     });
     const all = this.#rises.length > 0 ? new Tally(profile, samples) : usual;
     return [...rises, ...this.#changes(all, isExplained)];
+  }
+
+  /** The thread's part in a collection, if it did nothing else meanwhile. It may have spent most of that waiting. */
+  pauseWithin({ fromSeconds, toSeconds }: TimeRange): ThreadBurst | undefined {
+    const isCollecting = (index: number) =>
+      index >= 0 && index < this.times.length && this.#explainer.isInCollector(this.#stackAt(index));
+    const isNear = (index: number) =>
+      Math.abs((this.times[index] as number) - (fromSeconds + toSeconds) / 2) <=
+      (toSeconds - fromSeconds) / 2 + LONGEST_WAIT_SECONDS;
+    let first = countBefore(this.times, fromSeconds);
+    while (isCollecting(first - 1) && isNear(first - 1)) first--;
+    if (!isCollecting(first)) first++;
+    let last = first;
+    while (isCollecting(last) && isCollecting(last + 1) && isNear(last + 1)) last++;
+    if (last === first) return undefined;
+    return this.#riseOf({
+      first,
+      last,
+      explanation: this.#explainer.explain(this.#samples.subarray(first, last + 1)),
+    });
+  }
+
+  /** Whether its function is a common one, and most of its samples were taken in functions that the thread often runs. */
+  #isMoreOfTheSame({ first, last, explanation: { frame } }: Piece, usual: Tally): boolean {
+    const { leaves } = this.#sampling.profile;
+    let familiar = 0;
+    for (let index = first; index <= last; index++)
+      if (usual.of(leaves[this.#stackAt(index)] as number) > 1) familiar++;
+    return frame !== undefined && usual.of(frame) > usual.count / 3 && 2 * familiar > last - first + 1;
   }
 
   #stackAt(index: number): number {
@@ -92,13 +127,13 @@ export class ThreadBursts {
 
   /** Trims a rise to the function that explains it. What is cut off may be a rise of its own. */
   #split(from: number, to: number, usual: Tally): Piece[] {
-    const scale = (this.usualShare * this.#clusterOf(from, to).trials) / (usual.count + 1);
+    const scale = (this.#usualShare * this.#clusterOf(from, to).trials) / (usual.count + 1);
     const explanation = this.#explainer.explain(this.#samples.subarray(from, to + 1), usual, scale);
     let [first, last] = [from, to];
     while (first < last && !explanation.holds(this.#stackAt(first))) first++;
     while (first < last && !explanation.holds(this.#stackAt(last))) last--;
     const rest = (start: number, end: number) =>
-      start < end && isRise(this.#clusterOf(start, end), this.usualShare, this.#sampling)
+      start < end && isRise(this.#clusterOf(start, end), this.#usualShare, this.#sampling)
         ? this.#split(start, end, usual)
         : [];
     return [...rest(from, first - 1), { first, last, explanation }, ...rest(last + 1, to)];
@@ -133,7 +168,7 @@ export class ThreadBursts {
 
   #riseOf(piece: Piece): ThreadBurst {
     const { hits, trials } = this.#clusterOf(piece.first, piece.last);
-    const usual = this.usualShare;
+    const usual = this.#usualShare;
     return this.#burstOf(piece, hits - usual * trials, { of: 'cpu', usual, during: hits / trials });
   }
 
