@@ -25,7 +25,12 @@ export function isOfTarget({ kind, name, pid }: RecordedTarget, thread: Profiled
   return kind !== 'cgroup' || isBeneath(thread.cgroup ?? name, name);
 }
 
-const areTogether = (one: ReadingBurst, other: ReadingBurst) => coincide(one, other, 0.3, one.binSeconds);
+export const isOfCpu = ({ measure }: ReadingBurst) => ['cpu', 'user', 'system'].includes(measure.name);
+
+/** CPU time goes with anything. Memory and I/O at one time may well be those of two processes. */
+const areTogether = (lead: ReadingBurst, other: ReadingBurst) =>
+  (isOfCpu(lead) || lead.measure.samples === other.measure.samples) && coincide(lead, other, 0.3, lead.binSeconds);
+
 const excessOf = (burst: ReadingBurst) => (burst.rate - burst.usualRate) * lengthOf(burst);
 
 /** A burst shows in each target that holds its cause, and only the innermost is kept. */

@@ -5,7 +5,7 @@ import type { Spike } from '../../profile/spike.js';
 import type { Entry, Header } from '../entries.js';
 import type { Summary } from '../summary.js';
 import { culpritOf } from './culprit.js';
-import { describeBursts, type Episode, episodesOf, isOfTarget } from './episodes.js';
+import { describeBursts, type Episode, episodesOf, isOfCpu, isOfTarget } from './episodes.js';
 import { coincide, type Finding, largestOf, lengthOf, overlapOf } from './finding.js';
 import { type ReadingBurst, ReadingBursts } from './reading-bursts.js';
 import { type Attribution, SampleSpikes } from './sample-spikes.js';
@@ -13,7 +13,6 @@ import { type Attribution, SampleSpikes } from './sample-spikes.js';
 const MOST_SPIKES = 50;
 const MEANWHILE = '; meanwhile ';
 
-const isOfCpu = ({ measure }: ReadingBurst) => ['cpu', 'user', 'system'].includes(measure.name);
 const sizeOf = (bursts: readonly ReadingBurst[]) => Math.max(...bursts.map(({ size }) => size));
 
 /** Whose burst it is, by its target and the process table alone. */
@@ -44,19 +43,18 @@ function spikeOf(
   if (isOfCpu(lead) && samples?.canShow(lead.measure.samples)) {
     const covered = near.reduce((sum, spike) => sum + overlapOf(spike, lead), 0);
     if (near.length > 0 && covered + 2 * lead.binSeconds >= lengthOf(lead) / 3) {
-      const [next, ...others] = rest.filter((burst) => !isOfCpu(burst));
-      return next ? spikeOf([next, ...others], summary, samples, sampled) : [];
+      return episodesOf(rest.filter((burst) => !isOfCpu(burst))).flatMap((other) => spikeOf(other, summary, samples, sampled));
     }
   }
   const byStacks = lead.measure.samples && samples?.attribute(lead, lead.measure.samples, isOwn);
   const who = byStacks ?? ownerOf(episode, summary);
-  // In the same thread or process it need only lie within the spike. Otherwise only their times can tie them together.
+  // In the same thread or process it need only lie within the spike. I/O, which has no samples, is tied to one by its times.
   const isSame = (spike: Finding) =>
     who.process
       ? spike.process?.pid === who.process.pid &&
         (!who.thread || spike.thread?.tid === who.thread.tid) &&
         overlapOf(spike, lead) + lead.binSeconds >= lengthOf(lead) / 2
-      : coincide(spike, lead, 0.5, 2 * lead.binSeconds);
+      : !lead.measure.samples && coincide(spike, lead, 0.5, 2 * lead.binSeconds);
   const [same, ...alike] = near.filter(isSame);
   if (same && (who.thread || alike.length === 0)) {
     // Episodes come largest first, and one says enough.
