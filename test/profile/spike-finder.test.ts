@@ -172,6 +172,15 @@ describe('in samples', () => {
     expect(alarms.length).toBeLessThanOrEqual(2);
   });
 
+  test('a fork is not lost among page faults', () => {
+    const random = uniform(1);
+    const at = (now) => {
+      if (during(now, 2, 2 * PERIOD)) return 'main;serve;save;fork@/lib/libc.so.6;kernel_clone[k]';
+      return `${usualWork(random)}${during(now, 1.95, 0.5) ? ';asm_exc_page_fault[k]' : ''}`;
+    };
+    expect(namesOf(spikesOfThreads(5, { at }))).toEqual(['serve', 'fork']);
+  });
+
   test('a long list keeps the largest, and says so', () => {
     const at = (now) => during(now % 1, 0.5, Math.floor(now) % 2 ? 0.1 : 0.05) && 'main;stall';
     const { spikes, summary } = analyse({ profile: PROFILE }, [stacksNote(100, [{ at }])]);

@@ -29,7 +29,8 @@ export const isOfCpu = ({ measure }: ReadingBurst) => ['cpu', 'user', 'system'].
 
 /** CPU time goes with anything. Memory and I/O at one time may well be those of two processes. */
 const areTogether = (lead: ReadingBurst, other: ReadingBurst) =>
-  (isOfCpu(lead) || lead.measure.samples === other.measure.samples) && coincide(lead, other, 0.3, lead.binSeconds);
+  (isOfCpu(lead) || lead.measure.samples === other.measure.samples) &&
+  coincide(lead, other, 0.3, lead.binSeconds);
 
 const excessOf = (burst: ReadingBurst) => (burst.rate - burst.usualRate) * lengthOf(burst);
 

@@ -3,7 +3,6 @@ import { framesOf } from '../../profile/functions.js';
 import type { Frame, Profile } from '../../profile/model.js';
 import {
   hasSymbol,
-  isBrokenMark,
   isCollector,
   isEngineCall,
   isInSystemLibrary,
@@ -39,7 +38,7 @@ export class Explainer {
   readonly #profile: Profile;
   readonly #isInNode: (stack: number) => boolean;
   readonly #isInJavaScript: (stack: number) => boolean;
-  readonly #isBroken: (stack: number) => boolean;
+  readonly #isPartial: (stack: number) => boolean;
 
   constructor(profile: Profile) {
     this.#profile = profile;
@@ -47,27 +46,30 @@ export class Explainer {
     this.isInCollector = stackTest(profile, isCollector);
     this.#isInNode = stackTest(profile, isOfNode);
     this.#isInJavaScript = stackTest(profile, ({ kind }) => kind === 'javascript');
-    this.#isBroken = stackTest(profile, isBrokenMark);
+    this.#isPartial = stackTest(profile, ({ kind }) => kind === 'mark');
   }
 
   readonly isInKernel = (stack: number): boolean => leafOf(this.#profile, stack).kind === 'kernel';
 
   /** `usual` are samples from other times. Times `scale`, they are what would have been here without the burst. */
   explain(samples: Int32Array, usual?: Tally, scale = 0): Explanation {
-    return this.#byWholeStacks(samples, usual, scale) ?? this.#explain(samples, usual, scale);
+    const byAll = this.#explain(samples, usual, scale);
+    const isBest =
+      byAll.activity || (byAll.frame !== undefined && isScript(frameAt(this.#profile, byAll.frame)));
+    return isBest ? byAll : (this.#byWholeStacks(samples, usual, scale) ?? byAll);
   }
 
-  /** A broken stack does not say who called it. Whole ones speak for those between which they lie. */
+  /** A stack that is broken or cut lacks its callers. Whole ones speak for those between which they lie. */
   #byWholeStacks(samples: Int32Array, usual: Tally | undefined, scale: number): Explanation | undefined {
     const stackOf = (sample: number) => this.#profile.sampleStacks[sample] as number;
-    const whole = samples.filter((sample) => !this.#isBroken(stackOf(sample)));
+    const whole = samples.filter((sample) => !this.#isPartial(stackOf(sample)));
     const isNeeded = whole.length < 0.9 * samples.length;
     if (!isNeeded || whole.length - scale * (usual?.count ?? 0) < LEAST_SAMPLES) return undefined;
     const explanation = this.#explain(whole, usual, scale);
     const held = whole.filter((sample) => explanation.holds(stackOf(sample)));
     const reach = samples.indexOf(held.at(-1) as number) - samples.indexOf(held[0] as number) + 1;
     if (explanation.frame === undefined || reach < samples.length / 2) return undefined;
-    return { ...explanation, holds: (stack) => this.#isBroken(stack) || explanation.holds(stack) };
+    return { ...explanation, holds: (stack) => this.#isPartial(stack) || explanation.holds(stack) };
   }
 
   #explain(samples: Int32Array, usual: Tally | undefined, scale: number): Explanation {

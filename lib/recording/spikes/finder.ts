@@ -11,7 +11,6 @@ import { type ReadingBurst, ReadingBursts } from './reading-bursts.js';
 import { type Attribution, SampleSpikes } from './sample-spikes.js';
 
 const MOST_SPIKES = 50;
-const MEANWHILE = '; meanwhile ';
 
 const sizeOf = (bursts: readonly ReadingBurst[]) => Math.max(...bursts.map(({ size }) => size));
 
@@ -43,7 +42,9 @@ function spikeOf(
   if (isOfCpu(lead) && samples?.canShow(lead.measure.samples)) {
     const covered = near.reduce((sum, spike) => sum + overlapOf(spike, lead), 0);
     if (near.length > 0 && covered + 2 * lead.binSeconds >= lengthOf(lead) / 3) {
-      return episodesOf(rest.filter((burst) => !isOfCpu(burst))).flatMap((other) => spikeOf(other, summary, samples, sampled));
+      return episodesOf(rest.filter((burst) => !isOfCpu(burst))).flatMap((other) =>
+        spikeOf(other, summary, samples, sampled),
+      );
     }
   }
   const byStacks = lead.measure.samples && samples?.attribute(lead, lead.measure.samples, isOwn);
@@ -57,8 +58,11 @@ function spikeOf(
       : !lead.measure.samples && coincide(spike, lead, 0.5, 2 * lead.binSeconds);
   const [same, ...alike] = near.filter(isSame);
   if (same && (who.thread || alike.length === 0)) {
-    // Episodes come largest first, and one says enough.
-    if (!same.what.includes(MEANWHILE)) same.what += `${MEANWHILE}${describeBursts(episode)}`;
+    // Episodes come largest first, and one of each series says enough.
+    const told = same.told ?? [];
+    const fresh = episode.filter(({ measure }) => !told.includes(measure));
+    if (fresh.length > 0) same.what += `; ${told.length > 0 ? '' : 'meanwhile '}${describeBursts(fresh)}`;
+    same.told = [...told, ...fresh.map(({ measure }) => measure)];
     same.size = Math.max(same.size, sizeOf(episode));
     return [];
   }
@@ -100,6 +104,6 @@ export class SpikeFinder {
     const all = [...sampled, ...read];
     const kept = largestOf(all, MOST_SPIKES);
     if (all.length > kept.length) (kept.at(-1) as Finding).isSmallestKept = true;
-    return kept.map(({ size: _, ...spike }) => spike).sort((a, b) => a.fromSeconds - b.fromSeconds);
+    return kept.map(({ size: _, told: __, ...spike }) => spike).sort((a, b) => a.fromSeconds - b.fromSeconds);
   }
 }

@@ -5,6 +5,8 @@ import type { Spike } from '../../profile/spike.js';
 export type Finding = { -readonly [Field in keyof Spike]: Spike[Field] } & {
   /** How many times as large it is as the smallest burst of its kind that would be listed. */
   size: number;
+  /** The kinds of burst in the readings that `what` already tells of. */
+  told?: readonly unknown[];
 };
 
 export const lengthOf = ({ fromSeconds, toSeconds }: TimeRange) => toSeconds - fromSeconds;

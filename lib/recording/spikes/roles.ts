@@ -1,6 +1,6 @@
 // What a frame's name and file say about its part in a burst.
 import { baseName } from '../../processes/programs.js';
-import { type Frame, MARKS } from '../../profile/model.js';
+import type { Frame } from '../../profile/model.js';
 
 /** Of V8, Go and CPython. */
 const COLLECTOR =
@@ -17,7 +17,6 @@ export const isCollector = ({ name }: Frame) => COLLECTOR.test(name);
 export const isPoolWork = ({ name }: Frame) => POOL_WORK.test(name);
 /** How V8 gets from one function to the next. */
 export const isEngineCall = ({ name }: Frame) => ENGINE_CALL.test(name);
-export const isBrokenMark = ({ name, kind }: Frame) => kind === 'mark' && name === MARKS.broken;
 export const isFork = ({ name, kind }: Frame) => kind !== 'javascript' && FORK.test(name);
 export const isPageFault = ({ name, kind }: Frame) => kind === 'kernel' && PAGE_FAULT.test(name);
 export const isOfNode = ({ name, kind }: Frame) => kind === 'javascript' || name.startsWith('node::');

@@ -2,11 +2,14 @@
 import type { TimeRange } from '../../processes/spans.js';
 import { type Cluster, LONGEST_WAIT_SECONDS } from './clusters.js';
 import type { Explainer, Explanation } from './explainer.js';
-import { countBefore, hasFrame, Tally } from './tally.js';
+import { isFork } from './roles.js';
+import { countBefore, frameAt, hasFrame, Tally } from './tally.js';
 import { findChanges, findRises, isRise, type Sampling } from './thread-scans.js';
 
 /** Parts of one burst lie no further apart than this many of its own steps from sample to sample. */
 const LONGEST_GAP_STEPS = 10;
+/** What may stand for a sample in place of the frame that explains it. */
+const [UNEXPLAINED, NO_FUNCTION, ROUTINE] = [-1, -2, -3];
 
 /** Shares of a CPU for a rise. For a change, shares of the thread's samples. */
 export interface Shift {
@@ -69,17 +72,22 @@ export class ThreadBursts {
       profile,
       samples.filter((_, index) => !isInRise[index]),
     );
-    const isExplained = new Uint8Array(samples.length);
+    const explainedBy = new Int32Array(samples.length).fill(UNEXPLAINED);
     const pieces = this.#rises.flatMap(({ first, last }) => this.#split(first, last, usual));
     const rises = this.#joined(pieces).flatMap((piece) => {
       const rise = this.#riseOf(piece);
       const isLeftOut = isRoutine(rise);
       // More of the usual work explains nothing in particular, so a change within it is a burst of its own.
-      if (isLeftOut || !this.#isMoreOfTheSame(piece, usual)) isExplained.fill(1, piece.first, piece.last + 1);
+      if (isLeftOut || !this.#isMoreOfTheSame(piece, usual))
+        explainedBy.fill(
+          isLeftOut ? ROUTINE : (piece.explanation.frame ?? NO_FUNCTION),
+          piece.first,
+          piece.last + 1,
+        );
       return isLeftOut ? [] : [rise];
     });
     const all = this.#rises.length > 0 ? new Tally(profile, samples) : usual;
-    return [...rises, ...this.#changes(all, isExplained)];
+    return [...rises, ...this.#changes(all, explainedBy)];
   }
 
   /** The thread's part in a collection, if it did nothing else meanwhile. It may have spent most of that waiting. */
@@ -180,18 +188,21 @@ export class ThreadBursts {
   }
 
   /** Every frame of a rare call path gives the same change, so only the surest is taken. */
-  #changes(all: Tally, isExplained: Uint8Array): ThreadBurst[] {
+  #changes(all: Tally, explainedBy: Int32Array): ThreadBurst[] {
+    const { profile } = this.#sampling;
     const pieces: Piece[] = [];
     for (const { first, last, hits, frame } of findChanges(this.#samples, all, this.#sampling)) {
-      const explained = isExplained.subarray(first, last + 1).reduce((sum, one) => sum + one, 0);
-      if (2 * explained >= hits) continue;
+      const within = explainedBy.subarray(first, last + 1);
+      const isKnown = 2 * within.reduce((sum, one) => sum + Number(one !== UNEXPLAINED), 0) >= hits;
+      // A fork is short, and the page faults that follow it would swallow it.
+      if (isKnown && (within[0] === ROUTINE || !isFork(frameAt(profile, frame)))) continue;
       const explanation = this.#explainer.explain(this.#withFrame(frame, first, last));
-      for (let index = first; index <= last; index++)
-        if (
-          explanation.holds(this.#stackAt(index)) ||
-          hasFrame(this.#sampling.profile, this.#stackAt(index), frame)
-        )
-          isExplained[index] = 1;
+      const explaining = explanation.frame ?? NO_FUNCTION;
+      if (isKnown && within.includes(explaining)) continue;
+      for (let index = first; index <= last; index++) {
+        const stack = this.#stackAt(index);
+        if (explanation.holds(stack) || hasFrame(profile, stack, frame)) explainedBy[index] = explaining;
+      }
       pieces.push({ first, last, frame, explanation });
     }
     const inKernel = pieces.length > 0 ? all.where(this.#explainer.isInKernel) : 0;
