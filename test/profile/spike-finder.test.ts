@@ -269,6 +269,52 @@ describe('in readings', () => {
   });
 });
 
+test('samples of an event explain a burst by their weight, not their number', () => {
+  const { columns, entries } = readingsOf(5, 0.1, {
+    'faults.minor': (now) => (during(now, 2.001, 0.2) ? 1000 : 0),
+  });
+  const stacks = stacksNote(5, [
+    { at: (now) => during(now, 2.001, 0.195) && (now < 2.15 ? 'main;light' : 'main;heavy') },
+  ]);
+  stacks.weights = stacks.sampleStacks.map((stack) =>
+    stacks.frames[stacks.leaves[stack]].name === 'heavy' ? 5000 : 1,
+  );
+  const profile = { ...PROFILE, event: 'page-faults', unit: 'count' };
+  const { spikes } = analyse({ columns, profile }, [...entries, stacks]);
+  expect(namesOf(spikes.filter(({ what }) => what.includes('page faults')))).toEqual(['heavy']);
+});
+
+test('with the readings of threads, those that keep in step are one spike, and others are not', () => {
+  const stretches = [
+    [2, 0.3],
+    [2, 0.3],
+    [2, 0.3],
+    [2.2, 1],
+  ];
+  const threads = stretches.map(([from, length], index) => {
+    const target = { id: index + 1, parent: 0, kind: 'thread', name: 'app', pid: 10 + index };
+    return readingsOf(
+      10,
+      0.1,
+      cpuOf((now) => during(now, from + 0.001, length) && 'user'),
+      target,
+    );
+  });
+  const parent = readingsOf(10, 0.1, {}, { kind: 'process', name: 'app', pid: 10 });
+  const entries = threads.flatMap(({ entries: [note, readings] }) => [
+    note,
+    { ...readings, childKind: 'thread' },
+  ]);
+  const { spikes } = analyse({ children: [{ kind: 'thread', columns: threads[0].columns }] }, [
+    parent.entries[0],
+    ...entries,
+  ]);
+  expect(spikes).toMatchObject([
+    { process: { pid: 10 }, thread: { tid: 10 }, helpers: 2, what: expect.stringMatching(/to (29\d|300)%$/) },
+    { process: { pid: 10 }, thread: { tid: 13 } },
+  ]);
+});
+
 test('a burst that both show is one spike, and names are printed as text', () => {
   const { columns, entries } = readingsOf(
     5,
@@ -293,4 +339,32 @@ test('a burst that both show is one spike, and names are printed as text', () =>
     '  select     --from 2.01s --to 2.212s',
     '',
   ]);
+});
+
+test('without samples, the process table names the process whose use rose', () => {
+  const isBursting = (now) => during(now, 4.001, 0.5);
+  const { columns, entries } = readingsOf(10, 0.1, {
+    'cpu.userSeconds': (now) => (isBursting(now) ? 2 : 1) * TICK,
+    'cpu.systemSeconds': () => 0,
+  });
+  const processOf = (id: number, name: string, fromSeconds: number, toSeconds: number) => [
+    { type: 'process', timeSeconds: 10, id, pid: 100 + id, parentPid: 1, name, startSeconds: 0 },
+    {
+      type: 'processSpan',
+      timeSeconds: 10,
+      id,
+      parentId: 0,
+      fromSeconds,
+      toSeconds,
+      cpuSeconds: toSeconds - fromSeconds,
+    },
+  ];
+  const { spikes, summary } = analyse({ columns, processTable: { isPrivate: false } }, [
+    { type: 'processMethod', timeSeconds: 0, fromSeconds: 0, method: 'polling' },
+    ...entries,
+    ...processOf(1, 'steady', 0, 10),
+    ...processOf(2, 'gzip', 4, 4.5),
+  ]);
+  expect(spikes).toMatchObject([{ process: { pid: 102, name: 'gzip' } }]);
+  expect(formatSpikes(spikes, summary)).toContain('Record with --profile');
 });

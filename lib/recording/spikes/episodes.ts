@@ -1,7 +1,7 @@
 // Groups the bursts in the readings into events.
 import type { ProfiledThread } from '../../profile/model.js';
 import type { RecordedTarget } from '../entries.js';
-import { coincide, lengthOf, overlapOf } from './finding.js';
+import { coincide, IN_STEP, lengthOf, overlapOf } from './finding.js';
 import type { ReadingBurst } from './reading-bursts.js';
 
 /** Bursts of one target at one time, the one that says most about their cause first. */
@@ -34,8 +34,34 @@ const areTogether = (lead: ReadingBurst, other: ReadingBurst) =>
 
 const excessOf = (burst: ReadingBurst) => (burst.rate - burst.usualRate) * lengthOf(burst);
 
+/** Makes one burst of those of threads that keep in step. The oldest thread stands for them. */
+function withHelpers(bursts: readonly ReadingBurst[]): ReadingBurst[] {
+  const leads: ReadingBurst[] = [];
+  for (const burst of bursts.toSorted((a, b) => (a.target.pid ?? 0) - (b.target.pid ?? 0))) {
+    const isInStep = (other: ReadingBurst) =>
+      other.target.parent === burst.target.parent &&
+      other.measure === burst.measure &&
+      coincide(other, burst, IN_STEP, 2 * burst.binSeconds);
+    const index = burst.target.kind === 'thread' ? leads.findIndex(isInStep) : -1;
+    const lead = leads[index];
+    if (!lead) {
+      leads.push(burst);
+      continue;
+    }
+    leads[index] = {
+      ...lead,
+      usualRate: lead.usualRate + burst.usualRate,
+      rate: lead.rate + (burst.rate * overlapOf(lead, burst)) / lengthOf(lead),
+      size: lead.size + burst.size,
+      helpers: (lead.helpers ?? 0) + 1,
+    };
+  }
+  return leads;
+}
+
 /** A burst shows in each target that holds its cause, and only the innermost is kept. */
-export function episodesOf(all: readonly ReadingBurst[]): Episode[] {
+export function episodesOf(found: readonly ReadingBurst[]): Episode[] {
+  const all = withHelpers(found);
   const isEcho = (outer: ReadingBurst) =>
     all.some(
       (inner) =>

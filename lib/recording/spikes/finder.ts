@@ -66,7 +66,7 @@ function spikeOf(
     same.size = Math.max(same.size, sizeOf(episode));
     return [];
   }
-  const { fromSeconds, toSeconds, target } = lead;
+  const { fromSeconds, toSeconds, target, helpers } = lead;
   return [
     {
       fromSeconds,
@@ -74,6 +74,7 @@ function spikeOf(
       what: describeBursts(episode),
       target: target.name,
       ...who,
+      ...(helpers && { helpers }),
       size: sizeOf(episode),
     },
   ];

@@ -9,6 +9,9 @@ export type Finding = { -readonly [Field in keyof Spike]: Spike[Field] } & {
   told?: readonly unknown[];
 };
 
+/** Bursts of several threads that share this much of their time may be one event. */
+export const IN_STEP = 0.8;
+
 export const lengthOf = ({ fromSeconds, toSeconds }: TimeRange) => toSeconds - fromSeconds;
 
 /** It is negative for ranges that lie apart. */

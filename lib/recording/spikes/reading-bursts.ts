@@ -32,6 +32,8 @@ export interface ReadingBurst extends SeriesBurst {
   readonly target: RecordedTarget;
   /** Each of its ends can be off by this much. */
   readonly binSeconds: number;
+  /** Other threads whose bursts were in step with this one's, and are counted in it. */
+  readonly helpers?: number;
 }
 
 const rose =

@@ -7,7 +7,7 @@ const COLLECTOR =
   /^v8::internal::(?:\(anonymous namespace\)::)?(?:Heap::(?:\w*Collect\w*Garbage|PerformGarbageCollection|FinalizeIncrementalMarking)|Scavenger|MarkCompactCollector|MinorMark|ConcurrentMarking|IncrementalMarking|Sweeper|PageEvacuationJob|PointersUpdatingJob)|^runtime\.(?:gcBgMarkWorker|gcAssistAlloc|bgsweep)|^gc_collect_main$/;
 const POOL_WORK = /::DoThreadPoolWork\b|^uv__(?:fs|getaddrinfo|getnameinfo|random)_work$/;
 const ENGINE_CALL =
-  /^Builtins_\w*(?:Trampoline|Entry|Handler)|^v8::internal::(?:\(anonymous namespace\)::Invoke|Execution::|FunctionCallbackArguments::|Builtin_HandleApiCall)|::HandleApiCallHelper</;
+  /^Builtins_\w*(?:Trampoline|Entry|Handler)|^v8::internal::(?:\(anonymous namespace\)::Invoke|Execution::|FunctionCallbackArguments::|Builtin_HandleApiCall)|::HandleApiCallHelper<|^v8::(?:Function::Call|Script::Run|Module::Evaluate|internal::(?:SourceText)?Module::)|ModuleWrap::Evaluate/;
 const FORK = /^_*(?:libc_)?fork$|^(?:kernel_clone|_do_fork)$/i;
 const PAGE_FAULT = /^(?:(?:asm_)?exc_page_fault|_*do_page_fault|page_fault|do_mem_abort)$/;
 const SYSTEM_LIBRARY = /^(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+)[.-]|ld-|\[vdso\]|linux-vdso)/;

@@ -4,13 +4,10 @@ import { weightsByFunction, weightsByStack } from '../../profile/functions.js';
 import type { ProfiledThread, RecordedProfile } from '../../profile/model.js';
 import { evidenceOf, LONGEST_WAIT_SECONDS, neededEvidence } from './clusters.js';
 import { Explainer, type Explanation, LEAST_SAMPLES, MOST } from './explainer.js';
-import { addTo, coincide, type Finding, formatShare, lengthOf, overlapOf } from './finding.js';
+import { addTo, coincide, type Finding, formatShare, IN_STEP, lengthOf, overlapOf } from './finding.js';
 import { countBefore, frameAt, Tally } from './tally.js';
 import { type ThreadBurst, ThreadBursts } from './thread-bursts.js';
 import { LEAST_CPU_SECONDS, type Sampling } from './thread-scans.js';
-
-/** Bursts of one function are one event if they share this much of their time. */
-const IN_STEP = 0.8;
 
 interface Located extends ThreadBurst {
   readonly thread: ProfiledThread;
@@ -48,6 +45,7 @@ function merged(lists: readonly Float64Array[]): Float64Array {
 export class SampleSpikes {
   readonly #profile: RecordedProfile;
   readonly #isCpuTime: boolean;
+  readonly #meanWeight: number;
   readonly #sampling: Sampling;
   readonly #explainer: Explainer;
   /** By thread: its samples. */
@@ -60,9 +58,8 @@ export class SampleSpikes {
     const { method, weights, threads, sampleThreads } = profile;
     this.#profile = profile;
     this.#isCpuTime = method.unit === 'nanoseconds';
-    const periodSeconds = this.#isCpuTime
-      ? weights.reduce((sum, weight) => sum + weight, 0) / weights.length / 1e9
-      : 1 / method.rateHz;
+    this.#meanWeight = weights.reduce((sum, weight) => sum + weight, 0) / weights.length;
+    const periodSeconds = this.#isCpuTime ? this.#meanWeight / 1e9 : 1 / method.rateHz;
     this.#sampling = { profile, periodSeconds, periods: Math.max(lengthOf(profile) / periodSeconds, 1) };
     this.#explainer = new Explainer(profile);
     const counts = new Int32Array(threads.length);
@@ -133,10 +130,16 @@ export class SampleSpikes {
     const to = Math.min(range.toSeconds + reach, profile.toSeconds);
     const scale = lengthOf(range) / Math.max(to - from - lengthOf(range), this.#sampling.periodSeconds);
     const [within, around] = [new Map<number, number[]>(), new Map<number, number[]>()];
+    const owedByThread = new Map<number, number>();
     for (let sample = countBefore(seconds, from), end = countBefore(seconds, to); sample < end; sample++) {
       const time = seconds[sample] as number;
       const isWithin = time > range.fromSeconds && time <= range.toSeconds;
-      if (isOfKind(sample)) addTo(isWithin ? within : around, sampleThreads[sample] as number, sample);
+      if (!isOfKind(sample)) continue;
+      const thread = sampleThreads[sample] as number;
+      // Samples of an event differ widely in weight, so a heavy one is taken several times, and a light one seldom.
+      let owed = (owedByThread.get(thread) ?? 0) + (profile.weights[sample] as number) / this.#meanWeight;
+      for (; owed >= 0.5; owed--) addTo(isWithin ? within : around, thread, sample);
+      owedByThread.set(thread, owed);
     }
     const ranked = [...within]
       .filter(([thread]) => isOfTarget(threads[thread] as ProfiledThread))
