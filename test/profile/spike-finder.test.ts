@@ -142,6 +142,29 @@ describe('in samples', () => {
     expect(spikes).toMatchObject([{ thread: { tid: 10 }, helpers: 1, isOnEventLoop: true }]);
   });
 
+  test('a collection is found even if each of its threads has few samples', () => {
+    const threads = [0, 1, 2, 3, 4].map((index) => ({
+      tid: 10 + index,
+      at: (now) =>
+        during(now, 2, 0.2) &&
+        Math.round(now / PERIOD) % 20 === 4 * index &&
+        'main;v8::internal::Sweeper::Run()',
+    }));
+    expect(spikesOfThreads(5, ...threads)).toMatchObject([
+      { helpers: 4, what: expect.stringContaining('garbage') },
+    ]);
+  });
+
+  test('a change stays whole while its thread gets more and less of a CPU', () => {
+    const runs = (now) =>
+      during(now, 2.1, 0.15) || during(now, 2.45, 0.15) || Math.round(now / PERIOD) % 3 === 0;
+    const at = (now) =>
+      runs(now) && (during(now, 2, 0.7) ? 'main;read@/lib/libc.so.6;vfs_read[k]' : 'main;compute');
+    const spikes = spikesOfThreads(6, { at });
+    expect(spikes).toMatchObject([{ what: expect.stringContaining('user time gave way') }]);
+    expectRange(spikes[0], 2, 0.7, 3 * PERIOD);
+  });
+
   test('whole stacks speak for the broken ones between them, and for no others', () => {
     const random = uniform(1);
     const mixed = (now) =>

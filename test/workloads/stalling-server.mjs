@@ -47,7 +47,7 @@ function renderReport() {
 }
 
 function compactHeap() {
-  collectGarbage();
+  for (let pass = 0; pass < 2; pass++) collectGarbage();
 }
 
 const hashRounds = countHashRounds();

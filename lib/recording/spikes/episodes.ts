@@ -28,9 +28,13 @@ export function isOfTarget({ kind, name, pid }: RecordedTarget, thread: Profiled
 export const isOfCpu = ({ measure }: ReadingBurst) => ['cpu', 'user', 'system'].includes(measure.name);
 
 /** CPU time goes with anything. Memory and I/O at one time may well be those of two processes. */
-const areTogether = (lead: ReadingBurst, other: ReadingBurst) =>
-  (isOfCpu(lead) || lead.measure.samples === other.measure.samples) &&
-  coincide(lead, other, 0.3, lead.binSeconds);
+function areTogether(lead: ReadingBurst, other: ReadingBurst): boolean {
+  const riseOf = ({ rate, usualRate }: ReadingBurst) => rate - usualRate;
+  // A large rise in system time is more than a side of the rise in CPU time, so it keeps its own times.
+  const isLarge = other.measure.name === 'system' && 2 * riseOf(other) > riseOf(lead);
+  const areRelated = isOfCpu(lead) || lead.measure.samples === other.measure.samples;
+  return areRelated && coincide(lead, other, isLarge ? 0.9 : 0.3, lead.binSeconds);
+}
 
 const excessOf = (burst: ReadingBurst) => (burst.rate - burst.usualRate) * lengthOf(burst);
 

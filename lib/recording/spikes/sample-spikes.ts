@@ -2,16 +2,13 @@
 import type { TimeRange } from '../../processes/spans.js';
 import { weightsByFunction, weightsByStack } from '../../profile/functions.js';
 import type { ProfiledThread, RecordedProfile } from '../../profile/model.js';
-import { evidenceOf, LONGEST_WAIT_SECONDS, neededEvidence } from './clusters.js';
+import { evidenceOf, neededEvidence } from './clusters.js';
+import { findCollections, type LocatedBurst } from './collections.js';
 import { Explainer, type Explanation, LEAST_SAMPLES, MOST } from './explainer.js';
 import { addTo, coincide, type Finding, formatShare, IN_STEP, lengthOf, overlapOf } from './finding.js';
 import { countBefore, frameAt, Tally } from './tally.js';
 import { type ThreadBurst, ThreadBursts } from './thread-bursts.js';
 import { LEAST_CPU_SECONDS, type Sampling } from './thread-scans.js';
-
-interface Located extends ThreadBurst {
-  readonly thread: ProfiledThread;
-}
 
 /** Which samples can explain a burst in the readings. */
 export type SampleKind = 'any' | 'kernel' | 'fault';
@@ -26,6 +23,7 @@ function describe({ shift, explanation: { activity, kernelPart } }: ThreadBurst,
   const part = kernelPart ? ` (${kernelPart})` : '';
   const during = activity ? `, in ${activity}` : '';
   const where = `${during}${kernelPart === undefined ? '' : `, mostly in the kernel${part}`}`;
+  if (shift.of === 'collection') return `CPU time in garbage collection ${rose}`;
   if (shift.of === 'cpu') return `CPU ${rose}${where}`;
   if (shift.of === 'kernel' && unit === 'time')
     return `user time gave way to system time${part}, which ${rose} of the thread's time${during}`;
@@ -50,8 +48,6 @@ export class SampleSpikes {
   readonly #explainer: Explainer;
   /** By thread: its samples. */
   readonly #samples: Int32Array[];
-  /** By pid. */
-  readonly #mainThreads = new Map<number, { thread: ProfiledThread; own: ThreadBursts }>();
   readonly #threadsOfSpikes = new Map<Finding, ProfiledThread>();
 
   constructor(profile: RecordedProfile) {
@@ -73,17 +69,22 @@ export class SampleSpikes {
   }
 
   find(): Finding[] {
-    const byProcess = new Map<number, Located[]>();
-    for (const burst of this.#bursts()) addTo(byProcess, burst.thread.pid, burst);
-    const events = [...byProcess.values()].flatMap((bursts) =>
-      eventsOf([...bursts, ...this.#pausesOf(bursts)]),
-    );
+    const collections = this.#isCpuTime ? findCollections(this.#sampling, this.#explainer) : [];
+    const collected = new Map<number, TimeRange[]>();
+    for (const { burst, whole } of collections) addTo(collected, burst.thread.pid, whole);
+    const byProcess = new Map<number, LocatedBurst[]>();
+    for (const burst of this.#bursts()) {
+      const isTold =
+        isCollecting(burst) && collected.get(burst.thread.pid)?.some((whole) => overlapOf(whole, burst) > 0);
+      if (!isTold) addTo(byProcess, burst.thread.pid, burst);
+    }
+    const events = [...collections.map(({ burst }) => [burst]), ...[...byProcess.values()].flatMap(eventsOf)];
     return events.map((event) => {
       // The main thread's part is what holds the program up.
       const [lead] = event.sort(
         (a, b) => Number(isMain(b.thread)) - Number(isMain(a.thread)) || b.excess - a.excess,
-      ) as [Located];
-      const helpers = new Set(event.map(({ thread }) => thread.tid)).size - 1;
+      ) as [LocatedBurst];
+      const helpers = lead.helpers + event.length - 1;
       const excess = event.reduce((sum, burst) => sum + burst.excess, 0);
       const inAll = event.reduce((sum, one) => sum + one.shift.during * Math.max(overlapOf(one, lead), 0), 0);
       const areAllRises = event.every(({ shift }) => shift.of === 'cpu');
@@ -153,26 +154,6 @@ export class SampleSpikes {
     return this.#attribution(threads[top.thread] as ProfiledThread, explanation);
   }
 
-  /** While helpers collect garbage, the main thread may wait for them, with too few samples for a burst of its own. */
-  #pausesOf(bursts: readonly Located[]): Located[] {
-    const collections = bursts.filter(isCollecting).sort((a, b) => a.fromSeconds - b.fromSeconds);
-    const main = collections[0] && this.#mainThreads.get(collections[0].thread.pid);
-    if (!main) return [];
-    const known = bursts
-      .filter(({ thread }) => thread === main.thread)
-      .sort((a, b) => a.fromSeconds - b.fromSeconds);
-    const starts = known.map(({ fromSeconds }) => fromSeconds);
-    const pauses: Located[] = [];
-    for (const burst of collections) {
-      const pause = burst.thread === main.thread ? undefined : main.own.pauseWithin(burst);
-      if (!pause || pause.shift.during <= pause.shift.usual) continue;
-      const neighbours = [known[countBefore(starts, pause.toSeconds) - 1], pauses.at(-1)];
-      if (neighbours.every((other) => !other || overlapOf(other, pause) <= 0))
-        pauses.push({ ...pause, thread: main.thread });
-    }
-    return pauses;
-  }
-
   #attribution(thread: ProfiledThread, { frame, callers, isInNode }: Explanation): Attribution {
     return {
       process: { pid: thread.pid, name: thread.process },
@@ -183,13 +164,12 @@ export class SampleSpikes {
   }
 
   /** Threads of one name can take turns at steady work, as a pool's do, or a build's compilers. No turn is a burst. */
-  #bursts(): Located[] {
+  #bursts(): LocatedBurst[] {
     const profile = this.#profile;
     const groups = new Map<string, { thread: ProfiledThread; own: ThreadBursts }[]>();
     for (const [index, thread] of profile.threads.entries()) {
       const samples = this.#samples[index] as Int32Array;
       const own = new ThreadBursts(samples, this.#sampling, this.#explainer, this.#isCpuTime);
-      if (isMain(thread)) this.#mainThreads.set(thread.pid, { thread, own });
       addTo(groups, `${isMain(thread)} ${thread.process}\0${thread.name}`, { thread, own });
     }
     const { whole, total } = weightsByFunction(profile, weightsByStack(profile));
@@ -212,27 +192,26 @@ export class SampleSpikes {
         return times.length > 0 && within < 2 * usual && !isRare(rise);
       };
       return group.flatMap(({ thread, own }) =>
-        own.times.length < 2 ? [] : own.find(isRoutine).map((burst) => ({ ...burst, thread })),
+        own.times.length < 2 ? [] : own.find(isRoutine).map((burst) => ({ ...burst, thread, helpers: 0 })),
       );
     });
   }
 }
 
-/** Groups the bursts of one process. Those of a collection's threads are one event, as are those that keep in step. */
-function eventsOf(bursts: Located[]): Located[][] {
-  const events: Located[][] = [];
-  const latest = new Map<unknown, Located[]>();
+/** Groups the bursts of one process. Those in one function that keep in step are one event, unless each is a job. */
+function eventsOf(bursts: LocatedBurst[]): LocatedBurst[][] {
+  const events: LocatedBurst[][] = [];
+  const latest = new Map<number, LocatedBurst[]>();
   for (const burst of bursts.sort((a, b) => a.fromSeconds - b.fromSeconds)) {
     const { frame, activity } = burst.explanation;
-    const key = isCollecting(burst) ? activity : frame;
-    const event = key === undefined || activity === 'a thread-pool job' ? undefined : latest.get(key);
-    const [first] = event ?? [];
-    const isPart = isCollecting(burst)
-      ? event?.every(({ thread }) => thread !== burst.thread) &&
-        event.some((other) => overlapOf(other, burst) > -LONGEST_WAIT_SECONDS)
-      : first && coincide(first, burst, IN_STEP);
-    if (event && isPart) event.push(burst);
-    else latest.set(key, events[events.push([burst]) - 1] as Located[]);
+    const event = frame === undefined || activity === 'a thread-pool job' ? undefined : latest.get(frame);
+    if (event?.[0] && coincide(event[0], burst, IN_STEP)) {
+      event.push(burst);
+    } else {
+      const fresh = [burst];
+      events.push(fresh);
+      if (frame !== undefined) latest.set(frame, fresh);
+    }
   }
   return events;
 }

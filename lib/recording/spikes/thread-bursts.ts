@@ -1,9 +1,8 @@
 // From what the tests found in one thread to its bursts, each of which has one explanation.
-import type { TimeRange } from '../../processes/spans.js';
 import { type Cluster, LONGEST_WAIT_SECONDS } from './clusters.js';
 import type { Explainer, Explanation } from './explainer.js';
 import { isFork } from './roles.js';
-import { countBefore, frameAt, hasFrame, Tally } from './tally.js';
+import { frameAt, hasFrame, Tally } from './tally.js';
 import { findChanges, findRises, isRise, type Sampling } from './thread-scans.js';
 
 /** Parts of one burst lie no further apart than this many of its own steps from sample to sample. */
@@ -11,9 +10,9 @@ const LONGEST_GAP_STEPS = 10;
 /** What may stand for a sample in place of the frame that explains it. */
 const [UNEXPLAINED, NO_FUNCTION, ROUTINE] = [-1, -2, -3];
 
-/** Shares of a CPU for a rise. For a change, shares of the thread's samples. */
+/** Shares of a CPU for a rise or a collection. For a change, shares of the thread's samples. */
 export interface Shift {
-  readonly of: 'cpu' | 'kernel' | 'function';
+  readonly of: 'cpu' | 'collection' | 'kernel' | 'function';
   readonly usual: number;
   readonly during: number;
 }
@@ -34,6 +33,12 @@ interface Piece {
   readonly frame?: number;
   readonly explanation: Explanation;
 }
+
+const countExplained = (frames: Int32Array) =>
+  frames.reduce((sum, one) => sum + Number(one !== UNEXPLAINED), 0);
+
+/** A busy thread rises like this whenever its rivals for a CPU let up. */
+const isMild = ({ usual, during }: Shift) => usual >= 0.06 && during < 5 * usual;
 
 export class ThreadBursts {
   readonly times: Float64Array;
@@ -77,37 +82,16 @@ export class ThreadBursts {
     const rises = this.#joined(pieces).flatMap((piece) => {
       const rise = this.#riseOf(piece);
       const isLeftOut = isRoutine(rise);
-      // More of the usual work explains nothing in particular, so a change within it is a burst of its own.
-      if (isLeftOut || !this.#isMoreOfTheSame(piece, usual))
-        explainedBy.fill(
-          isLeftOut ? ROUTINE : (piece.explanation.frame ?? NO_FUNCTION),
-          piece.first,
-          piece.last + 1,
-        );
-      return isLeftOut ? [] : [rise];
+      const yields = !isLeftOut && (isMild(rise.shift) || this.#isMoreOfTheSame(piece, usual));
+      const explaining = isLeftOut ? ROUTINE : (piece.explanation.frame ?? NO_FUNCTION);
+      if (!yields) explainedBy.fill(explaining, piece.first, piece.last + 1);
+      return isLeftOut ? [] : [{ rise, yields, within: explainedBy.subarray(piece.first, piece.last + 1) }];
     });
     const all = this.#rises.length > 0 ? new Tally(profile, samples) : usual;
-    return [...rises, ...this.#changes(all, explainedBy)];
-  }
-
-  /** The thread's part in a collection, if it did nothing else meanwhile. It may have spent most of that waiting. */
-  pauseWithin({ fromSeconds, toSeconds }: TimeRange): ThreadBurst | undefined {
-    const isCollecting = (index: number) =>
-      index >= 0 && index < this.times.length && this.#explainer.isInCollector(this.#stackAt(index));
-    const isNear = (index: number) =>
-      Math.abs((this.times[index] as number) - (fromSeconds + toSeconds) / 2) <=
-      (toSeconds - fromSeconds) / 2 + LONGEST_WAIT_SECONDS;
-    let first = countBefore(this.times, fromSeconds);
-    while (isCollecting(first - 1) && isNear(first - 1)) first--;
-    if (!isCollecting(first)) first++;
-    let last = first;
-    while (isCollecting(last) && isCollecting(last + 1) && isNear(last + 1)) last++;
-    if (last === first) return undefined;
-    return this.#riseOf({
-      first,
-      last,
-      explanation: this.#explainer.explain(this.#samples.subarray(first, last + 1)),
-    });
+    const changes = this.#changes(all, explainedBy);
+    // A rise that is mild, or only more of the usual work, says less than a change of code at the same time.
+    const kept = rises.filter(({ yields, within }) => !yields || 2 * countExplained(within) < within.length);
+    return [...kept.map(({ rise }) => rise), ...changes];
   }
 
   /** Whether its function is a common one, and most of its samples were taken in functions that the thread often runs. */
@@ -193,7 +177,7 @@ export class ThreadBursts {
     const pieces: Piece[] = [];
     for (const { first, last, hits, frame } of findChanges(this.#samples, all, this.#sampling)) {
       const within = explainedBy.subarray(first, last + 1);
-      const isKnown = 2 * within.reduce((sum, one) => sum + Number(one !== UNEXPLAINED), 0) >= hits;
+      const isKnown = 2 * countExplained(within) >= hits;
       // A fork is short, and the page faults that follow it would swallow it.
       if (isKnown && (within[0] === ROUTINE || !isFork(frameAt(profile, frame)))) continue;
       const explanation = this.#explainer.explain(this.#withFrame(frame, first, last));
