@@ -11,7 +11,7 @@ export interface LocatedBurst extends ThreadBurst {
   readonly helpers: number;
 }
 
-/** One for each rise in the samples that a process's threads together have in the collector. */
+/** One for each rise in the samples that a process's threads together have in the collector, with their times. */
 export function findCollections(sampling: Sampling, explainer: Explainer) {
   const { profile, periodSeconds } = sampling;
   const threadOf = (sample: number) =>
@@ -48,11 +48,8 @@ export function findCollections(sampling: Sampling, explainer: Explainer) {
       const pause = longestOf(pauses);
       const own = pause.length > 1 ? pause : longestOf(byThread);
       const timed = pause.length > 1 ? pause : samples;
-      const rangeOf = (some: number[]) => ({
-        fromSeconds: Math.max(secondsOf(some[0] as number) - periodSeconds, 0),
-        toSeconds: secondsOf(some.at(-1) as number),
-      });
-      const { fromSeconds, toSeconds } = rangeOf(timed);
+      const fromSeconds = Math.max(secondsOf(timed[0] as number) - periodSeconds, 0);
+      const toSeconds = secondsOf(timed.at(-1) as number);
       const hits = samples.filter(
         (sample) => secondsOf(sample) > fromSeconds && secondsOf(sample) <= toSeconds,
       );
@@ -69,7 +66,7 @@ export function findCollections(sampling: Sampling, explainer: Explainer) {
         thread: threadOf(own[0] as number),
         helpers: byThread.size - 1,
       };
-      return { burst, whole: rangeOf(samples) };
+      return { burst, times: samples.map(secondsOf) };
     });
   });
 }

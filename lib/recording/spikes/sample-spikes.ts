@@ -70,13 +70,15 @@ export class SampleSpikes {
 
   find(): Finding[] {
     const collections = this.#isCpuTime ? findCollections(this.#sampling, this.#explainer) : [];
-    const collected = new Map<number, TimeRange[]>();
-    for (const { burst, whole } of collections) addTo(collected, burst.thread.pid, whole);
+    const collected = new Map<number, number[]>();
+    for (const { burst, times } of collections)
+      for (const time of times) addTo(collected, burst.thread.pid, time);
+    for (const times of collected.values()) times.sort((a, b) => a - b);
     const byProcess = new Map<number, LocatedBurst[]>();
     for (const burst of this.#bursts()) {
-      const isTold =
-        isCollecting(burst) && collected.get(burst.thread.pid)?.some((whole) => overlapOf(whole, burst) > 0);
-      if (!isTold) addTo(byProcess, burst.thread.pid, burst);
+      const told = (isCollecting(burst) && collected.get(burst.thread.pid)) || [];
+      if (countBefore(told, burst.toSeconds) === countBefore(told, burst.fromSeconds))
+        addTo(byProcess, burst.thread.pid, burst);
     }
     const events = [...collections.map(({ burst }) => [burst]), ...[...byProcess.values()].flatMap(eventsOf)];
     return events.map((event) => {
