@@ -165,6 +165,13 @@ describe('in samples', () => {
     expectRange(spikes[0], 2, 0.7, 3 * PERIOD);
   });
 
+  test('the synchronous form of a job is no thread-pool job', () => {
+    const at = (now) => during(now, 2, 0.2) && 'main;login@/app/a.js;node::Job::DoThreadPoolWork()';
+    expect(spikesOfThreads(5, { at })).toMatchObject([
+      { function: { name: 'login' }, what: 'CPU rose from 0% to 100%' },
+    ]);
+  });
+
   test('whole stacks speak for the broken ones between them, and for no others', () => {
     const random = uniform(1);
     const mixed = (now) =>

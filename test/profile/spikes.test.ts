@@ -155,21 +155,24 @@ async function changeOfMode(...flags: string[]) {
   const { within, text } = await spikesIn(file);
   const spikes = within(fromMs, toMs).filter(({ what }) => /system time|kernel/.test(what));
   expect(spikes, text).toMatchObject([{ process: { name: 'change-of-mode' } }]);
-  expect(lengthOf(spikes[0]) / (toMs - fromMs), text).toBeGreaterThan(0.7);
-  expect(lengthOf(spikes[0]) / (toMs - fromMs), text).toBeLessThan(1.3);
-  return { spike: spikes[0], text };
+  return { spike: spikes[0], text, lengthRatio: lengthOf(spikes[0]) / (toMs - fromMs) };
 }
 
 test('user time that gives way to system time is a spike, which the call explains', async (context) => {
   need(context, 'perf-kernel');
-  const { spike, text } = await changeOfMode('--profile');
+  const { spike, text, lengthRatio } = await changeOfMode('--profile');
+  expect(lengthRatio, text).toBeGreaterThan(0.7);
+  expect(lengthRatio, text).toBeLessThan(1.3);
   expect(spike.function.name, text).toMatch(/^(\w*_)?read$/);
   expect(spike.callers.at(-1).name).toBe('read_zeros');
   expect(spike.what, text).toContain('user time gave way to system time');
 });
 
 test('without a profile it is still listed, with the flag that would name the function', async () => {
-  const { spike, text } = await changeOfMode();
+  const { spike, text, lengthRatio } = await changeOfMode();
+  // The kernel divides CPU time by ticks, of which a process on a crowded machine gets few.
+  expect(lengthRatio, text).toBeGreaterThan(0.4);
+  expect(lengthRatio, text).toBeLessThan(2);
   expect(spike.function).toBeUndefined();
   expect(text).toContain('Record with --profile to name the function');
 });

@@ -113,7 +113,8 @@ export class Explainer {
     return {
       frame,
       callers: frame === undefined ? [] : this.#callersOf(path, frame),
-      activity: frames.some(isPoolWork) ? 'a thread-pool job' : undefined,
+      // The synchronous form of a job calls the same work function, from JavaScript.
+      activity: frames.some(isPoolWork) && firstScript < 0 ? 'a thread-pool job' : undefined,
       kernelPart: isKernel ? (isFaulting ? 'page faults' : kernelFunction) : undefined,
       isInNode,
       holds: (stack) => frame === undefined || hasFrame(profile, stack, frame),

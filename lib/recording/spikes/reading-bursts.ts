@@ -63,7 +63,12 @@ const MEASURES = new Map<string, Measure>([
   ],
   [
     'cpu.systemSeconds',
-    { name: 'system', floors: CPU, describe: rose('system time', formatShare), samples: 'kernel' },
+    {
+      name: 'system',
+      floors: { ...CPU, rate: 0.04 },
+      describe: rose('system time', formatShare),
+      samples: 'kernel',
+    },
   ],
   [
     'cpu.userSeconds',

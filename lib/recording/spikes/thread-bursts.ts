@@ -85,12 +85,20 @@ export class ThreadBursts {
       const yields = !isLeftOut && (isMild(rise.shift) || this.#isMoreOfTheSame(piece, usual));
       const explaining = isLeftOut ? ROUTINE : (piece.explanation.frame ?? NO_FUNCTION);
       if (!yields) explainedBy.fill(explaining, piece.first, piece.last + 1);
-      return isLeftOut ? [] : [{ rise, yields, within: explainedBy.subarray(piece.first, piece.last + 1) }];
+      return isLeftOut ? [] : [{ rise, yields, piece }];
     });
     const all = this.#rises.length > 0 ? new Tally(profile, samples) : usual;
-    const changes = this.#changes(all, explainedBy);
-    // A rise that is mild, or only more of the usual work, says less than a change of code at the same time.
-    const kept = rises.filter(({ yields, within }) => !yields || 2 * countExplained(within) < within.length);
+    const changedTo = new Int32Array(samples.length).fill(UNEXPLAINED);
+    const changes = this.#changes(all, explainedBy, changedTo);
+    // A rise that is mild, or only more of the usual work, says less than any change of code at the same time.
+    // Another gives way only to a longer change with the same explanation.
+    const kept = rises.filter(({ yields, piece: { first, last, explanation } }) => {
+      const within = changedTo.subarray(first, last + 1);
+      return (
+        2 * countExplained(yields ? within : within.filter((frame) => frame === explanation.frame)) <
+        within.length
+      );
+    });
     return [...kept.map(({ rise }) => rise), ...changes];
   }
 
@@ -172,7 +180,7 @@ export class ThreadBursts {
   }
 
   /** Every frame of a rare call path gives the same change, so only the surest is taken. */
-  #changes(all: Tally, explainedBy: Int32Array): ThreadBurst[] {
+  #changes(all: Tally, explainedBy: Int32Array, changedTo: Int32Array): ThreadBurst[] {
     const { profile } = this.#sampling;
     const pieces: Piece[] = [];
     for (const { first, last, hits, frame } of findChanges(this.#samples, all, this.#sampling)) {
@@ -185,7 +193,8 @@ export class ThreadBursts {
       if (isKnown && within.includes(explaining)) continue;
       for (let index = first; index <= last; index++) {
         const stack = this.#stackAt(index);
-        if (explanation.holds(stack) || hasFrame(profile, stack, frame)) explainedBy[index] = explaining;
+        if (explanation.holds(stack) || hasFrame(profile, stack, frame))
+          explainedBy[index] = changedTo[index] = explaining;
       }
       pieces.push({ first, last, frame, explanation });
     }
