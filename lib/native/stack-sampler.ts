@@ -32,6 +32,8 @@ export interface PackedStacks {
   readonly lost: number;
   readonly isThrottled: boolean;
   readonly hidesKernelNames: boolean;
+  readonly missesPrivilegedProgram: boolean;
+  readonly lacksDescriptors: boolean;
 }
 
 /** No call keeps the process alive, and those that give a promise can hang. */

@@ -112,6 +112,8 @@ Napi::Value take_stacks(const Napi::CallbackInfo& info) {
   result.Set("lost", chunk.lost);
   result.Set("isThrottled", chunk.is_throttled);
   result.Set("hidesKernelNames", chunk.hides_kernel_names);
+  result.Set("missesPrivilegedProgram", chunk.misses_privileged_program);
+  result.Set("lacksDescriptors", chunk.lacks_descriptors);
   return result;
 }
 

@@ -34,6 +34,7 @@ class AddressSpace {
 
   void add(const MappingRecord& record, int64_t time_ns);
   const Mapping* find(uint64_t address) const;
+  bool is_empty() const { return mappings_.empty(); }
 
  private:
   // By their start. None overlap.

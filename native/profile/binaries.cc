@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "os/clock.h"
+#include "os/descriptor_limit.h"
 
 namespace isometer {
 namespace {
@@ -93,7 +94,7 @@ std::shared_ptr<Binary> Binaries::seek(const MappedFile& mapped, pid_t pid, int 
     }
     if (known != entries_.end() && known->second.modified_ns == to_nanos(status.st_mtim))
       return known->second.binary;
-    auto file = ElfFile::open(UniqueFd(openat(directory, path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
+    auto file = ElfFile::open(open_within_limit(directory, path));
     if (!file) continue;
     auto binary = std::make_shared<Binary>(file, root, mapped.path);
     entries_[key] = {binary, to_nanos(status.st_mtim), mapped.time_ns};
@@ -103,13 +104,20 @@ std::shared_ptr<Binary> Binaries::seek(const MappedFile& mapped, pid_t pid, int 
   return known == entries_.end() || is_rewritten ? nullptr : known->second.binary;
 }
 
+UniqueFd Binaries::open_within_limit(int directory, const std::string& path) {
+  UniqueFd file(openat(directory, path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (file ? static_cast<rlim_t>(file.get()) < descriptor_ceiling() : errno != EMFILE) return file;
+  lacks_descriptors_ = true;
+  return {};
+}
+
 void Binaries::close_unused(int64_t time_ns) {
   size_t unused = 0;
   for (auto& [key, entry] : entries_) {
     if (entry.binary.use_count() > 1) entry.used_ns = time_ns;
     unused += entry.used_ns != time_ns;
   }
-  int64_t keep_ns = unused > kMostUnused ? 0 : kKeepUnusedNs;
+  int64_t keep_ns = unused > kMostUnused || lacks_descriptors_ ? 0 : kKeepUnusedNs;
   std::erase_if(entries_, [&](const auto& pair) { return time_ns - pair.second.used_ns > keep_ns; });
 }
 

@@ -41,6 +41,9 @@ class Binaries {
   // Closes those that no process has mapped for a while.
   void close_unused(int64_t time_ns);
 
+  // Whether a file has been left unread, because too many were open.
+  bool lacks_descriptors() const { return lacks_descriptors_; }
+
  private:
   struct Entry {
     std::shared_ptr<Binary> binary;
@@ -50,10 +53,12 @@ class Binaries {
   };
 
   std::shared_ptr<Binary> seek(const MappedFile& mapped, pid_t pid, int root);
+  UniqueFd open_within_limit(int directory, const std::string& path);
 
   // By the mapping's device, inode and generation.
   std::map<std::tuple<uint64_t, uint64_t, uint64_t>, Entry> entries_;
   std::shared_ptr<Binary> vdso_;
+  bool lacks_descriptors_ = false;
 };
 
 // The last part of a mapping's path, without the kernel's " (deleted)".

@@ -71,6 +71,10 @@ class Unwinding {
       output_.chunk.facts.lost += lost - lost_;
       output_.chunk.facts.is_throttled |= std::exchange(was_throttled_, false);
       output_.chunk.facts.hides_kernel_names = namer_.lacks_kernel_names();
+      // Lost records of mappings would look the same.
+      output_.chunk.facts.misses_privileged_program =
+          follows_tasks_ && !lost && tasks_.has_met_privileged_program();
+      output_.chunk.facts.lacks_descriptors = namer_.lacks_descriptors();
     }
     needs_reload_ |= std::exchange(lost_, lost) != lost;
     if (until_ns - tidied_ns_ >= kTidyEveryNs) tidy(until_ns);
@@ -109,6 +113,14 @@ class Unwinding {
     return *sample_.count - std::min(before, *sample_.count);
   }
 
+  uint64_t weigh_own(SampledThread& thread) {
+    uint64_t writer = sample_.id.writer;
+    if (thread.counts.try_emplace(writer).second) {
+      for (const auto& [other, count] : thread.counts) events_.note_same_thread(writer, other);
+    }
+    return events_.is_redundant(writer) ? 0 : weigh(thread.counts);
+  }
+
   void handle_sample(const StreamRecord& record) {
     if (!parse_sample(record.bytes, layout_, sample_)) return;
     auto [pid, tid, kernel_time_ns, writer] = sample_.id;
@@ -118,11 +130,11 @@ class Unwinding {
     // A task that has been reaped runs on for a moment, with no pid.
     SampledProcess& process = pid < 0 ? reaped_ : tasks_.process_of(pid, {record.time_ns, kernel_time_ns});
     tid = std::max(tid, 0);
+    // A thread's own events end when it exits, so this sample is not of a main thread that has.
+    if (follows_tasks_ && tid == pid) tasks_.replace_ended_main_thread(process);
     SampledThread& thread = tasks_.thread_of(process, tid);
-    size_t rank = events_.rank_of(writer);
-    if (follows_tasks_) weight = weigh(thread.counts);
-    if (rank < thread.rank || weight == 0) return;
-    thread.rank = rank;
+    if (follows_tasks_) weight = weigh_own(thread);
+    if (weight == 0) return;
     tasks_.inspect(process);
     std::span<const NamedFrame> frames = namer_.name(sample_, process);
     std::lock_guard lock(output_.mutex);

@@ -50,6 +50,8 @@ struct ChunkView {
   uint64_t lost = 0;
   bool is_throttled = false;
   bool hides_kernel_names = false;
+  bool misses_privileged_program = false;
+  bool lacks_descriptors = false;
 };
 
 // Samples stacks. A thread of its own unwinds and names them. Destroying it never waits for that thread.

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <unordered_set>
 
+#include "os/descriptor_limit.h"
 #include "os/system_error.h"
 #include "perf/hotplug.h"
 #include "proc/child_finder.h"
@@ -108,7 +108,7 @@ int SampleEvents::open_on(pid_t target, int cpu, unsigned long flags, std::vecto
     if (!event) continue;
     has_opened_ = true;
     uint64_t id;
-    if (follows_tasks_ && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) ranks_[id] = attached_;
+    if (follows_tasks_ && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) attachments_[id] = {cpu, pass_};
     events.push_back(std::move(event));
     return 0;
   }
@@ -116,7 +116,6 @@ int SampleEvents::open_on(pid_t target, int cpu, unsigned long flags, std::vecto
 }
 
 int SampleEvents::attach(pid_t tid) {
-  attached_++;
   return rings_.add_everywhere(
       [&](int cpu, std::vector<UniqueFd>& events) { return open_on(tid, cpu, 0, events); });
 }
@@ -126,9 +125,12 @@ void SampleEvents::attach_trees(const ProfilerOptions& options) {
   constexpr int kMostPasses = 4;
   std::unordered_set<pid_t> seen_threads, seen_processes;
   int first_error = 0;
+  // Events that took every descriptor would leave none for the files that name their samples.
+  std::vector<UniqueFd> reserved;
+  while (reserved.size() < std::min<size_t>(descriptor_limit() / 8, 128))
+    reserved.push_back(open_directory("/"));
   size_t succeeded = 0, known = -1;
-  for (int pass = 0; pass < kMostPasses && std::exchange(known, seen_threads.size()) != seen_threads.size();
-       pass++) {
+  for (; pass_ < kMostPasses && std::exchange(known, seen_threads.size()) != seen_threads.size(); pass_++) {
     for (pid_t root : options.roots) {
       for (pid_t pid : list_tree(root)) {
         if (pid == root && options.roots_are_launchers) continue;
@@ -167,9 +169,9 @@ void SampleEvents::follow_hotplug() {
   }
 }
 
-size_t SampleEvents::rank_of(uint64_t writer) const {
-  auto found = ranks_.find(writer);
-  return found == ranks_.end() ? 0 : found->second;
+void SampleEvents::note_same_thread(uint64_t writer, uint64_t other) {
+  auto [one, two] = std::pair(attachments_[writer], attachments_[other]);
+  if (one.cpu == two.cpu && one.pass != two.pass) redundant_.insert(one.pass > two.pass ? writer : other);
 }
 
 }  // namespace isometer

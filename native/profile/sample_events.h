@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "profile/profiler.h"
@@ -27,13 +28,20 @@ class SampleEvents {
   const std::vector<FollowedProcess>& followed() const { return followed_; }
 
   // A thread that is born while the trees are being attached to can both inherit events and be given its own,
-  // and is then sampled twice. Of the events that sample a thread, only those with the highest rank count.
-  size_t rank_of(uint64_t writer) const;
+  // and is then sampled twice, as are its descendants. Call this with two events that have sampled one
+  // thread. If they are on one CPU, the later is redundant: all that it samples has the earlier too.
+  void note_same_thread(uint64_t writer, uint64_t other);
+  bool is_redundant(uint64_t writer) const { return redundant_.contains(writer); }
 
   // Takes in the CPUs that have come online.
   void follow_hotplug();
 
  private:
+  struct Attachment {
+    int cpu;
+    int pass;
+  };
+
   UniqueFd open_one(const CounterSpec& encoding, pid_t target, int cpu, unsigned long flags);
   int open_on(pid_t target, int cpu, unsigned long flags, std::vector<UniqueFd>& events);
   int attach(pid_t tid);
@@ -49,8 +57,11 @@ class SampleEvents {
   ProfilerSetup setup_;
   std::vector<UniqueFd> cgroups_;
   std::vector<FollowedProcess> followed_;
-  std::unordered_map<uint64_t, size_t> ranks_;
-  size_t attached_ = 0;
+  // Both are by the event's id.
+  std::unordered_map<uint64_t, Attachment> attachments_;
+  std::unordered_set<uint64_t> redundant_;
+  // How often the trees have been gone through.
+  int pass_ = 0;
   uint64_t hotplug_generation_ = 0;
 };
 

@@ -24,6 +24,8 @@ class StackNamer : CodeMap {
   // Whether a sample has needed the kernel's names, and they could not be had.
   bool lacks_kernel_names() const { return kernel_ && !kernel_->has_addresses(); }
 
+  bool lacks_descriptors() const { return binaries_.lacks_descriptors(); }
+
  private:
   struct Place {
     MappedFile* file = nullptr;

@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "os/files.h"
 #include "reading/text.h"
 #include "trace/perf/task_files.h"
@@ -128,12 +130,23 @@ void SampledTasks::inspect(SampledProcess& process) {
   if (cgroup.size() > 1 || process.cgroup.empty()) process.cgroup = std::move(cgroup);
 }
 
+void SampledTasks::replace_ended_main_thread(SampledProcess& process) {
+  if (!std::exchange(process.has_main_thread_exited, false)) return;
+  auto living = std::ranges::find(process.threads, 0, [](const auto& pair) { return pair.second.exit_ns; });
+  SampledThread heir;
+  if (living != process.threads.end()) heir = std::move(process.threads.extract(living).mapped());
+  process.threads[process.pid] = std::move(heir);
+}
+
 void SampledTasks::apply(const TaskRecord& record, int64_t time_ns) {
   Moment moment{time_ns, record.kernel_time_ns};
   if (record.kind == TaskRecord::kExit) {
     auto found = processes_.find(record.pid);
     if (found == processes_.end()) return;
     found->second.seen_ns = found->second.threads[record.tid].exit_ns = time_ns;
+    found->second.has_main_thread_exited |= record.is_of_main_thread();
+    // The kernel has closed its events between the exec and the first mapping.
+    has_met_privileged_program_ |= found->second.has_called_exec && found->second.mappings.is_empty();
   } else if (record.kind == TaskRecord::kFork && !record.is_of_main_thread()) {
     SampledProcess& process = process_of(record.pid, moment);
     std::string name = thread_of(process, record.parent_tid).name;
@@ -152,10 +165,12 @@ void SampledTasks::apply(const TaskRecord& record, int64_t time_ns) {
     processes_[record.pid] = std::move(child);
   } else if (record.kind == TaskRecord::kExec) {
     SampledProcess& process = process_of(record.pid, moment);
+    replace_ended_main_thread(process);
     SampledThread thread = std::move(process.threads[record.tid]);
     process.name = record.name.data();
-    process.threads = {{record.tid, {process.name, thread.rank, std::move(thread.counts)}}};
+    process.threads = {{record.tid, {process.name, std::move(thread.counts)}}};
     process.mappings = {};
+    process.has_called_exec = true;
     process.start_ns = time_ns;
     process.was_inspected = process.has_own_perf_map = false;
     process.perf_map = nullptr;

@@ -24,8 +24,7 @@ using EventCounts = std::unordered_map<uint64_t, uint64_t>;
 
 struct SampledThread {
   std::string name = {};
-  // See `SampleEvents::rank_of`.
-  size_t rank = 0;
+  // It has every event that has sampled the thread.
   EventCounts counts = {};
   // When it exited. It can still be sampled for a while, as it frees its memory.
   int64_t exit_ns = 0;
@@ -42,6 +41,8 @@ struct SampledProcess {
   // Its fork or its last exec.
   int64_t start_ns = 0;
   int64_t seen_ns = 0;
+  bool has_called_exec = false;
+  bool has_main_thread_exited = false;
 
   // These come from /proc at its first sample. If it has gone by then, its parent's stand.
   bool was_inspected = false;
@@ -87,6 +88,10 @@ class SampledTasks {
   SampledThread& thread_of(SampledProcess& process, pid_t tid);
   void inspect(SampledProcess& process);
 
+  // A thread that calls exec ends the others, and takes the main thread's id. Call this when that id is heard
+  // of.
+  static void replace_ended_main_thread(SampledProcess& process);
+
   void apply(const TaskRecord& record, int64_t time_ns);
 
   // Records have been lost, so this reads again what /proc has.
@@ -95,12 +100,16 @@ class SampledTasks {
   // Forgets the processes and threads that ended some time ago.
   void forget_ended(int64_t time_ns);
 
+  // Whether a thread's own events have ended at an exec, as they do if the program is set-uid or unreadable.
+  bool has_met_privileged_program() const { return has_met_privileged_program_; }
+
  private:
   void load(SampledProcess& process, int64_t time_ns);
   std::shared_ptr<RootDirectory> open_root(pid_t pid);
 
   const std::shared_ptr<RecentExecs> execs_;
   const bool reads_cgroups_;
+  bool has_met_privileged_program_ = false;
   std::unordered_map<pid_t, SampledProcess> processes_;
   // By the mount namespace, and the directory's device and inode.
   std::map<std::tuple<ino_t, dev_t, ino_t>, std::weak_ptr<RootDirectory>> roots_;

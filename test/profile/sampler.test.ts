@@ -1,6 +1,6 @@
 // The stack sampler against workloads of known shape, and against what has broken other profilers.
 import { execFileSync } from 'node:child_process';
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, chownSync, copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -12,6 +12,7 @@ import { workload } from '../support/programs.js';
 import { readRecording, scratchFile, summaryOf } from '../support/recordings.js';
 import { makeRootfs } from '../support/rootfs.js';
 import { foldedOf, profiled, profileRun } from './folded.js';
+import { recordedSamples } from './profiled-run.js';
 
 /** Sampling's clock also runs while a hypervisor has the CPU, which a workload's own clock leaves out. */
 const stolenMs = () => 10 * Number(readFileSync('/proc/stat', 'utf8').split(/\s+/)[8]);
@@ -214,7 +215,41 @@ test("brief processes' faults never weigh more than were counted, whatever perio
   expect(stderr).toMatch(/after its last sample is missing/);
 });
 
+test("a thread that calls exec does not bring its count to the next program's first sample", async (context) => {
+  need(context, 'perf', 'perf-reads-inherited');
+  const { weightOf, result } = await profileRun(
+    [profiled(), 'thread-execs', '0', profiled(), 'faults', '0', '20000'],
+    ['--no-cgroup', '--profile-event', 'page-faults', '--profile-rate', '1999'],
+  );
+  expect(weightOf(/;main;touch_pages$/)).toBeGreaterThan(0);
+  expect(weightOf()).toBeLessThanOrEqual(result.perf.page_faults.value + 100);
+});
+
+test('a set-uid program that the kernel hides is said to be missing', async (context) => {
+  need(context, 'perf', 'setuid');
+  const program = scratchFile('privileged');
+  copyFileSync(profiled(), program);
+  const command = sh('"$0" split 1', program);
+  expect((await profileRun(command, ['--no-cgroup'])).stderr).not.toMatch(/set-uid/);
+  chownSync(program, 65534, 65534);
+  chmodSync(program, 0o4755);
+  expect((await profileRun(command, ['--no-cgroup'])).stderr).toMatch(/lacks a set-uid/);
+});
+
 describe('a process that is already running', () => {
+  test('has each thread sampled once, though some are born while it is attached to', async (context) => {
+    need(context, 'perf');
+    // Each thread lives for one period and a bit.
+    const target = startProcess([profiled(), 'relays', '6']);
+    await target.printed(/ready\nready/);
+    const recording = await startRecording(['--pid', `${target.child.pid}`]);
+    await eventually(async () => (await foldedOf(recording.file).catch(() => undefined))?.msOf() > 250);
+    target.child.stdin.end();
+    await recording.ended;
+    const samples = recordedSamples(recording.file).filter(({ names }) => names.includes('relay'));
+    expect(samples.length / new Set(samples.map(({ tid }) => tid)).size).toBeLessThan(1.3);
+  });
+
   test('is read through a living thread once its main thread has exited', async (context) => {
     need(context, 'perf');
     const target = startProcess([profiled(), 'main-exits', '60000']);
@@ -279,6 +314,17 @@ describe('with few rights', () => {
     const { msOf } = await foldedOf(file);
     expect(msOf(/;touch_pages;(\w+;)?\[kernel\]$/) / msOf()).toBeGreaterThan(0.3);
     expect(msOf(/\[kernel\];/)).toBe(0);
+  });
+
+  test('programs that are too many to keep open leave the run whole, and the limit is named', async (context) => {
+    need(context, 'perf', 'program:prlimit');
+    const limit = 112 + 8 * cpus().length;
+    const script = 'for i in $(seq $2); do cp "$1" "$0$i"; "$0$i" split 2 & done; wait';
+    const command = sh(script, scratchFile('copy'), profiled(), `${limit}`);
+    const run = ['run', '--profile-rate', '1999', '--', ...command];
+    const { code, stderr } = await startProcess(['prlimit', `--nofile=${limit}`, ...CLI, ...run]).ended;
+    expect(code, stderr).toBe(0);
+    expect(stderr).toMatch(/no names.*too many files are open/s);
   });
 
   test('rings shrink to the memory that may be locked', async (context) => {

@@ -107,6 +107,26 @@ KEPT void run_jit(const char* name, char* code, int lost) {
   usleep(600000);
 }
 
+// Each thread does its work, and starts the next.
+KEPT void* relay(void* unused) {
+  pthread_t next;
+  spin(milliseconds);
+  pthread_create(&next, 0, relay, 0);
+  pthread_detach(next);
+  return unused;
+}
+
+static void* sleeper(void* unused) {
+  pause();
+  return unused;
+}
+
+static void* fault_and_exec(void* command) {
+  touch_pages(20000);
+  execvp(*(char**)command, command);
+  return 0;
+}
+
 static void start_threads(int count, pthread_t* threads) {
   for (int index = 0; index < count; index++) pthread_create(&threads[index], 0, thread_main, 0);
 }
@@ -151,6 +171,14 @@ int main(int argc, char** argv) {
     puts("ready");
     fflush(stdout);
     pthread_exit(0);
+  } else if (!strcmp(mode, "relays")) {
+    // Attaching to the child's threads takes long enough for the parent's relays to move on.
+    int is_child = fork() == 0;
+    for (int index = 0; index < (is_child ? 400 : 2); index++) pthread_create(threads, 0, is_child ? sleeper : relay, 0);
+    wait_for_a_line();
+  } else if (!strcmp(mode, "thread-execs")) {
+    pthread_create(threads, 0, fault_and_exec, argv + 3);
+    pause();
   } else if (!strcmp(mode, "waits")) {
     wait_for_a_line();
     heavy(milliseconds);

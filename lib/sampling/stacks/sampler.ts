@@ -143,6 +143,14 @@ export class StackSampler {
       this.#warn(
         "the kernel's functions are one frame, [kernel], because /proc/kallsyms hides their addresses. That needs CAP_SYSLOG, and kernel.kptr_restrict at 1 or less",
       );
+    if (packed.missesPrivilegedProgram)
+      this.#warn(
+        'the profile lacks a set-uid or unreadable program and all that it started, because the kernel stops sampling a thread that runs one. Sampling a cgroup or the host includes them',
+      );
+    if (packed.lacksDescriptors)
+      this.#warn(
+        'some programs have no names and broken stacks, because too many files are open. Raise ulimit -n',
+      );
     return { chunk, warnings: this.#waiting.splice(0) };
   }
 
