@@ -31,8 +31,9 @@ async function xzCommand(directory) {
 }
 
 export default {
-  // The machine's speed drifts by more than 2% from run to run. So the three take turns on one CPU, and meet the same
-  // drift. The task clock counts the interrupts in which samples are taken.
+  // The machine's speed drifts by more than 2% from run to run. So all take turns on one CPU, and meet the same
+  // drift. The task clock counts the interrupts in which samples are taken. Taking turns adds a little to both
+  // profilers' figures, since each switch stops or starts a timer. A second xz alone shows the method's own error.
   'the slowdown of 30 s of xz': (report) =>
     inScratch(async (directory) => {
       const xz = await xzCommand(directory);
@@ -55,11 +56,13 @@ export default {
         );
         return numberIn(file);
       };
-      const [ours, underPerf, alone] = await Promise.all([
+      const [ours, underPerf, alone, again] = await Promise.all([
         timeUnder('ours', [BIN, 'run', '-q', '--profile', '--record', join(directory, 'a.arrows'), '--']),
         timeUnder('perf', perfRecord(join(directory, 'perf.data'))),
         timeUnder('alone', []),
+        timeUnder('again', []),
       ]);
+      report({ what: 'xz alone again', ours: again, unit: 'ms', peer: { name: 'xz alone', value: alone } });
       report({ ours, unit: 'ms', peer: { name: 'xz alone', value: alone }, target: { atMost: 1.02 } });
       report({
         ours,

@@ -19,6 +19,7 @@ import { discardsOf } from '../record/discards.js';
 import { checkDestinations } from '../report/destinations.js';
 import { unlessIgnored } from '../signals.js';
 import type { RunFlags } from '../workload-flags.js';
+import { Backlog } from './backlog.js';
 import { NodeFlags } from './node-flags.js';
 import { postponeOptimizer } from './optimizer.js';
 
@@ -77,6 +78,10 @@ export class RunRecording {
   #summarizer: Summarizer | undefined;
   #page: RecordingPage | undefined;
   #spikes: SpikeFinder | undefined;
+  readonly #backlog = new Backlog((entry) => {
+    this.#summarizer?.add(entry);
+    this.#spikes?.add(entry);
+  });
   #resumeOptimizer: ((batch: ProcessBatch) => void) | undefined;
   #failure: Promise<unknown> = Promise.resolve();
 
@@ -122,10 +127,7 @@ export class RunRecording {
         if (hasOthersArguments(entries.filter((entry) => entry.type === 'process')))
           this.#writer?.makePrivate();
         this.#writer?.write(entries, nowSeconds);
-        for (const entry of entries) {
-          this.#summarizer?.add(entry);
-          this.#spikes?.add(entry);
-        }
+        if (this.#summarizer) this.#backlog.add(entries);
       };
     }, result);
     this.#failure = delivered.catch((error) => error);
@@ -154,6 +156,7 @@ export class RunRecording {
 
   #report(): void {
     if (!this.#summarizer) return;
+    this.#backlog.flush();
     this.#summarizer.finish();
     const summary = this.#summarizer.summary([]);
     if (summary.stacks && !this.#flags.quiet) {
