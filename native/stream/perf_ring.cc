@@ -74,8 +74,8 @@ bool PerfRing::has_ended() const {
 Bytes PerfRing::bytes_at(uint64_t position, size_t length) {
   Bytes to_end = data_.subspan(position & (data_.size() - 1));
   if (length <= to_end.size()) return to_end.first(length);
-  joined_.resize(length);
-  std::ranges::copy(data_.first(length - to_end.size()), std::ranges::copy(to_end, joined_.begin()).out);
+  joined_.assign(to_end.data(), to_end.data() + to_end.size());
+  joined_.insert(joined_.end(), data_.data(), data_.data() + length - to_end.size());
   return joined_;
 }
 

@@ -18,8 +18,9 @@ class RecordQueue {
   // Returns the copy, which is valid until the next call.
   StreamRecord push(const StreamRecord& record) {
     size_t offset = bytes_.size();
+    // From pointers, this is one memmove. GCC's std::ranges::copy of a span goes byte by byte.
+    bytes_.insert(bytes_.end(), record.bytes.data(), record.bytes.data() + record.bytes.size());
     bytes_.resize(offset + padded(record.bytes.size()));
-    std::ranges::copy(record.bytes, bytes_.begin() + offset);
     entries_.push_back(
         {record.time_ns, offset, static_cast<uint32_t>(record.bytes.size()), record.is_note, record.tag});
     return record_of(entries_.back());
