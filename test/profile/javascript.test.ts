@@ -56,6 +56,15 @@ describe.for(['own', '22', '24'])('under run --profile, on Node %s', (version) =
     return version === 'own' ? process.execPath : otherNode(version);
   };
 
+  test('a startup snapshot that it builds can be used afterwards', async (context) => {
+    const node = needNode(context);
+    const [script, blob] = [scratchFile('start.cjs'), scratchFile('start.blob')];
+    writeFileSync(script, 'globalThis.answer = 42;');
+    const build = [node, '--snapshot-blob', blob, '--build-snapshot', script];
+    expect((await isometer(['run', '--profile', '--', ...build]).ended).stderr).toMatch(/startup\s+snapshot/);
+    expect((await startProcess([node, '--snapshot-blob', blob, '-p', 'answer']).ended).stdout).toBe('42\n');
+  });
+
   test('a 3:1 split, a worker, and an interpreted, minified child are named', async (context) => {
     const node = needNode(context);
     const record = scratchFile('a.arrows');

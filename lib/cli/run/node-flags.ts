@@ -15,6 +15,7 @@ import { ASKS_FOR_MAP, V8Sweeper } from './v8-sweeper.js';
 /** With this form of the flag, Node 20 and 22 write the map and no log. */
 const FLAGS = `${MAP_FLAG}-only-functions ${INTERPRETER_FLAG}`;
 const LAST_NODE_WITHOUT_LOG = 22;
+const USES_SNAPSHOT = /--(?:build[-_]snapshot|snapshot[-_]blob|experimental[-_]sea[-_]config)/;
 
 function mayCreateFiles(directory: string, user: User | undefined): boolean {
   const stats = orAbsent(() => {
@@ -58,7 +59,10 @@ export class NodeFlags implements ContainerObserver {
     const user = name === undefined ? undefined : await resolveUser(name);
     const root = resolve(rootfs ?? '/');
     const cwd = rootfs === undefined ? '.' : root;
-    if (!mayCreateFiles(join(root, 'tmp'), user))
+    if (USES_SNAPSHOT.test(`${own} ${this.#command}`))
+      this.#whyWithheld =
+        'a startup snapshot that is built with them crashes, and Node 20 refuses one that was built without them';
+    else if (!mayCreateFiles(join(root, 'tmp'), user))
       this.#whyWithheld =
         'Node aborts if it cannot create its perf map. Give the command a /tmp that it can write to';
     else if (!mayCreateFiles(cwd, user) && !(await writesNoLog(this.#command, this.#flags)))
