@@ -28,6 +28,8 @@ export class Job {
   isDestroyAsked = false;
   /** Each exit code or signal that was reported for it. `null` is a termination with neither. */
   told = [];
+  /** The state and the message of the broker's last word on it. */
+  why = '';
   /** The limit that it has: one value, or two while an update is undecided. */
   limits = [500];
   /** A call is under way. */
@@ -62,7 +64,7 @@ export class Job {
     tally.check(
       'statuses',
       isRight,
-      `${this.id} ended with one of [${possible}], but was told ${JSON.stringify(this.told)}`,
+      `${this.id} ended with one of [${possible}], but was told ${JSON.stringify(this.told)} ${this.why}`,
     );
   }
 

@@ -78,11 +78,12 @@ export class Series {
     return life.isKilled;
   }
 
-  #hear({ warning, ended, placed, collected, status, sandbox }) {
+  #hear({ warning, ended, placed, collected, status, why, sandbox }) {
     if (warning) this.#excuse(new Error(`it warned: ${warning}`));
     const job = this.#jobs.get(ended ?? placed ?? collected);
     if (sandbox) job.sandbox = sandbox;
     if (ended) job.told.push(status);
+    if (why) job.why = why;
     // The agent does that at once when the disk is full.
     if (collected && this.#fills) job.isCollected = true;
   }

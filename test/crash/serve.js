@@ -64,7 +64,8 @@ async function openBroker({ Broker }, { workDir, limited }) {
   framework.on('rescind', ({ offerId }) => offers.delete(offerId));
   framework.on('update', ({ status }) => {
     const { taskId: id, terminal, termination, sandbox } = status;
-    say(terminal ? { ended: id, status: statusOf(termination), sandbox } : { placed: id, sandbox });
+    const why = `${status.state}: ${status.message}`;
+    say(terminal ? { ended: id, status: statusOf(termination), why, sandbox } : { placed: id, sandbox });
     states.set(id, terminal ? 'ended' : status.state);
     changed();
   });

@@ -18,8 +18,8 @@ export const actor = (script: string) => [workload('actor'), ...script.trim().sp
 export const cpuSeconds = ({ cpu }) => cpu.userSeconds + cpu.systemSeconds;
 
 /**
- * A guest's CPUs take turns on one thread, and a task is also charged for the other CPU's turns. So no fixed figure
- * bounds its CPU time there. On one CPU, the time that has passed does.
+ * In a guest, a task is also charged for what the emulator does meanwhile: translating code, running the other CPU, or
+ * waiting for the host. So no fixed figure bounds its CPU time there. On one CPU, the time that has passed does.
  */
 export const onOneEmulatedCpu = (command: string[]) =>
   isEmulated ? ['taskset', '-c', '0', ...command] : command;
