@@ -7,7 +7,7 @@ import { fit, widthOf } from './top/fit.js';
 
 const LEAST_NAME_CELLS = 24;
 /** Names are cut to this before their brackets are looked at. */
-const LONGEST_NAME = 20_000;
+export const LONGEST_NAME = 20_000;
 
 export const formatWeight = (weight: number, { unit }: ProfileMethod) =>
   unit === 'nanoseconds' ? formatSeconds(weight / 1e9) : formatCount(weight);

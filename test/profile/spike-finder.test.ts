@@ -70,6 +70,39 @@ describe('in samples', () => {
     }
   });
 
+  test("a timer's light work neither hides a stall, nor lengthens it, nor is a spike beside it", () => {
+    // The timer takes from 2 to 6 ms of each 100, and calls the same function as the stall.
+    for (const [seconds, tickSeconds] of [
+      [1.5, 0.002],
+      [1.5, 0.004],
+      [2.3, 0.002],
+      [2.3, 0.006],
+      [10, 0.004],
+    ]) {
+      for (const random of seeds(20)) {
+        const [phase, every] = [0.1 * random(), 0.1 + 0.003 * random()];
+        const at = (now) =>
+          now < 0.06
+            ? 'main;init'
+            : during(now, seconds / 2, 0.3)
+              ? 'main;stall;burn'
+              : (now + phase) % every < tickSeconds && 'main;tick;burn';
+        const stalls = spikesOfThreads(seconds, { at }).filter(
+          ({ fromSeconds, toSeconds }) => fromSeconds < seconds / 2 + 0.3 && toSeconds > seconds / 2 + PERIOD,
+        );
+        expect(stalls).toMatchObject([{ callers: [{ name: 'main' }, { name: 'stall' }] }]);
+        expectRange(stalls[0], seconds / 2, 0.3, 0.12);
+      }
+    }
+  });
+
+  test('a caller that has few of the samples is not listed', () => {
+    const at = (now) => during(now, 2, 0.2) && `main;step${Math.floor(now / PERIOD) % 3};copy`;
+    expect(spikesOfThreads(5, { at })).toMatchObject([
+      { function: { name: 'copy' }, callers: [{ name: 'main' }] },
+    ]);
+  });
+
   test('a burst stays whole when its thread has a fifth of a CPU', () => {
     const whole = seeds(40).filter((random) => {
       const at = (now) =>
@@ -389,12 +422,44 @@ test('without samples, the process table names the process whose use rose', () =
       cpuSeconds: toSeconds - fromSeconds,
     },
   ];
-  const { spikes, summary } = analyse({ columns, processTable: { isPrivate: false } }, [
-    { type: 'processMethod', timeSeconds: 0, fromSeconds: 0, method: 'polling' },
-    ...entries,
-    ...processOf(1, 'steady', 0, 10),
-    ...processOf(2, 'gzip', 4, 4.5),
-  ]);
+  const analyseWith = (...others) =>
+    analyse({ columns, processTable: { isPrivate: false } }, [
+      { type: 'processMethod', timeSeconds: 0, fromSeconds: 0, method: 'polling' },
+      ...entries,
+      ...processOf(1, 'steady', 0, 10),
+      ...others,
+    ]);
+  const { spikes, summary } = analyseWith(...processOf(2, 'gzip', 4, 4.5));
   expect(spikes).toMatchObject([{ process: { pid: 102, name: 'gzip' } }]);
   expect(formatSpikes(spikes, summary)).toContain('Record with --profile');
+  const shared = analyseWith(...processOf(2, 'gzip', 4, 4.32), ...processOf(3, 'xz', 4.25, 4.5)).spikes;
+  expect(shared.map(({ process }) => process)).toEqual([undefined]);
+});
+
+test("Node's start is one spike, which ends where the program's own work begins", () => {
+  const phases = ['node::Init()', 'node::Load()', '(top level)@/a.js', '(top level)@/a.js;warm@/a.js'];
+  const at = (now) => now % 0.2 < 0.1 && now < 0.8 && `node::Start();${phases[Math.floor(now / 0.2)]}`;
+  const spikesOf = (startSeconds: number) =>
+    analyse({ profile: PROFILE, processTable: { isPrivate: false } }, [
+      { type: 'processMethod', timeSeconds: 0, fromSeconds: 0, method: 'polling' },
+      { type: 'process', timeSeconds: 10, id: 1, pid: 10, parentPid: 1, name: 'app', startSeconds },
+      stacksNote(10, [{ at: (now) => (now < 0.6 ? at(now) : during(now, 0.72, 0.1) && at(0.65)) }]),
+    ]).spikes;
+  const [startUp, ...others] = spikesOf(0.001);
+  expect(startUp.what).toMatch(/^start-up/);
+  expect(startUp.isOnEventLoop).toBeUndefined();
+  expectRange(startUp, 0, 0.5, 2 * PERIOD);
+  expect(others).toMatchObject([{ function: { name: 'warm' }, isOnEventLoop: true }]);
+  expect(spikesOf(-60).filter(({ what }) => what.startsWith('start-up'))).toEqual([]);
+});
+
+test('long names are shortened, an anonymous caller has its place, and an empty range is not called quiet', () => {
+  const job = `non-virtual thunk to Job::Run(${'std::vector<int>, '.repeat(9)}int)`;
+  const at = (now) => during(now, 2, 0.2) && `main;${job}`;
+  const { spikes, summary } = analyse({ profile: PROFILE }, [stacksNote(5, [{ at }])]);
+  const callers = [{ name: '(anonymous)', kind: 'javascript', file: '/a.js', line: 7 }];
+  expect(formatSpikes([{ ...spikes[0], callers }], summary)).toContain(
+    'function   Job::Run(…) (app)\n  called by  (anonymous) a.js:7\n',
+  );
+  expect(formatSpikes([], analyse({}, []).summary)).toContain('no readings or samples');
 });

@@ -3,8 +3,13 @@ import { formatOffset, formatSpan, formatWallTime } from '../../export/quantity.
 import { counted } from '../../export/wording.js';
 import { baseName } from '../../processes/programs.js';
 import type { Frame } from '../../profile/model.js';
+import { fullNameOf, shortenName } from '../../profile/names.js';
 import type { Spike } from '../../profile/spike.js';
 import type { Summary } from '../../recording/summary.js';
+import { LONGEST_NAME } from '../function-table.js';
+
+const FUNCTION_LETTERS = 80;
+const CALLER_LETTERS = 40;
 
 function threadOf({ process, thread, helpers, isOnEventLoop }: Spike): string | undefined {
   if (!thread) return undefined;
@@ -20,15 +25,7 @@ function whoOf(spike: Spike): string {
   return [owner, threadOf(spike)].filter(Boolean).join(', ');
 }
 
-/** Without the parameters that end a C++ name, which can fill several lines. */
-function briefly({ name, kind }: Frame): string {
-  if (kind !== 'native' || !name.endsWith(')')) return name;
-  for (let at = name.length - 1, depth = 0; at > 0; at--) {
-    if (name[at] === ')') depth++;
-    else if (name[at] === '(' && --depth === 0) return name.slice(0, at);
-  }
-  return name;
-}
+const shortened = (name: string, length: number) => shortenName(name.slice(0, LONGEST_NAME), length);
 
 function placeOf({ kind, file, line }: Frame): string {
   if (!file) return '';
@@ -42,10 +39,14 @@ const rangeOf = ({ fromSeconds, toSeconds }: Spike) =>
 function linesOf(spike: Spike, startedAt: string): string[] {
   const { fromSeconds, toSeconds, callers = [] } = spike;
   const when = `${formatOffset(fromSeconds)} (${formatWallTime(startedAt, fromSeconds).slice(11)})`;
+  const callerNames = callers.map((caller) => shortened(fullNameOf(caller), CALLER_LETTERS));
   const rows = [
     ['what', spike.what],
-    ['function', spike.function && `${briefly(spike.function)}${placeOf(spike.function)}`],
-    ['called by', callers.map(briefly).reverse().join(' < ')],
+    [
+      'function',
+      spike.function && `${shortened(spike.function.name, FUNCTION_LETTERS)}${placeOf(spike.function)}`,
+    ],
+    ['called by', callerNames.reverse().join(' < ')],
     ['select', rangeOf(spike)],
   ] as const;
   return [
@@ -71,12 +72,12 @@ function notesOf(spikes: readonly Spike[], { profile, processTable }: Summary): 
 
 /** What `report --spikes` prints, ending in a newline. */
 export function formatSpikes(spikes: readonly Spike[], summary: Summary): string {
+  const isEmpty = summary.readings === 0 && !summary.stacks?.weights.length;
+  const cause = isEmpty
+    ? 'there are no readings or samples to search'
+    : 'nothing stands out from the time around it';
   const blocks = [
-    [
-      spikes.length > 0
-        ? counted(spikes.length, 'spike')
-        : 'No spikes: nothing stands out from the time around it.',
-    ],
+    [spikes.length > 0 ? counted(spikes.length, 'spike') : `No spikes: ${cause}.`],
     ...spikes.map((spike) => linesOf(spike, summary.startedAt)),
     notesOf(spikes, summary),
   ];

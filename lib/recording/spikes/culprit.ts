@@ -1,4 +1,5 @@
 // Whose burst it is, where no samples say so.
+import type { ProcessRow } from '../../metrics/process-table.js';
 import { programOf } from '../../processes/programs.js';
 import { shareWithin } from '../../processes/spans.js';
 import type { Spike } from '../../profile/spike.js';
@@ -29,6 +30,11 @@ export function culpritOf(burst: ReadingBurst, table: RecordedProcesses): Spike[
     excesses.set(span.id, (excesses.get(span.id) ?? 0) + gain * (share - scale * (1 - share)));
   }
   const least = MOST * (burst.rate - burst.usualRate) * lengthOf(burst);
-  const [only, ...others] = table.rows.filter(({ id }) => (excesses.get(id) ?? 0) >= least);
-  return only && others.length === 0 ? { pid: only.pid, name: programOf(only) } : undefined;
+  const excessOf = ({ id }: ProcessRow) => excesses.get(id) ?? 0;
+  const [top, next] = table.rows
+    .filter((row) => 2 * excessOf(row) >= least)
+    .sort((a, b) => excessOf(b) - excessOf(a));
+  // Where processes come and go, as in a build, several have an excess, and the largest is so only by chance.
+  const isAlone = top && excessOf(top) >= Math.max(least, next ? 2 * excessOf(next) : 0);
+  return isAlone ? { pid: top.pid, name: programOf(top) } : undefined;
 }

@@ -1,4 +1,5 @@
 // Groups the bursts in the readings into events.
+import { isWithin } from '../../cgroup/layout.js';
 import type { ProfiledThread } from '../../profile/model.js';
 import type { RecordedTarget } from '../entries.js';
 import { coincide, IN_STEP, lengthOf, overlapOf } from './finding.js';
@@ -9,20 +10,18 @@ export type Episode = [ReadingBurst, ...ReadingBurst[]];
 
 const ORDER = ['cpu', 'user', 'system', 'memory', 'other'];
 
-const isBeneath = (path: string, parent: string) => `${path}/`.startsWith(parent.replace(/\/?$/, '/'));
-
 /** Whether whatever `inner` uses is in `outer`'s readings too. */
 const contains = (outer: RecordedTarget, inner: RecordedTarget) =>
   outer.id !== inner.id &&
   (outer.kind === 'host' ||
     inner.parent === outer.id ||
-    (outer.kind === 'cgroup' && inner.kind === 'cgroup' && isBeneath(inner.name, outer.name)));
+    (outer.kind === 'cgroup' && inner.kind === 'cgroup' && isWithin(inner.name, outer.name)));
 
 export function isOfTarget({ kind, name, pid }: RecordedTarget, thread: ProfiledThread): boolean {
   if (kind === 'thread') return thread.tid === pid;
   if (kind === 'process') return thread.pid === pid;
   if (kind === 'tree') return (thread.rootPid ?? thread.pid) === pid;
-  return kind !== 'cgroup' || isBeneath(thread.cgroup ?? name, name);
+  return kind !== 'cgroup' || isWithin(thread.cgroup ?? name, name);
 }
 
 export const isOfCpu = ({ measure }: ReadingBurst) => ['cpu', 'user', 'system'].includes(measure.name);

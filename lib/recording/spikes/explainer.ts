@@ -83,7 +83,7 @@ export class Explainer {
     if (isMostly(this.isInCollector)) {
       const path = this.#commonestPath(burst, (stack) => Number(this.isInCollector(stack)));
       const frame = path.find((one) => isCollector(frameAt(profile, one))) as number;
-      const callers = this.#callersOf(path, frame);
+      const callers = this.#callersOf(path, frame, burst);
       return { frame, callers, activity: 'garbage collection', isInNode, holds: this.isInCollector };
     }
     /** The frames that hold most of the excess, each with the last stack in which it was counted. */
@@ -108,16 +108,24 @@ export class Explainer {
     const frames = major.map((frame) => frameAt(profile, frame));
     const isFaulting = isMostly(this.isInPageFault);
     const isKernel = isMostly(this.isInKernel);
-    const frame = major[chooseAmong(frames, isKernel && !isFaulting)];
+    const chosen = chooseAmong(frames, isKernel && !isFaulting);
+    const frame = major[chosen];
+    // A function that the usual work calls too is told from that by the caller which the usual work has least.
+    const usualOf = (one: number) => usual?.of(one) ?? 0;
+    const [rarest = frame] = major
+      .slice(0, chosen + 1)
+      .reverse()
+      .sort((a, b) => usualOf(a) - usualOf(b));
+    const telling = [frame, rarest].filter((one) => one !== undefined);
     const kernelFunction = frames.findLast((one) => one.kind === 'kernel' && hasSymbol(one))?.name ?? '';
     return {
       frame,
-      callers: frame === undefined ? [] : this.#callersOf(path, frame),
+      callers: frame === undefined ? [] : this.#callersOf(path, frame, burst),
       // The synchronous form of a job calls the same work function, from JavaScript.
       activity: frames.some(isPoolWork) && firstScript < 0 ? 'a thread-pool job' : undefined,
       kernelPart: isKernel ? (isFaulting ? 'page faults' : kernelFunction) : undefined,
       isInNode,
-      holds: (stack) => frame === undefined || hasFrame(profile, stack, frame),
+      holds: (stack) => telling.every((one) => hasFrame(profile, stack, one)),
     };
   }
 
@@ -131,13 +139,18 @@ export class Explainer {
     return framesOf(this.#profile, best.stack);
   }
 
-  /** Where there is JavaScript, only that is shown, and Node's own only if there is no other. */
-  #callersOf(path: readonly number[], frame: number): Frame[] {
-    const index = path.indexOf(frame);
-    const frames = path.slice(0, index + 1).map((one) => frameAt(this.#profile, one));
+  /**
+   * Those that have half of its samples or more. Where there is JavaScript, only that is shown, and Node's own only if
+   * there is no other.
+   */
+  #callersOf(path: readonly number[], frame: number, burst: Tally): Frame[] {
+    const upToIt = path.slice(0, path.indexOf(frame) + 1);
+    const frames = upToIt
+      .filter((one) => 2 * burst.of(one) >= burst.of(frame))
+      .map((one) => frameAt(this.#profile, one));
     const isShown = [isScript, ({ kind }: Frame) => kind === 'javascript'].find((test) => frames.some(test));
     return frames
-      .slice(0, index)
+      .slice(0, -1)
       .filter((one) => (isShown ?? isInUserMode)(one) && hasSymbol(one))
       .slice(-CALLERS_SHOWN);
   }

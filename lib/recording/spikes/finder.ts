@@ -9,6 +9,7 @@ import { describeBursts, type Episode, episodesOf, isOfCpu, isOfTarget } from '.
 import { coincide, type Finding, largestOf, lengthOf, overlapOf } from './finding.js';
 import { type ReadingBurst, ReadingBursts } from './reading-bursts.js';
 import { type Attribution, SampleSpikes } from './sample-spikes.js';
+import { withStartUps } from './start-ups.js';
 
 const MOST_SPIKES = 50;
 
@@ -98,11 +99,11 @@ export class SpikeFinder {
     const sampled = samples?.find() ?? [];
     const read: Finding[] = [];
     for (const episode of episodesOf(this.#readings.finish()).sort((a, b) => sizeOf(b) - sizeOf(a))) {
-      // One more than fits shows that the list was cut.
-      if (read.length > MOST_SPIKES) break;
+      // More than fit show that the list was cut, even once those of start-ups are joined.
+      if (read.length > 2 * MOST_SPIKES) break;
       read.push(...spikeOf(episode, summary, samples, sampled));
     }
-    const all = [...sampled, ...read];
+    const all = withStartUps([...sampled, ...read], summary.processes?.rows ?? []);
     const kept = largestOf(all, MOST_SPIKES);
     if (all.length > kept.length) (kept.at(-1) as Finding).isSmallestKept = true;
     return kept.map(({ size: _, told: __, ...spike }) => spike).sort((a, b) => a.fromSeconds - b.fromSeconds);

@@ -1,6 +1,7 @@
 // The two tests of one thread's samples: whether it ran more than usual, and whether it ran other code than usual.
 import type { Profile } from '../../profile/model.js';
 import { type Cluster, ClusterScan, evidenceOfCluster, neededEvidence } from './clusters.js';
+import { addTo } from './finding.js';
 import { isFork } from './roles.js';
 import { frameAt, type Tally } from './tally.js';
 
@@ -11,6 +12,10 @@ const LARGEST_COVER = 0.6;
 /** The same for the share of a thread's samples that a function in user mode has. */
 const LARGEST_RARE_SHARE = 1 / 3;
 const LEAST_SHARE_IN_BURST = 0.3;
+/** Work that takes less of a CPU than this is light. */
+const LIGHT_SHARE = 0.12;
+/** Other threads or a quota would have taken the CPU within this time, if they were holding the thread back. */
+const LONGEST_TURN_SECONDS = 0.1;
 const WINDOW_PERIODS = 50;
 const MOST_PASSES = 5;
 /** A fork is known to stall a large process, for only a few samples. So it is tested alone, and less strictly. */
@@ -44,46 +49,71 @@ export function isRise(cluster: Cluster, usualShare: number, { profile, periodSe
   );
 }
 
-/** One scan looks for a thread that has a CPU to itself, and one for a thread that has to share it. */
+const sumOf = (clusters: readonly Cluster[], field: 'hits' | 'trials') =>
+  clusters.reduce((sum, cluster) => sum + cluster[field], 0);
+
+/** The long, dense parts of a rise if the rest is only light work, such as a timer's, that came before or after. */
+function withoutLightWork(rise: Cluster, dense: readonly Cluster[], { periodSeconds }: Sampling): Cluster[] {
+  const parts = dense.filter(({ hits }) => hits * periodSeconds >= LONGEST_TURN_SECONDS);
+  const hits = rise.hits - sumOf(parts, 'hits');
+  const isLight = hits > 2 && hits < LIGHT_SHARE * (rise.trials - sumOf(parts, 'trials'));
+  return parts.length > 0 && isLight ? parts : [rise];
+}
+
+/** One scan looks for a thread that has to share a CPU, and one for a thread that has it to itself. */
 function risesAbove(usualShare: number, times: Float64Array, sampling: Sampling): Cluster[] {
   const { periodSeconds } = sampling;
-  const isTaken = new Uint8Array(times.length);
-  const rises: Cluster[] = [];
-  const highest = (3 + usualShare) / 4;
-  for (const raisedShare of [Math.min(3 * usualShare + 0.08, highest), highest]) {
+  const scanFor = (raisedShare: number) => {
+    const rises: Cluster[] = [];
     const scan = new ClusterScan({ usualShare, raisedShare }, periodSeconds, (cluster) => {
-      const { first, last } = cluster;
-      if (!isRise(cluster, usualShare, sampling) || isTaken.subarray(first, last + 1).includes(1)) return;
-      isTaken.fill(1, first, last + 1);
-      rises.push(cluster);
+      if (isRise(cluster, usualShare, sampling)) rises.push(cluster);
     });
     for (let sample = 0; sample < times.length; sample++) {
       const seconds = times[sample] as number;
       scan.hit(sample, seconds / periodSeconds, seconds);
     }
     scan.finish();
+    return rises;
+  };
+  const highest = (3 + usualShare) / 4;
+  const shared = scanFor(Math.min(3 * usualShare + 0.08, highest));
+  /** By the index of the shared rise that they overlap, or -1. */
+  const dense = new Map<number, Cluster[]>();
+  let index = 0;
+  for (const rise of scanFor(highest)) {
+    while ((shared[index]?.last ?? Infinity) < rise.first) index++;
+    addTo(dense, (shared[index]?.first ?? Infinity) <= rise.last ? index : -1, rise);
   }
-  return rises;
+  return [
+    ...shared.flatMap((rise, at) => withoutLightWork(rise, dense.get(at) ?? [], sampling)),
+    ...(dense.get(-1) ?? []),
+  ];
 }
 
 /**
  * The stretches in which a thread used more CPU than it usually does. A mean would take in the bursts, and so hide the
  * small ones. So the usual share starts low, and is worked out again from what lies outside the stretches found.
+ * If too little does, only what stands out from the mean is a rise.
  */
 export function findRises(times: Float64Array, sampling: Sampling): { rises: Cluster[]; usualShare: number } {
   const { periods } = sampling;
-  const none = { rises: [], usualShare: Math.min(times.length / periods, 1) };
+  const above = (share: number) => {
+    const rises = share < 0.7 ? risesAbove(share, times, sampling) : [];
+    const trials = sumOf(rises, 'trials');
+    const outside = (times.length - sumOf(rises, 'hits') + 1) / Math.max(periods - trials, 1);
+    return { rises, outside, isMost: trials > LARGEST_COVER * periods };
+  };
   let usualShare = Math.max(quietShare(times, sampling), 1 / periods);
   for (let pass = 1; usualShare < 0.7; pass++) {
-    const rises = risesAbove(usualShare, times, sampling);
-    const hits = rises.reduce((sum, rise) => sum + rise.hits, 0);
-    const trials = rises.reduce((sum, rise) => sum + rise.trials, 0);
-    const outside = (times.length - hits + 1) / Math.max(periods - trials, 1);
+    const { rises, outside, isMost } = above(usualShare);
     const isSettled = Math.abs(outside - usualShare) <= 0.02 * outside || pass === MOST_PASSES;
-    if (isSettled) return trials > LARGEST_COVER * periods ? none : { rises, usualShare };
+    if (isSettled && isMost) break;
+    if (isSettled) return { rises, usualShare };
     usualShare = outside;
   }
-  return none;
+  const meanShare = Math.min(times.length / periods, 1);
+  const { rises, outside, isMost } = above(meanShare);
+  return rises.length > 0 && !isMost ? { rises, usualShare: outside } : { rises: [], usualShare: meanShare };
 }
 
 export interface Change extends Cluster {
@@ -95,7 +125,15 @@ export interface Change extends Cluster {
  * The stretches of a thread's samples that a rare function fills, the surest first. They are counted in samples and
  * not in time, so it does not matter how long the thread waited for a CPU.
  */
-export function findChanges(samples: Int32Array, all: Tally, { profile, periodSeconds }: Sampling): Change[] {
+export function findChanges(
+  samples: Int32Array,
+  all: Tally,
+  { profile, periodSeconds, periods }: Sampling,
+): Change[] {
+  const { sampleStacks, seconds, leaves, callers } = profile;
+  const secondsAt = (index: number) => seconds[samples[index] as number] as number;
+  // Beside a burst, the light work that a quiet thread does all the time has few samples, but it is nothing new.
+  const lightShare = Math.min(LIGHT_SHARE, samples.length / periods / 2);
   const changes: Change[] = [];
   const scans = new Map<number, ClusterScan>();
   for (const [frame, { count }] of all.byFrame) {
@@ -107,7 +145,8 @@ export function findChanges(samples: Int32Array, all: Tally, { profile, periodSe
       ? [neededEvidence(count, FALSE_FORK_ALARMS), LEAST_CPU_SECONDS / 2]
       : [neededEvidence(count * profile.frames.length), LEAST_CPU_SECONDS];
     const onCluster = (cluster: Cluster) => {
-      const { hits, trials } = cluster;
+      const { first, last, hits, trials } = cluster;
+      if (hits * periodSeconds < lightShare * (secondsAt(last) - secondsAt(first))) return;
       const leastShare = Math.max(LEAST_SHARE_IN_BURST, (2 * (count - hits)) / (all.count - trials + 1));
       if (hits * periodSeconds < leastSeconds || hits / trials < leastShare) return;
       const evidence = evidenceOfCluster(cluster, usualShare);
@@ -118,7 +157,6 @@ export function findChanges(samples: Int32Array, all: Tally, { profile, periodSe
       new ClusterScan({ usualShare, raisedShare: (1 + usualShare) / 2 }, periodSeconds, onCluster),
     );
   }
-  const { sampleStacks, seconds, leaves, callers } = profile;
   for (let index = 0; scans.size > 0 && index < samples.length; index++) {
     const sample = samples[index] as number;
     for (let at = sampleStacks[sample] as number; at >= 0; at = callers[at] as number)
