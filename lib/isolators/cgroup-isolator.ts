@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import type { Cgroup, Controller } from '../cgroup/cgroups.js';
 import { inOneLine, obstructed } from '../cgroup/obstacles.js';
@@ -159,11 +160,17 @@ export abstract class CgroupIsolator implements Isolator {
     tracked.gap = `systemd moved it out of its ${this.controller} cgroup for a moment: set Delegate=yes on ${unit.name}`;
     // Even one that exists may be new, and have no limits: making a nested container's makes its parent's.
     await mkdir(cgroup.path, { recursive: true });
-    await this.apply(cgroup, NO_ALLOTMENT, tracked.allotment);
-    tracked.watching?.stop?.();
-    if (tracked.watching) tracked.watching.stop = undefined;
-    this.#listen(tracked);
-    await bringBack(cgroup, home);
+    try {
+      await this.apply(cgroup, NO_ALLOTMENT, tracked.allotment);
+      tracked.watching?.stop?.();
+      if (tracked.watching) tracked.watching.stop = undefined;
+      this.#listen(tracked);
+      await bringBack(cgroup, home);
+    } catch (error) {
+      // While it is empty, systemd may remove it again. The next round makes it anew.
+      if (!existsSync(cgroup.path)) return true;
+      throw error;
+    }
     this.warn(`${tracked.gap}. It is back, with its limits`, id);
     return true;
   }
