@@ -22,3 +22,21 @@ export function collectInOnePause(): void {
     liveBytes = usedBytes();
   }, 1000).unref();
 }
+
+/**
+ * Leaves V8's optimizing compiler off until a second costs us a twentieth of a core. Each of V8's threads keeps the
+ * memory in which it has compiled, so a light recorder would grow by megabytes for minutes, and gain nothing.
+ */
+export function optimizeOnceBusy(): void {
+  const busyMicros = 50_000;
+  setFlagsFromString('--no-opt');
+  let lastMicros = Infinity;
+  const timer = setInterval(() => {
+    const { user, system } = process.cpuUsage();
+    const isBusy = user + system - lastMicros > busyMicros;
+    lastMicros = user + system;
+    if (!isBusy) return;
+    setFlagsFromString('--opt');
+    clearInterval(timer);
+  }, 1000).unref();
+}

@@ -20,9 +20,10 @@ interface Followers {
 
 async function follow(targets: readonly TargetSpec[], flags: RecordFlags): Promise<Followers> {
   if (!flags.processes && !flags.profile) return {};
-  const { collectInOnePause, keepHeapSmall } = await import('../heap.js');
+  const { collectInOnePause, keepHeapSmall, optimizeOnceBusy } = await import('../heap.js');
   keepHeapSmall();
   collectInOnePause();
+  if (flags.profile) optimizeOnceBusy();
   return {
     processes: flags.processes
       ? await (await import('./processes.js')).watchProcesses(targets, flags)
