@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { dragAcross, hasLightGrid, openPage, spoiltText } from '../support/browser.js';
 import { need } from '../support/needs.js';
 import { isometer } from '../support/node-process.js';
-import { madeUpRecording, scratchFile, targetNote } from '../support/recordings.js';
+import { madeUpRecording, scratchFile, summaryOf, targetNote } from '../support/recordings.js';
 
 const COLUMNS = [
   ['busy', 'seconds', 'counter'],
@@ -244,7 +244,8 @@ test("a run's page opens with how it ended, and has the peak that its readings m
   };
   await page.getByRole('button', { name: 'Zoom in' }).click();
   await isOnlyNoted(page);
-  await isOnlyNoted(await pageOf(context, recording, '--to', '20ms'));
+  const { fromSeconds } = await summaryOf(recording);
+  await isOnlyNoted(await pageOf(context, recording, '--to', `${fromSeconds + 0.02}s`));
 });
 
 test('the page of a run that was killed for memory says so once', async (context) => {

@@ -33,7 +33,6 @@ const OTHER_WRITERS = {
   'bench/timed-run.ts': "a workload's output",
   'cli/output.ts': 'what a command gives it: results, whose versions are above, and exports',
   'cli/record/progress.ts': 'standard error',
-  'cli/report/binary-output.ts': "an export, in another program's format",
   'cli/submit/task-output.ts': "a workload's output",
   'common/replace-file.ts': 'what its callers, which are listed too, give it',
   'containers/checkpoints/cpu-floor.ts': 'the format of containers/checkpoints/format.ts',

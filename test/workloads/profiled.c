@@ -174,7 +174,8 @@ int main(int argc, char** argv) {
   } else if (!strcmp(mode, "relays")) {
     // Attaching to the child's threads takes long enough for the parent's relays to move on.
     int is_child = fork() == 0;
-    for (int index = 0; index < (is_child ? 400 : 2); index++) pthread_create(threads, 0, is_child ? sleeper : relay, 0);
+    for (int index = 0; index < (is_child ? 400 : 2); index++)
+      pthread_create(threads, 0, is_child ? sleeper : relay, 0);
     wait_for_a_line();
   } else if (!strcmp(mode, "thread-execs")) {
     pthread_create(threads, 0, fault_and_exec, argv + 3);
