@@ -140,6 +140,13 @@ void ProcessRegistry::check_exits() {
     member->identity.uid = kUnknown;
     member->identity.version++;
   }
+  // One of them may have reaped a zombie since that was polled, and its totals would then count twice.
+  if (std::ranges::any_of(exited_, &Member::present_children)) {
+    for (auto next = members_.begin(); next != members_.end();) {
+      Member& member = *next++;
+      if (member.end_ns && member.parent && member.parent->end_ns) poll_or_depart(member);
+    }
+  }
   exited_.clear();
 }
 
