@@ -99,20 +99,25 @@ test.for(PROGRAMS)(
     );
     expect(of('\\[(broken|cut)') / of('')).toBeLessThanOrEqual(0.05);
     expect(samples.length).toBeGreaterThan(100);
+    // perf's own unwinder gives up on some samples, which may have been in any function.
+    const unwound = samples.filter(({ frames }) => frames.length > 3).length / samples.length;
+    expect(unwound).toBeGreaterThan(0.7);
     // Five standard errors of the difference between two samples of that size. The two may choose different names of
     // one function of the C library, whose own names begin with an underscore.
-    const expectAlike = (one: Map<string, number>, other: Map<string, number>) => {
-      const top = [...one]
+    const expectAlike = (figure: string, leader) => {
+      const top = [...leader[figure]]
         .filter(([function_]) => !/^_[_a-z]|^c?free$/.test(function_))
         .sort((a, b) => b[1] - a[1]);
       for (const [function_, share] of top.slice(0, 5)) {
         const error = Math.sqrt((2 * Math.max(share * (1 - share), 0.02)) / samples.length);
-        expect(Math.abs((other.get(function_) ?? 0) - share), function_).toBeLessThanOrEqual(5 * error);
+        const excess = (ours[figure].get(function_) ?? 0) - (theirs[figure].get(function_) ?? 0);
+        expect(excess, function_).toBeGreaterThanOrEqual(-5 * error);
+        expect(excess, function_).toBeLessThanOrEqual(5 * error + 1 - unwound);
       }
     };
     for (const figure of ['self', 'total']) {
-      expectAlike(theirs[figure], ours[figure]);
-      expectAlike(ours[figure], theirs[figure]);
+      expectAlike(figure, theirs);
+      expectAlike(figure, ours);
     }
   },
 );
