@@ -102,7 +102,7 @@ sanitize(native-tests address,${UNDEFINED} <filesystem> <fstream> <doctest/docte
 if(ISOMETER_SANITIZE)
   select_sources(THREAD_SOURCES INCLUDE "sampler|stream|threads")
   list(APPEND THREAD_SOURCES native/source/target.cc native/source/posted_source.cc native/reading/keyed_rows.cc
-       native/os/files.cc native/os/seccomp.cc)
+       native/os/files.cc native/os/seccomp.cc native/perf/hotplug.cc)
   list(FILTER TEST_SOURCES INCLUDE REGEX "test/native/(sampler|stream)/")
   add_executable(thread-tests ${THREAD_SOURCES} ${TEST_SOURCES})
   target_link_libraries(thread-tests PRIVATE pthread test-main)

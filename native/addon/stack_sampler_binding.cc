@@ -92,8 +92,8 @@ Napi::Value take_stacks(const Napi::CallbackInfo& info) {
   Napi::Env env = info.Env();
   StackSampler& sampler = *handle_from<SamplerHandle>(info[0]);
   std::unique_lock lock(sampler.mutex);
-  if (!sampler.profiler) throw Napi::Error::New(env, "it is not open");
-  ChunkView chunk = sampler.profiler->take();
+  ChunkView chunk =
+      sampler.profiler ? sampler.profiler->take() : ChunkView{sampler.epoch_ns, sampler.epoch_ns, ""};
   lock.unlock();
   auto seconds = [&](int64_t time_ns) {
     return static_cast<double>(time_ns - sampler.epoch_ns) / kNanosPerSecond;

@@ -95,7 +95,7 @@ test('a value takes at most 12 bytes, though it is random and most cells are abs
 test('a kind of note that a later release added is passed over', () => {
   const entries = [
     targetNote(0, 'a'),
-    { type: 'mark', timeSeconds: 1, name: 'x' },
+    { type: 'fromTheFuture', timeSeconds: 1, name: 'x' },
     readings(3, 0, { own: Math.sqrt }),
   ];
   const found = read(encodeRecording(HEADER, entries));
