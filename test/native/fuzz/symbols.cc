@@ -5,15 +5,19 @@
 #include "elf/elf_file.cc"
 #include "elf/open_beneath.cc"
 #include "fuzz.h"
+#include "os/files.cc"
+#include "os/seccomp.cc"
 #include "symbols/debug_file.cc"
 #include "symbols/demangle.cc"
 #include "symbols/elf_symbols.cc"
+#include "symbols/kernel_lookup.cc"
 #include "symbols/kernel_symbols.cc"
 #include "symbols/perf_map.cc"
 #include "symbols/plt.cc"
 #include "symbols/rust_legacy.cc"
 #include "symbols/rust_v0.cc"
 #include "symbols/symbol_table.cc"
+#include "trace/bpf/calls.cc"
 
 using namespace isometer;
 
