@@ -57,9 +57,9 @@ function stackNotes({ method }: CollectedProfile, { shares, unnamedFiles }: Prof
 function coverageNotes({ method, coverage }: CollectedProfile): string[] {
   const { kernel } = method.unavailable;
   const noKernel = kernel ? [`Kernel mode has no samples: ${kernel.replace(/\.$/, '')}.`] : [];
-  if (method.unit === 'count' && method.follows === 'tasks')
+  if (method.unit === 'count')
     return [
-      'What a thread counts after its last sample is missing, which is most of it for a brief one.',
+      `What ${method.follows === 'tasks' ? 'a thread' : 'a CPU'} counts after its last sample is missing, which can be most of a brief run.`,
       ...noKernel,
     ];
   if (!coverage?.measuredSeconds) return noKernel;

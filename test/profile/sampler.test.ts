@@ -202,14 +202,13 @@ test('page faults are sampled, and add up', async (context) => {
   expect(weightOf(/;main;touch_pages$/) / weightOf()).toBeGreaterThan(0.98);
 });
 
-test("brief processes' faults never weigh more than were counted, whatever period each inherits", async (context) => {
+test("a brief process's faults never weigh more than were counted, while the kernel seeks its period", async (context) => {
   need(context, 'perf', 'perf-reads-inherited');
-  const { weightOf, result, stderr } = await profileRun(sh('for i in $(seq 200); do /bin/true; done'), [
-    '--no-cgroup',
-    '--profile-event',
-    'page-faults',
-  ]);
-  expect(weightOf(/^true;/)).toBeGreaterThan(0);
+  const { weightOf, result, stderr } = await profileRun(
+    [profiled(), 'faults', '0', '1000'],
+    ['--no-cgroup', '--profile-event', 'page-faults'],
+  );
+  expect(weightOf()).toBeGreaterThan(0);
   // The profile also has the few faults from before the first exec.
   expect(weightOf()).toBeLessThanOrEqual(result.perf.page_faults.value + 100);
   expect(stderr).toMatch(/after its last sample is missing/);

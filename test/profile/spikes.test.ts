@@ -68,7 +68,8 @@ test('a blocking function, garbage collection and a thread-pool job are told apa
   ]);
   expect(job.spikes[0].thread.tid).not.toBe(job.spikes[0].process.pid);
   for (const event of [stall, job]) {
-    expect(lengthOf(event.spikes[0]) / lengthOf(event), text).toBeGreaterThan(0.7);
+    // Each takes about 200 ms of CPU time. Any longer that it took was a wait, which need not be in its spike.
+    expect(lengthOf(event.spikes[0]) / Math.min(lengthOf(event), 200), text).toBeGreaterThan(0.7);
     expect(lengthOf(event.spikes[0]) / lengthOf(event), text).toBeLessThan(1.1);
   }
   expect(text).toMatch(/on the main thread: it blocks the event loop\n.*\n {2}function +renderReport /);

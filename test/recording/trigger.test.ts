@@ -254,6 +254,7 @@ describe('a trigger', () => {
       };
       trigger.write([reading(now, { threads: firings.includes(now) ? 2 : 1 }), stacks], now);
       await writer.flushed();
+      await trigger.flushed();
     }
     writer.write([{ type: 'stopped', timeSeconds: seconds }], seconds);
     await writer.finish();

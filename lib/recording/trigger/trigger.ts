@@ -83,6 +83,11 @@ export class Trigger {
     if (nowSeconds > 1 + 2 * this.#intervalSeconds) this.#checkObstacles();
   }
 
+  /** Resolves when no file is being saved. */
+  async flushed(): Promise<void> {
+    while (this.#saving) await this.#saving;
+  }
+
   /** Call it once the writer has finished or failed. It saves what has fired, with as much after it as there is. It never rejects. */
   async close(): Promise<void> {
     this.#checkObstacles();
