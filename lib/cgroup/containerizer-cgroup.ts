@@ -1,5 +1,6 @@
 import { rmdirSync } from 'node:fs';
-import { rmdir } from 'node:fs/promises';
+import { readdir, rmdir } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '../common/errors.js';
 import { ignore } from '../common/promises.js';
 import { Launcher } from '../launcher/launcher.js';
@@ -17,6 +18,9 @@ import {
 
 /** The cgroup of the launchers that outlive their owner. The dot keeps its name apart from any top-level container's. */
 const LAUNCHERS = 'isometer.launchers';
+
+const LAUNCHER_EXIT_MS = 2000;
+const RETRY_MS = 5;
 
 /** The open ones that outlive this process. No launcher removes them, and their owner may exit without closing them. */
 const unclosed = new Set<ContainerizerCgroup>();
@@ -96,7 +100,16 @@ export class ContainerizerCgroup {
   }
 }
 
+async function hasContainers(path: string): Promise<boolean> {
+  const entries = await readdir(path, { withFileTypes: true }).catch(() => []);
+  return entries.some((entry) => entry.isDirectory() && entry.name !== LAUNCHERS);
+}
+
+/** A recovered launcher is not our child, so nothing has waited for it to exit after it removed its container. */
 export async function removeIfEmpty(path: string): Promise<void> {
-  await rmdir(`${path}/${LAUNCHERS}`).catch(ignore);
+  const deadlineMs = performance.now() + LAUNCHER_EXIT_MS;
+  const isBusy = async () => (await rmdir(`${path}/${LAUNCHERS}`).catch(codeOf)) === 'EBUSY';
+  while ((await isBusy()) && performance.now() < deadlineMs && !(await hasContainers(path)))
+    await sleep(RETRY_MS);
   await rmdir(path).catch(ignore);
 }

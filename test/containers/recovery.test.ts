@@ -579,6 +579,22 @@ describe('a restart with other isolators', () => {
   });
 });
 
+test('closing waits for a launcher that is still exiting, and leaves no cgroup', async (context) => {
+  needCgroups(context, 'unified');
+  const { workDir } = await leaveRunning({ job: {} });
+  const launchers = containerizerCgroupsOf(workDir)
+    .map((path) => `${path}/isometer.launchers`)
+    .find(existsSync);
+  const owner = containerizer({ workDir });
+  await owner.destroy('job');
+  // It stands in for a launcher that has answered, and has not yet gone.
+  const { child } = startProcess(SLEEP);
+  writeFileSync(`${launchers}/cgroup.procs`, `${child.pid}`);
+  setTimeout(() => child.kill('SIGKILL'), 200);
+  await owner.close();
+  expect(containerizerCgroupsOf(workDir)).toEqual([]);
+});
+
 test('a work directory of format 1 opens whole', async () => {
   const workDir = scratchDirectory();
   cpSync(`${import.meta.dirname}/fixtures/work-directory-v1`, workDir, { recursive: true });
