@@ -68,6 +68,12 @@ bool RepeatFilter::is_repeat(const TaskRecord& record) {
   // If a task really does the same thing twice, the same writer is first to say so.
   bool is_same = record.kind == last_.kind && record.pid == last_.pid && record.tid == last_.tid &&
                  record.name == last_.name;
+  // A thread that calls exec takes the id of the main thread, which exits. So that id can exit twice, with
+  // another writer each time, though not as quickly as two writers report one exit.
+  constexpr int64_t kShortestExecNanos = 200'000;
+  if (record.kind == TaskRecord::kExit && record.is_of_main_thread()) {
+    is_same &= record.kernel_time_ns - last_.kernel_time_ns < kShortestExecNanos;
+  }
   if (is_same && record.writer != last_.writer) return true;
   last_ = record;
   return false;
