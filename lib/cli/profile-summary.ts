@@ -1,9 +1,8 @@
 // A profile in a terminal, for run and report.
 
+import { baseName } from '../common/text.js';
 import { formatShare } from '../export/quantity.js';
-import { counted } from '../export/wording.js';
-import { formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
-import { baseName } from '../processes/programs.js';
+import { counted, formatBytes, formatCount, formatSeconds } from '../metrics/format.js';
 import { briefOf, type ProfileBrief } from '../profile/brief.js';
 import { MARKS } from '../profile/model.js';
 import { type CollectedProfile, LOSS_FIX } from '../recording/profile-collector.js';

@@ -32,3 +32,5 @@ export function escapeForTerminal(lines: string): string {
     return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   });
 }
+
+export const baseName = (path: string): string => path.slice(path.lastIndexOf('/') + 1);

@@ -6,3 +6,6 @@ export const monotonicSeconds = () => Number(process.hrtime.bigint()) / 1e9;
 
 /** Digits beyond the nanosecond are noise from arithmetic. */
 export const toNanosecond = (seconds: number) => Math.round(seconds * 1e9) / 1e9;
+
+/** For times that are stored as text, where further digits would take up most of the room. */
+export const toMicrosecond = (seconds: number) => Math.round(seconds * 1e6) / 1e6;

@@ -1,5 +1,7 @@
 // Folded stacks, which flamegraph.pl and speedscope read: one line a stack, with its weight.
+
 import { printable } from '../common/text.js';
+import { Interned, StackTree } from '../profile/builder.js';
 import type { Frame, RecordedProfile } from '../profile/model.js';
 import { fullNameOf } from '../profile/names.js';
 
@@ -11,35 +13,24 @@ const foldable = (name: string) =>
 
 /** Gives each distinct list of names one index, however many frames have those names. */
 class Paths {
-  readonly #names: string[] = [];
-  readonly #nameIndexes = new Map<string, number>();
-  readonly #indexes = new Map<number, number>();
-  readonly #callers: number[] = [];
-  readonly #leaves: number[] = [];
+  readonly #names = new Interned<string>();
+  readonly #paths = new StackTree();
 
   nameIndexOf(name: string): number {
     const safe = foldable(name);
-    if (!this.#nameIndexes.has(safe)) this.#nameIndexes.set(safe, this.#names.push(safe) - 1);
-    return this.#nameIndexes.get(safe) as number;
+    return this.#names.indexOf(safe, safe);
   }
 
   /** `caller` is a path, or -1. */
   extend(caller: number, name: number): number {
-    const key = (caller + 1) * 2 ** 24 + name;
-    let path = this.#indexes.get(key);
-    if (path === undefined) {
-      path = this.#leaves.push(name) - 1;
-      this.#callers.push(caller);
-      this.#indexes.set(key, path);
-    }
-    return path;
+    return this.#paths.indexOf(caller, name);
   }
 
   textOf(process: number, path: number): string {
     const names = [];
-    for (let at = path; at >= 0; at = this.#callers[at] as number)
-      names.push(this.#names[this.#leaves[at] as number]);
-    return `${this.#names[process]};${names.reverse().join(';')}`;
+    for (let at = path; at >= 0; at = this.#paths.callers[at] as number)
+      names.push(this.#names.items[this.#paths.leaves[at] as number]);
+    return `${this.#names.items[process]};${names.reverse().join(';')}`;
   }
 }
 

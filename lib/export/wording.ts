@@ -1,7 +1,7 @@
 // What the terminal and the page both say of a recording.
 import { labelRunsIn } from '../cgroup/run-names.js';
 import { printable, quoteCommand } from '../common/text.js';
-import { eventModeNotes, formatBytes, formatCount } from '../metrics/format.js';
+import { counted, eventModeNotes, formatBytes } from '../metrics/format.js';
 import { WRITES } from '../metrics/method.js';
 import { describeReason, saysTargetEnded } from '../metrics/reasons.js';
 import { allColumnsOf, type Cost, type Losses, type RecordedTarget } from '../recording/entries.js';
@@ -11,9 +11,6 @@ import { formatClock, formatQuantity, formatSpan, localClock } from './quantity.
 
 /** Below this interval, a scheduler tick is a visible share of it. */
 const COARSE_CPU_SECONDS = 0.1;
-
-export const counted = (count: number, noun: string) =>
-  `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 export const labelOf = ({ name, pid }: RecordedTarget) =>
   printable(pid === undefined ? labelRunsIn(name) : `${name} (${pid})`);

@@ -23,3 +23,6 @@ export function eventModeNotes(methods: readonly Readonly<Record<string, string>
     ? ['Events were counted in user mode only: "isometer doctor" says how to include the kernel.']
     : [];
 }
+
+export const counted = (count: number, noun: string) =>
+  `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;

@@ -1,7 +1,6 @@
 // Command lines for people to read: quoted as for a shell, and shortened so that what tells them apart stays.
-import { printable, quoteCommand } from '../common/text.js';
+import { baseName, printable, quoteCommand } from '../common/text.js';
 import type { ProcessRow } from '../metrics/process-table.js';
-import { baseName } from './programs.js';
 import { Peers } from './telling-words.js';
 
 type Named = Pick<ProcessRow, 'name' | 'argv' | 'argvTruncated'>;

@@ -1,9 +1,8 @@
 // Rankings of rows. They take a table's rows, or those that `useWithin` gives for a range.
+import { baseName } from '../common/text.js';
 import type { ProcessRow } from '../metrics/process-table.js';
 
 const LONGEST_NAME = 15;
-
-export const baseName = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
 
 /** The kernel's name for a process, which for a script is the script's. Its arguments complete one that was cut. */
 export function programOf({ name, argv }: Pick<ProcessRow, 'name' | 'argv'>): string {

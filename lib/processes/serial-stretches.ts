@@ -1,5 +1,7 @@
 // The stretches in which only one step ran, which more cores would not shorten.
+
 import type { ProcessRow, ProcessSpan } from '../metrics/process-table.js';
+import { addTo } from './groups.js';
 import { type TimeRange, WHOLE_TIME } from './spans.js';
 import { endOf, type RowsAndSpans } from './use.js';
 
@@ -32,10 +34,6 @@ interface Piece {
 }
 
 const NONE: readonly never[] = [];
-
-function addTo<T>(groups: Map<number, T[]>, key: number, item: T): void {
-  if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-}
 
 /** Cuts lives into pieces, one life after another, and keeps what falls within a range. */
 class Cutter {

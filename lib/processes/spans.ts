@@ -97,3 +97,5 @@ export function forEachMemoryReading(
     visit(span.toSeconds, totalBytes);
   });
 }
+
+export const lengthOf = ({ fromSeconds, toSeconds }: TimeRange) => toSeconds - fromSeconds;

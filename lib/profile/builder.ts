@@ -1,7 +1,7 @@
 import type { Frame, Profile, ProfileChunk, ProfiledThread } from './model.js';
 
 /** Gives each distinct item one index. */
-class Interned<Item> {
+export class Interned<Item> {
   readonly items: Item[] = [];
   readonly #indexes = new Map<string, number>();
 
@@ -15,6 +15,24 @@ class Interned<Item> {
   }
 }
 
+/** Gives each distinct stack one index. A stack is a leaf, and the stack that called it or -1. */
+export class StackTree {
+  readonly leaves: number[] = [];
+  readonly callers: number[] = [];
+  readonly #indexes = new Map<number, number>();
+
+  indexOf(caller: number, leaf: number): number {
+    const key = (caller + 1) * 2 ** 24 + leaf;
+    let stack = this.#indexes.get(key);
+    if (stack === undefined) {
+      stack = this.leaves.push(leaf) - 1;
+      this.callers.push(caller);
+      this.#indexes.set(key, stack);
+    }
+    return stack;
+  }
+}
+
 /** Two frames with the same key are the same function. */
 export const frameKeyOf = ({ kind, name, file = '', line = 0 }: Frame) => `${kind} ${line} ${name}\0${file}`;
 
@@ -22,10 +40,7 @@ export const frameKeyOf = ({ kind, name, file = '', line = 0 }: Frame) => `${kin
 export class ProfileBuilder {
   readonly #frames = new Interned<Frame>();
   readonly #threads = new Interned<ProfiledThread>();
-  /** By the caller and the leaf. */
-  readonly #stacks = new Map<number, number>();
-  readonly #leaves: number[] = [];
-  readonly #callers: number[] = [];
+  readonly #stacks = new StackTree();
   readonly #seconds: number[] = [];
   readonly #sampleStacks: number[] = [];
   readonly #sampleThreads: number[] = [];
@@ -42,7 +57,7 @@ export class ProfileBuilder {
         const leaf = chunk.leaves[stack] as number;
         const frame = chunk.frames[leaf] as Frame;
         frames[leaf] ??= this.#frames.indexOf(frameKeyOf(frame), frame);
-        stacks[stack] = this.#stackOf(stackOf(chunk.callers[stack] as number), frames[leaf]);
+        stacks[stack] = this.#stacks.indexOf(stackOf(chunk.callers[stack] as number), frames[leaf]);
       }
       return stacks[stack] as number;
     };
@@ -72,23 +87,12 @@ export class ProfileBuilder {
     return {
       frames: this.#frames.items,
       threads: this.#threads.items,
-      leaves: Int32Array.from(this.#leaves),
-      callers: Int32Array.from(this.#callers),
+      leaves: Int32Array.from(this.#stacks.leaves),
+      callers: Int32Array.from(this.#stacks.callers),
       seconds: Float64Array.from(inOrder(seconds)),
       sampleStacks: Int32Array.from(inOrder(this.#sampleStacks)),
       sampleThreads: Int32Array.from(inOrder(this.#sampleThreads)),
       weights: Float64Array.from(inOrder(this.#weights)),
     };
-  }
-
-  #stackOf(caller: number, leaf: number): number {
-    const key = (caller + 1) * 2 ** 24 + leaf;
-    let stack = this.#stacks.get(key);
-    if (stack === undefined) {
-      stack = this.#leaves.push(leaf) - 1;
-      this.#callers.push(caller);
-      this.#stacks.set(key, stack);
-    }
-    return stack;
   }
 }

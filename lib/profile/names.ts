@@ -1,7 +1,6 @@
 // How a function's name is shown where there is little room, and what is left of it across builds.
+import { baseName } from '../common/text.js';
 import type { Frame } from './model.js';
-
-const baseName = (path: string) => path.slice(path.lastIndexOf('/') + 1);
 
 const ADDRESS = /\+0x[\da-f]+$/;
 

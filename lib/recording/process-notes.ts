@@ -1,10 +1,7 @@
 // Turns the batches of a process watch into the notes of a recording.
-import { toNanosecond } from '../common/time.js';
+import { toMicrosecond, toNanosecond } from '../common/time.js';
 import type { ProcessBatch } from '../metrics/process-table.js';
 import type { Note } from './entries.js';
-
-/** Digits beyond the microsecond are noise from arithmetic, and would take up most of a note. */
-const toMicros = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
 
 export class ProcessNotes {
   readonly #shiftSeconds: number;
@@ -76,6 +73,6 @@ export class ProcessNotes {
   }
 
   #timeOf(seconds: number): number {
-    return toMicros(seconds + this.#shiftSeconds);
+    return toMicrosecond(seconds + this.#shiftSeconds);
   }
 }

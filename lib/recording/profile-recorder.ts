@@ -1,3 +1,4 @@
+import { toMicrosecond } from '../common/time.js';
 import type { ProfileMethod } from '../profile/model.js';
 import type { SampledStacks, StackSampler } from '../sampling/stacks/sampler.js';
 import type { Note } from './entries.js';
@@ -8,8 +9,6 @@ const CHUNK_SECONDS = 0.95;
 
 /** `--keep` carries each warning forward, and a host's processes can give new ones without end. */
 const MOST_WARNINGS = 50;
-
-const toMicros = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
 
 /** Turns a sampler's stacks into the notes of a recording. */
 export class ProfileRecorder {
@@ -55,8 +54,8 @@ export class ProfileRecorder {
         type: 'stacks',
         timeSeconds,
         ...chunk,
-        fromSeconds: toMicros(fromSeconds),
-        toSeconds: toMicros(toSeconds),
+        fromSeconds: toMicrosecond(fromSeconds),
+        toSeconds: toMicrosecond(toSeconds),
       },
     ];
   }

@@ -2,7 +2,8 @@
 
 import { invalidArgument } from '../../common/errors.js';
 import { formatShare, formatSpan } from '../../export/quantity.js';
-import { counted } from '../../export/wording.js';
+import { counted } from '../../metrics/format.js';
+import { lengthOf } from '../../processes/spans.js';
 import { alignProfiles, diffProfiles, type ProfileDiff, type WeightChange } from '../../profile/diff.js';
 import type { RecordedProfile } from '../../profile/model.js';
 import type { Header } from '../../recording/entries.js';
@@ -41,8 +42,6 @@ function signed(
   const size = change.new - change.old;
   return `${change.isNoise ? NOISE : ''}${size < 0 ? '-' : '+'}${format(Math.abs(size))}`;
 }
-
-const lengthOf = ({ fromSeconds, toSeconds }: RecordedProfile) => toSeconds - fromSeconds;
 
 /** The older recording. `--from`, `--to` and `--target` choose from it as they would if it were reported alone. */
 export class OldProfile {

@@ -1,7 +1,6 @@
-import { printable } from '../../common/text.js';
+import { baseName, printable } from '../../common/text.js';
 import { formatOffset, formatSpan, formatWallTime } from '../../export/quantity.js';
-import { counted } from '../../export/wording.js';
-import { baseName } from '../../processes/programs.js';
+import { counted } from '../../metrics/format.js';
 import type { Frame } from '../../profile/model.js';
 import { fullNameOf, shortenName } from '../../profile/names.js';
 import type { Spike } from '../../profile/spike.js';

@@ -3,7 +3,6 @@ import { totalsOf, verdictOf } from '../../export/outcome.js';
 import { formatOffset, formatQuantity, formatWallTime } from '../../export/quantity.js';
 import {
   caveatsOf,
-  counted,
   countedChildren,
   factsOf,
   labelOf,
@@ -13,6 +12,7 @@ import {
   sharedCaveatsOf,
   titleOf,
 } from '../../export/wording.js';
+import { counted } from '../../metrics/format.js';
 import { WRITES } from '../../metrics/method.js';
 import { seriesOf } from '../../recording/series.js';
 import {

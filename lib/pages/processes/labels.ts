@@ -1,7 +1,6 @@
-import { printable } from '../../common/text.js';
+import { baseName, printable } from '../../common/text.js';
 import type { Commands } from '../../export/process-commands.js';
 import { CommandShortener, commandLineOf } from '../../processes/command-lines.js';
-import { baseName } from '../../processes/programs.js';
 import type { Bar } from './bars.js';
 
 /** A program's command lines are compared with about this many of them, so the rest need never be put together. */

@@ -1,4 +1,5 @@
 import { formatShare } from '../../export/quantity.js';
+import { counted } from '../../metrics/format.js';
 import { frameKeyOf } from '../../profile/builder.js';
 import type { Frame } from '../../profile/model.js';
 import { element, swatch } from '../dom.js';
@@ -9,7 +10,7 @@ import { FlameGraph } from './flame-graph.js';
 import { FunctionTable } from './function-table.js';
 import { type SampleSelection, type Showing, selectSamples } from './selection.js';
 import type { ProfilePageContext } from './thread-strips.js';
-import { caveatsOf, counted, describeWeight, KIND_TITLES, kindOf, namesOf, nameWithin } from './wording.js';
+import { caveatsOf, describeWeight, KIND_TITLES, kindOf, namesOf, nameWithin } from './wording.js';
 
 const CHIP_PIXELS = 210;
 

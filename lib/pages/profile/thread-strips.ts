@@ -1,4 +1,4 @@
-import { formatCount } from '../../metrics/format.js';
+import { counted, formatCount } from '../../metrics/format.js';
 import { FRAME_KINDS } from '../../profile/model.js';
 import { onThemeChange } from '../chart.js';
 import { element, shortened } from '../dom.js';
@@ -11,7 +11,7 @@ import type { TimeView } from '../recording/view.js';
 import { activityOf, type BusyThread, busyThreads } from './activity.js';
 import type { CallTree } from './call-tree.js';
 import { isOf } from './selection.js';
-import { counted, formatWeight } from './wording.js';
+import { formatWeight } from './wording.js';
 
 const FIRST_STRIPS = 5;
 const MOST_STRIPS = 40;

@@ -1,5 +1,5 @@
 import { formatQuantity, formatShare, formatSpan } from '../../export/quantity.js';
-import { formatCount, formatSeconds } from '../../metrics/format.js';
+import { counted, formatCount, formatSeconds } from '../../metrics/format.js';
 import { type Frame, type FrameKind, MARKS } from '../../profile/model.js';
 import { fullNameOf, shortenName } from '../../profile/names.js';
 import { shortened } from '../dom.js';
@@ -26,9 +26,6 @@ export const KIND_TITLES: Record<Kind, string> = {
 
 export const kindOf = ({ frames, firstProgram }: CallTree, frame: number): Kind =>
   frame >= firstProgram ? 'process' : (frames[frame] as Frame).kind;
-
-export const counted = (count: number, noun: string) =>
-  `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 /** In few enough letters for a narrow column. */
 export function formatWeight({ method }: CallTree, weight: number): string {

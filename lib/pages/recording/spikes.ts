@@ -1,5 +1,6 @@
 import { formatOffset, formatSpan } from '../../export/quantity.js';
 import { formatCount } from '../../metrics/format.js';
+import { lengthOf } from '../../processes/spans.js';
 import { fullNameOf, shortenName } from '../../profile/names.js';
 import type { Spike } from '../../profile/spike.js';
 import { element, shortened } from '../dom.js';
@@ -12,8 +13,6 @@ const MOST_MARKS = 200;
 /** The range in the address is rounded to this. */
 const SAME_SECONDS = 2e-6;
 const NAME_LETTERS = 60;
-
-const lengthOf = ({ fromSeconds, toSeconds }: Spike) => toSeconds - fromSeconds;
 
 const functionOf = ({ function: frame }: Spike) =>
   frame ? shortened(shortenName(fullNameOf(frame).slice(0, 2000), NAME_LETTERS)) : '';

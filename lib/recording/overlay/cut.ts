@@ -1,4 +1,5 @@
 // Settles the times that have no zone, and keeps the events within a page's range.
+import { toMicrosecond } from '../../common/time.js';
 import { isoOf, momentsShowing } from '../../common/wall-clock.js';
 import { formatCount } from '../../metrics/format.js';
 import type { Overlay } from '../../profile/overlay.js';
@@ -31,9 +32,6 @@ interface Settlement {
 
 const MINUTE_MS = 60_000;
 const unmoved = (seconds: number) => seconds;
-
-/** Milliseconds since the epoch are exact to a quarter of a microsecond, so finer digits are noise. */
-export const toMicrosecond = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
 
 /** Gives the moments at which the local clock showed a time: none, one or two. Its offset changes only on the minute. */
 function localMoments(startMs: number): (seconds: number) => number[] {

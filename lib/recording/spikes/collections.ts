@@ -1,7 +1,8 @@
 // Garbage collections, whose threads may each have too few samples for a burst of their own.
+
+import { addTo } from '../../processes/groups.js';
 import type { ProfiledThread } from '../../profile/model.js';
 import type { Explainer } from './explainer.js';
-import { addTo } from './finding.js';
 import type { ThreadBurst } from './thread-bursts.js';
 import { findRises, type Sampling } from './thread-scans.js';
 

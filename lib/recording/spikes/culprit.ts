@@ -1,11 +1,10 @@
 // Whose burst it is, where no samples say so.
 import type { ProcessRow } from '../../metrics/process-table.js';
 import { programOf } from '../../processes/programs.js';
-import { shareWithin } from '../../processes/spans.js';
+import { lengthOf, shareWithin } from '../../processes/spans.js';
 import type { Spike } from '../../profile/spike.js';
 import type { RecordedProcesses } from '../process-collector.js';
 import { MOST } from './explainer.js';
-import { lengthOf } from './finding.js';
 import type { ReadingBurst } from './reading-bursts.js';
 
 /** The process whose own excess is most of the burst's, if there is one. */

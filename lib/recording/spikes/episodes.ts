@@ -1,8 +1,10 @@
 // Groups the bursts in the readings into events.
+
 import { isWithin } from '../../cgroup/layout.js';
+import { lengthOf } from '../../processes/spans.js';
 import type { ProfiledThread } from '../../profile/model.js';
 import type { RecordedTarget } from '../entries.js';
-import { coincide, IN_STEP, lengthOf, overlapOf } from './finding.js';
+import { coincide, IN_STEP, overlapOf } from './finding.js';
 import type { ReadingBurst } from './reading-bursts.js';
 
 /** Bursts of one target at one time, the one that says most about their cause first. */

@@ -1,12 +1,14 @@
 // Joins what the samples and the readings show into one list of spikes.
+
 import { programOf } from '../../processes/programs.js';
+import { lengthOf } from '../../processes/spans.js';
 import type { ProfiledThread } from '../../profile/model.js';
 import type { Spike } from '../../profile/spike.js';
 import type { Entry, Header } from '../entries.js';
 import type { Summary } from '../summary.js';
 import { culpritOf } from './culprit.js';
 import { describeBursts, type Episode, episodesOf, isOfCpu, isOfTarget } from './episodes.js';
-import { coincide, type Finding, largestOf, lengthOf, overlapOf } from './finding.js';
+import { coincide, type Finding, largestOf, overlapOf } from './finding.js';
 import { type ReadingBurst, ReadingBursts } from './reading-bursts.js';
 import { type Attribution, SampleSpikes } from './sample-spikes.js';
 import { withStartUps } from './start-ups.js';

@@ -1,4 +1,5 @@
 import type { TimeRange } from '../../processes/spans.js';
+import { lengthOf } from '../../processes/spans.js';
 import type { Spike } from '../../profile/spike.js';
 
 /** A spike that may still be added to. */
@@ -11,8 +12,6 @@ export type Finding = { -readonly [Field in keyof Spike]: Spike[Field] } & {
 
 /** Bursts of several threads that share this much of their time may be one event. */
 export const IN_STEP = 0.8;
-
-export const lengthOf = ({ fromSeconds, toSeconds }: TimeRange) => toSeconds - fromSeconds;
 
 /** It is negative for ranges that lie apart. */
 export const overlapOf = (one: TimeRange, other: TimeRange) =>
@@ -27,10 +26,3 @@ export const largestOf = <Item extends { readonly size: number }>(items: readonl
   items.toSorted((a, b) => b.size - a.size).slice(0, count);
 
 export const formatShare = (share: number) => `${Math.round(100 * share)}%`;
-
-/** Adds a value to the list of its key. */
-export function addTo<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
-}

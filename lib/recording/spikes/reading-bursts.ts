@@ -1,12 +1,14 @@
 // The bursts in a recording's readings: which series are searched, and what is worth listing in each.
+
 import { formatBytes, formatCount } from '../../metrics/format.js';
 import type { ProcessSpan } from '../../metrics/process-table.js';
 import { stalenessOf } from '../../metrics/rates.js';
+import { lengthOf } from '../../processes/spans.js';
 import type { Entry, Header, RecordedColumn, RecordedTarget } from '../entries.js';
 import { CPU_COLUMNS, type Series } from '../series.js';
 import type { SpanSink } from '../span-sink.js';
 import { Tracker } from '../tracks.js';
-import { formatShare, largestOf, lengthOf } from './finding.js';
+import { formatShare, largestOf } from './finding.js';
 import type { SampleKind } from './sample-spikes.js';
 import { type Floors, type SeriesBurst, SeriesScan } from './series-scan.js';
 import { LEAST_CPU_SECONDS } from './thread-scans.js';

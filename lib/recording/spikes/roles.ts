@@ -1,5 +1,5 @@
 // What a frame's name and file say about its part in a burst.
-import { baseName } from '../../processes/programs.js';
+import { baseName } from '../../common/text.js';
 import type { Frame } from '../../profile/model.js';
 
 /** Of V8, Go and CPython. */

@@ -1,11 +1,13 @@
 // The spikes that a profile's samples show, over all its threads.
+import { addTo } from '../../processes/groups.js';
 import type { TimeRange } from '../../processes/spans.js';
+import { lengthOf } from '../../processes/spans.js';
 import { weightsByFunction, weightsByStack } from '../../profile/functions.js';
 import type { ProfiledThread, RecordedProfile } from '../../profile/model.js';
 import { evidenceOf, neededEvidence } from './clusters.js';
 import { findCollections, type LocatedBurst } from './collections.js';
 import { Explainer, type Explanation, LEAST_SAMPLES, MOST } from './explainer.js';
-import { addTo, coincide, type Finding, formatShare, IN_STEP, lengthOf, overlapOf } from './finding.js';
+import { coincide, type Finding, formatShare, IN_STEP, overlapOf } from './finding.js';
 import { countBefore, frameAt, Tally } from './tally.js';
 import { type ThreadBurst, ThreadBursts } from './thread-bursts.js';
 import { LEAST_CPU_SECONDS, type Sampling } from './thread-scans.js';

@@ -1,7 +1,9 @@
 // Finds the bursts in one series of readings as they stream past, in memory that does not grow with their number.
+
 import type { TimeRange } from '../../processes/spans.js';
+import { lengthOf } from '../../processes/spans.js';
 import { LONGEST_WAIT_SECONDS } from './clusters.js';
-import { largestOf, lengthOf, overlapOf } from './finding.js';
+import { largestOf, overlapOf } from './finding.js';
 
 /** A burst is compared with this many bins around it. */
 const WINDOW = 1024;

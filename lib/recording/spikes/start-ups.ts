@@ -1,8 +1,11 @@
 // Makes one spike of the several that a process has while it loads.
+
 import type { ProcessRow } from '../../metrics/process-table.js';
+import { addTo } from '../../processes/groups.js';
+import { lengthOf } from '../../processes/spans.js';
 import { LONGEST_WAIT_SECONDS } from './clusters.js';
 import { MOST } from './explainer.js';
-import { addTo, type Finding, lengthOf } from './finding.js';
+import type { Finding } from './finding.js';
 import { isOwnScript } from './roles.js';
 
 /** Node runs much code of its own before a program's first function. Any other function that was named is news. */

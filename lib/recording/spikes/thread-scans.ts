@@ -1,7 +1,8 @@
 // The two tests of one thread's samples: whether it ran more than usual, and whether it ran other code than usual.
+
+import { addTo } from '../../processes/groups.js';
 import type { Profile } from '../../profile/model.js';
 import { type Cluster, ClusterScan, evidenceOfCluster, neededEvidence } from './clusters.js';
-import { addTo } from './finding.js';
 import { isFork } from './roles.js';
 import { frameAt, type Tally } from './tally.js';
 

@@ -1,4 +1,4 @@
-import { frameKeyOf } from '../../profile/builder.js';
+import { frameKeyOf, Interned, StackTree } from '../../profile/builder.js';
 import type { Frame, ProfileChunk, ProfiledThread } from '../../profile/model.js';
 import { joinEvidence, NamingAdvice, type NamingEvidence, NO_EVIDENCE } from './javascript-advice.js';
 import { parseV8Entry } from './javascript-entries.js';
@@ -20,31 +20,6 @@ interface Reading {
   readonly isBuiltin?: boolean;
 }
 
-/** The tables of a chunk, with each frame and each stack once. */
-class Stacks {
-  readonly frames: Frame[] = [];
-  readonly leaves: number[] = [];
-  readonly callers: number[] = [];
-  readonly #frameIndexes = new Map<string, number>();
-  readonly #stackIndexes = new Map<number, number>();
-
-  leafOf(stack: number): Frame | undefined {
-    return this.frames[this.leaves[stack] ?? -1];
-  }
-
-  add(caller: number, frame: Frame): number {
-    const frameKey = frameKeyOf(frame);
-    const leaf = this.#frameIndexes.get(frameKey) ?? this.frames.push(frame) - 1;
-    this.#frameIndexes.set(frameKey, leaf);
-    const key = (caller + 1) * 2 ** 24 + leaf;
-    if (!this.#stackIndexes.has(key)) {
-      this.#stackIndexes.set(key, this.leaves.push(leaf) - 1);
-      this.callers.push(caller);
-    }
-    return this.#stackIndexes.get(key) as number;
-  }
-}
-
 /**
  * Gives V8's frames their JavaScript names. A chunk comes with each JIT frame as kind `jit`, named just as its perf map
  * has it, or `[unnamed JIT code]`. Such a frame has a `file` only if its process has another root directory than ours:
@@ -62,7 +37,10 @@ export class JavaScriptNames {
     if (!chunk.frames.some(({ kind, name }) => kind === 'jit' || BUILTIN.test(name)))
       return { chunk, warnings: [] };
     const readings = chunk.frames.map((frame) => this.#read(frame));
-    const stacks = new Stacks();
+    const frames = new Interned<Frame>();
+    const stacks = new StackTree();
+    const add = (caller: number, frame: Frame) =>
+      stacks.indexOf(caller, frames.indexOf(frameKeyOf(frame), frame));
     // These two are by the chunk's own stacks.
     const renamed: number[] = [];
     const evidence: NamingEvidence[] = [];
@@ -73,10 +51,9 @@ export class JavaScriptNames {
       // With --perf-basic-prof-only-functions, compiled patterns are the one kind of code that the map leaves out.
       const isPattern =
         reading.frame.name === UNNAMED && above.isV8 && above.named > 0 && callerName.includes('RegExp');
-      const isHidden = reading.isBuiltin && (stacks.leafOf(newCaller)?.kind ?? 'mark') !== 'mark';
-      renamed.push(
-        isHidden ? newCaller : stacks.add(newCaller, isPattern ? REGULAR_EXPRESSION : reading.frame),
-      );
+      const isHidden =
+        reading.isBuiltin && (frames.items[stacks.leaves[newCaller] ?? -1]?.kind ?? 'mark') !== 'mark';
+      renamed.push(isHidden ? newCaller : add(newCaller, isPattern ? REGULAR_EXPRESSION : reading.frame));
       evidence.push(
         isPattern || reading.evidence === NO_EVIDENCE ? above : joinEvidence(above, reading.evidence),
       );
@@ -86,9 +63,12 @@ export class JavaScriptNames {
       const advice = this.#advice.add(thread, evidence[stack] as NamingEvidence);
       if (advice) this.#warnings.push(advice);
     }
-    const { frames, leaves, callers } = stacks;
+    const { leaves, callers } = stacks;
     const sampleStacks = chunk.sampleStacks.map((stack) => renamed[stack] as number);
-    return { chunk: { ...chunk, frames, leaves, callers, sampleStacks }, warnings: this.#warnings.splice(0) };
+    return {
+      chunk: { ...chunk, frames: frames.items, leaves, callers, sampleStacks },
+      warnings: this.#warnings.splice(0),
+    };
   }
 
   #read(given: Frame): Reading {
